@@ -1,0 +1,140 @@
+import type { AnyStateMachine } from 'xstate';
+import type { input, output, ZodObject } from 'zod';
+import type { Context, Messages, Question, ReadContext, Wait } from './context.js';
+import { UsageError } from './errors.js';
+import type { Kind, ObjectOf } from './kind.js';
+import type { Logger, ObjectRef, PolicyRule } from './types.js';
+
+/** A value, or a function that makes it from the controller's options. */
+export type FromOptions<T, Options> = T | ((options: Options) => T);
+
+export type SyncResult = Wait | void | Promise<Wait | void>;
+
+export interface SetupContext<Options> {
+  options: Options;
+  /** The namespace that Troupe runs in. */
+  namespace: string;
+  log: Logger;
+  /** Aborted when the replica stops. */
+  signal: AbortSignal;
+}
+
+/** All durations are in milliseconds. */
+export interface ControllerSpec<
+  F extends Kind,
+  R extends Kind,
+  O extends Kind,
+  P extends Kind,
+  Schema extends ZodObject,
+  Setup,
+  M extends Messages,
+> {
+  /** Lower-case letters, digits and dashes. It is stored on children, so renaming a controller orphans them. */
+  name: string;
+  /**
+   * Each key becomes the flag `--<name>-<key>`, with a `TROUPE_*` variable, and its description the help.
+   * `.meta({ flag, env })` chooses other names; controllers that choose the same flag share it.
+   */
+  options?: Schema;
+  /** Each object of this kind gets an actor. */
+  for: FromOptions<F, output<Schema>>;
+  reads?: FromOptions<readonly R[], output<Schema>>;
+  /** Kinds that it applies, creates and deletes. */
+  owns?: FromOptions<readonly O[], output<Schema>>;
+  /** Kinds whose fields it changes without owning the objects. */
+  patches?: FromOptions<readonly P[], output<Schema>>;
+  /** Allows `ctx.restart`. */
+  restarts?: boolean;
+  /** RBAC beyond what the declared kinds give, such as the rights in a Role that it creates. */
+  rules?: FromOptions<readonly PolicyRule[], output<Schema>>;
+  /**
+   * `'kubernetes'` promises that every effect goes through `ctx`, where the fence covers it, so that another replica
+   * may take over at once. Otherwise it waits for a drained hand-off or for the last holder's Lease to run out.
+   */
+  effects?: 'kubernetes';
+  /** `'every-replica'` runs each actor on all replicas. Such a controller cannot write. */
+  scope?: 'sharded' | 'every-replica';
+  /** Whether the `for` kind is this controller's own, whose status it writes. Default: it came from `defineResource`. */
+  status?: boolean;
+  /** The finalizer to hold. Default: `troupe.dev/<name>` if there is a `finalize`, else none. */
+  finalizer?: string;
+  /** Runs at once on one replica. Default: 16. */
+  concurrency?: number;
+  /** Default: one minute. */
+  timeout?: number;
+  /** The first and the longest wait after a failure. Default: 5 ms and 5 min. An error's `retryAfter` overrides it. */
+  backoff?: { initial?: number; max?: number };
+  /** Run each settled actor again about this often. Default: never. */
+  resync?: number;
+  messages?: M;
+  /** Runs once per replica, before any actor. Its result is `ctx.setup`. */
+  setup?(context: SetupContext<output<Schema>>): Setup | Promise<Setup>;
+  /** Objects that fail this get no actor, except to remove a finalizer that they already carry. */
+  filter?(object: ObjectOf<F>, options: output<Schema>): boolean;
+  /** Whether a change to the object is worth a run. Default: any change that the actor did not make itself. */
+  wake?(before: ObjectOf<F>, after: ObjectOf<F>): boolean;
+  /** Makes the cluster match the object. It may run at any time and any number of times. */
+  sync?(object: ObjectOf<F>, ctx: Context<F, R, O, P, output<Schema>, Setup, M>): SyncResult;
+  /** Runs in place of `sync`, with the input `{ object, ctx }`. Its output is treated as `sync`'s result. */
+  machine?: AnyStateMachine;
+  /** Cleans up while the object is being deleted. The finalizer stays until this neither throws nor waits. */
+  finalize?(object: ObjectOf<F>, ctx: Context<F, R, O, P, output<Schema>, Setup, M>): SyncResult;
+  /** Hears that an object with an actor on this replica is gone. For state in memory; it is not durable. */
+  gone?(ref: ObjectRef, context: SetupContext<output<Schema>> & { setup: Setup }): void;
+  /** Replies to `ctx.ask`, at once, even during a run. */
+  answer?: {
+    [N in Question<M>]: (
+      object: ObjectOf<F>,
+      input: output<M[N]['input']>,
+      ctx: ReadContext<F | R | O | P, output<Schema>, Setup>,
+    ) => input<M[N]['reply']> | Promise<input<M[N]['reply']>>;
+  };
+}
+
+/** What `defineController` returns: something to run, and to address messages to. */
+export interface Controller<M extends Messages = Messages> {
+  readonly name: string;
+  readonly messages?: M;
+  /** @internal */
+  readonly spec: AnySpec;
+}
+
+/** @internal */
+export type AnySpec = ControllerSpec<Kind, Kind, Kind, Kind, ZodObject, unknown, Messages>;
+
+const NAME = /^[a-z]([a-z0-9-]{0,48}[a-z0-9])?$/;
+
+function faultOf(spec: AnySpec): string | undefined {
+  if (!NAME.test(spec.name ?? '')) return 'its name must be at most 50 lower-case letters, digits and dashes';
+  if (!spec.for) return 'give `for`, the kind whose objects get an actor';
+  if (!spec.sync === !spec.machine) return 'give either `sync` or `machine`';
+  const writes = spec.owns ?? spec.patches ?? spec.finalize ?? spec.finalizer ?? (spec.restarts || spec.status);
+  if (spec.scope === 'every-replica' && writes) return 'an every-replica controller is read-only';
+  const { concurrency, timeout, resync, backoff } = spec;
+  const amounts = { concurrency, timeout, resync, 'backoff.initial': backoff?.initial, 'backoff.max': backoff?.max };
+  for (const [key, value] of Object.entries(amounts)) {
+    if (value !== undefined && !(value >= 1 && value < 2 ** 31)) return `${key} must be from 1 to ${2 ** 31 - 1}`;
+  }
+  return undefined;
+}
+
+/** Declares a controller. This checks the definition and starts nothing. */
+export function defineController<
+  F extends Kind,
+  R extends Kind = never,
+  O extends Kind = never,
+  P extends Kind = never,
+  Schema extends ZodObject = ZodObject<Record<never, never>>,
+  Setup = undefined,
+  M extends Messages = Record<never, never>,
+>(definition: ControllerSpec<F, R, O, P, Schema, Setup, M>): Controller<M> {
+  const spec = definition as unknown as AnySpec;
+  const fault = faultOf(spec);
+  if (fault) throw new UsageError(`controller ${JSON.stringify(spec.name)}: ${fault}`);
+  return Object.freeze({ name: spec.name, messages: definition.messages, spec });
+}
+
+/** @internal */
+export function isController(value: unknown): value is Controller {
+  return typeof value === 'object' && value !== null && 'name' in value && 'spec' in value && !('kind' in value);
+}

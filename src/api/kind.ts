@@ -1,0 +1,76 @@
+import type { ZodType } from 'zod';
+import type { KubeObject, LabelSelector } from './types.js';
+
+/** Limits what is watched and cached of a kind. */
+export interface Selection {
+  /** Watch one namespace; the generated RBAC becomes a Role there. */
+  namespace?: string;
+  /** Watch one name; the generated RBAC names it. */
+  name?: string;
+  selector?: LabelSelector;
+  /**
+   * Cache only `metadata` and these dotted paths, such as `spec.volumes`. A path goes through lists, as in
+   * `spec.containers.image`. Other fields may be absent, and changes to them need not wake an actor.
+   */
+  fields?: readonly string[];
+}
+
+export interface KindNames {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+  namespaced: boolean;
+}
+
+/** A kind of Kubernetes object, carrying the type `T` of its objects. */
+export interface Kind<T extends KubeObject = KubeObject> extends Readonly<KindNames> {
+  readonly apiVersion: T['apiVersion'];
+  readonly kind: T['kind'];
+  /** The API group; `''` for the core group. */
+  readonly group: string;
+  readonly selection: Readonly<Selection>;
+  /** The same kind, narrowed. Declare the result in a controller; read with either. */
+  select(selection: Selection): Kind<T>;
+  /** Never set: it carries the type. */
+  readonly objectType?: T;
+  /** @internal Set by `defineResource`. */
+  readonly custom?: CustomResource;
+}
+
+/** @internal */
+export interface CustomResource {
+  schema: ZodType;
+  crd(): object;
+}
+
+/** The type of a kind's objects. */
+export type ObjectOf<K> = K extends Kind<infer T> ? T : never;
+
+/** @internal */
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
+}
+
+/** @internal */
+export function makeKind<T extends KubeObject>(
+  names: KindNames,
+  custom?: CustomResource,
+  selection: Selection = {},
+): Kind<T> {
+  const { apiVersion, kind, plural, namespaced } = names;
+  return Object.freeze({
+    apiVersion,
+    kind,
+    plural,
+    namespaced,
+    group: groupOf(apiVersion),
+    selection,
+    custom,
+    select: (more: Selection) => makeKind<T>(names, custom, { ...selection, ...more }),
+  });
+}
+
+/** Names a kind whose CRD someone else installs. Nothing checks its objects against `T`. */
+export function defineKind<T extends KubeObject>(names: KindNames & Pick<T, 'apiVersion' | 'kind'>): Kind<T> {
+  return makeKind<T>(names);
+}

@@ -1,0 +1,156 @@
+/** What travels over NATS. Users' programs depend on these shapes, so fields may be added but never changed. */
+import type { ActorState, Cause, ObjectRef } from '../api/types.js';
+
+/** Names one actor. `namespace` is `''` for a cluster-scoped object. */
+export interface ActorAddress {
+  controller: string;
+  namespace: string;
+  name: string;
+}
+
+/** One state change of one actor. `(epoch, seq)` orders the messages of an object. */
+export interface StatusMessage extends ActorAddress {
+  v: 1;
+  kind: string;
+  uid: string;
+  generation: number | null;
+  state: ActorState;
+  previous: ActorState | null;
+  reason: string;
+  message: string;
+  /** Failed runs in a row. */
+  attempt: number;
+  /** Why the present or last run happened. */
+  cause: Cause;
+  replica: string;
+  /** `null` for a controller that runs on every replica; each replica's messages are then ordered apart. */
+  shard: number | null;
+  epoch: number;
+  seq: number;
+  /** When the state was entered, in RFC 3339. */
+  time: string;
+  /** In `backoff`: when the next attempt is due. */
+  retryAt?: string;
+  /** In `syncing`: the state of the controller's own machine. */
+  step?: string;
+}
+
+/** A replica took or gave up a shard. */
+export interface ShardMessage {
+  v: 1;
+  shard: number;
+  epoch: number;
+  replica: string;
+  event: 'acquired' | 'released';
+  /** How it was acquired (`fresh`, `drained`, `fenced`, `expired`) or released (`drained`, `lost`). */
+  reason: string;
+  time: string;
+}
+
+export type MemberPhase = 'joining' | 'active' | 'leaving';
+
+/** `off`: this replica does not stamp its writes. */
+export type FenceState = 'proven' | 'unproven' | 'off';
+
+export interface ReplicaInfo {
+  replica: string;
+  version: string;
+  phase: MemberPhase;
+  fence: FenceState;
+  controllers: string[];
+  /** The group's shard count; 0 on a replica that has only every-replica controllers. */
+  shardCount: number;
+  shards: { shard: number; epoch: number }[];
+}
+
+/** Selects actors. A part that is left out matches everything. */
+export type ActorFilter = Partial<ActorAddress>;
+
+export interface SnapshotRequest {
+  v: 1;
+  filter?: ActorFilter;
+  /** `false` asks for the replicas alone: one page each, with no actors. */
+  actors?: boolean;
+}
+
+/** Each replica answers a snapshot request with pages counted from 0, the final one marked `last`. */
+export interface SnapshotPage extends ReplicaInfo {
+  v: 1;
+  page: number;
+  last: boolean;
+  actors: StatusMessage[];
+}
+
+export interface Transition {
+  state: ActorState;
+  reason: string;
+  cause: Cause;
+  time: string;
+}
+
+/** Something that a run read: one object if it has a `name`, else a list. */
+export interface ReadRef extends Partial<ObjectRef> {
+  kind: string;
+  selector?: string;
+  /** For one object: whether it exists. */
+  found?: boolean;
+}
+
+/** The answer to `describe`. */
+export interface Description {
+  status: StatusMessage;
+  lastError: { message: string; time: string } | null;
+  reads: ReadRef[];
+  owns: (ObjectRef & { kind: string })[];
+  /** Entries left off `reads` and `owns` to keep the answer small. */
+  omitted: { reads: number; owns: number };
+  /** Oldest first. */
+  transitions: Transition[];
+}
+
+export interface ActorRequest extends ActorAddress {
+  v: 1;
+  type: 'describe' | 'poke' | 'send' | 'ask';
+  /** For `send` and `ask`: the name that the receiver's definition gives the message. */
+  message?: string;
+  input?: unknown;
+  /** The same on every retry of one request. */
+  id?: string;
+}
+
+/** `Unavailable` is worth retrying; the others are final. */
+export type RefusalCode = 'Unavailable' | 'NotFound' | 'Invalid' | 'Failed';
+
+export type ActorReply<T = unknown> = { ok: true; value: T } | { ok: false; code: RefusalCode; error: string };
+
+/** Asks replicas for inspection events, for the next five seconds. Repeat it to keep them coming. */
+export interface InspectRequest {
+  v: 1;
+  /** Letters and digits; it names the subject on which the events arrive. */
+  listener: string;
+  filter?: ActorFilter;
+}
+
+/**
+ * One step of one statechart: names and states, never object bodies. A listener that is new to a replica first gets
+ * one event with `event: 'attach'` for each matching actor that is already running.
+ */
+export interface InspectionEvent {
+  v: 1;
+  replica: string;
+  chart: 'object' | 'shard' | 'member' | 'machine';
+  /**
+   * The same on every replica for `controller/namespace/name` (an object) and `controller/namespace/name#machine`
+   * (its controller's own machine); `shard/<n>@<replica>` and `member@<replica>` otherwise.
+   */
+  id: string;
+  parentId?: string;
+  /** The type of the event that caused the step. */
+  event: string;
+  /** The XState state value after the step. */
+  value: unknown;
+  status: 'active' | 'done' | 'error' | 'stopped';
+  /** For a `machine`, when it starts and on attach: its states and transitions, without context or code. */
+  definition?: unknown;
+  time: string;
+}

@@ -1,0 +1,43 @@
+#!/usr/bin/env node
+import { Command } from 'commander';
+import { messageOf } from '../api/errors.js';
+import { version } from '../telemetry/version.js';
+
+/** Each is a file in `commands/`, loaded only when it is asked for, because some take a second to import. */
+const summaries: Record<string, string> = {
+  run: 'run one replica',
+  manifests: 'print what a cluster needs: CRDs, RBAC and the fence',
+  dev: 'start a local cluster with three replicas',
+  init: 'make a project for a controller of your own',
+  types: "write a typed kind for someone else's CRD",
+  status: 'show replicas, shards, counts and what is stuck',
+  watch: 'stream state changes',
+  describe: 'show what an actor is doing, and why',
+  poke: 'make an actor sync now',
+  wait: 'wait until an actor reaches a state',
+  inspect: 'serve the dashboard and feed the Stately inspector',
+  machines: 'export the statecharts',
+  resolve: 'show the environment and credentials that KEDA triggers would get',
+};
+
+interface CommandModule {
+  /** Adds arguments, flags and the action. `args` is what follows the command's name. */
+  default(command: Command, args: string[]): void | Promise<void>;
+}
+
+const program = new Command('troupe').description('A Kubernetes controller runtime').version(version);
+const [first, ...args] = process.argv.slice(2);
+const asked = first === 'help' ? args[0] : first;
+
+// `troupe watch | head` is not a failure.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+
+try {
+  for (const [name, summary] of Object.entries(summaries)) {
+    const command = program.command(name).description(summary).showHelpAfterError(`(see troupe ${name} --help)`);
+    if (name === asked) await ((await import(`./commands/${name}.js`)) as CommandModule).default(command, args);
+  }
+  await program.parseAsync();
+} catch (error) {
+  process.stderr.write(`error: ${messageOf(error)}\n`, () => process.exit(1));
+}

@@ -1,0 +1,11 @@
+export { z } from 'zod';
+export type * from './api/context.js';
+export { defineController } from './api/controller.js';
+export type { Controller, ControllerSpec, FromOptions, SetupContext, SyncResult } from './api/controller.js';
+export { ApiError, TerminalError } from './api/errors.js';
+export { defineKind } from './api/kind.js';
+export type { Kind, KindNames, ObjectOf, Selection } from './api/kind.js';
+export * from './api/kinds.js';
+export * from './api/resource.js';
+export type * from './api/types.js';
+export type { ActorAddress, ActorFilter, ShardMessage, StatusMessage } from './bus/protocol.js';
