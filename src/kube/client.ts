@@ -1,0 +1,250 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApiError, hasCode, messageOf, TerminalError } from '../api/errors.js';
+import { type Kind, type KindNames, makeKind } from '../api/kind.js';
+import type { KubeObject, ObjectRef } from '../api/types.js';
+import { version } from '../telemetry/version.js';
+import { Credentials } from './credentials.js';
+import { apiPath, collectionPath, objectPath, type Query, withQuery } from './paths.js';
+import { type Reply, Transport } from './transport.js';
+
+export const APPLY = 'application/apply-patch+yaml';
+export const MERGE_PATCH = 'application/merge-patch+json';
+export const JSON_PATCH = 'application/json-patch+json';
+const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+
+/** Decides whether a write may leave, and stamps it. */
+export interface Gate {
+  readonly headers: Record<string, string>;
+  /** Throws if the write must not be sent. Called before every attempt. */
+  check(): void;
+  /** An attempt ended in such a way that the server may yet commit it. */
+  uncertain(): void;
+}
+
+export interface Request {
+  method?: string;
+  path: string;
+  query?: Query;
+  /** Sent as JSON, unless it is a string. */
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  /** For each attempt. Default: 30 s. */
+  timeout?: number;
+  /** How often to try again after a 5xx or a lost connection. A 429 is tried twice as often. Default: 4. */
+  retries?: number;
+  signal?: AbortSignal;
+  gate?: Gate;
+  onText?(text: string): void;
+}
+
+export interface ListRequest {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  metadataOnly?: boolean;
+  signal?: AbortSignal;
+}
+
+interface Page<T> {
+  items: T[] | null;
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+export interface Status {
+  code?: number;
+  message?: string;
+  reason?: string;
+  details?: { causes?: ApiError['causes']; retryAfterSeconds?: number };
+}
+
+export function errorOfStatus(status: Status, retryAfter = status.details?.retryAfterSeconds): ApiError {
+  const { code = 500, message = `the API server answered ${code}`, reason, details } = status;
+  return new ApiError(message, code, reason, details?.causes, retryAfter ? retryAfter * 1000 : undefined);
+}
+
+function errorOfReply({ status: code, text, retryAfter }: Reply): ApiError {
+  // Proxies, and the API server's own front, answer in plain text.
+  const status = text.startsWith('{"')
+    ? (JSON.parse(text) as Status)
+    : { message: `${code} ${text.trim().slice(0, 200)}` };
+  return errorOfStatus({ ...status, code }, Number(retryAfter) || undefined);
+}
+
+/** The server answers 500 to an apply that does not fit the kind's schema, though it is the sender's mistake. */
+export function isInvalid(error: unknown): boolean {
+  return hasCode(error, 400, 413, 422) || (hasCode(error, 500) && /failed to create typed patch/.test(error.message));
+}
+
+/** True if the server says that an object does not exist, and false if it lacks the whole kind. */
+export function isAbsent(error: unknown): boolean {
+  return hasCode(error, 404) && error.message.includes('" not found');
+}
+
+/** What the lanes of one client share. */
+export interface Identity {
+  userAgent: string;
+  onReply?(method: string, code: string): void;
+}
+
+/** Requests to one API server, with retries. */
+export class KubeClient {
+  private readonly transport: Transport;
+  private readonly lanes: KubeClient[] = [];
+  private closed = false;
+
+  private constructor(
+    readonly credentials: Credentials,
+    readonly identity: Identity,
+  ) {
+    this.transport = new Transport(credentials);
+  }
+
+  static async load(options: { kubeconfig?: string } = {}): Promise<KubeClient> {
+    return new KubeClient(await Credentials.load(options.kubeconfig), { userAgent: `troupe/${version}` });
+  }
+
+  /** The same client on connections of its own, so that other traffic cannot hold it up. */
+  lane(): KubeClient {
+    const lane = new KubeClient(this.credentials, this.identity);
+    this.lanes.push(lane);
+    return lane;
+  }
+
+  close(): void {
+    this.closed = true;
+    this.transport.close();
+    for (const lane of this.lanes) lane.close();
+  }
+
+  /** The reply's JSON. Throws an `ApiError` for any status but success. */
+  async request<T = KubeObject>(request: Request): Promise<T> {
+    return JSON.parse(await this.text(request)) as T;
+  }
+
+  async text(request: Request): Promise<string> {
+    const { method = 'GET', retries = 4, timeout = 30_000, signal, gate, onText } = request;
+    const path = withQuery(request.path, request.query);
+    const body = typeof request.body === 'object' ? JSON.stringify(request.body) : (request.body as string | undefined);
+    const headers: Record<string, string> = {
+      accept: request.accept ?? 'application/json',
+      'user-agent': this.identity.userAgent,
+      ...gate?.headers,
+    };
+    if (body !== undefined) headers['content-type'] = request.contentType ?? 'application/json';
+    let sent = false;
+    const beforeSend = (): void => {
+      gate?.check();
+      sent = true;
+    };
+    const exchange = { method, path, headers, body, timeout, signal, beforeSend, onText };
+
+    for (let attempt = 0, renewed = false; ; attempt++) {
+      const access = await this.credentials.get();
+      let failure: Error;
+      sent = false;
+      try {
+        const reply = await this.transport.send(exchange, access);
+        this.identity.onReply?.(method, String(reply.status));
+        if (reply.status < 300) return reply.text;
+        failure = errorOfReply(reply);
+      } catch (cause) {
+        if (cause instanceof ApiError) throw cause;
+        if (!signal?.aborted) this.identity.onReply?.(method, '<error>');
+        failure = new Error(`${method} ${this.credentials.server.origin}${request.path}: ${messageOf(cause)}`, {
+          cause,
+        });
+      }
+
+      const refusal = failure instanceof ApiError ? failure : undefined;
+      const passing = !refusal || (refusal.code >= 500 && !isInvalid(refusal));
+      if (sent && passing) gate?.uncertain();
+      if (refusal?.code === 401 && !renewed) {
+        renewed = true;
+        this.credentials.refused(access);
+        continue;
+      }
+      if (passing) gate?.check();
+      const allowed = refusal?.code === 429 ? retries * 2 : passing ? retries : 0;
+      if (attempt >= allowed || signal?.aborted || this.closed) throw failure;
+      const wait = Math.min(refusal?.retryAfter ?? 25 * 2 ** attempt, 30_000);
+      await sleep(wait * (1 + Math.random() / 4), undefined, { signal }).catch(() => Promise.reject(failure));
+    }
+  }
+
+  async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef, signal?: AbortSignal): Promise<T | undefined> {
+    try {
+      return await this.request<T>({ path: objectPath(kind, ref), signal });
+    } catch (error) {
+      if (isAbsent(error)) return undefined;
+      throw error;
+    }
+  }
+
+  /** A whole list, read in pages. `shrink` sees each item as its page arrives. */
+  async list<T extends KubeObject, Item = T>(
+    kind: Kind<T>,
+    options: ListRequest = {},
+    shrink: (object: T) => Item = (object) => object as unknown as Item,
+  ): Promise<{ items: Item[]; resourceVersion: string }> {
+    const { namespace, labelSelector, fieldSelector, signal } = options;
+    let items: Item[] = [];
+    for (let token: string | undefined, restarts = 0; ;) {
+      try {
+        const page: Page<T> = await this.request({
+          path: collectionPath(kind, namespace),
+          query: { limit: 500, continue: token, labelSelector, fieldSelector },
+          accept: options.metadataOnly ? METADATA_LIST : undefined,
+          timeout: 65_000,
+          signal,
+        });
+        const type = { apiVersion: kind.apiVersion, kind: kind.kind };
+        for (const item of page.items ?? []) items.push(shrink(Object.assign(item, type)));
+        token = page.metadata.continue;
+        if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
+      } catch (error) {
+        if (!token || !hasCode(error, 410) || ++restarts > 3) throw error;
+        [token, items] = [undefined, []];
+      }
+    }
+  }
+
+  /** The newest resourceVersion of a collection. */
+  async revision(kind: KindNames, namespace?: string, fieldSelector?: string): Promise<string> {
+    const query = { limit: 1, fieldSelector };
+    const page = await this.request<Page<never>>({
+      path: collectionPath(kind, namespace),
+      query,
+      accept: METADATA_LIST,
+    });
+    return page.metadata.resourceVersion;
+  }
+
+  /** The resources that the server has in one group and version, subresources included. */
+  async resources(apiVersion: string): Promise<ApiResource[]> {
+    try {
+      return (await this.request<{ resources: ApiResource[] }>({ path: apiPath(apiVersion) })).resources;
+    } catch (error) {
+      if (hasCode(error, 404)) return [];
+      throw error;
+    }
+  }
+
+  /** Finds a kind's plural and scope. */
+  async discover(apiVersion: string, kind: string): Promise<Kind> {
+    const found = (await this.resources(apiVersion)).find((it) => it.kind === kind && !it.name.includes('/'));
+    if (!found) throw missingKind({ apiVersion, kind });
+    return makeKind({ apiVersion, kind, plural: found.name, namespaced: found.namespaced });
+  }
+}
+
+interface ApiResource {
+  name: string;
+  kind: string;
+  namespaced: boolean;
+}
+
+export function missingKind({ apiVersion, kind }: Pick<KindNames, 'apiVersion' | 'kind'>): TerminalError {
+  const message = `the API server has no kind ${kind} in ${apiVersion}; check the name, or install its CRD`;
+  return new TerminalError(message, { reason: 'KindMissing' });
+}

@@ -1,0 +1,134 @@
+import { request as requestHttp } from 'node:http';
+import { constants } from 'node:http2';
+import { request as requestHttps } from 'node:https';
+import type { Readable } from 'node:stream';
+import type { Access, Credentials } from './credentials.js';
+import { type Session, Sessions } from './sessions.js';
+
+export interface Exchange {
+  method: string;
+  path: string;
+  headers: Record<string, string>;
+  body?: string;
+  timeout: number;
+  signal?: AbortSignal;
+  /** Called in the same tick in which the request is sent. It may throw to keep it from being sent. */
+  beforeSend?(): void;
+  /** Takes the body of a 200 reply as it arrives, starting with `''`. A character is never split. */
+  onText?(text: string): void;
+}
+
+export interface Reply {
+  status: number;
+  retryAfter?: string;
+  text: string;
+}
+
+/** What the two protocols have in common. */
+interface Listener {
+  response(status: number, retryAfter: unknown, body: Readable): void;
+  fail(error: Error): void;
+}
+
+/** One set of persistent connections: HTTP/2, or HTTP/1.1 with keep-alive where a proxy or the server needs it. */
+export class Transport {
+  private readonly sessions: Sessions;
+  private readonly prefix: string;
+
+  constructor(private readonly credentials: Credentials) {
+    const { server, proxied } = credentials;
+    this.sessions = new Sessions(server);
+    this.sessions.supported = server.protocol === 'https:' && !proxied;
+    this.prefix = server.pathname.replace(/\/$/, '');
+  }
+
+  async send(exchange: Exchange, access: Access): Promise<Reply> {
+    let session: Session | undefined;
+    while (this.sessions.supported && !(session = this.sessions.find(access.tls))) await this.sessions.grow(access.tls);
+    const { signal, onText } = exchange;
+    signal?.throwIfAborted();
+    exchange.beforeSend?.();
+    return new Promise((resolve, reject) => {
+      let done = false;
+      const finish = (): boolean => {
+        if (done) return false;
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', abort);
+        return (done = true);
+      };
+      const fail = (error: Error): void => {
+        if (!finish()) return;
+        cancel();
+        reject(error);
+      };
+      const response: Listener['response'] = (status, retryAfter, body) => {
+        let text = '';
+        const take = status === 200 && onText ? onText : (chunk: string): void => void (text += chunk);
+        const feed = (chunk: string): void => {
+          try {
+            if (!done) take(chunk);
+          } catch (error) {
+            fail(error as Error);
+          }
+        };
+        feed('');
+        body.setEncoding('utf8').on('data', feed);
+        body.on('end', () => finish() && resolve({ status, retryAfter: retryAfter as string | undefined, text }));
+      };
+      const listener = { response, fail };
+      const cancel = session
+        ? this.overHttp2(session, exchange, access, listener)
+        : this.overHttp1(exchange, access, listener);
+      const abort = (): void => fail(signal!.reason as Error);
+      signal?.addEventListener('abort', abort);
+      const timer = setTimeout(() => {
+        // The connection may be the cause, so the next request gets another.
+        if (session) this.sessions.retire(session);
+        fail(new Error(`no answer within ${exchange.timeout} ms`));
+      }, exchange.timeout);
+    });
+  }
+
+  close(): void {
+    this.sessions.close();
+  }
+
+  private overHttp2(session: Session, exchange: Exchange, access: Access, listener: Listener): () => void {
+    const { method, path, headers, body } = exchange;
+    const stream = session.http2.request(
+      { ':method': method, ':path': this.prefix + path, ...access.headers, ...headers },
+      { endStream: body === undefined },
+    );
+    session.streams++;
+    let whole = false;
+    stream.on('response', (reply) => {
+      // Node ends a stream that was cut as if it were whole.
+      stream.on('end', () => (whole = !stream.rstCode) || listener.fail(lostConnection()));
+      listener.response(reply[':status']!, reply['retry-after'], stream);
+    });
+    stream.on('error', listener.fail);
+    stream.on('close', () => {
+      session.streams--;
+      if (!whole) listener.fail(lostConnection());
+    });
+    if (body !== undefined) stream.end(body);
+    return () => stream.close(constants.NGHTTP2_CANCEL);
+  }
+
+  private overHttp1(exchange: Exchange, access: Access, listener: Listener): () => void {
+    const { server } = this.credentials;
+    const { method, path, body } = exchange;
+    const headers = { ...access.headers, ...exchange.headers, 'content-length': Buffer.byteLength(body ?? '') };
+    const request = (server.protocol === 'https:' ? requestHttps : requestHttp)(
+      server,
+      { ...access.tls, agent: access.agent, method, path: this.prefix + path, headers },
+      (reply) => listener.response(reply.statusCode!, reply.headers['retry-after'], reply.on('error', listener.fail)),
+    );
+    request.on('error', listener.fail).end(body);
+    return () => request.destroy();
+  }
+}
+
+function lostConnection(): Error {
+  return new Error('the connection was lost');
+}
