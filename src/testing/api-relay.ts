@@ -1,0 +1,103 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
+import { constants, createSecureServer, type Http2ServerRequest, type Http2ServerResponse } from 'node:http2';
+import { Agent, request as httpsRequest } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import type { CertificateFiles } from './credentials.js';
+import { type ApiRequest, parseRequest } from './requests.js';
+
+export interface ProxyRequest extends ApiRequest {
+  body: string;
+}
+
+/** @internal */
+export interface Reply {
+  code: number;
+  headers: OutgoingHttpHeaders;
+  /** A stream for a watch. */
+  body: Buffer | Readable;
+}
+
+/** @internal Decides what the client gets. To reject is to break the client's stream without a reply. */
+export type Handler = (request: ProxyRequest, forward: () => Promise<Reply>) => Promise<Reply>;
+
+/** @internal */
+export interface OpenWatch {
+  request: ProxyRequest;
+  stall(stalled: boolean): void;
+  cut(): void;
+}
+
+const PER_CONNECTION = /^(:|(host|connection|keep-alive|transfer-encoding|te|upgrade)$)/;
+
+/** From the raw list, because Node joins repeated headers such as `Impersonate-Group` with commas. */
+function endToEnd(raw: string[]): Record<string, string[]> {
+  const headers: Record<string, string[]> = {};
+  for (let index = 0; index < raw.length; index += 2) {
+    const name = raw[index]!.toLowerCase();
+    if (!PER_CONNECTION.test(name)) (headers[name] ??= []).push(raw[index + 1]!);
+  }
+  return headers;
+}
+
+/** @internal Speaks HTTP/2 and HTTP/1.1 to clients, and lets `handle` stand between them and the API server. */
+export async function startApiRelay(
+  target: string,
+  tls: CertificateFiles,
+  handle: Handler,
+  onWatch: (watch: OpenWatch, closed: Promise<void>) => void,
+): Promise<{ url: string; stop(): void }> {
+  const agent = new Agent({ keepAlive: true, noDelay: true, ca: readFileSync(tls.caFile) });
+
+  async function serve(incoming: Http2ServerRequest, response: Http2ServerResponse, cut: () => void): Promise<void> {
+    const closed = new Promise<void>((resolve) => response.on('close', resolve));
+    const { method, url: path, rawHeaders } = incoming;
+    const body = await buffer(incoming);
+    const request = { ...parseRequest(method, path, incoming.headers['user-agent']), body: body.toString() };
+
+    const reply = await handle(request, async () => {
+      const headers = { ...endToEnd(rawHeaders), 'content-length': body.length };
+      const answer = await new Promise<IncomingMessage>((resolve, reject) => {
+        httpsRequest(target, { agent, method, path, headers }, resolve).on('error', reject).end(body);
+      });
+      const streams = request.verb === 'watch' && answer.statusCode === 200;
+      if (streams) void closed.then(() => answer.destroy());
+      const content = streams ? answer.on('error', cut) : await buffer(answer);
+      return { code: answer.statusCode!, headers: endToEnd(answer.rawHeaders), body: content };
+    });
+
+    response.writeHead(reply.code, reply.headers);
+    const events = reply.body;
+    if (!(events instanceof Readable)) return void response.end(events);
+    // HTTP/1.1 would keep the head back until the first event.
+    response.write('');
+    let flowing = false;
+    const stall = (stalled: boolean): void => {
+      if (stalled) events.unpipe(response);
+      else if (!flowing) events.pipe(response);
+      flowing = !stalled;
+    };
+    onWatch({ request, stall, cut }, closed);
+  }
+
+  const identity = { cert: readFileSync(tls.certFile), key: readFileSync(tls.keyFile) };
+  const server = createSecureServer({ ...identity, allowHTTP1: true, noDelay: true }, (incoming, response) => {
+    const cut = (): void => {
+      if (incoming.httpVersionMajor === 2) incoming.stream.close(constants.NGHTTP2_INTERNAL_ERROR);
+      else incoming.socket.destroy();
+    };
+    response.on('error', () => {});
+    serve(incoming, response, cut).catch(cut);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return {
+    url: `https://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    stop() {
+      server.close();
+      agent.destroy();
+    },
+  };
+}

@@ -1,0 +1,109 @@
+import { randomUUID } from 'node:crypto';
+import { closeSync, fstatSync, openSync, readSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import { poll } from './eventually.js';
+import { type ApiRequest, parseRequest, WRITE_VERBS } from './requests.js';
+
+/** One request, as the API server logged it. A watch is logged when it starts, and everything else when it ends. */
+export interface AuditEntry extends ApiRequest {
+  /** Who authenticated: `admin`, `system:kube-controller-manager` or a ServiceAccount's user name. */
+  user: string;
+  /** The HTTP status. */
+  code: number;
+  /** The server's reason for a refusal. */
+  message: string;
+  /** Milliseconds since 1970 by the API server's clock, to the microsecond. */
+  received: number;
+  completed: number;
+}
+
+interface AuditEvent {
+  auditID: string;
+  stage: string;
+  verb: string;
+  requestURI: string;
+  userAgent?: string;
+  user: { username?: string };
+  objectRef?: { name?: string };
+  responseStatus?: { code: number; message?: string };
+  requestReceivedTimestamp: string;
+  stageTimestamp: string;
+}
+
+const BARRIER = '/audit-barrier/';
+
+/** @internal */
+export function auditFlags(folder: string): Record<string, string | number> {
+  const rules = [
+    { level: 'None', users: ['system:apiserver'] },
+    { level: 'Metadata', verbs: WRITE_VERBS },
+    { level: 'Metadata', nonResourceURLs: [`${BARRIER}*`] },
+    { level: 'None', userGroups: ['system:masters'] },
+    { level: 'Metadata', omitStages: ['RequestReceived'] },
+  ];
+  const policy = join(folder, 'audit-policy.yaml');
+  writeFileSync(policy, stringify({ apiVersion: 'audit.k8s.io/v1', kind: 'Policy', rules }));
+  return { 'audit-policy-file': policy, 'audit-log-path': join(folder, 'audit.log'), 'audit-log-maxsize': 100_000 };
+}
+
+/** `Date.parse` would drop the microseconds that tell two quick requests apart. */
+const timeOf = (stamp: string): number => Date.parse(`${stamp.slice(0, 19)}Z`) + Number(stamp.slice(19, -1)) * 1000;
+
+/** @internal */
+export class AuditLog {
+  readonly #entries: AuditEntry[] = [];
+  /** Writes that have been received and not answered, with the time. */
+  readonly #open = new Map<string, number>();
+  readonly #barriers = new Map<string, number>();
+  #offset = 0;
+
+  constructor(private readonly folder: string) {}
+
+  /** Resolves once every write that the running API server had received before this call has been logged. */
+  async read(request: (path: string) => Promise<unknown>, serverStart: number): Promise<AuditEntry[]> {
+    const path = BARRIER + randomUUID();
+    await poll(
+      async () => {
+        await request(path).catch(() => {});
+        this.#readMore();
+        const barrier = this.#barriers.get(path);
+        return barrier && ![...this.#open.values()].some((received) => received >= serverStart && received < barrier);
+      },
+      { what: 'the audit log to catch up' },
+    );
+    return [...this.#entries];
+  }
+
+  #readMore(): void {
+    const file = openSync(join(this.folder, 'audit.log'), 'r');
+    const bytes = Buffer.alloc(fstatSync(file).size - this.#offset);
+    readSync(file, bytes, { position: this.#offset });
+    closeSync(file);
+    for (let start = 0, end; (end = bytes.indexOf('\n', start)) >= 0; start = end + 1) {
+      this.#offset += end + 1 - start;
+      this.#add(JSON.parse(bytes.toString('utf8', start, end)) as AuditEvent);
+    }
+  }
+
+  #add(event: AuditEvent): void {
+    const received = timeOf(event.requestReceivedTimestamp);
+    if (event.requestURI.startsWith(BARRIER)) {
+      if (!this.#barriers.has(event.requestURI)) this.#barriers.set(event.requestURI, received);
+    } else if (event.stage === 'RequestReceived') {
+      this.#open.set(event.auditID, received);
+    } else if (event.verb !== 'watch' || event.stage === 'ResponseStarted') {
+      this.#open.delete(event.auditID);
+      this.#entries.push({
+        ...parseRequest('GET', event.requestURI, event.userAgent),
+        verb: event.verb,
+        name: event.objectRef?.name ?? '',
+        user: event.user.username ?? '',
+        code: event.responseStatus?.code ?? 0,
+        message: event.responseStatus?.message ?? '',
+        received,
+        completed: timeOf(event.stageTimestamp),
+      });
+    }
+  }
+}

@@ -1,0 +1,199 @@
+import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { Lease } from '../api/kinds.js';
+import { KubeClient } from '../kube/client.js';
+import { type AuditEntry, AuditLog } from './audit.js';
+import { scratchFolder } from './child.js';
+import { type ClusterOptions, type ControlPlane, prepareControlPlane, type Server } from './control-plane.js';
+import { type CertificateFiles, writeKubeconfig } from './credentials.js';
+import { diagnostics } from './eventually.js';
+import { type FaultProxy, startFaultProxy } from './fault-proxy.js';
+import { Objects } from './objects.js';
+import { findProgram } from './programs.js';
+import {
+  cleanEnvironment,
+  CLI,
+  operatorFlags,
+  type OperatorOptions,
+  type Replica,
+  type ReplicaOptions,
+  ReplicaProcess,
+} from './replica.js';
+import { isWrite, type Match, matches } from './requests.js';
+import { startTcpProxy, type TcpProxy } from './tcp-proxy.js';
+
+const run = promisify(execFile);
+const maxBuffer = 2 ** 28;
+
+/** A shard's Lease. */
+export interface ShardLease {
+  shard: number;
+  /** A member id, or `''` if the shard is free. */
+  holder: string;
+  epoch: number;
+}
+
+/** A real control plane and NATS on loopback. Make one with `startCluster`. */
+export class Cluster extends Objects {
+  /** The API server's address. */
+  readonly url: string;
+  /** The path of the administrator's kubeconfig. */
+  readonly kubeconfig: string;
+  readonly natsUrl: string;
+  /** A folder that is removed with the cluster. */
+  readonly folder: string;
+  /** The API server's certificate. It names `localhost` and 127.0.0.1, so a webhook on loopback can serve it too. */
+  readonly tls: CertificateFiles;
+  /** The client certificate that the API server shows to extension API servers. */
+  readonly frontProxy: CertificateFiles;
+  readonly apiServer: Server;
+  readonly etcd: Server;
+  readonly nats: Server;
+
+  readonly #plane: ControlPlane;
+  readonly #audit: AuditLog | undefined;
+  readonly #installed = new Map<string, OperatorOptions>();
+  readonly #cleanups: (() => unknown)[];
+
+  /** @internal */
+  constructor(client: KubeClient, plane: ControlPlane, folder: string, record: boolean, cleanups: (() => unknown)[]) {
+    super(client);
+    this.url = plane.url;
+    this.kubeconfig = plane.kubeconfig;
+    this.natsUrl = plane.natsUrl;
+    this.folder = folder;
+    this.tls = plane.tls;
+    this.frontProxy = plane.frontProxy;
+    this.apiServer = plane.apiServer;
+    this.etcd = plane.etcd;
+    this.nats = plane.nats;
+    this.#plane = plane;
+    this.#audit = record ? new AuditLog(folder) : undefined;
+    this.#cleanups = cleanups;
+  }
+
+  /** Runs kubectl as the administrator and gives its output. A failure throws, with `stderr` and `code`. */
+  async kubectl(...args: string[]): Promise<string> {
+    const own = ['--kubeconfig', this.kubeconfig, '--cache-dir', join(this.folder, 'kubectl')];
+    return (await run(await findProgram('kubectl'), [...own, ...args], { maxBuffer })).stdout;
+  }
+
+  /** Applies what `troupe manifests` prints, and waits until its CRDs are served. */
+  async install(options: OperatorOptions): Promise<void> {
+    const args = [CLI, 'manifests', ...operatorFlags(options), ...(options.args ?? [])];
+    const { stdout } = await run(process.execPath, args, { env: cleanEnvironment(), maxBuffer });
+    await this.apply(stdout);
+    this.#installed.set(options.group ?? 'troupe', options);
+  }
+
+  /** Writes a kubeconfig with a token of a ServiceAccount, and gives its path. */
+  async kubeconfigFor(account: { namespace: string; name: string }, server = this.url): Promise<string> {
+    const { status } = await this.request<{ status: { token: string } }>({
+      method: 'POST',
+      path: `/api/v1/namespaces/${account.namespace}/serviceaccounts/${account.name}/token`,
+      body: { spec: { expirationSeconds: 30 * 86_400 } },
+    });
+    return writeKubeconfig(join(this.folder, `${randomUUID()}.kubeconfig`), server, this.tls.caFile, status.token);
+  }
+
+  /** Starts `troupe run` under the group's ServiceAccount and waits until it is ready. Call `install` first. */
+  async startReplica(options: ReplicaOptions = {}): Promise<Replica> {
+    const { group = 'troupe', nats = true } = options;
+    const installed = this.#installed.get(group);
+    const controllers = options.controllers ?? installed?.controllers;
+    const namespace = options.namespace ?? installed?.namespace ?? 'troupe-system';
+    if (!controllers) throw new Error(`the group ${group} is not installed: call install() first, or give controllers`);
+
+    const proxy = options.proxy === true ? await this.startProxy() : options.proxy || undefined;
+    const kubeconfig = options.kubeconfig ?? (await this.kubeconfigFor({ namespace, name: group }, proxy?.url));
+    const args = [
+      ...operatorFlags({ controllers, group, namespace }),
+      ...['--kubeconfig', kubeconfig, '--http-addr', '127.0.0.1:0', '--log-format', 'json'],
+      ...(nats ? ['--nats', nats === true ? this.natsUrl : nats] : []),
+      ...(options.args ?? []),
+    ];
+    const replica = new ReplicaProcess(args, options, proxy, this.#audit ? Infinity : 1000);
+    diagnostics.add(replica.tail);
+    this.#cleanups.push(() => {
+      diagnostics.delete(replica.tail);
+      replica.kill();
+      return replica.exited;
+    });
+    if (options.wait !== false) await replica.ready();
+    return replica;
+  }
+
+  /** A fault proxy in front of the API server, for `startReplica`. */
+  async startProxy(): Promise<FaultProxy> {
+    const proxy = await startFaultProxy(this.url, this.tls);
+    this.#cleanups.push(proxy.stop);
+    return proxy;
+  }
+
+  /** A relay in front of NATS. Give its `url` to `startReplica` as `nats`. */
+  async startNatsProxy(): Promise<TcpProxy> {
+    const proxy = await startTcpProxy(this.natsUrl);
+    this.#cleanups.push(proxy.stop);
+    return proxy;
+  }
+
+  /** The group's shard Leases, in order. */
+  async shards(group = 'troupe'): Promise<ShardLease[]> {
+    const matchLabels = { 'troupe.dev/group': group, 'troupe.dev/role': 'shard' };
+    const leases = await this.list(Lease, { selector: { matchLabels } });
+    const shards = leases.map(({ metadata, spec }) => ({
+      shard: Number(metadata.name.split('-').at(-1)),
+      holder: spec?.holderIdentity ?? '',
+      epoch: spec?.leaseTransitions ?? 0,
+    }));
+    return shards.sort((a, b) => a.shard - b.shard);
+  }
+
+  /**
+   * The audit log, with every write that the API server had received before this call. It leaves out the API server's
+   * own requests, and reads by the administrator and the controller manager.
+   */
+  async audit(match: Match<AuditEntry> = {}): Promise<AuditEntry[]> {
+    if (!this.#audit) throw new Error('this cluster keeps no audit log: start it without `record: false`');
+    const entries = await this.#audit.read((path) => this.request({ path }), this.#plane.apiServer.startedAt);
+    return entries.filter((entry) => matches(match, entry));
+  }
+
+  /** The entries of `audit` that replicas sent and that pass `isWrite`, whether or not the server accepted them. */
+  writes(match: Match<AuditEntry> = {}): Promise<AuditEntry[]> {
+    return this.audit((entry) => entry.member !== undefined && isWrite(entry) && matches(match, entry));
+  }
+
+  /** Kills the replicas and servers, and removes their files. */
+  stop(): Promise<void> {
+    return cleanUp(this.#cleanups);
+  }
+}
+
+async function cleanUp(cleanups: (() => unknown)[]): Promise<void> {
+  for (let cleanup; (cleanup = cleanups.pop());) await cleanup();
+}
+
+/** Starts etcd, kube-apiserver and NATS on free loopback ports. None outlives this process, even if it is killed. */
+export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
+  const folder = scratchFolder();
+  const cleanups: (() => unknown)[] = [folder.remove];
+  try {
+    const plane = await prepareControlPlane(folder.path, options);
+    const { etcd, apiServer, nats, controllerManager } = plane;
+    cleanups.push(() => Promise.all([controllerManager, apiServer, etcd, nats].map((server) => server?.stop())));
+    options.onProgress?.('starting etcd, kube-apiserver and nats-server');
+    await Promise.all([etcd.start(), nats.start()]);
+    const [, client] = await Promise.all([apiServer.start(), KubeClient.load({ kubeconfig: plane.kubeconfig })]);
+    client.identity.userAgent = 'troupe-test';
+    cleanups.push(() => client.close());
+    if (controllerManager) options.onProgress?.('starting kube-controller-manager');
+    await controllerManager?.start();
+    return new Cluster(client, plane, folder.path, options.record !== false, cleanups);
+  } catch (error) {
+    await cleanUp(cleanups);
+    throw error;
+  }
+}

@@ -1,0 +1,197 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { get } from 'node:https';
+import { join } from 'node:path';
+import { auditFlags } from './audit.js';
+import { Child, freePort } from './child.js';
+import { type CertificateFiles, makeCertificate, writeKey, writeKubeconfig } from './credentials.js';
+import { poll } from './eventually.js';
+import { findProgram, type Program } from './programs.js';
+
+export interface ClusterOptions {
+  /**
+   * `true` runs kube-controller-manager with garbage collection, namespace deletion, default ServiceAccounts and the
+   * workload controllers. A list names its controllers instead. Default: it does not run.
+   */
+  controllerManager?: boolean | string[];
+  /** Further flags. They come last, so they win. */
+  apiServerArgs?: string[];
+  controllerManagerArgs?: string[];
+  natsArgs?: string[];
+  /** `false` keeps no audit log and records no status messages: for a cluster that runs for long, or a benchmark. */
+  record?: boolean;
+  /** Hears what is being installed or started. */
+  onProgress?(message: string): void;
+}
+
+/** One of the cluster's servers. It keeps its port and its data over a restart. */
+export interface Server {
+  readonly pid: number | undefined;
+  /** Resolves when the server is ready. Does nothing more if it is running. */
+  start(): Promise<void>;
+  /** Kills it. */
+  stop(): Promise<void>;
+  restart(): Promise<void>;
+}
+
+/** @internal */
+export class ServerProcess implements Server {
+  #child?: Child;
+  /** When the present process was started. */
+  startedAt = 0;
+
+  constructor(
+    private readonly program: Program,
+    private readonly args: string[],
+    /** A line that it prints, or a probe. */
+    private readonly ready: RegExp | (() => Promise<boolean>),
+  ) {}
+
+  get pid(): number | undefined {
+    return this.#child?.exit ? undefined : this.#child?.pid;
+  }
+
+  #printed = false;
+
+  async start(): Promise<void> {
+    const { program, ready } = this;
+    const path = await findProgram(program);
+    if (!this.pid) {
+      this.#printed = false;
+      this.startedAt = Date.now();
+      const onLine = (line: string): void => void (this.#printed ||= ready instanceof RegExp && ready.test(line));
+      this.#child = new Child(path, this.args, { onLine, env: { GOGC: '400', ...withoutEtcdSettings() } });
+    }
+    const child = this.#child!;
+    const check = ready instanceof RegExp ? () => this.#printed : ready;
+    await poll(check, { what: `${program} to start`, timeout: 120_000, giveUp: () => child.assertRunning(program) });
+  }
+
+  async stop(): Promise<void> {
+    this.#child?.kill('SIGKILL');
+    await this.#child?.exited;
+  }
+
+  async restart(): Promise<void> {
+    await this.stop();
+    await this.start();
+  }
+}
+
+/** etcd refuses to start when a variable repeats one of its flags. */
+function withoutEtcdSettings(): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('ETCD_')));
+}
+
+const flags = (values: Record<string, string | number | boolean>): string[] =>
+  Object.entries(values).map(([name, value]) => `--${name}=${value}`);
+
+const CONTROLLERS = 'garbagecollector namespace serviceaccount deployment replicaset statefulset daemonset job';
+
+/** @internal */
+export interface ControlPlane {
+  url: string;
+  natsUrl: string;
+  kubeconfig: string;
+  tls: CertificateFiles;
+  frontProxy: CertificateFiles;
+  etcd: ServerProcess;
+  apiServer: ServerProcess;
+  nats: ServerProcess;
+  controllerManager?: ServerProcess;
+}
+
+/** @internal Installs what is missing, and writes keys and settings into `folder`. It starts nothing. */
+export async function prepareControlPlane(folder: string, options: ClusterOptions): Promise<ControlPlane> {
+  const programs: Program[] = ['openssl', 'etcd', 'kube-apiserver', 'nats-server'];
+  if (options.controllerManager) programs.push('kube-controller-manager');
+  for (const program of programs) await findProgram(program, options.onProgress);
+
+  const file = (name: string): string => join(folder, name);
+  const [tls, frontProxy, etcdPort, peerPort, port, natsPort] = await Promise.all([
+    makeCertificate(file('serving'), 'localhost'),
+    makeCertificate(file('front-proxy'), 'front-proxy-client'),
+    freePort(),
+    freePort(),
+    freePort(),
+    freePort(),
+  ]);
+  const [url, etcdUrl] = [`https://127.0.0.1:${port}`, `http://127.0.0.1:${etcdPort}`];
+  const [admin, manager] = [randomUUID(), randomUUID()];
+  const users = `${admin},admin,admin,system:masters\n${manager},system:kube-controller-manager,kcm,system:masters\n`;
+  writeFileSync(file('tokens.csv'), users, { mode: 0o600 });
+  const signingKey = writeKey(file('service-accounts.key'));
+
+  const etcd = flags({
+    'data-dir': file('etcd'),
+    'listen-client-urls': etcdUrl,
+    'advertise-client-urls': etcdUrl,
+    'listen-peer-urls': `http://127.0.0.1:${peerPort}`,
+    'unsafe-no-fsync': true,
+    // A lone member still waits for an election before it serves.
+    'heartbeat-interval': 20,
+    'election-timeout': 100,
+  });
+  const apiServer = flags({
+    'etcd-servers': etcdUrl,
+    'bind-address': '127.0.0.1',
+    'advertise-address': '127.0.0.1',
+    'endpoint-reconciler-type': 'none',
+    'secure-port': port,
+    'tls-cert-file': tls.certFile,
+    'tls-private-key-file': tls.keyFile,
+    'client-ca-file': tls.caFile,
+    'token-auth-file': file('tokens.csv'),
+    'authorization-mode': 'RBAC',
+    'service-account-issuer': 'https://kubernetes.default.svc',
+    'service-account-key-file': signingKey,
+    'service-account-signing-key-file': signingKey,
+    'service-cluster-ip-range': '10.96.0.0/16',
+    'allow-privileged': true,
+    'requestheader-client-ca-file': frontProxy.caFile,
+    'requestheader-allowed-names': 'front-proxy-client',
+    'requestheader-username-headers': 'X-Remote-User',
+    'requestheader-uid-headers': 'X-Remote-Uid',
+    'requestheader-group-headers': 'X-Remote-Group',
+    'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
+    'proxy-client-cert-file': frontProxy.certFile,
+    'proxy-client-key-file': frontProxy.keyFile,
+    // It refuses Pods in a namespace without a default ServiceAccount, which only the controller manager makes.
+    ...(options.controllerManager ? {} : { 'disable-admission-plugins': 'ServiceAccount' }),
+    ...(options.record === false ? {} : auditFlags(folder)),
+  });
+  const controllerManager = flags({
+    kubeconfig: writeKubeconfig(file('controller-manager.kubeconfig'), url, tls.caFile, manager),
+    controllers: String(Array.isArray(options.controllerManager) ? options.controllerManager : CONTROLLERS.split(' ')),
+    'leader-elect': false,
+    'secure-port': 0,
+    'kube-api-qps': 1000,
+    'kube-api-burst': 2000,
+  });
+  const nats = ['--addr', '127.0.0.1', '--port', String(natsPort)];
+
+  const request = { ca: readFileSync(tls.caFile), headers: { authorization: `Bearer ${admin}` }, agent: false };
+  const answers = (path: string): Promise<boolean> =>
+    new Promise((resolve, reject) => {
+      get(url + path, request, (reply) => resolve(reply.resume().statusCode === 200)).on('error', reject);
+    });
+  const serving = async (): Promise<boolean> => (await answers('/readyz')) && answers('/api/v1/namespaces/default');
+
+  return {
+    url,
+    natsUrl: `nats://127.0.0.1:${natsPort}`,
+    kubeconfig: writeKubeconfig(file('kubeconfig'), url, tls.caFile, admin),
+    tls,
+    frontProxy,
+    etcd: new ServerProcess('etcd', etcd, /ready to serve client requests/),
+    apiServer: new ServerProcess('kube-apiserver', [...apiServer, ...(options.apiServerArgs ?? [])], serving),
+    nats: new ServerProcess('nats-server', [...nats, ...(options.natsArgs ?? [])], /Server is ready/),
+    controllerManager: options.controllerManager
+      ? new ServerProcess(
+          'kube-controller-manager',
+          [...controllerManager, ...(options.controllerManagerArgs ?? [])],
+          /Started controller|Starting .*controller/i,
+        )
+      : undefined,
+  };
+}

@@ -1,0 +1,63 @@
+import { execFile } from 'node:child_process';
+import { generateKeyPairSync } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { promisify } from 'node:util';
+import { stringify } from 'yaml';
+import { findProgram } from './programs.js';
+
+/** Paths of PEM files: a certificate, its key, and the authority that signed it. */
+export interface CertificateFiles {
+  caFile: string;
+  certFile: string;
+  keyFile: string;
+}
+
+/** @internal */
+export function writeKey(path: string): string {
+  const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+  writeFileSync(path, privateKey.export({ type: 'sec1', format: 'pem' }), { mode: 0o600 });
+  return path;
+}
+
+const EXTENSIONS = `
+[req]
+distinguished_name = name
+[name]
+[authority]
+basicConstraints = critical, CA:TRUE
+keyUsage = critical, keyCertSign
+[leaf]
+extendedKeyUsage = serverAuth, clientAuth
+subjectAltName = IP:127.0.0.1, DNS:localhost
+`;
+
+/** @internal Makes an authority and a certificate for loopback, in files whose names start with `stem`. */
+export async function makeCertificate(stem: string, commonName: string): Promise<CertificateFiles> {
+  const program = await findProgram('openssl');
+  const openssl = (...args: string[]): Promise<unknown> => promisify(execFile)(program, args);
+  const [caFile, certFile, request, config] = [`${stem}-ca.crt`, `${stem}.crt`, `${stem}.csr`, `${stem}.cnf`];
+  const [caKey, keyFile] = [writeKey(`${stem}-ca.key`), writeKey(`${stem}.key`)];
+  writeFileSync(config, EXTENSIONS);
+  const newRequest = ['req', '-new', '-config', config];
+  const selfSigned = ['-x509', '-days', '365', '-extensions', 'authority'];
+  await openssl(...newRequest, ...selfSigned, '-key', caKey, '-subj', `/CN=${commonName}-ca`, '-out', caFile);
+  await openssl(...newRequest, '-key', keyFile, '-subj', `/CN=${commonName}`, '-out', request);
+  const signer = ['-CA', caFile, '-CAkey', caKey, '-set_serial', '2', '-days', '365', '-sha256'];
+  await openssl('x509', '-req', '-in', request, ...signer, '-extfile', config, '-extensions', 'leaf', '-out', certFile);
+  return { caFile, certFile, keyFile };
+}
+
+/** @internal */
+export function writeKubeconfig(path: string, server: string, caFile: string, token: string): string {
+  const name = 'troupe-local';
+  const config = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': name,
+    clusters: [{ name, cluster: { server, 'certificate-authority-data': readFileSync(caFile, 'base64') } }],
+    users: [{ name, user: { token } }],
+    contexts: [{ name, context: { cluster: name, user: name } }],
+  };
+  writeFileSync(path, stringify(config), { mode: 0o600 });
+  return path;
+}

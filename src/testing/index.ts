@@ -1,0 +1,17 @@
+export type { ProxyRequest } from './api-relay.js';
+export type { AuditEntry } from './audit.js';
+export type { Exit } from './child.js';
+export { startCluster } from './cluster.js';
+export type { Cluster, ShardLease } from './cluster.js';
+export type { ClusterOptions, Server } from './control-plane.js';
+export type { CertificateFiles } from './credentials.js';
+export { eventually } from './eventually.js';
+export type { WaitOptions } from './eventually.js';
+export type { FaultProxy, Hold, Refusal, Rule, RuleOptions } from './fault-proxy.js';
+export type { Document, RawRequest, WriteOptions } from './objects.js';
+export { findProgram } from './programs.js';
+export type { Program } from './programs.js';
+export type { LogLine, OperatorOptions, Replica, ReplicaOptions } from './replica.js';
+export { isWrite } from './requests.js';
+export type { ApiRequest, Match } from './requests.js';
+export type { TcpProxy } from './tcp-proxy.js';

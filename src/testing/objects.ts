@@ -1,0 +1,170 @@
+import { randomBytes } from 'node:crypto';
+import pMap from 'p-map';
+import { parseAllDocuments } from 'yaml';
+import type { ListOptions } from '../api/context.js';
+import { hasCode } from '../api/errors.js';
+import type { Kind } from '../api/kind.js';
+import { CustomResourceDefinition } from '../api/kinds.js';
+import type { KubeObject, MergePatch, ObjectRef } from '../api/types.js';
+import { APPLY, isAbsent, JSON_PATCH, type KubeClient, MERGE_PATCH } from '../kube/client.js';
+import { collectionPath, objectPath } from '../kube/paths.js';
+import { formatSelector } from '../kube/selector.js';
+import { poll } from './eventually.js';
+
+/** Any object that can be written. */
+export interface Document {
+  apiVersion: string;
+  kind: string;
+  metadata: { name?: string; namespace?: string };
+}
+
+/** What the server made of a `T`. */
+export type Stored<T> = T & KubeObject;
+
+export interface WriteOptions {
+  /** For namespaced objects that name none. Default: `default`. */
+  namespace?: string;
+  /** Default: `troupe-test`. Conflicts with other managers are forced. */
+  fieldManager?: string;
+}
+
+export interface RawRequest {
+  method?: string;
+  path: string;
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+  contentType?: string;
+}
+
+/** @internal */
+export function parseDocuments(yaml: string): Document[] {
+  return parseAllDocuments(yaml, { version: '1.1', customTags: withoutTimestamps }).flatMap((document, index) => {
+    if (document.errors[0]) throw new Error(`YAML document ${index + 1}: ${document.errors[0].message}`);
+    return (document.toJS() as Document | null) ?? [];
+  });
+}
+
+/** Kubernetes reads YAML 1.1, where `0644` is octal and `yes` is true, but leaves dates as text. */
+function withoutTimestamps<T>(tags: T[]): T[] {
+  return tags.filter((tag) => (tag as { format?: string; tag?: string }).tag !== 'tag:yaml.org,2002:timestamp');
+}
+
+/** Reads and writes objects as the cluster's administrator. A refusal throws an `ApiError`. */
+export class Objects {
+  readonly #client: KubeClient;
+  readonly #kinds = new Map<string, Kind>();
+
+  /** @internal */
+  constructor(client: KubeClient) {
+    this.#client = client;
+  }
+
+  /** Applies server-side, in order, and waits until any CRDs among the objects are served. */
+  apply(yaml: string, options?: WriteOptions): Promise<KubeObject[]>;
+  apply<T extends Document>(objects: readonly T[], options?: WriteOptions): Promise<Stored<T>[]>;
+  apply<T extends Document>(object: T, options?: WriteOptions): Promise<Stored<T>>;
+  async apply(input: string | Document | readonly Document[], options: WriteOptions = {}): Promise<unknown> {
+    const documents = typeof input === 'string' ? parseDocuments(input) : [input].flat();
+    const query = { fieldManager: options.fieldManager ?? 'troupe-test', force: true };
+    const applyOne = async (body: Document): Promise<KubeObject> => {
+      const { kind, namespace } = await this.#locate(body, options);
+      const path = objectPath(kind, { name: body.metadata.name ?? '', namespace });
+      const object = await this.#client.request({ method: 'PATCH', path, query, body, contentType: APPLY });
+      if (kind.kind === 'CustomResourceDefinition') await this.#served(object as CustomResourceDefinition);
+      return object;
+    };
+    // Neighbours of one kind cannot depend on each other, so they go together.
+    const batches: Document[][] = [];
+    for (const document of documents) {
+      const batch = batches.at(-1);
+      if (batch && batch[0]!.kind === document.kind) batch.push(document);
+      else batches.push([document]);
+    }
+    const applied: KubeObject[][] = [];
+    for (const batch of batches) applied.push(await pMap(batch, applyOne, { concurrency: 16 }));
+    return typeof input === 'string' || Array.isArray(input) ? applied.flat() : applied[0]![0];
+  }
+
+  /** A plain create, which fails if the object exists. */
+  async create<T extends Document>(body: T, options: WriteOptions = {}): Promise<Stored<T>> {
+    const { kind, namespace } = await this.#locate(body, options);
+    const query = { fieldManager: options.fieldManager ?? 'troupe-test' };
+    return this.#client.request({ method: 'POST', path: collectionPath(kind, namespace), query, body });
+  }
+
+  get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
+    return this.#client.get(kind, ref);
+  }
+
+  async list<T extends KubeObject>(kind: Kind<T>, { namespace, selector }: ListOptions = {}): Promise<T[]> {
+    return (await this.#client.list(kind, { namespace, labelSelector: formatSelector(selector) })).items;
+  }
+
+  /** A merge patch, or a JSON patch if it is a list. */
+  patch<T extends KubeObject>(
+    kind: Kind<T>,
+    ref: ObjectRef,
+    body: NoInfer<MergePatch<T>> | readonly { op: string; path: string; value?: unknown }[],
+    { subresource }: { subresource?: string } = {},
+  ): Promise<T> {
+    const path = objectPath(kind, ref) + (subresource ? `/${subresource}` : '');
+    const contentType = Array.isArray(body) ? JSON_PATCH : MERGE_PATCH;
+    return this.#client.request({ method: 'PATCH', path, query: { fieldManager: 'troupe-test' }, body, contentType });
+  }
+
+  /** Asks for deletion, and does not wait for finalizers. An absent object is no error. */
+  async delete(
+    kind: Kind,
+    ref: ObjectRef,
+    options: { propagationPolicy?: 'Background' | 'Foreground' | 'Orphan'; gracePeriodSeconds?: number } = {},
+  ): Promise<void> {
+    try {
+      await this.#client.request({ method: 'DELETE', path: objectPath(kind, ref), query: options });
+    } catch (error) {
+      if (!isAbsent(error)) throw error;
+    }
+  }
+
+  /** Any other request. Gives the reply's JSON. */
+  request<T = KubeObject>(request: RawRequest): Promise<T> {
+    return this.#client.request(request);
+  }
+
+  /** Makes a namespace that no other test uses, and gives its name. */
+  async namespace({
+    prefix = 'test',
+    labels,
+  }: { prefix?: string; labels?: Record<string, string> } = {}): Promise<string> {
+    const name = `${prefix}-${randomBytes(4).toString('hex')}`;
+    await this.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } });
+    return name;
+  }
+
+  async #locate(object: Document, options: WriteOptions): Promise<{ kind: Kind; namespace: string }> {
+    if (!object.apiVersion || !object.kind || !object.metadata) {
+      throw new Error(`an object needs apiVersion, kind and metadata; this one has ${Object.keys(object).join(', ')}`);
+    }
+    const key = `${object.apiVersion} ${object.kind}`;
+    const kind = this.#kinds.get(key) ?? (await this.#client.discover(object.apiVersion, object.kind));
+    this.#kinds.set(key, kind);
+    return { kind, namespace: object.metadata.namespace ?? options.namespace ?? 'default' };
+  }
+
+  async #served({ metadata, spec }: CustomResourceDefinition): Promise<void> {
+    const check = async (): Promise<boolean> => {
+      const conditions = (await this.get(CustomResourceDefinition, metadata))?.status?.conditions ?? [];
+      if (!conditions.some(({ type, status }) => type === 'Established' && status === 'True')) {
+        throw new Error(conditions.map(({ message }) => message).join('; '));
+      }
+      for (const { name } of spec.versions.filter(({ served }) => served)) {
+        const kind = await this.#client.discover(`${spec.group}/${name}`, spec.names.kind);
+        // Its storage starts on first use, and answers 429 until then, which costs a replica a second.
+        await this.#client.request({ path: collectionPath(kind), query: { limit: 1 }, retries: 0 }).catch((error) => {
+          if (hasCode(error, 404, 429)) throw error;
+        });
+      }
+      return true;
+    };
+    await poll(check, { what: `the CRD ${metadata.name} to be served` });
+  }
+}

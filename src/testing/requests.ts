@@ -1,0 +1,74 @@
+/** A request to the API server, as the audit log and the fault proxy both describe it. */
+export interface ApiRequest {
+  /** `get`, `list`, `watch`, `create`, `update`, `patch`, `delete` or `deletecollection`. */
+  verb: string;
+  /** With its query. */
+  path: string;
+  /** The plural, such as `secrets`; `''` for a path that is not a resource. */
+  resource: string;
+  /** `''` for the core group. */
+  apiGroup: string;
+  /** These three are `''` where the request has none. */
+  subresource: string;
+  namespace: string;
+  name: string;
+  dryRun: boolean;
+  userAgent: string;
+  /** From a replica's user agent. Only a write for an object has a shard and an epoch. */
+  member?: string;
+  shard?: number;
+  epoch?: number;
+}
+
+/** The fields that a request must have, or a test of it. */
+export type Match<T> = Partial<T> | ((request: T) => boolean);
+
+/** @internal */
+export function matches<T extends object>(match: Match<T>, request: T): boolean {
+  if (typeof match === 'function') return match(request);
+  return Object.entries(match).every(([key, value]) => request[key as keyof T] === value);
+}
+
+/** @internal */
+export const WRITE_VERBS = ['create', 'update', 'patch', 'delete', 'deletecollection'];
+
+/** Whether a request asks for a change other than to a Lease or a Fence. Dry runs and access reviews do not. */
+export function isWrite({ verb, dryRun, resource, apiGroup }: ApiRequest): boolean {
+  const bookkeeping = resource === 'leases' || (resource === 'fences' && apiGroup === 'troupe.dev');
+  const review = apiGroup === 'authorization.k8s.io' || apiGroup === 'authentication.k8s.io';
+  return WRITE_VERBS.includes(verb) && !dryRun && !bookkeeping && !review;
+}
+
+const RESOURCE_PATH =
+  /^\/(?:api|apis\/(?<apiGroup>[^/]+))\/[^/]+(?:\/namespaces\/(?<namespace>[^/]+)(?!\/(?:status|finalize)$)(?=\/))?\/(?<resource>[^/]+)(?:\/(?<name>[^/]+))?(?:\/(?<subresource>[^/]+))?/;
+
+/** @internal */
+export function parseRequest(method: string, path: string, userAgent = ''): ApiRequest {
+  const { pathname, searchParams } = new URL(path, 'https://localhost');
+  const parts = RESOURCE_PATH.exec(pathname)?.groups ?? {};
+  const { apiGroup = '', namespace = '', resource = '', name = '', subresource = '' } = parts;
+  const watch = ['true', '1'].includes(searchParams.get('watch') ?? '');
+  const verbs: Record<string, string> = {
+    GET: watch ? 'watch' : resource && !name ? 'list' : 'get',
+    POST: 'create',
+    PUT: 'update',
+    DELETE: name ? 'delete' : 'deletecollection',
+  };
+  const [member, shard, epoch] = ['member', 'shard', 'epoch'].map(
+    (key) => RegExp(` ${key}=(\\S+)`).exec(userAgent)?.[1],
+  );
+  return {
+    verb: verbs[method] ?? method.toLowerCase(),
+    path,
+    resource,
+    apiGroup,
+    subresource,
+    namespace,
+    name: decodeURIComponent(name),
+    dryRun: searchParams.has('dryRun'),
+    userAgent,
+    member,
+    shard: shard ? Number(shard) : undefined,
+    epoch: epoch ? Number(epoch) : undefined,
+  };
+}
