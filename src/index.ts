@@ -9,3 +9,5 @@ export * from './api/kinds.js';
 export * from './api/resource.js';
 export type * from './api/types.js';
 export type { ActorAddress, ActorFilter, ShardMessage, StatusMessage } from './bus/protocol.js';
+export { type StatusSubscription, type SubscribeOptions, subscribeStatus } from './bus/follow.js';
+export type { NatsOptions } from './bus/options.js';

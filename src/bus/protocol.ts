@@ -58,6 +58,8 @@ export interface ReplicaInfo {
   phase: MemberPhase;
   fence: FenceState;
   controllers: string[];
+  /** Those of `controllers` that run on every replica. */
+  unsharded: string[];
   /** The group's shard count; 0 on a replica that has only every-replica controllers. */
   shardCount: number;
   shards: { shard: number; epoch: number }[];

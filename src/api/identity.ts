@@ -1,0 +1,24 @@
+/** Hashes whose results are stored in clusters. Changing one would orphan children or give an object two owners. */
+import { hash } from 'node:crypto';
+import type { ObjectRef } from './types.js';
+
+export function shardOf(controller: string, ref: ObjectRef, shards: number): number {
+  const digest = hash('sha256', `${controller}/${ref.namespace ?? ''}/${ref.name}`);
+  return parseInt(digest.slice(0, 8), 16) % shards;
+}
+
+/** The value of the owner label. It does not depend on the uid, so it survives a restore from backup. */
+export function ownerIdOf(controller: string, kind: { group: string; kind: string }, ref: ObjectRef): string {
+  const digest = hash(
+    'sha256',
+    `${controller}/${kind.group}/${kind.kind}/${ref.namespace ?? ''}/${ref.name}`,
+    'buffer',
+  );
+  return digest.toString('hex', 0, 16);
+}
+
+export const OWNER_LABEL = 'troupe.dev/owner';
+export const CONTROLLER_LABEL = 'troupe.dev/controller';
+/** The owner's `namespace/name`, on children that cannot have an ownerReference. */
+export const OWNER_ANNOTATION = 'troupe.dev/owner-key';
+export const PAUSED_ANNOTATION = 'troupe.dev/paused';

@@ -1,0 +1,198 @@
+import { EventEmitter } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect, type ConnectionOptions, createInbox, ErrorCode, Events, type Msg } from 'nats';
+import type { NatsConnection, NatsError, Subscription } from 'nats';
+import { messageOf, UsageError } from '../api/errors.js';
+import { connectionOptions, type NatsOptions } from './options.js';
+
+/** The client buffers without limit against a frozen server, so publishing stops at this much unconfirmed. */
+const MAX_UNCONFIRMED = 8 * 1024 * 1024;
+const CONFIRM_EVERY = 256 * 1024;
+
+export interface Incoming {
+  readonly size: number;
+  /** `undefined` if the payload is not JSON. */
+  json(): unknown;
+  respond(value: unknown): void;
+}
+
+export type Answer = { outcome: 'reply'; value: unknown } | { outcome: 'no-responders' | 'silence' | 'disconnected' };
+
+interface BusEvents {
+  up: [];
+  down: [reason: string];
+  /** The server refused something, such as a subject that this user may not use. */
+  refused: [reason: string];
+  dropped: [];
+  /** Publishing works again, after messages were dropped. */
+  recovered: [];
+}
+
+function jsonOf(message: Msg): unknown {
+  try {
+    return message.json();
+  } catch {
+    return undefined;
+  }
+}
+
+/** A NATS connection that may be down. Nothing here throws or waits because of that. */
+export class Bus extends EventEmitter<BusEvents> {
+  connected = false;
+  /** Counts connections, so that what was learned on one is not trusted on the next. */
+  generation = 0;
+  private connection?: NatsConnection;
+  private readonly options: ConnectionOptions;
+  private readonly subscribers = new Set<(connection: NatsConnection) => void>();
+  private readonly closing = new AbortController();
+  private unconfirmed = 0;
+  private confirming = false;
+  private behind = false;
+
+  /** Starts connecting, and keeps at it until closed. */
+  constructor(options: NatsOptions) {
+    super();
+    this.options = connectionOptions(options);
+    void this.run();
+  }
+
+  /** For commands, which should fail rather than wait for a server. */
+  static async connect(options: NatsOptions): Promise<Bus> {
+    const bus = new Bus(options);
+    const failure = await new Promise<string | void>((resolve) => bus.once('up', resolve).once('down', resolve));
+    if (failure === undefined) return bus;
+    await bus.close();
+    throw new UsageError(`cannot connect to NATS at ${String(bus.options.servers)}: ${failure}. Check --nats.`);
+  }
+
+  publish(subject: string, value: unknown, reply?: string): void {
+    if (!this.connected || this.unconfirmed > MAX_UNCONFIRMED) return this.drop();
+    const payload = Buffer.from(JSON.stringify(value));
+    try {
+      this.connection!.publish(subject, payload, reply ? { reply } : undefined);
+    } catch {
+      return void this.emit('dropped');
+    }
+    this.unconfirmed += payload.length;
+    if (this.unconfirmed > CONFIRM_EVERY && !this.confirming) void this.confirm();
+  }
+
+  /** Returns the function that unsubscribes. */
+  subscribe(subject: string, handle: (message: Incoming) => void): () => void {
+    let subscription: Subscription | undefined;
+    const callback = (error: NatsError | null, message: Msg): void => {
+      if (error) return;
+      handle({
+        size: message.data.length,
+        json: () => jsonOf(message),
+        respond: (value) => message.reply && this.publish(message.reply, value),
+      });
+    };
+    const start = (connection: NatsConnection): void => {
+      if (!connection.isClosed()) subscription = connection.subscribe(subject, { callback });
+    };
+    this.subscribers.add(start);
+    if (this.connection) start(this.connection);
+    return () => {
+      this.subscribers.delete(start);
+      subscription?.unsubscribe();
+    };
+  }
+
+  async request(subject: string, value: unknown, timeout: number): Promise<Answer> {
+    if (!this.connected || this.unconfirmed > MAX_UNCONFIRMED) return { outcome: 'disconnected' };
+    try {
+      const reply = await this.connection!.request(subject, Buffer.from(JSON.stringify(value)), { timeout });
+      return { outcome: 'reply', value: jsonOf(reply) };
+    } catch (error) {
+      const { code } = error as NatsError;
+      if (code === ErrorCode.NoResponders) return { outcome: 'no-responders' };
+      return { outcome: code === ErrorCode.Timeout ? 'silence' : 'disconnected' };
+    }
+  }
+
+  /** A request with any number of replies. Returns the function that stops listening. */
+  gather(subject: string, value: unknown, handle: (reply: unknown) => void): () => void {
+    const inbox = createInbox();
+    const stop = this.subscribe(inbox, (message) => handle(message.json()));
+    this.publish(subject, value, inbox);
+    return stop;
+  }
+
+  /** Resolves when the server has what was published, or the connection is lost. */
+  async flush(): Promise<void> {
+    if (this.connected) await this.connection!.flush().catch(() => undefined);
+  }
+
+  async close(): Promise<void> {
+    await Promise.race([this.flush(), sleep(250, undefined, { ref: false })]);
+    this.closing.abort();
+    this.connected = false;
+    await this.connection?.close();
+  }
+
+  private drop(): void {
+    this.behind = true;
+    this.emit('dropped');
+  }
+
+  private async confirm(): Promise<void> {
+    this.confirming = true;
+    while (this.connected && this.unconfirmed > CONFIRM_EVERY) {
+      const sent = this.unconfirmed;
+      await this.flush();
+      this.unconfirmed = Math.max(0, this.unconfirmed - sent);
+    }
+    this.confirming = false;
+    this.recover();
+  }
+
+  private recover(): void {
+    if (!this.behind || !this.connected) return;
+    this.behind = false;
+    this.emit('recovered');
+  }
+
+  private up(): void {
+    this.connected = true;
+    this.generation++;
+    this.unconfirmed = 0;
+    this.emit('up');
+    this.recover();
+  }
+
+  private down(reason: string): void {
+    // What was published just before the loss was noticed may be gone too.
+    this.behind ||= this.connected;
+    this.connected = false;
+    if (!this.closing.signal.aborted) this.emit('down', reason);
+  }
+
+  private async run(): Promise<void> {
+    const { signal } = this.closing;
+    while (!signal.aborted) {
+      try {
+        const connection = await connect(this.options);
+        if (signal.aborted) return await connection.close();
+        this.connection = connection;
+        for (const start of this.subscribers) start(connection);
+        void this.follow(connection);
+        this.up();
+        this.down(messageOf((await connection.closed()) ?? 'closed'));
+      } catch (error) {
+        this.down(messageOf(error));
+      }
+      await sleep(500, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  private async follow(connection: NatsConnection): Promise<void> {
+    for await (const { type, data, permissionContext: denied } of connection.status()) {
+      if (type === Events.Disconnect) this.down('the connection was lost');
+      else if (type === Events.Reconnect) this.up();
+      else if (type === Events.Error) {
+        this.emit('refused', denied ? `no permission for ${denied.operation} on ${denied.subject}` : String(data));
+      }
+    }
+  }
+}

@@ -1,0 +1,75 @@
+/** Flags that several commands share. */
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import ms from 'ms';
+import type { NatsOptions } from '../bus/options.js';
+
+const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
+
+export function variableOf(flagName: string): string {
+  return `TROUPE_${flagName.toUpperCase().replaceAll('-', '_')}`;
+}
+
+/** A flag with its `TROUPE_*` variable. An empty variable counts as unset. */
+export function flag(flags: string, description: string, variable?: string): Option {
+  const option = new Option(flags, description);
+  const name = variable ?? variableOf(option.name());
+  const value = process.env[name];
+  // Commander sets a switch whenever its variable exists, whatever it holds.
+  if (value === '' || (!option.required && !option.optional && /^(false|0|no)$/i.test(value ?? '')))
+    delete process.env[name];
+  return option.env(name);
+}
+
+/** A duration such as `30s` or `5m`, in milliseconds. */
+export function duration(text: string): number {
+  const value = /\d\s*[a-z]+$/i.test(text) || text === '0' ? ms(text as ms.StringValue) : NaN;
+  if (!(value >= 0 && value < 2 ** 31)) throw new InvalidArgumentError('Give a duration with its unit, such as 30s.');
+  return value;
+}
+
+/** Comma-separated, repeated, or both. */
+export function list(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((item) => item.trim())].filter(Boolean);
+}
+
+export function dnsLabel(text: string, max = 63): string {
+  if (DNS_LABEL.test(text) && text.length <= max) return text;
+  throw new InvalidArgumentError(`Give at most ${max} lower-case letters, digits and dashes.`);
+}
+
+export function groupFlag(): Option {
+  return flag('--group <name>', "this operator's name, which its Leases, roles and subjects start with")
+    .argParser((text) => dnsLabel(text, 40))
+    .default('troupe');
+}
+
+export function namespaceFlag(): Option {
+  return flag('--namespace <name>', "the namespace of Troupe's Leases and ServiceAccount")
+    .argParser((text) => dnsLabel(text))
+    .default('troupe-system');
+}
+
+export function kubeconfigFlag(): Option {
+  return flag('--kubeconfig <file>', "default: KUBECONFIG, ~/.kube/config, or the Pod's ServiceAccount");
+}
+
+export interface NatsFlags {
+  nats?: string[];
+  natsCreds?: string;
+  natsCa?: string;
+  natsCert?: string;
+  natsKey?: string;
+}
+
+export function addNatsFlags(command: Command): Command {
+  return command
+    .addOption(flag('--nats <urls>', 'NATS servers, such as nats://user:password@host:4222').argParser(list))
+    .addOption(flag('--nats-creds <file>', 'a NATS credentials file'))
+    .addOption(flag('--nats-ca <file>', "the CA that signed the NATS server's certificate"))
+    .addOption(flag('--nats-cert <file>', 'a client certificate for NATS'))
+    .addOption(flag('--nats-key <file>', "that certificate's key"));
+}
+
+export function natsFrom({ nats, natsCreds, natsCa, natsCert, natsKey }: NatsFlags): NatsOptions | undefined {
+  return nats?.length ? { servers: nats, creds: natsCreds, ca: natsCa, cert: natsCert, key: natsKey } : undefined;
+}
