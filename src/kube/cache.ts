@@ -1,0 +1,125 @@
+import { TerminalError } from '../api/errors.js';
+import type { Kind } from '../api/kind.js';
+import type { KubeObject, Logger } from '../api/types.js';
+import type { KubeClient } from './client.js';
+import { fieldTree } from './entry.js';
+import { Informer } from './informer.js';
+import { keyOf } from './paths.js';
+import { formatSelector } from './selector.js';
+
+export function kindId({ apiVersion, kind }: { apiVersion: string; kind: string }): string {
+  return `${apiVersion} ${kind}`;
+}
+
+/** The namespaces in which a kind is watched; `undefined` stands for all. */
+export function namespacesOf(kind: Kind, watched: readonly string[]): (string | undefined)[] {
+  if (!kind.namespaced) return [undefined];
+  return kind.selection.namespace ? [kind.selection.namespace] : watched.length ? [...watched] : [undefined];
+}
+
+/** A kind as one or more controllers have declared it: one informer, or one for each watched namespace. */
+export class View {
+  readonly informers = new Map<string | undefined, Informer>();
+  /** `undefined` once anyone needs whole objects. */
+  fields: Set<string> | undefined = new Set();
+  /** Whether every body is needed, because each object has an actor. */
+  eager = false;
+
+  constructor(readonly kind: Kind) {}
+
+  find(namespace: string | undefined): Informer | undefined {
+    return this.informers.get(undefined) ?? this.informers.get(namespace);
+  }
+
+  /** Throws for an object that is not watched, which must not pass for one that does not exist. */
+  informerFor(namespace: string | undefined, name?: string): Informer {
+    const informer = this.find(namespace);
+    const only = this.kind.selection.name;
+    if (informer && (!only || !name || only === name)) return informer;
+    const where = informer ? `only the one named ${only}` : `only in ${[...this.informers.keys()].join(', ')}`;
+    const what = name ? `${this.kind.kind} ${keyOf({ namespace, name })}` : `${this.kind.plural} in ${namespace}`;
+    throw new TerminalError(`cannot see ${what}: this replica watches ${where}`, { reason: 'NotWatched' });
+  }
+}
+
+/** Every informer of a replica. Controllers that declare a kind alike share one. */
+export class Cache {
+  readonly informers: Informer[] = [];
+  private readonly views = new Map<string, View>();
+  private readonly byKind = new Map<string, View[]>();
+  private readonly discovered = new Map<string, Promise<Kind>>();
+  private readonly stream: KubeClient;
+  private started = false;
+
+  constructor(
+    readonly client: KubeClient,
+    private readonly namespaces: readonly string[],
+    private readonly log: Logger,
+  ) {
+    this.stream = client.lane();
+  }
+
+  /** Declares a need. Before `start`, needs are merged; after it, a view is made if none fits. */
+  view(kind: Kind, needs: { whole?: boolean; eager?: boolean } = {}): View {
+    const { namespace, name, selector, fields } = kind.selection;
+    let id = JSON.stringify([kindId(kind), namespace, name, formatSelector(selector)]);
+    if (this.started && this.views.get(id)?.fields) id += ' whole';
+    const view = this.views.get(id) ?? new View(kind);
+    if (needs.whole || !fields) view.fields = undefined;
+    for (const field of fields ?? []) view.fields?.add(field);
+    view.eager ||= Boolean(needs.eager);
+    if (!this.views.has(id)) {
+      this.views.set(id, view);
+      this.byKind.set(kindId(kind), [...(this.byKind.get(kindId(kind)) ?? []), view]);
+      if (this.started) this.open(view);
+    }
+    return view;
+  }
+
+  /** Makes the informers, which list nothing before the next tick. Resolves when each has settled. */
+  async start(): Promise<void> {
+    this.started = true;
+    for (const view of this.views.values()) this.open(view);
+    await Promise.all(this.informers.map(({ settled }) => settled));
+  }
+
+  stop(): void {
+    for (const informer of this.informers) informer.stop();
+  }
+
+  discover(apiVersion: string, kind: string): Promise<Kind> {
+    const id = kindId({ apiVersion, kind });
+    let found = this.discovered.get(id);
+    if (!found) {
+      this.discovered.set(id, (found = this.client.discover(apiVersion, kind)));
+      found.catch(() => this.discovered.delete(id));
+    }
+    return found;
+  }
+
+  /** Shows the result of a write to every informer that watches the object. */
+  observe(object: KubeObject): void {
+    for (const view of this.byKind.get(kindId(object)) ?? []) view.find(object.metadata.namespace)?.observe(object);
+  }
+
+  /** Tells every informer that watches the object that it has been deleted. */
+  forget({ metadata, ...type }: KubeObject): void {
+    for (const view of this.byKind.get(kindId(type)) ?? []) {
+      view.find(metadata.namespace)?.store.forget(keyOf(metadata), metadata.uid);
+    }
+  }
+
+  private open(view: View): void {
+    const { kind } = view;
+    const { client, stream, log } = this;
+    const fields = view.fields && fieldTree(view.fields);
+    const bulky = kind.apiVersion === 'v1' && (kind.kind === 'Secret' || kind.kind === 'ConfigMap');
+    const lazy = bulky && !fields && !view.eager;
+    for (const namespace of namespacesOf(kind, this.namespaces)) {
+      const informer = new Informer({ kind, namespace, fields, lazy, client, stream, log });
+      view.informers.set(namespace, informer);
+      this.informers.push(informer);
+      informer.start();
+    }
+  }
+}

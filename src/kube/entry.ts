@@ -1,0 +1,78 @@
+/** What the cache keeps of an object. */
+import { CONTROLLER_LABEL } from '../api/identity.js';
+import type { KubeObject, ObjectMeta } from '../api/types.js';
+
+export interface Entry {
+  object: KubeObject;
+  /** False if only the metadata is held. */
+  whole: boolean;
+  /** The fields that the object's Troupe controller manages, as JSON. */
+  managed: string | undefined;
+}
+
+/** Nested field names. An empty node keeps everything below it. */
+export type FieldTree = Map<string, FieldTree>;
+
+interface RawMeta extends ObjectMeta {
+  managedFields?: { manager: string; operation: string; subresource?: string; fieldsV1: unknown }[];
+}
+
+/** It repeats the object, a Secret's data included. */
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+export function managerOf(controller: string): string {
+  return `troupe/${controller}`;
+}
+
+export function fieldTree(paths: Iterable<string>): FieldTree {
+  const root: FieldTree = new Map();
+  // Longest first, so that a path replaces those that it contains.
+  for (const path of [...paths, 'apiVersion', 'kind', 'metadata'].sort((a, b) => b.length - a.length)) {
+    const leaf = path.split('.').reduce((node, name) => node.get(name) ?? node.set(name, new Map()).get(name)!, root);
+    leaf.clear();
+  }
+  return root;
+}
+
+function project(value: unknown, tree: FieldTree): unknown {
+  if (!tree.size || typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => project(item, tree));
+  const kept: Record<string, unknown> = {};
+  for (const [name, below] of tree) {
+    if (Object.hasOwn(value, name)) kept[name] = project((value as Record<string, unknown>)[name], below);
+  }
+  return kept;
+}
+
+export function withoutBody({ apiVersion, kind, metadata }: KubeObject): KubeObject {
+  return { apiVersion, kind, metadata };
+}
+
+export function toEntry(raw: KubeObject, whole = true, fields?: FieldTree): Entry {
+  const { managedFields, ...metadata } = raw.metadata as RawMeta;
+  if (metadata.annotations?.[LAST_APPLIED] !== undefined) {
+    const { [LAST_APPLIED]: dropped, ...annotations } = metadata.annotations;
+    metadata.annotations = annotations;
+  }
+  const controller = whole && metadata.labels?.[CONTROLLER_LABEL];
+  const manager = controller && managerOf(controller);
+  const ours = manager && managedFields?.find((it) => it.manager === manager && it.operation === 'Apply');
+  const object = whole ? { ...raw, metadata } : { apiVersion: raw.apiVersion, kind: raw.kind, metadata };
+  return {
+    object: fields ? (project(object, fields) as KubeObject) : object,
+    whole,
+    managed: ours ? JSON.stringify(ours.fieldsV1) : undefined,
+  };
+}
+
+/** Cached objects are shared between actors, so one that is handed out is frozen first. */
+export function frozen<T>(value: T): T {
+  if (typeof value !== 'object' || value === null || Object.isFrozen(value)) return value;
+  for (const key in value) frozen(value[key]);
+  return Object.freeze(value);
+}
+
+/** resourceVersions are decimal strings too long for a number. */
+export function isNewer(version: string, than: string): boolean {
+  return version.length === than.length ? version > than : version.length > than.length;
+}

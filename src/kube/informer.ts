@@ -1,0 +1,241 @@
+import { type Actor, createActor } from 'xstate';
+import type { ListOptions } from '../api/context.js';
+import { ApiError, hasCode, messageOf, TerminalError } from '../api/errors.js';
+import type { Kind } from '../api/kind.js';
+import type { KubeObject, Logger } from '../api/types.js';
+import { type WatchEffects, type WatchEnd, watchMachine } from '../machines/watch.js';
+import { errorOfStatus, type KubeClient, missingKind, type Status } from './client.js';
+import { type Entry, type FieldTree, isNewer, toEntry } from './entry.js';
+import { collectionPath, keyOf, refOf } from './paths.js';
+import { formatSelector, matches, nameSelector } from './selector.js';
+import { type Change, Store } from './store.js';
+import { Topics } from './topics.js';
+
+export interface InformerOptions {
+  kind: Kind;
+  namespace?: string;
+  fields?: FieldTree;
+  /** Hold bodies only for objects that an actor depends on. */
+  lazy?: boolean;
+  /** For lists and watches. */
+  stream: KubeClient;
+  /** For single reads. */
+  client: KubeClient;
+  log: Logger;
+}
+
+const WATCH_SECONDS = 300;
+/** Bookmarks come every minute, so a watch that has said nothing for this long is stalled. */
+const SILENCE_MS = 150_000;
+/** The server sends a bookmark two seconds before a watch's time is up. */
+const BOOKMARK_SECONDS = 4;
+
+/** The cache of one kind, in one namespace or all, kept current by list and watch. */
+export class Informer implements WatchEffects {
+  readonly kind: Kind;
+  readonly store: Store;
+  readonly topics = new Topics(this);
+  readonly listeners: ((change: Change) => void)[] = [];
+  /** Resolves when the first list has been read, or has shown that the kind is unavailable. */
+  readonly settled: Promise<void>;
+  synced = false;
+  /** Why reads of this kind fail at present. */
+  fault: TerminalError | undefined;
+  /** When the watch last delivered anything. */
+  heardAt = performance.now();
+  private settle!: () => void;
+  private readonly actor: Actor<typeof watchMachine>;
+  private readonly selectors: { labelSelector: string; fieldSelector: string | undefined };
+  private failures = 0;
+  private barrier = '0';
+  private barriersAwaited = 0;
+  private barrierTimer: NodeJS.Timeout | undefined;
+  private wantsBookmark = false;
+
+  constructor(private readonly options: InformerOptions) {
+    const { kind, lazy, fields } = options;
+    const onChange = (change: Change): void => {
+      this.topics.dispatch(change);
+      for (const listener of this.listeners) listener(change);
+    };
+    this.kind = kind;
+    this.store = new Store(onChange, lazy ? (key) => this.topics.isWatched(key) : undefined, Boolean(fields));
+    this.settled = new Promise((resolve) => (this.settle = resolve));
+    this.selectors = {
+      labelSelector: formatSelector(kind.selection.selector),
+      fieldSelector: nameSelector(kind.selection.name),
+    };
+    this.actor = createActor(watchMachine, { input: this });
+  }
+
+  start(): void {
+    this.actor.start();
+  }
+
+  stop(): void {
+    clearTimeout(this.barrierTimer);
+    this.actor.stop();
+  }
+
+  /** Whether this cache may still be behind that of the replica from which a shard was taken. */
+  get lagging(): boolean {
+    return this.barriersAwaited > 0 || isNewer(this.barrier, this.store.position);
+  }
+
+  /** Counts as lagging until the watch has passed everything that has been written up to now. */
+  catchUp(): void {
+    if (!this.synced || this.barrierTimer) return;
+    this.barriersAwaited++;
+    // Not at once: a takeover has more urgent requests to make, and more shards may be on their way.
+    this.barrierTimer = setTimeout(() => void this.findBarrier(), 500).unref();
+  }
+
+  /** Takes an object from a reply. */
+  observe(raw: KubeObject, whole = true): void {
+    const { metadata } = raw;
+    const key = keyOf(metadata);
+    const { name = metadata.name, selector } = this.kind.selection;
+    if (name !== metadata.name) return;
+    if (!matches(selector, metadata.labels)) this.store.forget(key, metadata.uid, metadata.resourceVersion);
+    else if (!this.store.hasSeen(key, metadata)) this.store.observe(key, toEntry(raw, whole, this.options.fields));
+  }
+
+  /** Reads one object from the API server into the cache, and returns the server's answer. */
+  async refresh(key: string): Promise<KubeObject | undefined> {
+    const uid = this.store.get(key)?.object.metadata.uid;
+    const live = await this.options.client.get(this.kind, refOf(key));
+    if (live) this.observe(live);
+    else if (uid) this.store.forget(key, uid);
+    return live;
+  }
+
+  /** Brings the answer to one list up to date from the API server. */
+  async refreshList(list: ListOptions): Promise<void> {
+    const { client, lazy, namespace } = this.options;
+    const missing = new Set(this.store.select(list));
+    const labelSelector = [this.selectors.labelSelector, formatSelector(list.selector)].filter(Boolean).join();
+    const request = { ...this.selectors, labelSelector, namespace: list.namespace ?? namespace, metadataOnly: lazy };
+    await client.list(this.kind, request, (object) => {
+      missing.delete(keyOf(object.metadata));
+      this.observe(object, !lazy);
+    });
+    for (const key of missing) await this.refresh(key);
+  }
+
+  async list(signal: AbortSignal): Promise<WatchEnd> {
+    const { stream, namespace, lazy, fields, log } = this.options;
+    try {
+      const request = { ...this.selectors, namespace, metadataOnly: lazy, signal };
+      const listed = await stream.list(this.kind, request, (object): Entry => toEntry(object, !lazy, fields));
+      const { fault } = this;
+      [this.synced, this.fault, this.heardAt] = [true, undefined, performance.now()];
+      if (isNewer(this.store.position, listed.resourceVersion)) this.barrier = '0';
+      this.store.replace(listed.items, listed.resourceVersion);
+      if (fault) log.info(`${this.kind.kind} can be read now`);
+      if (fault) this.topics.touchAll();
+      this.settle();
+      return 'ok';
+    } catch (error) {
+      return this.failed(error, signal);
+    }
+  }
+
+  async watch(signal: AbortSignal): Promise<WatchEnd> {
+    const timeoutSeconds = this.wantsBookmark ? BOOKMARK_SECONDS : Math.round(WATCH_SECONDS * (1 + Math.random() / 4));
+    this.wantsBookmark = false;
+    const request = new AbortController();
+    const abort = (): void => request.abort(new Error('the watch went silent'));
+    const silence = setTimeout(abort, SILENCE_MS).unref();
+    signal.addEventListener('abort', abort);
+    const [started, from] = [performance.now(), this.store.position];
+    let partial = '';
+    try {
+      await this.options.stream.text({
+        path: collectionPath(this.kind, this.options.namespace),
+        query: { watch: true, allowWatchBookmarks: true, resourceVersion: from, timeoutSeconds, ...this.selectors },
+        timeout: (timeoutSeconds + 10) * 1000,
+        retries: 0,
+        signal: request.signal,
+        onText: (text) => {
+          this.heardAt = performance.now();
+          silence.refresh();
+          const lines = text.split('\n');
+          lines[0] = partial + lines[0];
+          partial = lines.pop()!;
+          for (const line of lines) if (line) this.take(line);
+        },
+      });
+      // A server that closes every watch at once must not be asked in a loop.
+      if (this.store.position === from && performance.now() - started < 1000)
+        throw new Error('the watch closed at once');
+      this.failures = 0;
+      return 'ok';
+    } catch (error) {
+      if (this.store.position !== from || performance.now() - started > 10_000) this.failures = 0;
+      return this.failed(error, signal);
+    } finally {
+      clearTimeout(silence);
+    }
+  }
+
+  retryDelay(): number {
+    return Math.min(25 * 2 ** this.failures, this.fault ? 3000 : 1500) * (1 + Math.random() / 4);
+  }
+
+  private async findBarrier(): Promise<void> {
+    const { client, namespace } = this.options;
+    this.barrierTimer = undefined;
+    try {
+      const barrier = await client.revision(this.kind, namespace, this.selectors.fieldSelector);
+      if (isNewer(barrier, this.barrier)) this.barrier = barrier;
+    } catch {
+      if (!this.fault && this.actor.getSnapshot().status === 'active') this.catchUp();
+    }
+    if (--this.barriersAwaited || !this.lagging) return;
+    // A quiet watch would learn its position only from the next bookmark, a minute away.
+    this.wantsBookmark = true;
+    this.actor.send({ type: 'RECONNECT' });
+  }
+
+  private take(line: string): void {
+    const { type, object } = parseEvent(line);
+    if (type === 'ERROR') throw errorOfStatus(object as Status);
+    const { metadata } = object;
+    if (type !== 'BOOKMARK') {
+      const key = keyOf(metadata);
+      if (type === 'DELETED') this.store.remove(key, metadata);
+      else if (!this.store.hasSeen(key, metadata)) this.store.put(key, toEntry(object, true, this.options.fields));
+    }
+    this.store.position = metadata.resourceVersion;
+  }
+
+  private failed(error: unknown, signal: AbortSignal): WatchEnd {
+    if (signal.aborted) return 'failed';
+    const { kind, options } = this;
+    this.failures++;
+    const tooNew = error instanceof ApiError && error.causes.some(({ reason }) => reason === 'ResourceVersionTooLarge');
+    if (tooNew || hasCode(error, 410)) return 'expired';
+    // A restarting API server refuses everything until it has loaded roles and CRDs.
+    if (hasCode(error, 403, 404) && (!this.synced || this.failures > 8)) {
+      const rule = `{ apiGroups: ["${kind.group}"], resources: [${kind.plural}], verbs: [get, list, watch] }`;
+      const scope = options.namespace ? `in the namespace ${options.namespace}` : 'in all namespaces';
+      const forbidden = `Troupe may not read ${kind.kind} objects; grant it ${rule} ${scope}`;
+      const fault = error.code === 404 ? missingKind(kind) : new TerminalError(forbidden, { reason: 'Forbidden' });
+      if (fault.message !== this.fault?.message) options.log.warn(fault.message);
+      this.fault = fault;
+      this.settle();
+      return 'unavailable';
+    }
+    options.log[this.failures === 5 ? 'warn' : 'debug'](`watching ${kind.plural} failed: ${messageOf(error)}`);
+    return 'failed';
+  }
+}
+
+function parseEvent(line: string): { type: string; object: KubeObject } {
+  try {
+    return JSON.parse(line) as { type: string; object: KubeObject };
+  } catch {
+    // The parser's own message quotes the text, which may be a Secret.
+    throw new Error('the watch sent a line that is not JSON');
+  }
+}

@@ -1,0 +1,53 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+
+export type Sample = [labels: Record<string, string>, value: number];
+
+export type RunResult = 'success' | 'error' | 'requeue_after';
+
+const SECONDS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
+
+/** Where the meaning is the same as controller-runtime's, so are the name and the labels. No label names an object. */
+export class Metrics {
+  readonly registry = new Registry();
+  readonly runs = this.counter('controller_runtime_reconcile_total', 'Runs, by result.', 'controller', 'result');
+  readonly errors = this.counter('controller_runtime_reconcile_errors_total', 'Runs that failed.', 'controller');
+  readonly runTime = this.histogram('controller_runtime_reconcile_time_seconds', 'Length of a run.', 'controller');
+  readonly queueTime = this.histogram('workqueue_queue_duration_seconds', 'Wait for a slot.', 'name', 'controller');
+  readonly requests = this.counter(
+    'rest_client_requests_total',
+    'Requests to the API server.',
+    'code',
+    'method',
+    'host',
+  );
+  readonly failovers = this.counter('troupe_failovers_total', 'Shards taken without a drained hand-off.', 'reason');
+  readonly rejoins = this.counter('troupe_leases_lost_total', 'Times that this replica lost its Lease.');
+  readonly dropped = this.counter('troupe_nats_dropped_total', 'Messages that NATS could not take.');
+
+  /** A gauge that is read when it is scraped, and so costs nothing in between. */
+  gauge(name: string, help: string, labelNames: string[], read: () => Sample[]): void {
+    new Gauge({
+      name,
+      help,
+      labelNames,
+      registers: [this.registry],
+      collect() {
+        this.reset();
+        for (const [labels, value] of read()) this.set(labels, value);
+      },
+    });
+  }
+
+  /** CPU, memory and event-loop delay. */
+  addProcessMetrics(): void {
+    collectDefaultMetrics({ register: this.registry });
+  }
+
+  private counter(name: string, help: string, ...labelNames: string[]): Counter {
+    return new Counter({ name, help, labelNames, registers: [this.registry] });
+  }
+
+  private histogram(name: string, help: string, ...labelNames: string[]): Histogram {
+    return new Histogram({ name, help, labelNames, buckets: SECONDS, registers: [this.registry] });
+  }
+}

@@ -1,0 +1,71 @@
+import type { KubeObject } from '../api/types.js';
+
+/** Shorter values, such as `1`, occur in any text by chance, and masking them would give them away. */
+const MIN_LENGTH = 4;
+const MASK = '[redacted]';
+
+interface SecretBody {
+  data?: Record<string, string>;
+  stringData?: Record<string, string>;
+}
+
+export function isSecret({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
+  return kind === 'Secret' && apiVersion === 'v1';
+}
+
+/** The secret values that one run has seen. Noting a Secret costs nothing until there is text to redact. */
+export class Redactor {
+  private readonly secrets: SecretBody[] = [];
+  private readonly forms = new Set<string>();
+  private longestFirst?: string[];
+
+  /** `names` are public, and stay readable even if a Secret holds the same text, as a token's `namespace` does. */
+  constructor(private readonly names: readonly (string | undefined)[]) {}
+
+  noteSecret(secret: object): void {
+    this.secrets.push(secret);
+  }
+
+  noteValue(value: string): void {
+    if (typeof value !== 'string' || value.length < MIN_LENGTH || this.names.includes(value)) return;
+    const lines = value.includes('\n') ? value.split('\n').filter((line) => line.length >= 16) : [];
+    const bytes = Buffer.from(value);
+    const encoded = [
+      JSON.stringify(value).slice(1, -1),
+      encodeURIComponent(bytes.toString()),
+      bytes.toString('base64'),
+    ];
+    for (const form of [value, value.trim(), ...lines, ...encoded]) if (form.length >= MIN_LENGTH) this.forms.add(form);
+    this.longestFirst = undefined;
+  }
+
+  text(text: string): string {
+    if (!text) return text;
+    for (const { data, stringData } of this.secrets.splice(0)) {
+      for (const value of Object.values(stringData ?? {})) this.noteValue(value);
+      for (const encoded of Object.values(data ?? {})) {
+        const decoded = Buffer.from(String(encoded), 'base64').toString();
+        this.noteValue(decoded);
+        // Bytes that are not text, and values too short to mask as text, are still masked in base64.
+        if (!this.names.includes(decoded) && String(encoded).length >= MIN_LENGTH) this.forms.add(String(encoded));
+      }
+      this.longestFirst = undefined;
+    }
+    this.longestFirst ??= [...this.forms].sort((a, b) => b.length - a.length);
+    return this.longestFirst.reduce((result, form) => result.replaceAll(form, MASK), text);
+  }
+
+  /** A copy fit for JSON, with every string redacted. */
+  value<T>(value: T, parents: readonly object[] = []): T {
+    if (typeof value === 'string') return this.text(value) as T;
+    if (typeof value !== 'object' || value === null || value instanceof Date) return value;
+    if (ArrayBuffer.isView(value)) return MASK as T;
+    if (parents.includes(value)) return '[circular]' as T;
+    if (value instanceof Error) return this.text(value.stack ?? value.message) as T;
+    if (value instanceof URL) return this.text(value.href) as T;
+    if (Array.isArray(value)) return value.map((item: unknown) => this.value(item, [...parents, value])) as T;
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [key, this.value(item, [...parents, value])]),
+    ) as T;
+  }
+}
