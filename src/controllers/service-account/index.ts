@@ -1,0 +1,47 @@
+import { defineController, Pod, Secret } from '../../index.js';
+import { KubeSphereServiceAccount } from './resource.js';
+import { isStale, listedSecrets, tokenSecret } from './tokens.js';
+
+export { KubeSphereServiceAccount };
+
+/** Gives each KubeSphere ServiceAccount a token Secret, and rolls the workloads whose Pods lack it. */
+export const serviceAccount = defineController({
+  name: 'service-account',
+  for: KubeSphereServiceAccount,
+  reads: [Pod.select({ fields: ['spec.volumes.name', 'spec.volumes.projected', 'status.phase'] })],
+  owns: [Secret],
+  patches: [KubeSphereServiceAccount],
+  restarts: true,
+  effects: 'kubernetes',
+  finalizer: 'finalizers.kubesphere.io/serviceaccount',
+
+  async sync(account, ctx) {
+    const { name, namespace } = account.metadata;
+    if (!account.secrets?.length) {
+      const { metadata } = await ctx.ensure(tokenSecret(account));
+      account = await ctx.patch(account, { secrets: [{ name: metadata.name, namespace }] });
+      ctx.event('Normal', 'Synced', `Created the token Secret ${namespace}/${metadata.name}`);
+    }
+
+    const listed = await listedSecrets(account, ctx);
+    for (const { secret, fault } of listed) {
+      if (secret) ctx.keep(Secret, secret.metadata);
+      else ctx.event('Warning', 'InvalidSecret', fault);
+    }
+
+    const token = listed[0]?.secret?.metadata.name;
+    if (token) {
+      const stale = (await ctx.list(Pod, { namespace })).filter((pod) => isStale(pod, name, token));
+      for (const pod of stale) await ctx.restart(pod, token, { annotation: 'kubesphere.io/restartedAt' });
+    }
+
+    const faults = listed.flatMap(({ fault }) => fault ?? []);
+    return faults.length ? ctx.wait('InvalidSecret', faults.join('; ')) : undefined;
+  },
+
+  async finalize(account, ctx) {
+    for (const { secret } of await listedSecrets(account, ctx)) if (secret) await ctx.delete(secret);
+  },
+});
+
+export default serviceAccount;
