@@ -3,12 +3,14 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Lease } from '../api/kinds.js';
+import type { ActorState, ObjectRef } from '../api/types.js';
+import type { StatusMessage } from '../bus/protocol.js';
 import { KubeClient } from '../kube/client.js';
 import { type AuditEntry, AuditLog } from './audit.js';
 import { scratchFolder } from './child.js';
 import { type ClusterOptions, type ControlPlane, prepareControlPlane, type Server } from './control-plane.js';
 import { type CertificateFiles, writeKubeconfig } from './credentials.js';
-import { diagnostics } from './eventually.js';
+import { diagnostics, type WaitOptions } from './eventually.js';
 import { type FaultProxy, startFaultProxy } from './fault-proxy.js';
 import { Objects } from './objects.js';
 import { findProgram } from './programs.js';
@@ -22,6 +24,7 @@ import {
   ReplicaProcess,
 } from './replica.js';
 import { isWrite, type Match, matches } from './requests.js';
+import { type ActorRef, type StateOptions, StatusRecord } from './statuses.js';
 import { startTcpProxy, type TcpProxy } from './tcp-proxy.js';
 
 const run = promisify(execFile);
@@ -55,6 +58,7 @@ export class Cluster extends Objects {
   readonly #plane: ControlPlane;
   readonly #audit: AuditLog | undefined;
   readonly #installed = new Map<string, OperatorOptions>();
+  readonly #records = new Map<string, StatusRecord>();
   readonly #cleanups: (() => unknown)[];
 
   /** @internal */
@@ -114,6 +118,7 @@ export class Cluster extends Objects {
       ...(nats ? ['--nats', nats === true ? this.natsUrl : nats] : []),
       ...(options.args ?? []),
     ];
+    if (nats && this.#audit) await this.record(group).listening();
     const replica = new ReplicaProcess(args, options, proxy, this.#audit ? Infinity : 1000);
     diagnostics.add(replica.tail);
     this.#cleanups.push(() => {
@@ -164,6 +169,36 @@ export class Cluster extends Objects {
   /** The entries of `audit` that replicas sent and that pass `isWrite`, whether or not the server accepted them. */
   writes(match: Match<AuditEntry> = {}): Promise<AuditEntry[]> {
     return this.audit((entry) => entry.member !== undefined && isWrite(entry) && matches(match, entry));
+  }
+
+  /** The status messages that have arrived since the group's first replica was started, oldest first. */
+  statuses(match: Match<StatusMessage> = {}, { group }: { group?: string } = {}): StatusMessage[] {
+    return this.record(group).messages.filter((message) => matches(match, message));
+  }
+
+  /** Waits until an actor is in `state`, as it may be already, and gives the message that says so. Needs NATS. */
+  waitForState(
+    controller: string,
+    ref: ActorRef,
+    state: ActorState,
+    options: StateOptions = {},
+  ): Promise<StatusMessage> {
+    return this.record(options.group).waitFor(controller, ref, state, options);
+  }
+
+  /** Makes an actor run, waits for that run to end, and gives the state that it ended in. Needs NATS. */
+  poke(controller: string, ref: ObjectRef, options: WaitOptions & { group?: string } = {}): Promise<StatusMessage> {
+    return this.record(options.group).poke(controller, ref, options);
+  }
+
+  /** @internal */
+  record(group = 'troupe'): StatusRecord {
+    const known = this.#records.get(group);
+    if (known) return known;
+    const record = new StatusRecord(this.natsUrl, group, Boolean(this.#audit));
+    this.#records.set(group, record);
+    this.#cleanups.push(() => record.close());
+    return record;
   }
 
   /** Kills the replicas and servers, and removes their files. */

@@ -15,3 +15,6 @@ export type { LogLine, OperatorOptions, Replica, ReplicaOptions } from './replic
 export { isWrite } from './requests.js';
 export type { ApiRequest, Match } from './requests.js';
 export type { TcpProxy } from './tcp-proxy.js';
+export type { ActorRef, StateOptions } from './statuses.js';
+export { crashTest } from './crash-test.js';
+export type { CrashReport, CrashRun, CrashTestOptions } from './crash-test.js';
