@@ -77,6 +77,10 @@ export class Informer implements WatchEffects {
     this.actor.stop();
   }
 
+  reconnect(): void {
+    if (this.actor.getSnapshot().status === 'active') this.actor.send({ type: 'RECONNECT' });
+  }
+
   /** Whether this cache may still be behind that of the replica from which a shard was taken. */
   get lagging(): boolean {
     return this.barriersAwaited > 0 || isNewer(this.barrier, this.store.position);
@@ -194,7 +198,7 @@ export class Informer implements WatchEffects {
     if (--this.barriersAwaited || !this.lagging) return;
     // A quiet watch would learn its position only from the next bookmark, a minute away.
     this.wantsBookmark = true;
-    this.actor.send({ type: 'RECONNECT' });
+    this.reconnect();
   }
 
   private take(line: string): void {

@@ -1,0 +1,224 @@
+import { type Actor, type AnyActorRef, createActor, toPromise } from 'xstate';
+import { messageOf } from '../api/errors.js';
+import type { Logger } from '../api/types.js';
+import type { MemberPhase } from '../bus/protocol.js';
+import { type MemberEffects, memberMachine } from '../machines/member.js';
+import { Heartbeat } from './heartbeat.js';
+import { Judge } from './judge.js';
+import { plan } from './plan.js';
+import type { Clock, Fence, Leases, MemberReport, Workload } from './ports.js';
+import type { Roster } from './roster.js';
+import { ShardHolder } from './shard.js';
+
+export interface MemberOptions {
+  clock: Clock;
+  roster: Roster;
+  leases: Leases;
+  fence: Fence;
+  workload: Workload;
+  shardCount: number;
+  /** The Lease duration, in milliseconds. */
+  duration: number;
+  /** Resolves when the caches are warm. */
+  warm: Promise<unknown>;
+  log: Logger;
+  onPhase?(phase: MemberPhase): void;
+  onLost?(): void;
+  /** Sees each chart before it starts: the member's, and each shard's with its number. */
+  inspect?(actor: AnyActorRef, shard?: number): void;
+}
+
+const GRACE_MS = 300;
+/** In Lease durations. */
+const FORGIVE_AFTER = 30;
+const KEEP_RESCUED = 6;
+
+/** This replica's part in its group: it keeps a member Lease, and moves its shards towards the plan. */
+export class GroupMember implements MemberEffects {
+  id: string;
+  phase: MemberPhase = 'joining';
+  heartbeat: Heartbeat | undefined;
+  judge: Judge | undefined;
+  readonly actor: Actor<typeof memberMachine>;
+  readonly holders = new Map<number, ShardHolder>();
+  /** Whether a Lease may exist under `id`. */
+  private registered = false;
+  private evictions: number[] = [];
+  private readonly freeSince = new Map<number, number>();
+  private readonly keepUntil = new Map<number, number>();
+  private timer: unknown;
+  private timerDue = Infinity;
+  private onEmpty: (() => void) | undefined;
+  private complaint = '';
+
+  constructor(private readonly world: MemberOptions) {
+    this.id = world.leases.newId();
+    this.actor = createActor(memberMachine, { input: this, clock: world.clock });
+    world.roster.onChange = () => this.noticeChange();
+    world.inspect?.(this.actor);
+  }
+
+  start(): void {
+    this.actor.start();
+  }
+
+  /** Hands every shard over and leaves the group. */
+  async stop(): Promise<void> {
+    if (this.actor.getSnapshot().status === 'active') this.actor.send({ type: 'LEAVE' });
+    await toPromise(this.actor);
+  }
+
+  /** Whether this member runs all that the plan gives it, and no shard is without a holder. */
+  get settled(): boolean {
+    const { roster } = this.world;
+    const runs = (shard: number): boolean => this.holders.get(shard)?.tenure?.openTo === 'all';
+    return this.plan().every((to, shard) => to && roster.holderOf(shard) === to && (to !== this.id || runs(shard)));
+  }
+
+  /** The fence's state is part of the report, and decides how shards are held. */
+  fenceChanged(): void {
+    this.heartbeat?.renewNow();
+    this.reconcileAt(this.world.clock.now());
+  }
+
+  async register(): Promise<void> {
+    const { leases, clock, duration, log } = this.world;
+    try {
+      if (this.registered) {
+        await leases.evict(this.id);
+        this.id = leases.newId();
+      }
+      this.registered = true;
+      const { id } = this;
+      const sentAt = clock.now();
+      await leases.register(id, this.report());
+      if (this.phase === 'leaving') return;
+      const duties = { renew: () => leases.renew(id, this.report()), lost: this.lost.bind(this) };
+      this.heartbeat = new Heartbeat(clock, duration, sentAt, duties, log);
+      this.judge = new Judge(this.world, id, this.heartbeat);
+      this.complaint = '';
+    } catch (error) {
+      if (this.complaint !== messageOf(error)) log.warn(`cannot join the group yet: ${messageOf(error)}`);
+      this.complaint = messageOf(error);
+      throw error;
+    }
+  }
+
+  async warmUp(): Promise<void> {
+    await this.world.warm;
+  }
+
+  enter(phase: MemberPhase): void {
+    if (phase === this.phase) return;
+    this.phase = phase;
+    this.heartbeat?.renewNow();
+    this.world.onPhase?.(phase);
+    this.reconcileAt(this.world.clock.now());
+  }
+
+  async leave(): Promise<void> {
+    await new Promise<void>((resolve) => {
+      this.onEmpty = resolve;
+      this.reconcile();
+    });
+    this.heartbeat?.stop();
+    await this.world.leases.remove(this.id);
+  }
+
+  forfeit(): void {
+    this.heartbeat?.stop();
+    this.heartbeat = this.judge = undefined;
+    for (const holder of this.holders.values()) holder.lose();
+    this.world.clock.clearTimeout(this.timer);
+    this.timerDue = Infinity;
+  }
+
+  private report(): MemberReport {
+    const { clock, duration, fence } = this.world;
+    this.evictions = this.evictions.filter((at) => clock.now() - at < duration * FORGIVE_AFTER);
+    // Each eviction that it has survived was a false suspicion, so it asks for more patience next time.
+    const grace = Math.min(GRACE_MS * 4 ** this.evictions.length, duration);
+    return { phase: this.phase, fence: fence.state, grace };
+  }
+
+  private lost(reason: 'evicted' | 'expired'): void {
+    const { clock, log, onLost } = this.world;
+    if (reason === 'evicted') this.evictions.push(clock.now());
+    log.warn(
+      `${reason === 'evicted' ? 'was evicted' : 'could not renew its Lease in time'}; dropping its shards to rejoin`,
+    );
+    onLost?.();
+    this.actor.send({ type: 'LOST' });
+  }
+
+  private noticeChange(): void {
+    const { roster, clock } = this.world;
+    if (roster.members.get(this.id)?.evicted) this.heartbeat?.lose('evicted');
+    this.reconcileAt(clock.now());
+  }
+
+  private reconcileAt(due: number): void {
+    const { clock } = this.world;
+    if (!this.heartbeat || due >= this.timerDue) return;
+    clock.clearTimeout(this.timer);
+    this.timerDue = due;
+    this.timer = clock.setTimeout(() => {
+      this.timerDue = Infinity;
+      this.reconcile();
+    }, due - clock.now());
+  }
+
+  private plan(): (string | undefined)[] {
+    const { roster, shardCount } = this.world;
+    const active = [...roster.members.values()].filter(({ phase, evicted }) => phase === 'active' && !evicted);
+    const holders = Array.from({ length: shardCount }, (_, shard) => roster.holderOf(shard));
+    return plan(
+      active.map(({ id }) => id),
+      holders,
+    );
+  }
+
+  private reconcile(): void {
+    const { heartbeat, judge, id } = this;
+    if (!heartbeat || !judge) return;
+    const me = this.world.roster.members.get(id);
+    if (me?.challenged) {
+      me.challenged = false;
+      heartbeat.renewNow();
+    }
+    // Others take the shards of a member that has no Lease, so it must not go on until its next renewal.
+    if (!me) heartbeat.lose('evicted');
+    if (this.heartbeat !== heartbeat) return;
+    this.plan().forEach((to, shard) => this.steer(shard, to === id, heartbeat));
+    if ([...this.holders.values()].every(({ idle }) => idle)) this.onEmpty?.();
+    this.reconcileAt(judge.review());
+  }
+
+  private steer(shard: number, planned: boolean, heartbeat: Heartbeat): void {
+    const { roster, clock, duration, fence } = this.world;
+    const now = clock.now();
+    const owner = roster.holderOf(shard);
+    if (owner) this.freeSince.delete(shard);
+    else if (!this.freeSince.has(shard)) this.freeSince.set(shard, now);
+    const active = this.phase === 'active';
+    const tenure = this.holders.get(shard)?.tenure;
+
+    if (tenure) {
+      const holder = this.holders.get(shard)!;
+      const wanted = active && (planned || now < (this.keepUntil.get(shard) ?? -Infinity));
+      const outdated = tenure.terms.stamped !== (fence.state !== 'off') || fence.floor(shard) > tenure.epoch;
+      if (owner !== this.id) holder.lose();
+      else if (!wanted || outdated) holder.give();
+      return;
+    }
+    // A member that the plan names may be unable to act. Keeping its shard a while stops it from bouncing.
+    const neglected = !owner && now - this.freeSince.get(shard)! >= duration;
+    // The Lease names this member with no tenure here if the reply to a claim was lost.
+    if (!active || !(owner === this.id || (!owner && planned) || neglected)) return;
+    if (neglected && !planned) this.keepUntil.set(shard, now + duration * KEEP_RESCUED);
+    if (!this.holders.has(shard)) {
+      this.holders.set(shard, new ShardHolder(shard, this.world, () => this.reconcileAt(clock.now())));
+    }
+    this.holders.get(shard)!.take(this.id, heartbeat);
+  }
+}

@@ -1,0 +1,87 @@
+/** What the ownership protocol needs from the world. It does no I/O itself, so it also runs on a simulated clock. */
+import type { FenceState, MemberPhase } from '../bus/protocol.js';
+import type { Tenure } from './tenure.js';
+
+/** Monotonic. The wall clock plays no part in ownership. */
+export interface Clock {
+  now(): number;
+  setTimeout(run: () => void, milliseconds: number): unknown;
+  clearTimeout(timer: unknown): void;
+}
+
+export const systemClock: Clock = {
+  now: () => performance.now(),
+  setTimeout: (run, milliseconds) => setTimeout(run, milliseconds),
+  clearTimeout: (timer) => clearTimeout(timer as NodeJS.Timeout),
+};
+
+export function pause(clock: Clock, milliseconds: number): Promise<void> {
+  return new Promise((resolve) => clock.setTimeout(resolve, milliseconds));
+}
+
+/** What a member says of itself with each renewal. */
+export interface MemberReport {
+  phase: MemberPhase;
+  fence: FenceState;
+  /** How long it wants for answering a challenge. */
+  grace: number;
+}
+
+export interface MemberRecord extends MemberReport {
+  id: string;
+  evicted: boolean;
+  /** Only ever compared for equality. */
+  renewTime: string;
+  duration: number;
+  /** Someone has challenged it since it last renewed. */
+  challenged: boolean;
+  controllers: string;
+  namespaces: string;
+}
+
+export interface ShardRecord {
+  holder: string | undefined;
+  epoch: number;
+  /** The last holder's Lease duration. */
+  duration: number;
+  /** Released with nothing in flight, or never held. */
+  drained: boolean;
+  /** All writes that may be in flight carry their epoch, so that the fence can stop them. */
+  stamped: boolean;
+  /** For compare-and-swap; absent while the Lease does not exist. */
+  version?: { uid: string; resourceVersion: string };
+}
+
+/** Each write rejects if its fate is unknown, and shows its result to the roster before it resolves. */
+export interface Leases {
+  newId(): string;
+  register(id: string, report: MemberReport): Promise<void>;
+  /** False if the member has been evicted. */
+  renew(id: string, report: MemberReport): Promise<boolean>;
+  /** Asks a member, through its Lease, to renew at once. */
+  challenge(id: string): Promise<void>;
+  /** Given `renewTime`, only if the member has not renewed since. */
+  evict(id: string, renewTime?: string): Promise<boolean>;
+  remove(id: string): Promise<void>;
+  /** False if the Lease is no longer at `record.version`. */
+  writeShard(shard: number, record: ShardRecord): Promise<boolean>;
+}
+
+export interface Fence {
+  readonly state: FenceState;
+  floor(shard: number): number;
+  /** Raises the shard's floor, and keeps it there while the tenure lasts. Resolves to whether that is proven. */
+  raise(tenure: Tenure): Promise<boolean>;
+}
+
+/** The actors. */
+export interface Workload {
+  /** The shard is held, though `tenure.openTo` may not let anything run yet. */
+  acquired(tenure: Tenure): void;
+  /** `tenure.openTo` has widened. */
+  opened(tenure: Tenure): void;
+  /** Resolves to whether everything in flight has ended. */
+  drain(tenure: Tenure): Promise<boolean>;
+  /** Stop at once. */
+  ended(tenure: Tenure): void;
+}
