@@ -60,10 +60,11 @@ class Relay {
     return (this.#handover = (async () => {
       const next = await this.#next;
       const [victim, survivor] = next.member === member ? [next, this.#holder] : [this.#holder, next];
-      victim.kill();
+      // Frozen first: once it is dead, the survivor would take the shard as abandoned, and wait out the Lease.
+      victim.kill('SIGSTOP');
+      await this.#release(victim.member).finally(() => victim.kill());
       await victim.exited;
       this.#holder = survivor;
-      await this.#release(victim.member);
       this.#startNext();
     })());
   }
@@ -78,7 +79,7 @@ class Relay {
     this.#next.catch(() => {});
   }
 
-  /** The process is known to be dead, which no replica can know: so nobody need wait for its Lease to run out. */
+  /** The member will never act again, which no replica can know: so nobody need wait for its Lease to run out. */
   async #release(member: string): Promise<void> {
     const selector = { matchLabels: { 'troupe.dev/group': this.options.group } };
     const leases = await this.cluster.list(Lease, { selector });
@@ -87,8 +88,9 @@ class Relay {
     const release = [
       { op: 'test', path: holder, value: member },
       { op: 'remove', path: holder },
+      { op: 'add', path: '/metadata/annotations/troupe.dev~1drained', value: 'true' },
     ];
-    // The test fails if the next replica has been quicker.
+    // The test fails if the shard has moved already.
     await this.cluster.patch(Lease, shard.metadata, release).catch(() => {});
     await this.cluster.delete(Lease, { namespace: shard.metadata.namespace, name: member });
   }
