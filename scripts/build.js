@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { build } from 'esbuild';
 
 const started = new Date();
 
@@ -13,6 +14,19 @@ rmSync('.cache/built', { force: true });
 if (!existsSync('dist')) rmSync('.cache/tsbuildinfo', { force: true });
 tsc();
 chmodSync('dist/cli/main.js', 0o755);
+
+const page = 'src/inspector/page';
+tsc('--project', page);
+await build({
+  entryPoints: ['index.html', 'app.tsx', 'app.css', 'icon.svg', 'stately.html', 'stately.ts'].map(
+    (name) => `${page}/${name}`,
+  ),
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  outdir: 'dist/inspector/page',
+  bundle: true,
+  minify: true,
+  format: 'esm',
+});
 
 // prepare.js builds again if a source is newer than this, which includes one saved during the build.
 writeFileSync('.cache/built', '');

@@ -1,0 +1,55 @@
+import type { Command } from 'commander';
+import { formatAge, formatReason, LIVE_STATES, pathOf } from '../../inspector/summary.js';
+import { kubeconfigFlag, namespaceFlag, natsFrom } from '../flags.js';
+import { addObserverFlags, noReplicas, type ObserverFlags, observing } from '../observing.js';
+import { isLive, reportFromLeases, reportFromNats, type StatusReport } from '../status-report.js';
+import { print, printJson, table } from '../terminal.js';
+
+const SHOWN = 20;
+
+function sections({ replicas, shardCount, unheld, counts, stuck }: StatusReport, now: number): string[][] {
+  const members = [
+    ...table([
+      ['REPLICA', 'PHASE', 'FENCE', 'SHARDS'],
+      ...replicas.map(({ replica, phase, fence, shards }) => [replica, phase, fence, shards.length]),
+    ]),
+    `${shardCount - unheld.length} of ${shardCount} shards are held${unheld.length ? `; not ${unheld.join(', ')}` : ''}.`,
+  ];
+  if (!counts || !stuck) return [members, ['This is from Leases alone. Pass --nats to see the objects.']];
+
+  const byState = table([
+    ['CONTROLLER', ...LIVE_STATES.map((state) => state.toUpperCase())],
+    ...Object.entries(counts).map(([controller, row]) => [controller, ...LIVE_STATES.map((state) => row[state] ?? 0)]),
+  ]);
+  const rows = stuck
+    .slice(0, SHOWN)
+    .map((it) => [pathOf(it), it.state, formatAge(it.time, now), it.attempt, formatReason(it)]);
+  const troubles = table([['STUCK', 'STATE', 'FOR', 'FAILURES', 'REASON'], ...rows]);
+  if (stuck.length > SHOWN) troubles.push(`and ${stuck.length - SHOWN} more, which -o json lists.`);
+  const calm = unheld.length ? 'Nothing is stuck in the shards that are held.' : 'Nothing is stuck.';
+  return [members, byState, stuck.length ? troubles : [calm]];
+}
+
+export default function status(command: Command): void {
+  addObserverFlags(command)
+    .addOption(kubeconfigFlag().helpGroup('Without --nats:'))
+    .addOption(
+      Object.assign(namespaceFlag(), { short: '-n', flags: '-n, --namespace <name>' }).helpGroup('Without --nats:'),
+    )
+    .action(async (flags: ObserverFlags & { namespace: string; kubeconfig?: string }) => {
+      const show = (report: StatusReport, noneLive: string): void => {
+        if (flags.output) printJson(report);
+        else if (report.replicas.length)
+          print(
+            sections(report, Date.now())
+              .map((lines) => lines.join('\n'))
+              .join('\n\n'),
+          );
+        if (!report.replicas.some(isLive)) throw new Error(noneLive);
+      };
+      if (natsFrom(flags))
+        return observing(flags, async (it) => show(await reportFromNats(it), noReplicas(flags.group)));
+      const where = `the group ${flags.group} has no live member in the namespace ${flags.namespace}`;
+      show(await reportFromLeases(flags), `${where}. Check --group and --namespace.`);
+    });
+}

@@ -1,0 +1,85 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { UsageError } from '../../api/errors.js';
+import { followStatus } from '../../bus/follow.js';
+import type { Observer } from '../../bus/observer.js';
+import type { ActorAddress, StatusMessage } from '../../bus/protocol.js';
+import { Refusal } from '../../bus/requests.js';
+import { formatDuration, formatReason, LIVE_STATES, pathOf } from '../../inspector/summary.js';
+import { duration } from '../flags.js';
+import {
+  addObjectArguments,
+  addressesOf,
+  assertRunning,
+  noReplicas,
+  type ObserverFlags,
+  observing,
+} from '../observing.js';
+import { plain, print, printJson } from '../terminal.js';
+
+interface WaitFlags extends ObserverFlags {
+  for: string;
+  timeout: number;
+  generation?: number;
+}
+
+/** No message says that an actor never existed, so its shard's holder is asked. */
+async function isAbsent(observer: Observer, address: ActorAddress): Promise<boolean> {
+  const failure = await observer.describe(address, 0).catch((error: unknown) => error);
+  return failure instanceof Refusal && failure.code === 'NotFound';
+}
+
+async function waitFor(observer: Observer, address: ActorAddress, flags: WaitFlags): Promise<void> {
+  const deadline = performance.now() + flags.timeout;
+  const wanted = flags.for === 'delete' ? 'gone' : flags.for;
+  const matched = new AbortController();
+  let last: StatusMessage | undefined;
+  const following = followStatus(observer, address, (status) => {
+    if (matched.signal.aborted) return;
+    last = status;
+    if (status.state === wanted && (status.generation ?? Infinity) >= (flags.generation ?? 0)) matched.abort();
+  });
+
+  try {
+    while (!matched.signal.aborted) {
+      const { replicas } = await observer.snapshot({ actors: false });
+      assertRunning(address.controller, replicas);
+      await following.ready;
+      if (matched.signal.aborted) break;
+      if (wanted === 'gone' && replicas.length && (await isAbsent(observer, address))) break;
+      const left = deadline - performance.now();
+      if (left <= 0) {
+        const seen = last && `it is ${last.state} at generation ${last.generation ?? 'none'} ${formatReason(last)}`;
+        const why = seen ?? (replicas.length ? 'it has no actor' : noReplicas(flags.group));
+        throw new Error(`${pathOf(address)} was not ${wanted} within ${formatDuration(flags.timeout)}: ${why.trim()}`);
+      }
+      await sleep(Math.min(left, 2000), undefined, { signal: matched.signal }).catch(() => {});
+    }
+  } finally {
+    following.stop();
+  }
+  if (flags.output) printJson(matched.signal.aborted ? last : { ...address, state: wanted });
+  else print(`${plain(pathOf(address))} is ${wanted}`);
+}
+
+function generationOf(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
+  return Number(text);
+}
+
+export default function wait(command: Command): void {
+  addObjectArguments(command)
+    .addOption(new Option('--for <state>', 'the state').choices([...LIVE_STATES, 'gone', 'delete']).default('ready'))
+    .addOption(new Option('--timeout <duration>', '0 looks once').argParser(duration).default(30_000, '30s'))
+    .option('--generation <number>', 'a state from before this metadata.generation does not count', generationOf)
+    .action((paths: string[], flags: WaitFlags) => {
+      const addresses = addressesOf(paths, flags);
+      if (flags.generation !== undefined && addresses.length > 1) throw new UsageError('--generation takes one object');
+      return observing(flags, async (observer) => {
+        observer.bus.setMaxListeners(0);
+        const results = await Promise.allSettled(addresses.map((address) => waitFor(observer, address, flags)));
+        const failures = results.filter((result) => result.status === 'rejected').map(({ reason }) => reason as Error);
+        if (failures.length) throw new AggregateError(failures);
+      });
+    });
+}

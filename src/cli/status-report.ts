@@ -1,0 +1,86 @@
+/** What `troupe status` finds out, from NATS or from Leases. `-o json` prints it as it is. */
+import type { Observer } from '../bus/observer.js';
+import type { StatusMessage } from '../bus/protocol.js';
+import { type Counts, countStates, pathOf, rankOf, type Trouble, troubleOf } from '../inspector/summary.js';
+import { KubeClient } from '../kube/client.js';
+import { readGroup } from '../leader/lease-format.js';
+
+export interface StatusReport {
+  group: string;
+  source: 'nats' | 'leases';
+  /** `phase` may also be `evicted` or `expired` in a report from Leases. */
+  replicas: {
+    replica: string;
+    phase: string;
+    fence: string;
+    controllers: string[];
+    shards: number[];
+    version?: string;
+  }[];
+  shardCount: number;
+  /** Shards that no live replica holds. */
+  unheld: number[];
+  /** Leases know nothing of these two. */
+  counts?: Record<string, Counts>;
+  stuck?: (StatusMessage & { trouble: Trouble })[];
+}
+
+export const isLive = ({ phase }: { phase: string }): boolean => phase !== 'evicted' && phase !== 'expired';
+
+function unheldOf(shardCount: number, replicas: StatusReport['replicas']): number[] {
+  const held = new Set(replicas.filter(isLive).flatMap(({ shards }) => shards));
+  return Array.from({ length: shardCount }, (_, shard) => shard).filter((shard) => !held.has(shard));
+}
+
+export async function reportFromNats(observer: Observer): Promise<StatusReport> {
+  const { replicas: answers, actors } = await observer.snapshot();
+  const replicas = answers.map(({ replica, phase, fence, controllers, shards, version }) => {
+    return {
+      replica,
+      phase,
+      fence,
+      controllers,
+      version,
+      shards: shards.map(({ shard }) => shard).sort((a, b) => a - b),
+    };
+  });
+  const shardCount = Math.max(0, ...answers.map((answer) => answer.shardCount));
+  const now = Date.now();
+  const stuck = actors.flatMap((status) => {
+    const trouble = troubleOf(status, now);
+    return trouble ? { ...status, trouble } : [];
+  });
+  return {
+    group: observer.group,
+    source: 'nats',
+    replicas,
+    shardCount,
+    unheld: unheldOf(shardCount, replicas),
+    counts: Object.fromEntries(
+      countStates(
+        answers.flatMap(({ controllers }) => controllers),
+        actors,
+      ),
+    ),
+    stuck: stuck.sort((a, b) => rankOf(a.trouble) - rankOf(b.trouble) || pathOf(a).localeCompare(pathOf(b))),
+  };
+}
+
+export async function reportFromLeases(options: {
+  group: string;
+  namespace: string;
+  kubeconfig?: string;
+}): Promise<StatusReport> {
+  const client = await KubeClient.load(options);
+  const { group, namespace } = options;
+  const { members, shards, shardCount } = await readGroup(client, namespace, group).finally(() => client.close());
+  const replicas = members.map(({ id, phase, fence, controllers, evicted, renewTime, duration }) => ({
+    replica: id,
+    // Only another member evicts one, so the last to die stays in its Lease. This trusts the two clocks.
+    phase: evicted ? 'evicted' : Date.now() - Date.parse(renewTime) > duration ? 'expired' : phase,
+    fence,
+    controllers: controllers.split(',').filter(Boolean),
+    shards: shards.filter(({ holder }) => holder === id).map(({ shard }) => shard),
+  }));
+  return { group, source: 'leases', replicas, shardCount, unheld: unheldOf(shardCount, replicas) };
+}

@@ -1,0 +1,108 @@
+import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
+
+export interface ChartState {
+  /** The dotted path from the root. */
+  id: string;
+  description: string;
+  final: boolean;
+  initial: boolean;
+  parallel: boolean;
+  states: ChartState[];
+}
+
+/** All the transitions from one state to another. `from` is `''` for those that apply in any state. */
+export interface ChartEdge {
+  from: string;
+  to: string;
+  labels: string[];
+}
+
+export interface Chart {
+  states: ChartState[];
+  edges: ChartEdge[];
+}
+
+function nameOf(value: unknown): string {
+  if (typeof value === 'function') return value.name && value.name !== 'guard' ? value.name : 'inline';
+  return typeof value === 'object' && value !== null && 'type' in value ? String(value.type) : String(value);
+}
+
+function labelOf(transition: AnyTransitionDefinition): string {
+  const { eventType, guard } = transition;
+  const builtIn = /^xstate\.(done|error|after)\./.exec(eventType)?.[1];
+  const event = 'delay' in transition ? `after ${String(transition.delay)}` : (builtIn ?? eventType);
+  return [event, guard && `[${nameOf(guard)}]`].filter(Boolean).join(' ');
+}
+
+/** The states and transitions of a machine as XState resolved them, for drawing. */
+export function chartOf(machine: AnyStateMachine): Chart {
+  const edges = new Map<string, ChartEdge>();
+  const idOf = (node: AnyStateNode): string => node.path.join('.');
+
+  function visit(node: AnyStateNode): ChartState {
+    for (const transition of [...[...node.transitions.values()].flat(), ...(node.always ?? [])]) {
+      for (const target of transition.target ?? []) {
+        const [from, to] = [idOf(node), idOf(target)];
+        const edge = edges.get(`${from} ${to}`) ?? { from, to, labels: [] };
+        edge.labels = [...new Set([...edge.labels, labelOf(transition)])].filter(Boolean);
+        edges.set(`${from} ${to}`, edge);
+      }
+    }
+    return {
+      id: idOf(node),
+      description: node.description ?? '',
+      final: node.type === 'final',
+      initial: node.parent?.type === 'compound' && node.parent.initial.target.includes(node),
+      parallel: node.type === 'parallel',
+      states: Object.values<AnyStateNode>(node.states).map(visit),
+    };
+  }
+
+  return { states: visit(machine.root).states, edges: [...edges.values()] };
+}
+
+export function toMermaid({ states, edges }: Chart): string {
+  const token = (id: string): string => id.replace(/\W/g, '_') || 'any_state';
+  const text = (label: string): string => label.replace(/[^\w ,.[\]-]/g, (sign) => `#${sign.charCodeAt(0)};`);
+  const declare = (siblings: ChartState[], indent: string, regions = false): string[] =>
+    siblings.flatMap(({ id, initial, final, parallel, states: children }, index) => [
+      ...(regions && index ? [`${indent}--`] : []),
+      ...(token(id) === id ? [] : [`${indent}state "${text(id.split('.').at(-1)!)}" as ${token(id)}`]),
+      ...(initial ? [`${indent}[*] --> ${token(id)}`] : []),
+      ...(children.length
+        ? [`${indent}state ${token(id)} {`, ...declare(children, `${indent}  `, parallel), `${indent}}`]
+        : []),
+      ...(final ? [`${indent}${token(id)} --> [*]`] : []),
+    ]);
+  return [
+    'stateDiagram-v2',
+    ...declare(states, '  '),
+    ...(edges.some(({ from }) => !from) ? ['  state "any state" as any_state'] : []),
+    ...edges.map(
+      ({ from, to, labels }) =>
+        `  ${token(from)} --> ${token(to)}${labels.length ? `: ${text(labels.join(', '))}` : ''}`,
+    ),
+  ].join('\n');
+}
+
+const DATA = new Set(['context', 'input', 'output', 'params', 'types', 'schemas']);
+
+/** `named` marks a map whose keys are names of states or events, which may be any word. */
+function withoutCode(value: unknown, key = '', named = false): unknown {
+  if (typeof value === 'function') return 'type' in value ? nameOf({ type: value.type }) : nameOf(value);
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => withoutCode(item));
+  if (key === 'src') return 'inline';
+  const entries = Object.entries(value).filter(([name]) => named || !DATA.has(name));
+  return Object.fromEntries(
+    entries.map(([name, child]) => [
+      name,
+      named ? withoutCode(child) : withoutCode(child, name, name === 'states' || name === 'on'),
+    ]),
+  );
+}
+
+/** The machine's config as JSON, which `createMachine` and the Stately editor take: names, and no code or data. */
+export function definitionOf(machine: AnyStateMachine): object {
+  return withoutCode(machine.config) as object;
+}

@@ -1,0 +1,109 @@
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { messageOf, UsageError } from '../api/errors.js';
+import type { Observer } from '../bus/observer.js';
+import type { ActorAddress, ActorFilter } from '../bus/protocol.js';
+import { Refusal } from '../bus/requests.js';
+import { builtInCharts } from './built-in-charts.js';
+import { chartOf } from './charts.js';
+import { LiveView } from './live-view.js';
+import { streamInspection, streamUpdates } from './streams.js';
+import { parsePath } from './summary.js';
+
+export interface DashboardOptions {
+  /** 0 takes any free port. */
+  port: number;
+  /** Serves `/stately`, which frames the inspector at `url` and feeds it. */
+  stately?: { url: URL; filters: ActorFilter[] };
+}
+
+export interface Dashboard {
+  url: string;
+  close(): void;
+}
+
+type Route = (response: ServerResponse, query: URLSearchParams) => unknown;
+
+const TYPES: Record<string, string> = {
+  html: 'text/html',
+  js: 'text/javascript',
+  css: 'text/css',
+  svg: 'image/svg+xml',
+};
+const CODES = { NotFound: 404, Invalid: 400, Unavailable: 503, Failed: 502 };
+/** Any port, so that a forwarded one works. */
+const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/;
+
+function sendJson(response: ServerResponse, value: unknown, code = 200): void {
+  response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(value));
+}
+
+function file(name: string): Route {
+  return async (response) => {
+    const content = await readFile(new URL(`../../dist/inspector/page/${name}`, import.meta.url));
+    response.writeHead(200, { 'content-type': `${TYPES[name.split('.').at(-1)!]}; charset=utf-8` }).end(content);
+  };
+}
+
+function addressIn(query: URLSearchParams): ActorAddress {
+  const address = parsePath(query.get('object') ?? '');
+  if (!address) throw new Refusal('Invalid', 'an object is named CONTROLLER/[NAMESPACE/]NAME');
+  return address;
+}
+
+/** Another site may link to the page, and do nothing else. The Host check stops DNS rebinding. */
+function isOwn({ headers, url }: IncomingMessage): boolean {
+  const { host = '', origin = `http://${host}`, 'sec-fetch-site': site = 'none' } = headers;
+  const followsLink = headers['sec-fetch-dest'] === 'document' && url === '/';
+  return (
+    LOOPBACK.test(host) && origin === `http://${host}` && (site === 'none' || site === 'same-origin' || followsLink)
+  );
+}
+
+/** Serves the dashboard on loopback. */
+export async function startDashboard(observer: Observer, { port, stately }: DashboardOptions): Promise<Dashboard> {
+  const view = new LiveView(observer);
+  const routes = new Map<string, Route>([
+    ['GET /', file('index.html')],
+    ...['app.js', 'app.css', 'icon.svg'].map((name): [string, Route] => [`GET /${name}`, file(name)]),
+    ['GET /api/chart', (response) => sendJson(response, chartOf(builtInCharts.object!))],
+    ['GET /api/updates', (response) => streamUpdates(response, view)],
+    ['GET /api/describe', async (response, query) => sendJson(response, await observer.describe(addressIn(query)))],
+    ['POST /api/poke', (response, query) => observer.poke(addressIn(query)).then(() => sendJson(response, {}))],
+  ]);
+  if (stately) {
+    routes.set('GET /stately', file('stately.html')).set('GET /stately.js', file('stately.js'));
+    routes.set('GET /api/stately', (response) => sendJson(response, { url: stately.url }));
+    routes.set('GET /api/inspection', (response) => streamInspection(response, observer, stately.filters));
+  }
+  const policy = `default-src 'self'; frame-src ${stately?.url.origin ?? "'none'"}; frame-ancestors 'none'; base-uri 'none'`;
+
+  async function serve(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+    response.setHeader('content-security-policy', policy).setHeader('x-content-type-options', 'nosniff');
+    response.setHeader('cache-control', 'no-store').setHeader('referrer-policy', 'same-origin');
+    if (!isOwn(request))
+      return sendJson(response, { error: 'only its own page, on loopback, may use the dashboard' }, 403);
+    const { pathname, searchParams } = new URL(request.url!, 'http://localhost');
+    const route = routes.get(`${request.method} ${pathname}`);
+    if (!route) throw new Refusal('NotFound', `there is no ${request.method} ${pathname}`);
+    return route(response, searchParams);
+  }
+
+  const server = createServer((request, response) => {
+    serve(request, response).catch((error: unknown) => {
+      if (response.headersSent) response.destroy();
+      else sendJson(response, { error: messageOf(error) }, error instanceof Refusal ? CODES[error.code] : 500);
+    });
+  });
+  const close = (): void => {
+    view.stop();
+    server.close().closeAllConnections();
+  };
+  await once(server.listen(port, '127.0.0.1'), 'listening').catch((error: unknown) => {
+    close();
+    throw new UsageError(`cannot serve the dashboard: ${messageOf(error)}. Choose another --port, or 0 for any.`);
+  });
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, close };
+}

@@ -1,0 +1,60 @@
+import type { JSX } from 'preact';
+import { countStates, LIVE_STATES } from '../summary.js';
+import type { Overview } from '../updates.js';
+import type { Row } from './list.js';
+import type { Navigate, Route } from './state.js';
+
+interface Props {
+  overview: Overview;
+  rows: Row[];
+  route: Route;
+  navigate: Navigate;
+}
+
+export function Controllers({ overview, rows, route, navigate }: Props): JSX.Element {
+  const counts = countStates(
+    overview.replicas.flatMap(({ controllers }) => controllers),
+    rows.map(({ status }) => status),
+  );
+  const choose = (controller: string, state: string, text: string): JSX.Element => {
+    const chosen = route.controller === controller && route.state === state;
+    return (
+      <button
+        class={`link ${state}`}
+        aria-pressed={chosen}
+        aria-label={state ? `${controller}: ${text} ${state}` : controller}
+        onClick={() => navigate(chosen ? { controller: '', state: '' } : { controller, state })}
+      >
+        {text}
+      </button>
+    );
+  };
+
+  return (
+    <section class="controllers" aria-label="Controllers">
+      <h2>Controllers</h2>
+      <table>
+        <thead>
+          <tr>
+            <th>Name</th>
+            {LIVE_STATES.map((state) => (
+              <th class="number">{state}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {[...counts].map(([controller, row]) => (
+            <tr key={controller}>
+              <th scope="row">{choose(controller, '', controller)}</th>
+              {LIVE_STATES.map((state) => (
+                <td class="number">
+                  {row[state] ? choose(controller, state, row[state].toLocaleString()) : <span class="zero">0</span>}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </section>
+  );
+}

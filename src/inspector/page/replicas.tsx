@@ -1,0 +1,114 @@
+import type { JSX } from 'preact';
+import { formatAge } from '../summary.js';
+import type { Overview } from '../updates.js';
+import type { Row } from './list.js';
+import type { Navigate, Route } from './state.js';
+
+const COLOURS = 6;
+const numbers = new Map<string, number>();
+
+/** A replica keeps its letter and colour while the page is open, so that only shards that move change. */
+function markOf(replica: string): { letter: string; colour: string } {
+  const number = numbers.get(replica) ?? numbers.size;
+  numbers.set(replica, number);
+  return { letter: String.fromCharCode(65 + (number % 26)), colour: `replica-${number % COLOURS}` };
+}
+
+export function Mark({ replica }: { replica: string }): JSX.Element {
+  const { letter, colour } = markOf(replica);
+  return (
+    <span class={`mark ${colour}`} title={replica}>
+      {letter}
+    </span>
+  );
+}
+
+function lastMoves({ moves }: Overview, now: number): string {
+  const last = moves.at(-1);
+  if (!last) return '';
+  const together = moves.filter(({ time }) => Date.parse(last.time) - Date.parse(time) < 3000);
+  const count = new Set(together.map(({ shard }) => shard)).size;
+  const how = [...new Set(together.map(({ reason }) => reason))].join(', ');
+  return `${count} moved ${formatAge(last.time, now)} ago (${how})`;
+}
+
+interface Props {
+  overview: Overview;
+  rows: Row[];
+  route: Route;
+  navigate: Navigate;
+  now: number;
+}
+
+export function Replicas({ overview, rows, route, navigate, now }: Props): JSX.Element {
+  const { replicas, shards } = overview;
+  const answering = new Set(replicas.filter(({ silent }) => !silent).map(({ replica }) => replica));
+  const silent = new Set(replicas.map(({ replica }) => replica).filter((replica) => !answering.has(replica)));
+  const actors = new Map<string, number>();
+  for (const { status } of rows) actors.set(status.replica, (actors.get(status.replica) ?? 0) + 1);
+  const isHeld = (replica: string): boolean => replica !== '' && !silent.has(replica);
+
+  return (
+    <section class="replicas" aria-label="Replicas">
+      <h2>
+        Replicas <span class="dim">{answering.size} answering</span>
+      </h2>
+      <table>
+        <thead>
+          <tr>
+            <th>Member</th>
+            <th>Phase</th>
+            <th>Fence</th>
+            <th class="number">Shards</th>
+            <th class="number">Actors</th>
+          </tr>
+        </thead>
+        <tbody>
+          {replicas.map(({ replica, phase, fence, version, silent }) => (
+            <tr key={replica} class={silent ? 'silent' : ''}>
+              <th scope="row">
+                <button
+                  class="link"
+                  title={`${replica}, version ${version}`}
+                  aria-pressed={route.replica === replica}
+                  onClick={() => navigate({ replica: route.replica === replica ? '' : replica })}
+                >
+                  <Mark replica={replica} /> {replica}
+                </button>
+              </th>
+              <td class={silent ? 'backoff' : phase === 'active' ? '' : 'waiting'}>{silent ? 'silent' : phase}</td>
+              <td class={fence === 'unproven' && !silent ? 'waiting' : ''}>{silent ? '' : fence}</td>
+              <td class="number">{shards.filter((shard) => shard.replica === replica).length}</td>
+              <td class="number">{(actors.get(replica) ?? 0).toLocaleString()}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      <h2>
+        Shards{' '}
+        <span class="dim">
+          {shards.filter(({ replica }) => isHeld(replica)).length} of {shards.length} held
+        </span>
+        <span class="dim push">{lastMoves(overview, now)}</span>
+      </h2>
+      <ol class="shards" aria-label="Shards">
+        {shards.map(({ replica, epoch }, shard) => {
+          const holder = replica ? `${replica}${isHeld(replica) ? '' : ' (silent)'}` : 'nobody';
+          const label = `Shard ${shard}: ${holder}, epoch ${epoch}`;
+          return (
+            // A new key replays the flash.
+            <li
+              key={`${shard} ${replica}`}
+              class={isHeld(replica) ? markOf(replica).colour : 'unheld'}
+              title={label}
+              aria-label={label}
+            >
+              <small>{shard}</small>
+              {replica ? markOf(replica).letter : '–'}
+            </li>
+          );
+        })}
+      </ol>
+    </section>
+  );
+}

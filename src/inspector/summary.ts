@@ -1,0 +1,92 @@
+/** How the commands and the dashboard judge and word what they show. It runs in the browser too. */
+import type { ActorState, Cause } from '../api/types.js';
+import type { ActorAddress, ReadRef, StatusMessage } from '../bus/protocol.js';
+
+/** The states in which an actor can be found. */
+export const LIVE_STATES = [
+  'ready',
+  'waiting',
+  'backoff',
+  'pending',
+  'syncing',
+  'restarting',
+  'finalizing',
+] as const satisfies ActorState[];
+
+const SLOW_MS = 60_000;
+
+/** Why an object needs a look, the most urgent first. */
+export const TROUBLES = ['failing', 'unattended', 'slow', 'waiting'] as const;
+export type Trouble = (typeof TROUBLES)[number];
+
+/** `attended` says whether its replica still answers. */
+export function troubleOf(status: StatusMessage, now: number, attended = true): Trouble | undefined {
+  // A failing actor passes through `pending` and `syncing` on each retry.
+  if (status.attempt > 0) return 'failing';
+  if (!attended || status.state === 'released') return 'unattended';
+  if (status.state === 'waiting') return status.reason === 'Paused' ? undefined : 'waiting';
+  return status.state !== 'ready' && now - Date.parse(status.time) > SLOW_MS ? 'slow' : undefined;
+}
+
+export function rankOf(trouble: Trouble | undefined): number {
+  return trouble ? TROUBLES.indexOf(trouble) : TROUBLES.length;
+}
+
+/** `controller/namespace/name`, or `controller/name` for a cluster-scoped object. */
+export function pathOf({ controller, namespace, name }: ActorAddress): string {
+  return namespace ? `${controller}/${namespace}/${name}` : `${controller}/${name}`;
+}
+
+/** The reverse of `pathOf`. `_` also stands for no namespace, as in subjects. */
+export function parsePath(path: string): ActorAddress | undefined {
+  const parts = path.split('/');
+  if (parts.length < 2 || parts.length > 3 || parts.includes('')) return undefined;
+  const namespace = parts.length === 3 && parts[1] !== '_' ? parts[1]! : '';
+  return { controller: parts[0]!, namespace, name: parts.at(-1)! };
+}
+
+/** A controller that runs on every replica has one actor on each for the same object. */
+export function actorKey(status: StatusMessage): string {
+  return status.shard === null ? `${pathOf(status)}@${status.replica}` : pathOf(status);
+}
+
+export type Counts = Partial<Record<ActorState, number>>;
+
+export function countStates(controllers: Iterable<string>, actors: Iterable<StatusMessage>): Map<string, Counts> {
+  const counts = new Map<string, Counts>([...controllers].sort().map((controller) => [controller, {}]));
+  for (const { controller, state } of actors) {
+    const row = counts.get(controller) ?? {};
+    row[state] = (row[state] ?? 0) + 1;
+    counts.set(controller, row);
+  }
+  return counts;
+}
+
+/** Such as `40ms`, `2.5s`, `3m` or `5d`. */
+export function formatDuration(milliseconds: number): string {
+  const seconds = Math.max(0, milliseconds) / 1000;
+  if (seconds < 1) return `${Math.floor(seconds * 1000)}ms`;
+  if (seconds < 10) return `${Math.floor(seconds * 10) / 10}s`;
+  if (seconds < 120) return `${Math.floor(seconds)}s`;
+  if (seconds < 7200) return `${Math.floor(seconds / 60)}m`;
+  return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
+}
+
+/** In whole seconds at least, since two machines' clocks agree no better. */
+export function formatAge(time: string, now: number): string {
+  const age = now - Date.parse(time);
+  return age < 1000 ? '0s' : formatDuration(age - (age % 1000));
+}
+
+export function formatCause({ type, detail }: Cause): string {
+  return detail ? `${type}: ${detail}` : type;
+}
+
+export function formatReason({ reason, message }: Pick<StatusMessage, 'reason' | 'message'>): string {
+  return [reason, message].filter(Boolean).join(': ');
+}
+
+export function formatRef({ kind, namespace, name, selector }: ReadRef): string {
+  if (name) return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
+  return `every ${kind}${namespace ? ` in ${namespace}` : ''}${selector ? ` with ${selector}` : ''}`;
+}
