@@ -48,6 +48,8 @@ export interface RestartOptions {
   annotation?: string;
   /** If this object has recorded no cause on the workload yet, record this one at once, without rolling. */
   baseline?: boolean;
+  /** Spares a workload from rolling. It has the fields that the controller's `reads` declares for its kind. */
+  unless?(workload: KubeObject): boolean;
 }
 
 /** Returned from `sync` or `finalize` to end in `waiting`. Make one with `ctx.wait`. */

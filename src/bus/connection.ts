@@ -124,6 +124,11 @@ export class Bus extends EventEmitter<BusEvents> {
     if (this.connected) await this.connection!.flush().catch(() => undefined);
   }
 
+  /** Await this between the parts of a long answer: it lets the server catch up, and other work run. */
+  async pace(): Promise<void> {
+    await Promise.all([this.flush(), sleep(0)]);
+  }
+
   async close(): Promise<void> {
     await Promise.race([this.flush(), sleep(250, undefined, { ref: false })]);
     this.closing.abort();

@@ -42,7 +42,7 @@ export interface ShardMessage {
   epoch: number;
   replica: string;
   event: 'acquired' | 'released';
-  /** How it was acquired (`fresh`, `drained`, `fenced`, `expired`) or released (`drained`, `lost`). */
+  /** How it was acquired (`fresh`, `drained`, `fenced`, `expired`) or released (`drained`, `undrained`). */
   reason: string;
   time: string;
 }

@@ -59,7 +59,7 @@ export class Informer implements WatchEffects {
       for (const listener of this.listeners) listener(change);
     };
     this.kind = kind;
-    this.store = new Store(onChange, lazy ? (key) => this.topics.isWatched(key) : undefined, Boolean(fields));
+    this.store = new Store(onChange, lazy ? (key) => Boolean(this.topics.find(key)) : undefined, Boolean(fields));
     this.settled = new Promise((resolve) => (this.settle = resolve));
     this.selectors = {
       labelSelector: formatSelector(kind.selection.selector),
@@ -79,6 +79,10 @@ export class Informer implements WatchEffects {
 
   reconnect(): void {
     if (this.actor.getSnapshot().status === 'active') this.actor.send({ type: 'RECONNECT' });
+  }
+
+  get lazy(): boolean {
+    return Boolean(this.options.lazy);
   }
 
   /** Whether this cache may still be behind that of the replica from which a shard was taken. */

@@ -12,6 +12,8 @@ export interface Watcher {
 
 /** One question that actors have asked of a cache: an object by its key, or a list. */
 export class Topic {
+  /** For a child: `true` once it has matched its manifest to the letter, else a fingerprint of a pair that agree. */
+  applied: true | string | undefined;
   /** Most topics have one watcher, which then costs no `Set`. */
   private watchers: Watcher | Set<Watcher> | undefined;
 
@@ -52,8 +54,8 @@ export class Topics {
 
   constructor(private readonly informer: Informer) {}
 
-  isWatched(key: string): boolean {
-    return this.objects.has(key);
+  find(key: string): Topic | undefined {
+    return this.objects.get(key);
   }
 
   /** The caller must watch the result at once. */

@@ -38,7 +38,7 @@ export class KubeFence implements Fence {
   state: FenceState = 'off';
   private informers: Informer[] = [];
   private readonly tenures = new Map<number, Tenure>();
-  private batch: Promise<boolean> | undefined;
+  private writing: Promise<void> | undefined;
   private checking: Promise<void> | undefined;
   private timer: NodeJS.Timeout | undefined;
   private retryIn = 100;
@@ -78,21 +78,16 @@ export class KubeFence implements Fence {
     for (const informer of this.informers) informer.stop();
   }
 
-  raise(tenure: Tenure): Promise<boolean> {
-    this.tenures.set(tenure.shard, tenure);
-    if (this.state === 'off' || !this.installed()) return Promise.resolve(false);
-    // Shards that arrive together share one write and one proof.
-    return (this.batch ??= sleep(2).then(() => {
-      this.batch = undefined;
-      return this.raiseAndProve(this.tenures.get(tenure.shard)!);
-    }));
-  }
-
-  private async raiseAndProve({ shard, epoch }: Tenure): Promise<boolean> {
+  async raise(tenure: Tenure): Promise<boolean> {
+    const { shard, epoch, terms } = tenure;
+    this.tenures.set(shard, tenure);
+    if (this.state === 'off' || !this.installed()) return false;
     const giveUpAt = performance.now() + this.options.patience;
-    for (let raisedAt: number | undefined, wait = 5; !this.stopped; wait = Math.min(wait * 1.5, 100)) {
+    for (let raisedAt: number | undefined, wait = 5; !tenure.ended; wait = Math.min(wait * 1.5, 100)) {
       try {
-        if (raisedAt === undefined) await this.writeFloors();
+        while (this.floor(shard) < epoch && !tenure.ended) await this.writeFloors();
+        // After a drained hand-off nothing waits for a proof.
+        if (terms.origin !== 'abandoned' || tenure.ended) return false;
         raisedAt ??= performance.now();
         if (await this.refuses(shard, epoch - 1)) return this.say('proven', '');
         if (this.state !== 'proven' || performance.now() - raisedAt > PROOF_MS) break;
@@ -101,7 +96,7 @@ export class KubeFence implements Fence {
       }
       await sleep(wait);
     }
-    this.checkSoon();
+    if (!tenure.ended) this.checkSoon();
     return false;
   }
 
@@ -164,8 +159,15 @@ export class KubeFence implements Fence {
     return this.informers[0]?.store.get(this.key)?.object as FenceObject | undefined;
   }
 
+  /** One write at a time, so that shards that arrive together share it. */
+  private writeFloors(): Promise<void> {
+    return (this.writing ??= sleep(1)
+      .then(() => this.sendFloors())
+      .finally(() => (this.writing = undefined)));
+  }
+
   /** Brings the floor of every shard held here up to its epoch. The CRD refuses a write that would lower one. */
-  private async writeFloors(): Promise<void> {
+  private async sendFloors(): Promise<void> {
     const { client, group, namespace } = this.options;
     const informer = this.informers[0]!;
     const held = [...this.tenures.values()]

@@ -8,6 +8,7 @@ import type { KubeClient } from '../kube/client.js';
 import { isNewer } from '../kube/entry.js';
 import { Informer } from '../kube/informer.js';
 import type { Change } from '../kube/store.js';
+import { microTime } from '../kube/time.js';
 import { GROUP_LABEL, note, parseLease, reportNotes, ROLE_LABEL, shardLeaseName, shardNotes } from './lease-format.js';
 import type { Leases, MemberReport, ShardRecord } from './ports.js';
 import type { Roster } from './roster.js';
@@ -26,11 +27,6 @@ export interface LeaseOptions {
   log: Logger;
   /** The group's Leases were replaced by ones with another shard count. */
   onRecount(count: number): void;
-}
-
-/** Lease times need exactly six fractional digits. */
-function microTime(): string {
-  return new Date().toISOString().replace('Z', '000Z');
 }
 
 function setNotes(notes: Record<string, string>): object[] {

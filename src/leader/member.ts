@@ -12,6 +12,8 @@ import { ShardHolder } from './shard.js';
 
 export interface MemberOptions {
   clock: Clock;
+  /** Of its first incarnation. */
+  id?: string;
   roster: Roster;
   leases: Leases;
   fence: Fence;
@@ -52,7 +54,7 @@ export class GroupMember implements MemberEffects {
   private complaint = '';
 
   constructor(private readonly world: MemberOptions) {
-    this.id = world.leases.newId();
+    this.id = world.id ?? world.leases.newId();
     this.actor = createActor(memberMachine, { input: this, clock: world.clock });
     world.roster.onChange = () => this.noticeChange();
     world.inspect?.(this.actor);

@@ -58,6 +58,7 @@ export class ShardHolder implements ShardEffects {
     this.fenceable = stamped && Boolean(last?.stamped);
     const terms = { shard, epoch, member: claimant.id, stamped, origin, safeAt } as const;
     this.tenure = new Tenure(terms, clock.now, () => claimant.heartbeat.deadline);
+    if (origin !== 'abandoned') this.tenure.openTo = 'all';
     workload.acquired(this.tenure);
   }
 

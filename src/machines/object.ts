@@ -19,7 +19,7 @@ export interface ObjectEffects {
   sync(): Promise<Outcome>;
   restart(): Promise<Outcome>;
   finalize(): Promise<Outcome>;
-  entered(state: ActorState, context: ObjectContext): void;
+  entered(state: ActorState, context: ObjectContext, event: string): void;
 }
 
 export interface ObjectContext {
@@ -58,9 +58,10 @@ const chart = setup({
     isFinalized: ({ event }) => outcomeOf(event).next === 'gone',
   },
   actions: {
-    announce: ({ context }, state: ActorState) => context.effects.entered(state, context),
+    announce: ({ context, event }, state: ActorState) => context.effects.entered(state, context, event.type),
     rememberChange: assign({ again: ({ context, event }) => context.again ?? (event as { cause: Cause }).cause }),
     takeCause: assign(({ context }) => ({ cause: context.again ?? RETRY, again: undefined, reason: '', message: '' })),
+    forgetReason: assign({ reason: '', message: '' }),
     recordOutcome: assign(({ context, event }) => {
       const { next, reason, message, again, retryIn } = outcomeOf(event);
       const attempt = next === 'backoff' ? context.attempt + 1 : next === 'restarting' ? context.attempt : 0;
@@ -82,12 +83,22 @@ export const objectMachine = chart.createMachine({
   id: 'object',
   context: ({ input }) => input,
   initial: 'pending',
-  on: { WAKE: { actions: 'rememberChange' }, GONE: '.gone', RELEASE: '.released' },
+  on: {
+    WAKE: { actions: 'rememberChange' },
+    GONE: { target: '.gone', actions: 'forgetReason' },
+    RELEASE: { target: '.released', actions: 'forgetReason' },
+  },
   states: {
     pending: {
       description: 'Has work, and waits for a slot.',
       entry: announce('pending'),
-      on: { SLOT: [{ guard: 'isDeleting', target: 'finalizing' }, { target: 'syncing' }], WAKE: {} },
+      on: {
+        SLOT: [
+          { guard: 'isDeleting', target: 'finalizing', actions: 'forgetReason' },
+          { target: 'syncing', actions: 'forgetReason' },
+        ],
+        WAKE: {},
+      },
     },
     syncing: {
       description: 'sync runs, then pruning.',

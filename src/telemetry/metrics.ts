@@ -2,17 +2,35 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom
 
 export type Sample = [labels: Record<string, string>, value: number];
 
-export type RunResult = 'success' | 'error' | 'requeue_after';
+export type RunResult = 'success' | 'error' | 'requeue' | 'requeue_after';
 
 const SECONDS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
 
 /** Where the meaning is the same as controller-runtime's, so are the name and the labels. No label names an object. */
 export class Metrics {
   readonly registry = new Registry();
-  readonly runs = this.counter('controller_runtime_reconcile_total', 'Runs, by result.', 'controller', 'result');
-  readonly errors = this.counter('controller_runtime_reconcile_errors_total', 'Runs that failed.', 'controller');
-  readonly runTime = this.histogram('controller_runtime_reconcile_time_seconds', 'Length of a run.', 'controller');
-  readonly queueTime = this.histogram('workqueue_queue_duration_seconds', 'Wait for a slot.', 'name', 'controller');
+  private readonly runs = this.counter(
+    'controller_runtime_reconcile_total',
+    'Runs, by result.',
+    'controller',
+    'result',
+  );
+  private readonly errors = this.counter(
+    'controller_runtime_reconcile_errors_total',
+    'Runs that failed.',
+    'controller',
+  );
+  private readonly runTime = this.histogram(
+    'controller_runtime_reconcile_time_seconds',
+    'Length of a run.',
+    'controller',
+  );
+  private readonly queueTime = this.histogram(
+    'workqueue_queue_duration_seconds',
+    'Wait for a slot.',
+    'name',
+    'controller',
+  );
   readonly requests = this.counter(
     'rest_client_requests_total',
     'Requests to the API server.',
@@ -23,6 +41,22 @@ export class Metrics {
   readonly failovers = this.counter('troupe_failovers_total', 'Shards taken without a drained hand-off.', 'reason');
   readonly rejoins = this.counter('troupe_leases_lost_total', 'Times that this replica lost its Lease.');
   readonly dropped = this.counter('troupe_nats_dropped_total', 'Messages that NATS could not take.');
+
+  /** Series start at zero, or `rate()` would miss their first rise. */
+  addController(controller: string): void {
+    for (const result of ['success', 'error', 'requeue', 'requeue_after']) this.runs.inc({ controller, result }, 0);
+    this.errors.inc({ controller }, 0);
+  }
+
+  waited(controller: string, milliseconds: number): void {
+    this.queueTime.observe({ name: controller, controller }, Math.max(0, milliseconds) / 1000);
+  }
+
+  ran(controller: string, result: RunResult, milliseconds: number): void {
+    this.runs.inc({ controller, result });
+    if (result === 'error') this.errors.inc({ controller });
+    this.runTime.observe({ controller }, milliseconds / 1000);
+  }
 
   /** A gauge that is read when it is scraped, and so costs nothing in between. */
   gauge(name: string, help: string, labelNames: string[], read: () => Sample[]): void {

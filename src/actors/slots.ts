@@ -1,0 +1,77 @@
+export type Lane = 'fresh' | 'backlog';
+
+export interface Queued {
+  /** The lane in which it waits. An entry in another lane is stale, and is skipped. */
+  lane: Lane | undefined;
+  start(release: () => void): void;
+}
+
+/** Every so many slots go to the backlog, however much fresh work there is. */
+const BACKLOG_TURN = 4;
+
+/** `Array.shift` is linear on long arrays. */
+class Queue {
+  private front: Queued[] = [];
+  private back: Queued[] = [];
+
+  constructor(private readonly lane: Lane) {}
+
+  push(item: Queued): void {
+    this.back.push(item);
+  }
+
+  shift(): Queued | undefined {
+    for (;;) {
+      if (!this.front.length) [this.front, this.back] = [this.back.reverse(), []];
+      const item = this.front.pop();
+      if (!item || item.lane === this.lane) return item;
+    }
+  }
+}
+
+/** Bounds one controller's runs. Fresh changes go first, and the backlog leaves a share of the slots free for them. */
+export class Slots {
+  private readonly queues = { fresh: new Queue('fresh'), backlog: new Queue('backlog') };
+  private readonly running = { fresh: 0, backlog: 0 };
+  private grants = 0;
+  private scheduled = false;
+
+  constructor(private readonly limit: number) {}
+
+  /** An item that already waits can only move up. */
+  enqueue(item: Queued, lane: Lane): void {
+    if (item.lane === 'fresh' || item.lane === lane) return;
+    item.lane = lane;
+    this.queues[lane].push(item);
+    this.schedule();
+  }
+
+  /** On a turn of the event loop of its own, so that a long backlog cannot starve timers and sockets. */
+  private schedule(): void {
+    if (this.scheduled) return;
+    this.scheduled = true;
+    setImmediate(() => {
+      this.scheduled = false;
+      while (this.running.fresh + this.running.backlog < this.limit && this.grant());
+    });
+  }
+
+  private grant(): boolean {
+    const { queues, running } = this;
+    const backlog = running.backlog < Math.ceil(this.limit * 0.75) ? queues.backlog : undefined;
+    const due = this.grants % BACKLOG_TURN === BACKLOG_TURN - 1;
+    const item = (due ? backlog?.shift() : undefined) ?? queues.fresh.shift() ?? backlog?.shift();
+    if (!item) return false;
+    const lane = item.lane!;
+    item.lane = undefined;
+    this.grants++;
+    running[lane]++;
+    let held = true;
+    item.start(() => {
+      if (held) running[lane]--;
+      held = false;
+      this.schedule();
+    });
+    return true;
+  }
+}

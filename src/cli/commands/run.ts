@@ -1,0 +1,94 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import type { ObjectActor } from '../../actors/actor.js';
+import { type Blueprint, blueprintsOf } from '../../actors/blueprint.js';
+import { KubeClient } from '../../kube/client.js';
+import { Plan } from '../../runtime/dry-run.js';
+import { untilIdle } from '../../runtime/once.js';
+import { Replica } from '../../runtime/replica.js';
+import { type ReplicaOptions, settingsOf } from '../../runtime/settings.js';
+import { logLevels } from '../../telemetry/log.js';
+import { addInstallationFlags } from '../controllers.js';
+import { addNatsFlags, duration, flag, kubeconfigFlag, type NatsFlags, natsFrom } from '../flags.js';
+import { optionsFrom } from '../option-flags.js';
+
+type Flags = Omit<ReplicaOptions, 'controllers' | 'nats'> & NatsFlags & { once?: boolean; dryRun?: boolean };
+
+function within(
+  parse: (text: string) => number,
+  accepts: (value: number) => boolean,
+  advice: string,
+): (text: string) => number {
+  return (text) => {
+    if (!accepts(parse(text))) throw new InvalidArgumentError(advice);
+    return parse(text);
+  };
+}
+
+const shardCount = within(
+  Number,
+  (n) => Number.isInteger(n) && n >= 1 && n <= 1024,
+  'Give a whole number from 1 to 1024.',
+);
+const leaseDuration = within(
+  duration,
+  (ms) => ms % 1000 === 0 && ms >= 1000 && ms <= 3_600_000,
+  'Give whole seconds, from 1s to 1h.',
+);
+const rate = within(Number, (n) => n > 0 && n < Infinity, 'Give a number above 0.');
+
+function stateLine({ supervisor, key, state, reason, message, lastError }: ObjectActor): string {
+  const why = state === 'waiting' ? `${reason}: ${message}` : lastError?.message;
+  return `${state === 'waiting' ? 'waiting' : 'failed'} ${supervisor.blueprint.name} ${key}: ${why}`;
+}
+
+/** Resolves to the exit code. */
+async function finish(replica: Replica, plan: Plan | undefined, skipped: Blueprint[]): Promise<number> {
+  const { waiting, failed } = await untilIdle(replica);
+  const notes = skipped.map(
+    ({ name }) => `skipped ${name}: it may have effects outside Kubernetes, which no dry run holds back`,
+  );
+  const lines = [...notes, ...[...waiting, ...failed].map(stateLine), ...(plan?.lines() ?? [])];
+  process.stdout.write(lines.map((line) => `${line.replace(/\p{Cc}/gu, ' ')}\n`).join(''));
+  return failed.length ? 1 : 0;
+}
+
+function signalled(): Promise<void> {
+  return new Promise((resolve) => {
+    // A second signal finds no handler, and ends the process at once.
+    for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => resolve());
+  });
+}
+
+export default async function run(command: Command, args: string[]): Promise<void> {
+  addNatsFlags(command.addOption(kubeconfigFlag()))
+    .addOption(flag('--http-addr <host:port>', 'serve /healthz, /readyz and /metrics here'))
+    .addOption(flag('--shards <count>', "default: 32; only the group's first replica decides").argParser(shardCount))
+    .addOption(flag('--lease-duration <duration>', 'default: 10s').argParser(leaseDuration))
+    .addOption(flag('--restarts-per-second <rate>', 'how fast workloads may be rolled; default: 2').argParser(rate))
+    .addOption(flag('--log-level <level>', 'default: info').choices(logLevels))
+    .addOption(flag('--log-format <format>', 'default: pretty on a terminal, else json').choices(['json', 'pretty']))
+    .addOption(flag('--once', 'work until nothing is left to do, then exit'))
+    .addOption(flag('--dry-run', 'take no Lease, change nothing, print what would change, and exit'));
+  const controllers = await addInstallationFlags(command, args);
+
+  command.action(async (flags: Flags) => {
+    const settings = settingsOf({ ...flags, controllers, nats: natsFrom(flags) });
+    const all = blueprintsOf(controllers, optionsFrom(command, controllers));
+    const plan = flags.dryRun ? new Plan() : undefined;
+    const skipped = plan ? all.filter(({ sharded, fenced }) => sharded && !fenced) : [];
+    const blueprints = all.filter((blueprint) => !skipped.includes(blueprint));
+    const replica = new Replica(settings, blueprints, await KubeClient.load(settings), plan?.add);
+    process.on('unhandledRejection', (error) => {
+      // No run's redaction applies here, so the message is left out.
+      const frames = error instanceof Error ? error.stack?.split('\n').filter((line) => /^\s+at /.test(line)) : [];
+      replica.log.error('a controller left a rejected promise unhandled', { stack: frames?.join('\n') });
+    });
+    const batch = Boolean(flags.once || plan);
+    const worked = replica.start().then(() => (batch ? finish(replica, plan, skipped) : replica.failed));
+    const code = await Promise.race([worked, replica.failed, signalled().then(() => Number(batch))]).finally(() =>
+      replica.stop(),
+    );
+    // A controller's own clients may hold the event loop open.
+    process.stdout.write('', () => process.stderr.write('', () => process.exit(code)));
+  });
+}

@@ -1,0 +1,64 @@
+/** The one place that maps controllers' names to modules. */
+import { existsSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
+import { parseArgs } from 'node:util';
+import type { Command } from 'commander';
+import { type Controller, isController } from '../api/controller.js';
+import { messageOf, UsageError } from '../api/errors.js';
+import { dnsLabel, flag, groupFlag, list, namespaceFlag } from './flags.js';
+import { addOptionFlags } from './option-flags.js';
+
+export const builtInNames = [
+  'secret-sync',
+  'service-account',
+  'fluent-bit',
+  'request-header',
+  'scaled-object',
+  'scaled-job',
+];
+
+let typeScriptLoader: Promise<unknown> | undefined;
+
+async function load(name: string): Promise<Controller[]> {
+  if (builtInNames.includes(name)) {
+    return [((await import(`../controllers/${name}/index.js`)) as { default: Controller }).default];
+  }
+  if (!existsSync(name)) {
+    throw new UsageError(`--controllers: ${name} is neither a file nor one of ${builtInNames.join(', ')}`);
+  }
+  if (/\.[cm]?tsx?$/.test(name)) await (typeScriptLoader ??= import('tsx/esm/api').then(({ register }) => register()));
+  const module = (await import(pathToFileURL(name).href).catch((cause: unknown) => {
+    throw new UsageError(`cannot load ${name}: ${messageOf(cause)}`, { cause });
+  })) as object;
+  const controllers = Object.values(module).flat().filter(isController);
+  if (!controllers.length) throw new UsageError(`${name} exports no controller; export the result of defineController`);
+  return controllers;
+}
+
+/** Built-in controllers by name, and every controller that the modules at the other paths export. */
+export async function loadControllers(names: readonly string[]): Promise<Controller[]> {
+  const controllers = new Set<Controller>();
+  for (const name of names) for (const controller of await load(name)) controllers.add(controller);
+  return [...controllers];
+}
+
+/** Adds the flags that say what an installation consists of, and those of its controllers, which it loads. */
+export async function addInstallationFlags(command: Command, args: string[]): Promise<Controller[]> {
+  const about = `paths of modules, or any of: ${builtInNames.join(', ')}`;
+  const namespaces = (text: string, earlier?: string[]): string[] => list(text, earlier).map((name) => dnsLabel(name));
+  command
+    .addOption(flag('--controllers <list>', about).argParser(list).makeOptionMandatory())
+    .addOption(groupFlag())
+    .addOption(namespaceFlag())
+    .addOption(flag('--watch-namespaces <list>', 'watch only these; default: all').argParser(namespaces))
+    .addOption(flag('--no-fence', 'do without the fence: failover then waits for Leases to run out'));
+  // The controllers decide which other flags exist, so this flag is read ahead of the rest.
+  const { values } = parseArgs({ args, strict: false, options: { controllers: { type: 'string', multiple: true } } });
+  const given =
+    values.controllers?.filter((value) => typeof value === 'string').join() ?? process.env.TROUPE_CONTROLLERS;
+  const names = list(given ?? '');
+  const asksHelp = !names.length && (args.includes('--help') || args.includes('-h') || args[0] === command.name());
+  const controllers = await loadControllers(asksHelp ? builtInNames : names);
+  addOptionFlags(command, controllers);
+  return controllers;
+}

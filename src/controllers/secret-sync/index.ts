@@ -1,0 +1,68 @@
+import { defineController, Namespace, type Reader, Secret, TerminalError } from '../../index.js';
+import { consumerKinds, restartConsumers, withRevisions } from './consumers.js';
+import { SyncSecretDefinition } from './definition.js';
+
+export { SyncSecretDefinition };
+
+/** Keeps the status small, however many namespaces there are. */
+const LISTED = 50;
+
+async function targetsOf(
+  { spec }: SyncSecretDefinition,
+  ctx: Reader<typeof Namespace>,
+): Promise<Record<'found' | 'missing', string[]>> {
+  const namespaces: Namespace[] = [];
+  const missing: string[] = [];
+  for (const [index, { namespace, namespaceSelector: selector }] of spec.targets.entries()) {
+    if (selector?.matchLabels ?? selector?.matchExpressions)
+      namespaces.push(...(await ctx.list(Namespace, { selector })));
+    else if (namespace?.name) {
+      const named = await ctx.get(Namespace, namespace);
+      if (named) namespaces.push(named);
+      else missing.push(namespace.name);
+    } else throw new TerminalError(`spec.targets[${index}] needs a namespace or a namespaceSelector`);
+  }
+  const names = namespaces.filter(({ metadata }) => !metadata.deletionTimestamp).map(({ metadata }) => metadata.name);
+  return { found: [...new Set(names)].filter((name) => name !== spec.source.namespace), missing };
+}
+
+/** Copies one Secret into the namespaces that a SyncSecretDefinition names. */
+export const secretSync = defineController({
+  name: 'secret-sync',
+  for: SyncSecretDefinition,
+  reads: [Secret, Namespace.select({ fields: [] }), ...consumerKinds],
+  owns: [Secret],
+  restarts: true,
+  effects: 'kubernetes',
+  async sync(definition, ctx) {
+    const { paused, source: from } = definition.spec;
+    if (paused) return ctx.wait('Paused', 'spec.paused is set');
+    const { found, missing } = await targetsOf(definition, ctx);
+    ctx.setStatus({ targets: found.length, missingNamespaces: missing.slice(0, LISTED) });
+
+    const source = await ctx.get(Secret, from);
+    if (!source) {
+      ctx.setStatus({ copies: 0, clashes: [] });
+      return ctx.wait('SourceMissing', `Secret ${from.namespace}/${from.name} does not exist`, { prune: true });
+    }
+    // The source may once have been a copy.
+    ctx.keep(Secret, from);
+
+    const { apiVersion, kind, type, data, immutable } = source;
+    const copies = found.map((namespace) => ({
+      apiVersion,
+      kind,
+      metadata: { name: from.name, namespace },
+      type,
+      data,
+      immutable,
+    }));
+    const revised = await withRevisions(copies, source, definition, ctx);
+    const { applied, clashes } = await ctx.applyAll(revised, { exclusive: ['data'], replace: true });
+    await restartConsumers(applied, ctx);
+    ctx.setStatus({ copies: applied.length, clashes: clashes.slice(0, LISTED).map(({ namespace }) => namespace!) });
+    return undefined;
+  },
+});
+
+export default secretSync;

@@ -1,0 +1,109 @@
+import type { AnyActorRef, AnyMachineSnapshot } from 'xstate';
+import { z } from 'zod';
+import type { ObjectActor } from '../actors/actor.js';
+import type { Incoming } from '../bus/connection.js';
+import type { ActorAddress, ActorFilter, InspectionEvent } from '../bus/protocol.js';
+import { filterSchema, parseIncoming, refusalOf } from '../bus/requests.js';
+import { addressKey, isSelected, subjects } from '../bus/subjects.js';
+import { definitionOf } from '../machines/definition.js';
+import type { Replica } from './replica.js';
+
+type Step = Omit<InspectionEvent, 'v' | 'replica' | 'time'>;
+
+interface Listener {
+  subject: string;
+  filter: ActorFilter | undefined;
+  expiry: NodeJS.Timeout;
+}
+
+const LISTEN_MS = 5000;
+const MAX_LISTENERS = 16;
+const requestSchema = z.object({
+  v: z.literal(1),
+  listener: z.string().regex(/^[a-zA-Z0-9]{1,64}$/),
+  filter: filterSchema,
+});
+
+function addressOf({ supervisor, ref }: ObjectActor): ActorAddress {
+  return { controller: supervisor.blueprint.name, namespace: ref.namespace ?? '', name: ref.name };
+}
+
+function objectStep(actor: ObjectActor, event: string): Step {
+  const status = actor.state === 'gone' || actor.state === 'released' ? 'done' : 'active';
+  return { chart: 'object', id: addressKey(addressOf(actor)), event, value: actor.state, status };
+}
+
+function machineStep(actor: ObjectActor, machine: AnyActorRef, event: string): Step {
+  const parentId = addressKey(addressOf(actor));
+  const { value, status, machine: logic } = machine.getSnapshot() as AnyMachineSnapshot;
+  const definition = event === 'attach' || event === 'xstate.init' ? definitionOf(logic) : undefined;
+  return { chart: 'machine', id: `${parentId}#machine`, parentId, event, value, status, definition };
+}
+
+/** Calls back after each step of the chart itself, and not of what it invokes. */
+function onStep(chart: AnyActorRef, callback: (event: string) => void): void {
+  chart.system.inspect((it) => {
+    if (it.type === '@xstate.snapshot' && it.actorRef === chart) callback(it.event.type);
+  });
+}
+
+/** Sends the steps of statecharts to whoever is listening, built from names and states alone. */
+export class Inspection {
+  private readonly listeners = new Map<string, Listener>();
+  private readonly charts: ((event: string) => Step)[] = [];
+
+  constructor(private readonly replica: Replica) {
+    replica.bus?.subscribe(subjects.inspect(replica.group), (incoming) => this.listen(incoming));
+  }
+
+  objectStepped(actor: ObjectActor, event: string): void {
+    if (this.listeners.size) this.emit(objectStep(actor, event), addressOf(actor));
+  }
+
+  followMachine(actor: ObjectActor, machine: AnyActorRef): void {
+    onStep(machine, (event) => this.listeners.size && this.emit(machineStep(actor, machine, event), addressOf(actor)));
+  }
+
+  /** Follows the member's chart, or a shard's. */
+  followChart(chart: AnyActorRef, shard?: number): void {
+    // The member's id changes when it rejoins, but its chart goes on.
+    const member = `member@${this.replica.firstId}`;
+    const stepOf = (event: string): Step => {
+      const { value, status } = chart.getSnapshot() as AnyMachineSnapshot;
+      if (shard === undefined) return { chart: 'member', id: member, event, value, status };
+      return { chart: 'shard', id: `shard/${shard}@${this.replica.firstId}`, parentId: member, event, value, status };
+    };
+    this.charts.push(stepOf);
+    onStep(chart, (event) => this.listeners.size && this.emit(stepOf(event)));
+  }
+
+  private listen(incoming: Incoming): void {
+    try {
+      const { listener: id, filter } = parseIncoming(incoming, requestSchema);
+      if (this.listeners.get(id)?.expiry.refresh() || this.listeners.size >= MAX_LISTENERS) return;
+      const expiry = setTimeout(() => this.listeners.delete(id), LISTEN_MS).unref();
+      const listener = { subject: subjects.inspection(this.replica.group, id), filter, expiry };
+      this.listeners.set(id, listener);
+      void this.attach(listener);
+    } catch (error) {
+      incoming.respond(refusalOf(error));
+    }
+  }
+
+  private async attach(listener: Listener): Promise<void> {
+    for (const stepOf of this.charts) this.emit(stepOf('attach'), undefined, [listener]);
+    let sent = 0;
+    for (const actor of this.replica.actors(listener.filter)) {
+      this.emit(objectStep(actor, 'attach'), undefined, [listener]);
+      if (actor.run?.machine) this.emit(machineStep(actor, actor.run.machine, 'attach'), undefined, [listener]);
+      if (++sent % 500 === 0) await this.replica.bus!.pace();
+    }
+  }
+
+  private emit(step: Step, address?: ActorAddress, listeners: Iterable<Listener> = this.listeners.values()): void {
+    const event: InspectionEvent = { v: 1, replica: this.replica.id, ...step, time: new Date().toISOString() };
+    for (const { subject, filter } of listeners) {
+      if (!address || isSelected(filter, address)) this.replica.bus!.publish(subject, event);
+    }
+  }
+}

@@ -1,0 +1,86 @@
+/** The least RBAC that a set of controllers needs. The manifests grant it, and a replica checks it when it starts. */
+import { type Blueprint, kindsOf } from '../actors/blueprint.js';
+import type { Kind } from '../api/kind.js';
+import type { PolicyRule } from '../api/types.js';
+import { namespacesOf } from '../kube/cache.js';
+import { EPOCH_EXTRA, policyName, SHARD_EXTRA } from '../leader/fence-policy.js';
+
+/** A rule in one namespace, or everywhere. */
+export interface Grant {
+  namespace: string | undefined;
+  rule: PolicyRule;
+}
+
+export interface Installation {
+  group: string;
+  namespace: string;
+  watchNamespaces: readonly string[];
+}
+
+const READ = ['get', 'list', 'watch'];
+
+function grant(
+  namespace: string | undefined,
+  apiGroup: string,
+  resources: string[],
+  verbs: string[],
+  name?: string,
+): Grant {
+  return { namespace, rule: { apiGroups: [apiGroup], resources, ...(name && { resourceNames: [name] }), verbs } };
+}
+
+/** What the declared kinds need. */
+export function kindGrants(blueprint: Blueprint, watched: readonly string[]): Grant[] {
+  const on = (kind: Kind, verbs: string[], suffix = ''): Grant[] =>
+    namespacesOf(kind, watched).map((it) => grant(it, kind.group, [kind.plural + suffix], verbs, kind.selection.name));
+  const { for: kind, owns, patches, own, finalizer, sharded } = blueprint;
+  const eventHomes = !sharded ? [] : kind.namespaced ? namespacesOf(kind, watched) : ['default'];
+  return [
+    ...kindsOf(blueprint).flatMap((it) => on(it, READ)),
+    ...owns.flatMap((it) => on(it, ['create', 'patch', 'delete'])),
+    ...[...patches, ...(finalizer ? [kind] : [])].flatMap((it) => on(it, ['patch'])),
+    ...(own ? on(kind, ['patch'], '/status') : []),
+    ...eventHomes.map((it) => grant(it, 'events.k8s.io', ['events'], ['get', 'create', 'patch'])),
+  ];
+}
+
+/** A controller's own `rules` follow the watched namespaces, unless it works at the cluster's scope. */
+export function ruleGrants({ rules, owns }: Blueprint, watched: readonly string[]): Grant[] {
+  const local = watched.length && owns.every(({ namespaced }) => namespaced);
+  return rules.flatMap((rule) =>
+    (local && !rule.nonResourceURLs ? watched : [undefined]).map((namespace) => ({ namespace, rule })),
+  );
+}
+
+export function leaseGrants(namespace: string): Grant[] {
+  return [grant(namespace, 'coordination.k8s.io', ['leases'], [...READ, 'create', 'update', 'patch', 'delete'])];
+}
+
+export function fenceGrants({ group, namespace }: Installation): Grant[] {
+  const policies = ['validatingadmissionpolicies', 'validatingadmissionpolicybindings'];
+  return [
+    grant(namespace, '', ['serviceaccounts'], ['impersonate'], group),
+    grant(
+      undefined,
+      'authentication.k8s.io',
+      [`userextras/${SHARD_EXTRA}`, `userextras/${EPOCH_EXTRA}`],
+      ['impersonate'],
+    ),
+    grant(namespace, 'troupe.dev', ['fences'], [...READ, 'patch'], group),
+    grant(namespace, 'troupe.dev', ['fences'], ['create']),
+    grant(undefined, 'admissionregistration.k8s.io', policies, READ, policyName(group)),
+  ];
+}
+
+/** The rules for each namespace, with those that differ only in their verbs joined. */
+export function rulesByNamespace(grants: readonly Grant[]): Map<string | undefined, PolicyRule[]> {
+  const joined = new Map<string, Grant>();
+  for (const { namespace, rule } of grants) {
+    const key = JSON.stringify([namespace, { ...rule, verbs: undefined }]);
+    const verbs = [...new Set([...(joined.get(key)?.rule.verbs ?? []), ...rule.verbs])];
+    joined.set(key, { namespace, rule: { ...rule, verbs } });
+  }
+  const rules = new Map<string | undefined, PolicyRule[]>();
+  for (const { namespace, rule } of joined.values()) rules.set(namespace, [...(rules.get(namespace) ?? []), rule]);
+  return rules;
+}

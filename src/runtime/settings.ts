@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import type { Controller } from '../api/controller.js';
+import { UsageError } from '../api/errors.js';
+import type { NatsOptions } from '../bus/options.js';
+import { issuesOf } from '../bus/requests.js';
+
+/** The flags of `troupe run`, for a program that runs a replica itself. */
+export interface ReplicaOptions {
+  controllers: readonly Controller[];
+  /** Each controller's options, by its name. */
+  options?: Record<string, Record<string, unknown>>;
+  kubeconfig?: string;
+  /** Default: `troupe-system`. */
+  namespace?: string;
+  /** Default: `troupe`. */
+  group?: string;
+  watchNamespaces?: readonly string[];
+  nats?: string | NatsOptions;
+  /** Where to serve probes and metrics, as `host:port`. Default: nowhere. */
+  httpAddr?: string;
+  /** Only the group's first replica decides. Default: 32. */
+  shards?: number;
+  /** In milliseconds, and a whole number of seconds. Default: 10 s. */
+  leaseDuration?: number;
+  /** Default: true. */
+  fence?: boolean;
+  /** Default: 2. */
+  restartsPerSecond?: number;
+  logLevel?: 'debug' | 'info' | 'warn' | 'error';
+  logFormat?: 'json' | 'pretty';
+}
+
+const label = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be lower-case letters, digits and dashes');
+
+const schema = z.object({
+  namespace: label.default('troupe-system'),
+  group: label.max(40).default('troupe'),
+  watchNamespaces: z
+    .array(label)
+    .default([])
+    .transform((names) => [...new Set(names)]),
+  shards: z.int().min(1).max(1024).optional(),
+  leaseDuration: z.number().min(1000).max(3_600_000).multipleOf(1000, 'must be whole seconds').default(10_000),
+  fence: z.boolean().default(true),
+  restartsPerSecond: z.number().positive().default(2),
+});
+
+export type Settings = z.output<typeof schema> & ReplicaOptions;
+
+export function settingsOf(options: ReplicaOptions): Settings {
+  const parsed = schema.safeParse(options);
+  if (parsed.error) throw new UsageError(issuesOf(parsed.error));
+  return { ...options, ...parsed.data };
+}

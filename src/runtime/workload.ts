@@ -1,0 +1,75 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ShardMessage } from '../bus/protocol.js';
+import { subjects } from '../bus/subjects.js';
+import type { Workload } from '../leader/ports.js';
+import type { Tenure } from '../leader/tenure.js';
+import type { Replica } from './replica.js';
+
+/** With the release that follows, this fits a Pod's usual grace period of 30 s. */
+const DRAIN_MS = 20_000;
+
+/** Starts and stops every controller's actors as shards come and go, and says so. */
+export class ShardWorkload implements Workload {
+  /** The shards that are held and not being drained, each with the function that stops answering for it. */
+  readonly held = new Map<Tenure, (() => void) | undefined>();
+  private readonly announced = new WeakSet<Tenure>();
+
+  constructor(private readonly replica: Replica) {}
+
+  acquired(tenure: Tenure): void {
+    const { services, supervisors, switchboard } = this.replica;
+    if (tenure.terms.origin !== 'fresh') for (const informer of services.cache.informers) informer.catchUp();
+    this.held.set(tenure, switchboard?.answerFor(tenure.shard));
+    for (const supervisor of supervisors) if (supervisor.blueprint.sharded) supervisor.acquire(tenure);
+  }
+
+  opened(tenure: Tenure): void {
+    const { supervisors, services, metrics } = this.replica;
+    const { origin } = tenure.terms;
+    // The last holder may have written until this moment.
+    if (origin === 'abandoned') for (const informer of services.cache.informers) informer.catchUp();
+    for (const supervisor of supervisors) supervisor.open(tenure);
+    if (this.announced.has(tenure)) return;
+    this.announced.add(tenure);
+    const reason = origin !== 'abandoned' ? origin : tenure.openTo === 'fenced' ? 'fenced' : 'expired';
+    if (origin === 'abandoned') metrics.failovers.inc({ reason });
+    this.announce(tenure, 'acquired', reason);
+  }
+
+  async drain(tenure: Tenure): Promise<boolean> {
+    const patience = new AbortController();
+    const drained = this.release(tenure, true).then(() => true);
+    const late = sleep(DRAIN_MS, false, { signal: patience.signal });
+    return Promise.race([drained, late]).finally(() => patience.abort());
+  }
+
+  ended(tenure: Tenure): void {
+    void this.release(tenure, false);
+    this.announce(tenure, 'released', tenure.drained ? 'drained' : 'undrained');
+  }
+
+  private release(tenure: Tenure, patiently: boolean): Promise<unknown> {
+    this.held.get(tenure)?.();
+    this.held.delete(tenure);
+    return Promise.all(this.replica.supervisors.map((supervisor) => supervisor.release(tenure, patiently)));
+  }
+
+  private announce({ shard, epoch, terms }: Tenure, event: ShardMessage['event'], reason: string): void {
+    const { bus, group, log } = this.replica;
+    const message: ShardMessage = {
+      v: 1,
+      shard,
+      epoch,
+      replica: terms.member,
+      event,
+      reason,
+      time: new Date().toISOString(),
+    };
+    bus?.publish(subjects.shards(group), message);
+    log[reason === 'fresh' || reason === 'drained' ? 'debug' : 'info'](`${event} shard ${shard}`, {
+      shard,
+      epoch,
+      reason,
+    });
+  }
+}
