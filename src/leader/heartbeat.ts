@@ -18,6 +18,8 @@ export class Heartbeat {
   /** When renewals last began to work again. */
   recoveredAt = -Infinity;
   private stopped = false;
+  private underWay: Promise<boolean> | undefined;
+  private wanted = false;
   private renewTimer: unknown;
   private deadlineTimer: unknown;
 
@@ -41,25 +43,39 @@ export class Heartbeat {
     return this.stopped || this.clock.now() - this.sentAt > this.duration * FAILING_AFTER;
   }
 
+  /** Renews now, or after the renewal that is under way: two at once could land out of order, with the older report last. */
+  renewSoon(): void {
+    if (this.underWay) this.wanted = true;
+    else this.renew();
+  }
+
   /** Does not wait for an earlier renewal, which may be stuck on a dead connection. */
-  renewNow(): void {
+  private renew(): void {
     const sentAt = this.clock.now();
     if (sentAt >= this.deadline) return this.lose('expired');
     this.renewIn(this.duration * RENEW_EVERY);
-    this.duties.renew().then(
-      (member) => {
-        if (!member) return this.lose('evicted');
-        // Once the deadline has passed the shards count as dropped, and a late success must not bring them back.
-        if (this.clock.now() >= this.deadline) return this.lose('expired');
-        if (this.failing) this.recoveredAt = this.clock.now();
-        this.sentAt = Math.max(this.sentAt, sentAt);
-        this.watchDeadline();
-      },
-      (error: unknown) => {
-        this.log.debug(`renewing the member Lease failed: ${messageOf(error)}`);
-        if (!this.stopped) this.renewIn(this.duration * RETRY_EVERY);
-      },
-    );
+    const attempt = (this.underWay = this.duties.renew());
+    this.wanted = false;
+    attempt
+      .then(
+        (member) => {
+          if (!member) return this.lose('evicted');
+          // Once the deadline has passed the shards count as dropped, and a late success must not bring them back.
+          if (this.clock.now() >= this.deadline) return this.lose('expired');
+          if (this.failing) this.recoveredAt = this.clock.now();
+          this.sentAt = Math.max(this.sentAt, sentAt);
+          this.watchDeadline();
+        },
+        (error: unknown) => {
+          this.log.debug(`renewing the member Lease failed: ${messageOf(error)}`);
+          if (!this.stopped) this.renewIn(this.duration * RETRY_EVERY);
+        },
+      )
+      .then(() => {
+        if (this.underWay !== attempt) return;
+        this.underWay = undefined;
+        if (this.wanted) this.renew();
+      });
   }
 
   stop(): void {
@@ -76,7 +92,7 @@ export class Heartbeat {
 
   private renewIn(delay: number): void {
     this.clock.clearTimeout(this.renewTimer);
-    this.renewTimer = this.clock.setTimeout(() => this.renewNow(), delay);
+    this.renewTimer = this.clock.setTimeout(() => this.renew(), delay);
   }
 
   private watchDeadline(): void {

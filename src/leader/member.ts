@@ -79,7 +79,7 @@ export class GroupMember implements MemberEffects {
 
   /** The fence's state is part of the report, and decides how shards are held. */
   fenceChanged(): void {
-    this.heartbeat?.renewNow();
+    this.heartbeat?.renewSoon();
     this.reconcileAt(this.world.clock.now());
   }
 
@@ -113,7 +113,7 @@ export class GroupMember implements MemberEffects {
   enter(phase: MemberPhase): void {
     if (phase === this.phase) return;
     this.phase = phase;
-    this.heartbeat?.renewNow();
+    this.heartbeat?.renewSoon();
     this.world.onPhase?.(phase);
     this.reconcileAt(this.world.clock.now());
   }
@@ -186,7 +186,7 @@ export class GroupMember implements MemberEffects {
     const me = this.world.roster.members.get(id);
     if (me?.challenged) {
       me.challenged = false;
-      heartbeat.renewNow();
+      heartbeat.renewSoon();
     }
     // Others take the shards of a member that has no Lease, so it must not go on until its next renewal.
     if (!me) heartbeat.lose('evicted');
