@@ -18,8 +18,6 @@ export class Heartbeat {
   /** When renewals last began to work again. */
   recoveredAt = -Infinity;
   private stopped = false;
-  private underWay: Promise<boolean> | undefined;
-  private wanted = false;
   private renewTimer: unknown;
   private deadlineTimer: unknown;
 
@@ -43,39 +41,25 @@ export class Heartbeat {
     return this.stopped || this.clock.now() - this.sentAt > this.duration * FAILING_AFTER;
   }
 
-  /** Renews now, or after the renewal that is under way: two at once could land out of order, with the older report last. */
-  renewSoon(): void {
-    if (this.underWay) this.wanted = true;
-    else this.renew();
-  }
-
   /** Does not wait for an earlier renewal, which may be stuck on a dead connection. */
-  private renew(): void {
+  renewNow(): void {
     const sentAt = this.clock.now();
     if (sentAt >= this.deadline) return this.lose('expired');
     this.renewIn(this.duration * RENEW_EVERY);
-    const attempt = (this.underWay = this.duties.renew());
-    this.wanted = false;
-    attempt
-      .then(
-        (member) => {
-          if (!member) return this.lose('evicted');
-          // Once the deadline has passed the shards count as dropped, and a late success must not bring them back.
-          if (this.clock.now() >= this.deadline) return this.lose('expired');
-          if (this.failing) this.recoveredAt = this.clock.now();
-          this.sentAt = Math.max(this.sentAt, sentAt);
-          this.watchDeadline();
-        },
-        (error: unknown) => {
-          this.log.debug(`renewing the member Lease failed: ${messageOf(error)}`);
-          if (!this.stopped) this.renewIn(this.duration * RETRY_EVERY);
-        },
-      )
-      .then(() => {
-        if (this.underWay !== attempt) return;
-        this.underWay = undefined;
-        if (this.wanted) this.renew();
-      });
+    this.duties.renew().then(
+      (member) => {
+        if (!member) return this.lose('evicted');
+        // Once the deadline has passed the shards count as dropped, and a late success must not bring them back.
+        if (this.clock.now() >= this.deadline) return this.lose('expired');
+        if (this.failing) this.recoveredAt = this.clock.now();
+        this.sentAt = Math.max(this.sentAt, sentAt);
+        this.watchDeadline();
+      },
+      (error: unknown) => {
+        this.log.debug(`renewing the member Lease failed: ${messageOf(error)}`);
+        if (!this.stopped) this.renewIn(this.duration * RETRY_EVERY);
+      },
+    );
   }
 
   stop(): void {
@@ -92,7 +76,7 @@ export class Heartbeat {
 
   private renewIn(delay: number): void {
     this.clock.clearTimeout(this.renewTimer);
-    this.renewTimer = this.clock.setTimeout(() => this.renew(), delay);
+    this.renewTimer = this.clock.setTimeout(() => this.renewNow(), delay);
   }
 
   private watchDeadline(): void {

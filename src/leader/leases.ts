@@ -13,6 +13,8 @@ import { GROUP_LABEL, note, parseLease, reportNotes, ROLE_LABEL, shardLeaseName,
 import type { Leases, MemberReport, ShardRecord } from './ports.js';
 import type { Roster } from './roster.js';
 
+export { readGroup } from './lease-format.js';
+
 export interface LeaseOptions {
   client: KubeClient;
   api: CoordinationV1Api;

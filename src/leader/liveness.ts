@@ -22,7 +22,7 @@ export class Liveness {
     private readonly roster: Roster,
   ) {
     // The others are about to suspect this member, so it answers their challenge before it comes.
-    bus.on('down', () => this.heard.size && (this.heard.clear(), member.heartbeat?.renewSoon()));
+    bus.on('down', () => this.heard.size && (this.heard.clear(), member.heartbeat?.renewNow()));
   }
 
   stop(): void {

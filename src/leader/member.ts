@@ -79,7 +79,7 @@ export class GroupMember implements MemberEffects {
 
   /** The fence's state is part of the report, and decides how shards are held. */
   fenceChanged(): void {
-    this.heartbeat?.renewSoon();
+    this.heartbeat?.renewNow();
     this.reconcileAt(this.world.clock.now());
   }
 
@@ -113,7 +113,7 @@ export class GroupMember implements MemberEffects {
   enter(phase: MemberPhase): void {
     if (phase === this.phase) return;
     this.phase = phase;
-    this.heartbeat?.renewSoon();
+    this.heartbeat?.renewNow();
     this.world.onPhase?.(phase);
     this.reconcileAt(this.world.clock.now());
   }
@@ -186,7 +186,7 @@ export class GroupMember implements MemberEffects {
     const me = this.world.roster.members.get(id);
     if (me?.challenged) {
       me.challenged = false;
-      heartbeat.renewSoon();
+      heartbeat.renewNow();
     }
     // Others take the shards of a member that has no Lease, so it must not go on until its next renewal.
     if (!me) heartbeat.lose('evicted');
