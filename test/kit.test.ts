@@ -5,8 +5,8 @@ import { request } from 'node:https';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import test from 'ava';
-import { ConfigMap } from 'kube-troupe';
-import { type Cluster, eventually, type FaultProxy, isWrite, startCluster } from 'kube-troupe/testing';
+import { ConfigMap, Secret } from 'kube-troupe';
+import { type Cluster, crashTest, eventually, type FaultProxy, isWrite, startCluster } from 'kube-troupe/testing';
 import { parse } from 'yaml';
 import { KubeClient } from '../dist/kube/client.js';
 import { isAlive } from './support/processes.js';
@@ -175,4 +175,24 @@ test('a timeout shows the last failure', async (t) => {
   let calls = 0;
   const check = () => (calls++ ? new Promise(() => {}) : Promise.reject(new Error('two copies, not three')));
   await t.throwsAsync(eventually(check, { timeout: 50 }), { message: /after 50 ms: two copies, not three/ });
+});
+
+async function crashPair(group: string, data: object, timeout?: number) {
+  await cluster.install({ controllers: new URL('fixtures/crashing.ts', import.meta.url), group });
+  const create = async ({ namespace }) => {
+    const metadata = { namespace, name: 'pair', labels: { pair: group } };
+    const object = await cluster.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data });
+    await cluster.waitForState('pair', object.metadata, 'ready', { group });
+  };
+  return crashTest(cluster, { group, steps: [create], compare: [Secret], env: { PAIR_GROUP: group }, timeout });
+}
+
+test('the crash test kills a controller after each of its writes', async (t) => {
+  const { crashes } = await crashPair('careful', {});
+  t.deepEqual(crashes, ['patch secrets <run>/first', 'patch secrets <run>/second']);
+});
+
+test('the crash test names the write after which a careless controller goes wrong', async (t) => {
+  const error = await t.throwsAsync(crashPair('careless', { careless: 'yes' }, 5000));
+  t.regex(error.message, /^step 1 failed after a crash at write 1 \(patch secrets <run>\/first\)[^]*name: 'second'/);
 });

@@ -2,8 +2,8 @@
 import type { ServerResponse } from 'node:http';
 import type { Observer } from '../bus/observer.js';
 import type { ActorFilter } from '../bus/protocol.js';
+import { definitionOf } from '../machines/definition.js';
 import { builtInCharts } from './built-in-charts.js';
-import { definitionOf } from './charts.js';
 import type { LiveView } from './live-view.js';
 import type { Update } from './updates.js';
 

@@ -1,0 +1,133 @@
+import { existsSync } from 'node:fs';
+import { relative } from 'node:path';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { messageOf, UsageError } from '../../api/errors.js';
+import { Observer } from '../../bus/observer.js';
+import { startDashboard } from '../../inspector/dashboard.js';
+import { type Cluster, findProgram, startCluster } from '../../testing/index.js';
+import { onPath } from '../../testing/programs.js';
+import { CLI } from '../../testing/replica.js';
+import { builtInNames } from '../controllers.js';
+import { DevReplicas, say } from '../dev-replicas.js';
+import { samplesFor } from '../dev-samples.js';
+import { watchSources } from '../dev-sources.js';
+import { groupFlag, list } from '../flags.js';
+import { interrupted, portOption } from '../observing.js';
+import { plain, print, styled, table, transitionLine } from '../terminal.js';
+
+interface DevFlags {
+  controllers?: string[];
+  group: string;
+  replicas: number;
+  port: number;
+  logLevel?: string;
+}
+
+function replicaCount(text: string): number {
+  if (!/^[1-9]$/.test(text)) throw new InvalidArgumentError('Give a number from 1 to 9.');
+  return Number(text);
+}
+
+const quoted = (word: string): string => (/^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+async function instructions(cluster: Cluster, group: string, ideas: [string, string][]): Promise<string[]> {
+  const troupe = CLI.includes('node_modules') ? 'npx troupe' : `node ${quoted(relative('.', CLI))}`;
+  // The rest works without kubectl.
+  const kubectl = onPath('kubectl') ? 'kubectl' : await findProgram('kubectl', say).then(quoted, () => 'kubectl');
+  const variables = [`KUBECONFIG=${quoted(cluster.kubeconfig)}`, `TROUPE_NATS=${cluster.natsUrl}`];
+  if (group !== 'troupe') variables.push(`TROUPE_GROUP=${group}`);
+  const commands = ideas.flatMap(([comment, line]) => [
+    styled('dim', `  # ${comment}`),
+    `  ${line.replace(/^(troupe|kubectl)/, (name) => (name === 'troupe' ? troupe : kubectl))}`,
+  ]);
+  return ['In another terminal:', `  export ${variables.join(' ')}`, ...commands];
+}
+
+/** Resolves when all is up. What must be stopped goes into `stops` as it starts. */
+async function start(args: string[], flags: DevFlags, stops: (() => unknown)[]): Promise<void> {
+  const { controllers = [...builtInNames], group } = flags;
+  const modules = controllers.filter((name) => !builtInNames.includes(name));
+  const unknown = modules.find((path) => !existsSync(path));
+  if (unknown) throw new UsageError(`${unknown} is neither a file nor one of: ${builtInNames.join(', ')}`);
+
+  const cluster = await startCluster({ controllerManager: true, record: false, onProgress: say });
+  stops.push(() => cluster.stop());
+  const observer = await Observer.connect({ servers: cluster.natsUrl }, group);
+  const dashboard = await startDashboard(observer, { port: flags.port });
+  const fleet = new DevReplicas(cluster, { controllers, group, args }, flags.replicas, flags.logLevel);
+  stops.push(() => fleet.stop());
+
+  const rollOut = (): Promise<boolean> =>
+    fleet.rollOut().then(
+      () => true,
+      (error: Error & { stderr?: string }) => {
+        const text = (error.stderr || messageOf(error)).trim().replace(/^error: /, '');
+        if (!modules.length) throw new Error(text, { cause: error });
+        print(...text.split('\n').map((line) => styled('red', plain(line))));
+        say(`not loaded${fleet.replicas.length ? '; the last good version still runs' : ''}. Save to try again.`);
+        return false;
+      },
+    );
+  let reloads: Promise<unknown> = Promise.resolve();
+  let due = false;
+  const reload = async (): Promise<void> => {
+    due = false;
+    say('reloading');
+    if (await rollOut()) say('reloaded');
+  };
+  stops.push(
+    watchSources(modules, () => {
+      if (!due) reloads = reloads.then(reload);
+      due = true;
+    }),
+  );
+
+  say(
+    `installing ${controllers.join(', ')}, and starting ${flags.replicas} ${flags.replicas > 1 ? 'replicas' : 'replica'}`,
+  );
+  const running = await rollOut();
+  const { yaml, ideas } = samplesFor(running ? controllers : []);
+  const pids = fleet.replicas.map(({ pid }) => pid);
+  ideas.unshift(['replicas, shards and what is stuck', 'troupe status']);
+  if (pids.length > 1) ideas.push(['its shards move at once', `kill -9 ${pids[0]}`]);
+  const facts = [
+    ['Dashboard', dashboard.url],
+    ['Kubeconfig', cluster.kubeconfig],
+    ['NATS', cluster.natsUrl],
+    ...fleet.replicas.map(({ pid, member }) => ['Replica', `pid ${pid} (${member})`]),
+  ];
+  const last = `${modules.length ? 'Saving a controller reloads it. ' : ''}Ctrl-C stops everything and deletes the cluster.`;
+  print('', ...table(facts), '', ...(await instructions(cluster, group, ideas)), '', last, '');
+
+  observer.onStatus(undefined, (status) => status.state !== 'released' && print(transitionLine(status)));
+  await observer.bus.flush();
+  await cluster.apply(yaml);
+}
+
+export default function dev(command: Command): void {
+  command
+    .argument('[options...]', "after --: the controllers' own option flags")
+    .option(
+      '--controllers <list>',
+      'built-in names, or paths of modules, which reload on save (default: all built in)',
+      list,
+    )
+    .addOption(groupFlag())
+    .option('--replicas <number>', 'how many to run', replicaCount, 3)
+    .addOption(portOption("the dashboard's").default(0, 'any free one'))
+    .addOption(new Option('--log-level <level>', "show the replicas' logs").choices(['debug', 'info', 'warn', 'error']))
+    .action(async (args: string[], flags: DevFlags) => {
+      const stops: (() => unknown)[] = [];
+      // npm passes on the Ctrl-C that the terminal has already sent here, and the second must not cut the first short.
+      process.on('SIGINT', () => {});
+      const ended = interrupted();
+      try {
+        await Promise.race([ended, start(args, flags, stops).then(() => ended)]);
+        say('stopping');
+      } finally {
+        for (const stop of stops.reverse()) await stop();
+      }
+      // Whatever was still starting is killed by its guard.
+      process.exit(0);
+    });
+}

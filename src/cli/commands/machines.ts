@@ -1,0 +1,37 @@
+import { type Command, Option } from 'commander';
+import { UsageError } from '../../api/errors.js';
+import { builtInCharts } from '../../inspector/built-in-charts.js';
+import { chartOf, toMermaid } from '../../inspector/charts.js';
+import { definitionOf } from '../../machines/definition.js';
+import { loadControllers } from '../controllers.js';
+import { list } from '../flags.js';
+import { print, printJson } from '../terminal.js';
+
+export default function machines(command: Command): void {
+  command
+    .argument('[chart]', `${Object.keys(builtInCharts).join(', ')}, or a controller with a machine; default: all`)
+    .addOption(
+      new Option('-o, --output <format>', 'json is for the Stately editor')
+        .choices(['json', 'mermaid'])
+        .default('json'),
+    )
+    .option('--controllers <list>', "also export these controllers' own machines", list)
+    .action(async (name: string | undefined, flags: { output: string; controllers?: string[] }) => {
+      const charts = new Map(Object.entries(builtInCharts));
+      for (const { name, spec } of flags.controllers ? await loadControllers(flags.controllers) : []) {
+        if (spec.machine) charts.set(name, spec.machine);
+      }
+      const chosen = charts.get(name ?? '');
+      if (name && !chosen)
+        throw new UsageError(`there is no chart ${name}; there are: ${[...charts.keys()].join(', ')}`);
+
+      if (chosen && flags.output === 'json') printJson(definitionOf(chosen));
+      else if (chosen) print(toMermaid(chartOf(chosen)));
+      else if (flags.output === 'json')
+        printJson(Object.fromEntries([...charts].map(([key, it]) => [key, definitionOf(it)])));
+      else
+        print(
+          [...charts].map(([key, it]) => `## ${key}\n\n\`\`\`mermaid\n${toMermaid(chartOf(it))}\n\`\`\``).join('\n\n'),
+        );
+    });
+}

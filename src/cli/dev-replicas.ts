@@ -1,0 +1,84 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../api/errors.js';
+import type { Cluster, LogLine, OperatorOptions, Replica } from '../testing/index.js';
+import { clock, plain, print, styled } from './terminal.js';
+
+/** Long enough to see the others take its shards. */
+const RESTART_MS = 5000;
+
+export function say(message: string): void {
+  print(`${clock(new Date().toISOString())}  ${styled('bold', message)}`);
+}
+
+/** What `troupe dev` has in place of a Deployment. */
+export class DevReplicas {
+  replicas: Replica[] = [];
+  private work: Promise<unknown> = Promise.resolve();
+  private stopped = false;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly operator: OperatorOptions,
+    private readonly count: number,
+    private readonly logLevel?: string,
+  ) {}
+
+  /** Installs the controllers as they now are and replaces the replicas. If that fails, the old ones stay. */
+  rollOut(): Promise<void> {
+    return this.inTurn(async () => {
+      await this.cluster.install(this.operator);
+      const fresh = await this.start(this.count);
+      const old = this.replicas;
+      this.replicas = fresh;
+      await Promise.all(old.map((replica) => replica.stop()));
+    });
+  }
+
+  stop(): void {
+    this.stopped = true;
+  }
+
+  private inTurn(job: () => Promise<void>): Promise<void> {
+    const done = this.work.then(job);
+    this.work = done.catch(() => {});
+    return done;
+  }
+
+  private async start(count: number): Promise<Replica[]> {
+    const args = [...(this.operator.args ?? []), ...(this.logLevel ? ['--log-level', this.logLevel] : [])];
+    const options = { ...this.operator, args, wait: false, onLog: (line: LogLine) => this.show(line) };
+    const replicas = await Promise.all(Array.from({ length: count }, () => this.cluster.startReplica(options)));
+    try {
+      await Promise.all(replicas.map((replica) => replica.ready()));
+    } catch (error) {
+      for (const replica of replicas) replica.kill();
+      throw error;
+    }
+    for (const replica of replicas) void this.replaceWhenItExits(replica);
+    return replicas;
+  }
+
+  private async replaceWhenItExits(replica: Replica): Promise<void> {
+    const { signal, code } = await replica.exited;
+    const wanted = (): boolean => !this.stopped && this.replicas.includes(replica);
+    if (wanted()) say(`replica ${replica.pid} exited with ${signal ?? code}; another starts in ${RESTART_MS / 1000} s`);
+    while (wanted()) {
+      await sleep(RESTART_MS);
+      await this.inTurn(async () => {
+        if (!wanted()) return;
+        const [next] = await this.start(1);
+        this.replicas[this.replicas.indexOf(replica)] = next!;
+        say(`replica ${next!.pid} has joined`);
+      }).catch((error: unknown) => wanted() && say(`could not replace it: ${messageOf(error)}`));
+    }
+  }
+
+  /** Without `--log-level`: trouble, and what controllers say. The transitions tell the rest. */
+  private show({ level, message, controller, object, replica, time, ...fields }: LogLine): void {
+    if (this.stopped || (level === 'info' && !controller && !this.logLevel)) return;
+    const subject = [controller, object].filter(Boolean).join('/');
+    const more = Object.keys(fields).length ? JSON.stringify(fields) : '';
+    const label = styled(level === 'error' ? 'red' : level === 'warn' ? 'yellow' : 'dim', `(${level})`.padEnd(10));
+    print([clock(new Date().toISOString()), label, ...[subject, message, more].filter(Boolean).map(plain)].join('  '));
+  }
+}

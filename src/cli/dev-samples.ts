@@ -1,0 +1,133 @@
+/** What `troupe dev` puts in its cluster: objects that work, and one or two that wait for something. */
+
+const deployment = (name: string, pod: string, annotations = '{}'): string => `
+apiVersion: apps/v1
+kind: Deployment
+metadata: { name: ${name}, namespace: shop }
+spec:
+  selector: { matchLabels: { app: ${name} } }
+  template:
+    metadata: { labels: { app: ${name} }, annotations: ${annotations} }
+    spec: ${pod}`;
+
+const NAMESPACES = `
+{ apiVersion: v1, kind: Namespace, metadata: { name: platform } }
+---
+{ apiVersion: v1, kind: Namespace, metadata: { name: shop } }
+---
+{ apiVersion: v1, kind: Namespace, metadata: { name: builds, labels: { ci: 'true' } } }`;
+
+const SECRET_SYNC = `
+apiVersion: v1
+kind: Secret
+metadata: { name: registry, namespace: platform }
+stringData: { password: first-password }
+---
+apiVersion: access-manager.io/v1beta1
+kind: SyncSecretDefinition
+metadata:
+  name: registry
+  annotations: { troupe.dev/restart-consumers: 'true' }
+spec:
+  source: { name: registry, namespace: platform }
+  targets:
+    - namespace: { name: shop }
+    - namespaceSelector: { matchLabels: { ci: 'true' } }
+---
+apiVersion: access-manager.io/v1beta1
+kind: SyncSecretDefinition
+metadata: { name: licence }
+spec:
+  source: { name: licence, namespace: platform }
+  targets: [{ namespace: { name: shop } }]
+---${deployment('web', '{ containers: [{ name: web, image: web, envFrom: [{ secretRef: { name: registry } }] }] }')}`;
+
+const SERVICE_ACCOUNT = `
+apiVersion: kubesphere.io/v1alpha1
+kind: ServiceAccount
+metadata: { name: deployer, namespace: shop }`;
+
+const FLUENT_BIT = `
+apiVersion: v1
+kind: Secret
+metadata: { name: fluent-bit-config, namespace: platform }
+stringData: { fluent-bit.conf: "[OUTPUT]\\n    Name stdout\\n" }
+---
+apiVersion: fluentbit.fluent.io/v1alpha2
+kind: FluentBit
+metadata: { name: logs, namespace: platform }
+spec: { image: fluent/fluent-bit, fluentBitConfigName: fluent-bit-config }`;
+
+const authentication = (name: string): string => `
+apiVersion: keda.sh/v1alpha1
+kind: TriggerAuthentication
+metadata: { name: ${name}, namespace: shop }
+spec:
+  secretTargetRef: [{ parameter: password, name: ${name}, key: password }]`;
+
+const SCALED_OBJECT = `
+apiVersion: v1
+kind: Secret
+metadata: { name: queue, namespace: shop }
+stringData: { password: queue-password }
+---${authentication('queue')}
+---${deployment('worker', "{ containers: [{ name: worker, image: worker, env: [{ name: QUEUE, value: 'queue:6379' }] }] }")}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: { name: worker, namespace: shop }
+spec:
+  scaleTargetRef: { name: worker }
+  triggers:
+    - type: redis
+      metadata: { addressFromEnv: QUEUE, listName: orders }
+      authenticationRef: { name: queue }`;
+
+const SCALED_JOB = `
+apiVersion: v1
+kind: Secret
+metadata: { name: db, namespace: shop }
+stringData: { user: reports }
+---${authentication('db')}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledJob
+metadata: { name: reports, namespace: shop }
+spec:
+  jobTargetRef:
+    template:
+      spec: { restartPolicy: Never, containers: [{ name: reports, image: reports }] }
+  triggers:
+    - type: postgresql
+      metadata: { query: SELECT count(*) FROM reports }
+      authenticationRef: { name: db }`;
+
+/** By controller: its objects, and things to try on them as pairs of a comment and a command. */
+const samples: Record<string, { yaml: string; ideas?: [string, string][] }> = {
+  'secret-sync': {
+    yaml: SECRET_SYNC,
+    ideas: [
+      ['why is it waiting?', 'troupe describe secret-sync/licence'],
+      ['give it what it needs', 'kubectl -n platform create secret generic licence --from-literal=key=123'],
+      [
+        'copies follow, and shop/web restarts',
+        `kubectl -n platform patch secret registry -p '{"stringData":{"password":"new"}}'`,
+      ],
+    ],
+  },
+  'service-account': { yaml: SERVICE_ACCOUNT },
+  'fluent-bit': { yaml: FLUENT_BIT, ideas: [['it comes back', 'kubectl -n platform delete service logs']] },
+  'scaled-object': { yaml: SCALED_OBJECT },
+  'scaled-job': {
+    yaml: SCALED_JOB,
+    ideas: [['the ScaledJob gets its key', `kubectl -n shop patch secret db -p '{"stringData":{"password":"x"}}'`]],
+  },
+};
+
+export function samplesFor(controllers: string[]): { yaml: string; ideas: [string, string][] } {
+  const chosen = Object.entries(samples).flatMap(([name, sample]) => (controllers.includes(name) ? sample : []));
+  return {
+    yaml: chosen.length ? [NAMESPACES, ...chosen.map(({ yaml }) => yaml)].join('\n---') : '',
+    ideas: chosen.flatMap(({ ideas = [] }) => ideas),
+  };
+}

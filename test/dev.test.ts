@@ -1,0 +1,218 @@
+// One `troupe dev`, used as a person would use it: in a browser, with a replica killed, a file saved, and Ctrl-C.
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { request } from 'node:http';
+import { join, resolve } from 'node:path';
+import test from 'ava';
+import { eventually, findProgram } from 'kube-troupe/testing';
+import type { Browser } from 'playwright-core';
+import { builtInNames } from '../dist/cli/controllers.js';
+import { startTcpProxy } from '../dist/testing/tcp-proxy.js';
+import { chromiumPath, launchBrowser, serveReceiver } from './support/browser.js';
+import { isAlive } from './support/processes.js';
+import { startStandIn } from './support/stand-in-replica.js';
+import { startTroupe } from './support/troupe-command.js';
+
+const inBrowser = (title: string, body) =>
+  chromiumPath ? test.serial(title, body) : test.serial.skip(`${title} (chromium is not on PATH)`, body);
+const MARKUP = '<img src=x onerror="document.title=1">';
+
+// Inside the package, so that the module can import it by name.
+mkdirSync('.cache', { recursive: true });
+const folder = resolve(mkdtempSync('.cache/dev-'));
+const save = (name: string, text: string) => writeFileSync(join(folder, name), text);
+let dev: ReturnType<typeof startTroupe>;
+let browser: Browser;
+let kubectl: (...args: string[]) => string;
+const told = (label: string) => RegExp(`^${label} +(.+)$`, 'm').exec(dev.stdout)![1];
+
+test.before(async () => {
+  save('kubeconfig', 'not to be touched');
+  save('need.ts', `export const need = 'First'; export const reads = [];`);
+  save(
+    'mine.ts',
+    `import { defineController, Namespace } from 'kube-troupe';
+     import { need, reads } from './need.js';
+     export default defineController({
+       name: 'mine', for: Namespace.select({ name: 'shop' }), reads, effects: 'kubernetes',
+       async sync(_, ctx) {
+         for (const kind of reads) await ctx.list(kind);
+         return ctx.wait(need, ${JSON.stringify(MARKUP)});
+       },
+     });`,
+  );
+  const controllers = [...builtInNames, 'test/fixtures/observed.ts', join(folder, 'mine.ts')];
+  dev = startTroupe(['dev', '--controllers', String(controllers)], { KUBECONFIG: join(folder, 'kubeconfig') });
+  if (chromiumPath) browser = await launchBrowser();
+  await dev.prints(/Ctrl-C stops/);
+  const program = await findProgram('kubectl');
+  const own = ['--kubeconfig', told('Kubeconfig'), '--cache-dir', folder];
+  kubectl = (...args) => execFileSync(program, [...own, ...args], { encoding: 'utf8' });
+});
+test.after.always(async () => {
+  dev?.child.kill('SIGKILL');
+  await browser?.close();
+  rmSync(folder, { recursive: true });
+});
+
+async function open(t, url: string) {
+  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+  page.setDefaultTimeout(60_000);
+  const faults: unknown[] = [];
+  page.on('pageerror', (error) => faults.push(error));
+  page.on('request', (sent) => new URL(sent.url()).hostname === '127.0.0.1' || faults.push(sent.url()));
+  t.teardown(() => page.close().then(() => faults.length && Promise.reject(new Error(String(faults)))));
+  await page.goto(url);
+  return page;
+}
+
+async function inspect(t, ...args: string[]): Promise<{ dashboard: string; stately: string }> {
+  const running = startTroupe(['inspect', '--port', '0', '-o', 'json', ...args]);
+  t.teardown(() => running.child.kill());
+  return JSON.parse((await running.prints(/.*\n/))[0]);
+}
+
+test.serial('the samples settle, and their transitions are streamed', async (t) => {
+  for (const path of [
+    'secret-sync/registry',
+    'service-account/shop/deployer',
+    'fluent-bit/platform/logs',
+    'scaled-object/shop/worker',
+  ]) {
+    await dev.prints(RegExp(`ready +${path}`));
+  }
+  await dev.prints(/waiting +secret-sync\/licence/);
+  await dev.prints(/waiting +scaled-job\/shop\/reports .*has no key password/);
+  t.is(dev.stdout.match(/^Replica +pid/gm)?.length, 3);
+  t.notRegex(dev.stdout, /\((error|raw)\)/);
+});
+
+test.serial('the dashboard refuses another origin or Host', async (t) => {
+  const send = async (headers: Record<string, string>) => {
+    const url = `${told('Dashboard')}/api/poke?object=secret-sync/registry`;
+    const [reply] = await once(request(url, { method: 'POST', headers }).end(), 'response');
+    return reply.resume().statusCode;
+  };
+  const foreign = [
+    { host: 'other.test' },
+    { origin: 'http://other.test' },
+    { origin: 'null' },
+    { 'sec-fetch-site': 'same-site' },
+  ];
+  t.deepEqual(await Promise.all([...foreign, {}].map(send)), [403, 403, 403, 403, 200]);
+});
+
+inBrowser('a stuck object is found by keyboard, explained, synced and linked to', async (t) => {
+  const page = await open(t, told('Dashboard'));
+  await page.getByRole('option', { name: /ready.*registry/ }).waitFor();
+  await page.getByRole('option').filter({ hasText: MARKUP }).waitFor();
+  t.regex(await page.getByRole('option').first().innerText(), /^waiting/);
+
+  await page.keyboard.press('/');
+  await page.keyboard.type('licence');
+  await page.getByRole('option', { name: /registry/ }).waitFor({ state: 'detached' });
+  await page.keyboard.press('ArrowDown');
+  await page.getByRole('list', { name: 'Reads' }).getByText('Secret platform/licence missing').waitFor();
+  t.is(await page.locator('.node.lit text').textContent(), 'waiting');
+  await page.getByRole('button', { name: 'Sync now' }).press('Enter');
+  await page.getByRole('table', { name: 'Timeline' }).getByText('poke').waitFor();
+
+  const shared = await open(t, page.url());
+  kubectl('-n', 'platform', 'create', 'secret', 'generic', 'licence', '--from-literal=key=hunter2');
+  await shared.locator('.node.lit', { hasText: 'ready' }).waitFor();
+  await shared.getByRole('list', { name: 'Owns' }).getByText('Secret shop/licence').waitFor();
+
+  const background = () => shared.evaluate('getComputedStyle(document.body).backgroundColor');
+  const light = await background();
+  await shared.getByRole('button', { name: 'Light / dark' }).click();
+  t.not(await background(), light);
+});
+
+inBrowser('when a replica is killed, the shard map moves and the Stately inspector follows the object', async (t) => {
+  kubectl('-n', 'shop', 'create', 'configmap', 'steps', '--from-literal=password=hunter2');
+  kubectl('-n', 'shop', 'label', 'configmap', 'steps', 'demo=machine');
+  await dev.prints(/ready +stepper\/shop\/steps/);
+  const receiver = await serveReceiver();
+  t.teardown(receiver.close);
+  const { stately } = await inspect(
+    t,
+    '--nats',
+    told('NATS'),
+    '--stately',
+    '--stately-url',
+    receiver.url,
+    'stepper/shop',
+  );
+  const inspector = await open(t, stately);
+  const frame = await eventually(() => inspector.frame({ url: receiver.url }));
+  const received = async (type: string, id: RegExp) =>
+    (await frame.evaluate<[]>('received')).filter(
+      (event) => event.type === `@xstate.${type}` && id.test(event.sessionId),
+    );
+
+  const object = await eventually(async () => (await received('actor', /^stepper\/shop\/steps$/))[0]);
+  t.is(object.snapshot.value, 'ready');
+  t.truthy(JSON.parse(object.definition).states.backoff);
+  await eventually(async () => (await received('actor', /^member@/)).length === 3);
+
+  const page = await open(t, told('Dashboard'));
+  await page.getByText('32 of 32 held').waitFor();
+  const victim = object.snapshot.context.replica;
+  const shardsOf = page.getByRole('listitem', { name: victim });
+  await shardsOf.first().waitFor();
+  process.kill(Number((await dev.prints(RegExp(`(\\d+) \\(${victim}\\)`)))[1]), 'SIGKILL');
+  await eventually(async () => (await shardsOf.count()) === 0);
+  await page.getByRole('row', { name: RegExp(`${victim} silent`) }).waitFor();
+  await page.getByText('32 of 32 held').waitFor();
+
+  await eventually(async () => {
+    const { snapshot } = (await received('snapshot', /steps$/)).at(-1);
+    return snapshot.value === 'ready' && snapshot.context.replica !== victim;
+  });
+  t.is((await received('actor', /steps$/)).length, 1);
+  const [machine] = await received('actor', /#machine$/);
+  t.deepEqual([machine.parentId, JSON.parse(machine.definition).initial], [object.sessionId, 'preparing']);
+  t.true((await received('snapshot', /^shard\//)).some(({ snapshot }) => snapshot.value === 'fencing'));
+  t.notRegex(JSON.stringify(await frame.evaluate('received')), /hunter2|secret-sync/);
+});
+
+inBrowser('10,000 objects take a screenful of rows, and a lost NATS is owned up to', async (t) => {
+  const standIn = await startStandIn(told('NATS'), 'many', 10_000);
+  const proxy = await startTcpProxy(told('NATS'));
+  t.teardown(() => Promise.all([standIn.close(), proxy.stop()]));
+  const page = await open(t, (await inspect(t, '--nats', proxy.url, '--group', 'many')).dashboard);
+  await page.getByRole('heading', { name: /Objects 10.?000/ }).waitFor();
+  t.regex(await page.getByRole('option').first().innerText(), /object-09999/);
+  await page.getByRole('listbox').press('End');
+  await page.getByRole('option', { name: /object-09998/, selected: true }).waitFor();
+  t.true((await page.getByRole('option').count()) < 60);
+
+  proxy.partition();
+  proxy.cut();
+  await page.getByRole('alert').getByText('NATS is disconnected').waitFor();
+  proxy.heal();
+  await page.getByRole('status').getByText('live', { exact: true }).waitFor();
+});
+
+test.serial('a saved import reloads the controller with new permissions, and a syntax error is survived', async (t) => {
+  await dev.prints(/waiting +mine\/shop +First/);
+  save('need.ts', 'export const need = ;');
+  await dev.prints(/need\.ts[^]*the last good version still runs/);
+  save('need.ts', `import { LimitRange } from 'kube-troupe'; export const need = 'Second', reads = [LimitRange];`);
+  await dev.prints(/waiting +mine\/shop +Second/);
+  await dev.prints(/reloaded/);
+  t.is(kubectl('-n', 'shop', 'get', 'secret', 'registry', '-o', 'name'), 'secret/registry\n');
+});
+
+test.serial("Ctrl-C leaves no process and no file, and the user's kubeconfig as it was", async (t) => {
+  const table = execFileSync('ps', ['-A', '-o', 'pid=,ppid='], { encoding: 'utf8' }).trim().split('\n');
+  const rows = table.map((line) => line.trim().split(/\s+/).map(Number));
+  const children = rows.filter(([, parent]) => parent === dev.child.pid).map(([pid]) => pid);
+  t.true(children.length >= 7);
+  dev.child.kill('SIGINT');
+  t.is((await dev.done).code, 0);
+  await eventually(() => !children.some(isAlive));
+  t.false(existsSync(told('Kubeconfig')));
+  t.is(readFileSync(join(folder, 'kubeconfig'), 'utf8'), 'not to be touched');
+});
