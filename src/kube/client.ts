@@ -63,6 +63,12 @@ export function errorOfStatus(status: Status, retryAfter = status.details?.retry
   return new ApiError(message, code, reason, details?.causes, retryAfter ? retryAfter * 1000 : undefined);
 }
 
+/** The server reads an apply as YAML, which refuses these characters, or takes them for line breaks, unless escaped. */
+function toJson(body: unknown): string {
+  const escape = (found: string): string => `\\u${found.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(body).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escape);
+}
+
 function errorOfReply({ status: code, text, retryAfter }: Reply): ApiError {
   // Proxies, and the API server's own front, answer in plain text.
   const status = text.startsWith('{"')
@@ -125,7 +131,7 @@ export class KubeClient {
   async text(request: Request): Promise<string> {
     const { method = 'GET', retries = 4, timeout = 30_000, signal, gate, onText } = request;
     const path = withQuery(request.path, request.query);
-    const body = typeof request.body === 'object' ? JSON.stringify(request.body) : (request.body as string | undefined);
+    const body = typeof request.body === 'object' ? toJson(request.body) : (request.body as string | undefined);
     const headers: Record<string, string> = {
       accept: request.accept ?? 'application/json',
       'user-agent': this.identity.userAgent,
