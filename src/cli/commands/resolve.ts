@@ -10,6 +10,7 @@ import {
   scaledObject,
 } from '../../controllers/scaled-object/index.js';
 import { createReader } from '../../index.js';
+import { kubeconfigFlag } from '../flags.js';
 import { addOptionFlags, optionsFrom } from '../option-flags.js';
 
 interface Flags {
@@ -22,7 +23,7 @@ interface Flags {
 function parseTarget(target: string): { kind: typeof ScaledObject | typeof ScaledJob; name: string } {
   const [, type, name] = /^(scaledobjects?|so|scaledjobs?|sj)(?:\.keda\.sh)?\/([^/]+)$/i.exec(target) ?? [];
   if (!type || !name) throw new UsageError(`cannot resolve "${target}": give scaledobject/NAME or scaledjob/NAME`);
-  return { kind: /j/i.test(type) ? ScaledJob : ScaledObject, name };
+  return { kind: /^(sj|scaledjob)/i.test(type) ? ScaledJob : ScaledObject, name };
 }
 
 function print({ env, triggers, problems, warnings }: Resolution, { output, showValues }: Flags): void {
@@ -44,7 +45,7 @@ export default function resolve(command: Command): void {
   command
     .argument('<object>', 'scaledobject/NAME or scaledjob/NAME')
     .option('-n, --namespace <name>', "the object's namespace (default: the kubeconfig's)")
-    .addOption(new Option('--kubeconfig <file>', 'the kubeconfig to use').env('TROUPE_KUBECONFIG'))
+    .addOption(kubeconfigFlag())
     .addOption(new Option('-o, --output <format>', 'how to print').choices(['json', 'yaml']).default('json'))
     .option('--show-values', 'print the values, secret ones included, in place of ***');
   addOptionFlags(command, [scaledObject]);
