@@ -1,6 +1,6 @@
-import { defineController, Pod, Secret } from '../../index.js';
+import { DaemonSet, defineController, Deployment, Pod, Secret, StatefulSet } from '../../index.js';
 import { KubeSphereServiceAccount } from './resource.js';
-import { isStale, listedSecrets, tokenSecret } from './tokens.js';
+import { isStale, isUpToDate, listedSecrets, tokenSecret } from './tokens.js';
 
 export { KubeSphereServiceAccount };
 
@@ -8,7 +8,10 @@ export { KubeSphereServiceAccount };
 export const serviceAccount = defineController({
   name: 'service-account',
   for: KubeSphereServiceAccount,
-  reads: [Pod.select({ fields: ['spec.volumes.name', 'spec.volumes.projected', 'status.phase'] })],
+  reads: [
+    Pod.select({ fields: ['spec.volumes.name', 'spec.volumes.projected', 'status.phase'] }),
+    ...[Deployment, StatefulSet, DaemonSet].map((kind) => kind.select({ fields: ['spec.template.spec.volumes'] })),
+  ],
   owns: [Secret],
   patches: [KubeSphereServiceAccount],
   restarts: true,
@@ -32,7 +35,12 @@ export const serviceAccount = defineController({
     const token = listed[0]?.secret?.metadata.name;
     if (token) {
       const stale = (await ctx.list(Pod, { namespace })).filter((pod) => isStale(pod, name, token));
-      for (const pod of stale) await ctx.restart(pod, token, { annotation: 'kubesphere.io/restartedAt' });
+      for (const pod of stale) {
+        await ctx.restart(pod, token, {
+          annotation: 'kubesphere.io/restartedAt',
+          unless: (workload) => isUpToDate(workload, token),
+        });
+      }
     }
 
     const faults = listed.flatMap(({ fault }) => fault ?? []);

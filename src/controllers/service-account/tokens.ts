@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { type Manifest, type Pod, type Reader, Secret } from '../../index.js';
+import { type Deployment, type KubeObject, type Manifest, type Pod, type Reader, Secret } from '../../index.js';
 import type { KubeSphereServiceAccount } from './resource.js';
 
 const TOKEN_TYPE = 'kubesphere.io/service-account-token';
@@ -48,10 +48,18 @@ export function listedSecrets(account: KubeSphereServiceAccount, reader: Reader<
   );
 }
 
+function mountedToken(spec: Pod['spec']): string | undefined {
+  return spec?.volumes?.find(({ name }) => name === VOLUME)?.projected?.sources?.[0]?.secret?.name;
+}
+
 /** Whether a live Pod asks for the account's token and does not have it. */
 export function isStale(pod: Pod, account: string, token: string): boolean {
   if (pod.metadata.annotations?.[POD_ACCOUNT] !== account || pod.metadata.deletionTimestamp) return false;
   if (pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed') return false;
-  const volume = pod.spec?.volumes?.find(({ name }) => name === VOLUME);
-  return volume?.projected?.sources?.[0]?.secret?.name !== token;
+  return mountedToken(pod.spec) !== token;
+}
+
+/** Whether a workload's template has the token already, so that its stale Pods are on their way out. */
+export function isUpToDate(workload: KubeObject, token: string): boolean {
+  return mountedToken((workload as Deployment).spec?.template?.spec) === token;
 }
