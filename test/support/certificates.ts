@@ -25,6 +25,8 @@ export function certificate(folder, name, { issuer = undefined, extension = 'bas
 
 /** A GET to a TLS server on loopback, whose own certificate is not what is being tested. */
 export function callLoopback(port, options): Promise<{ code: number; body: Record<string, unknown> }> {
+  // Node would take a port of 0 for 443.
+  if (!port) throw new Error('the server under test is not listening');
   return new Promise((resolve, reject) => {
     request({ host: '127.0.0.1', port, rejectUnauthorized: false, agent: false, ...options }, (reply) => {
       text(reply).then((body) => resolve({ code: reply.statusCode, body: JSON.parse(body) }), reject);
