@@ -75,7 +75,8 @@ export class DevReplicas {
 
   /** Without `--log-level`: trouble, and what controllers say. The transitions tell the rest. */
   private show({ level, message, controller, object, replica, time, ...fields }: LogLine): void {
-    if (this.stopped || (level === 'info' && !controller && !this.logLevel)) return;
+    if (this.stopped || (level === 'info' && !this.logLevel && (!controller || message.startsWith('waiting: '))))
+      return;
     const subject = [controller, object].filter(Boolean).join('/');
     const more = Object.keys(fields).length ? JSON.stringify(fields) : '';
     const label = styled(level === 'error' ? 'red' : level === 'warn' ? 'yellow' : 'dim', `(${level})`.padEnd(10));

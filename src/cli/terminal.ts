@@ -53,7 +53,7 @@ export function clock(time: string): string {
 
 export function transitionLine(status: StatusMessage): string {
   const { state, step, time, cause } = status;
-  const why = state === 'pending' ? formatCause(cause) : (step ?? formatReason(status));
+  const why = state === 'pending' && !status.reason ? formatCause(cause) : (step ?? formatReason(status));
   const name = styled(STYLES[state] ?? 'cyan', plain(state).padEnd(10));
   return [clock(time), name, plain(pathOf(status)), why && styled('dim', plain(why))].filter(Boolean).join('  ');
 }

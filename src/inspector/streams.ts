@@ -7,7 +7,7 @@ import { builtInCharts } from './built-in-charts.js';
 import type { LiveView } from './live-view.js';
 import type { Update } from './updates.js';
 
-const BATCH_MS = 100;
+const BATCH_MS = 200;
 const MAX_UNREAD = 64 * 1024 * 1024;
 
 function openStream(response: ServerResponse): (value: unknown, event?: string) => void {

@@ -38,7 +38,7 @@ const MAX_WRITES = 200;
 /** The replica that holds the one shard, and a warm one to follow it. */
 class Relay {
   #holder!: Replica;
-  #next!: Promise<Replica>;
+  #next?: Promise<Replica>;
   #handover: Promise<void> = Promise.resolve();
 
   constructor(
@@ -52,20 +52,19 @@ class Relay {
     await poll(async () => (await this.cluster.shards(group))[0]?.holder === this.#holder.member, { what: 'a shard' });
     if ((await this.cluster.shards(group)).length > 1)
       throw new Error(`the group ${group} has run before, with more shards`);
-    this.#startNext();
   }
 
   /** The proxy knows which member wrote, so a shard that has moved by itself is no surprise. */
   crash(member: string | undefined): Promise<void> {
     return (this.#handover = (async () => {
-      const next = await this.#next;
+      const next = await this.warmUp();
+      this.#next = undefined;
       const [victim, survivor] = next.member === member ? [next, this.#holder] : [this.#holder, next];
       // Frozen first: once it is dead, the survivor would take the shard as abandoned, and wait out the Lease.
       victim.kill('SIGSTOP');
       await this.#release(victim.member).finally(() => victim.kill());
       await victim.exited;
       this.#holder = survivor;
-      this.#startNext();
     })());
   }
 
@@ -74,9 +73,8 @@ class Relay {
     await Promise.all([this.#holder?.stop(), this.#next?.then((replica) => replica.stop())]);
   }
 
-  #startNext(): void {
-    this.#next = this.cluster.startReplica(this.options);
-    this.#next.catch(() => {});
+  warmUp(): Promise<Replica> {
+    return (this.#next ??= this.cluster.startReplica(this.options));
   }
 
   /** The member will never act again, which no replica can know: so nobody need wait for its Lease to run out. */
@@ -97,16 +95,24 @@ class Relay {
 }
 
 /** Lets writes through one at a time, so that a crash falls between any two, and kills after the chosen one. */
-function tripwire(proxy: FaultProxy, relay: Relay): { arm(count: number): void; tripped?: ProxyRequest } {
+function tripwire(
+  proxy: FaultProxy,
+  relay: Relay,
+): { arm(count: number): void; accepted: number; tripped?: ProxyRequest } {
   let left = Infinity;
   let queue: Promise<unknown> = Promise.resolve();
   const dead = new Set<string | undefined>();
-  const wire: ReturnType<typeof tripwire> = { arm: (count) => void ([left, wire.tripped] = [count, undefined]) };
+  const wire: ReturnType<typeof tripwire> = {
+    accepted: 0,
+    arm: (count) => void ([left, wire.tripped] = [count, undefined]),
+  };
   proxy.intercept(isWrite, (request, forward) => {
     const turn = queue.then(async () => {
       if (dead.has(request.member)) throw new Error('its sender was killed');
       const reply = await forward();
-      if (reply.code < 300 && --left === 0) {
+      if (reply.code >= 300) return reply;
+      wire.accepted++;
+      if (--left === 0) {
         wire.tripped = request;
         dead.add(request.member);
         await relay.crash(request.member);
@@ -151,15 +157,19 @@ export async function crashTest(cluster: Cluster, options: CrashTestOptions): Pr
 
   const expected: unknown[] = [];
   const crashes: string[] = [];
+  let undisturbed = 0;
   try {
     await relay.start();
-    for (let count = 0; count <= MAX_WRITES; count++) {
+    for (let count = 0; Math.max(count, undisturbed) <= MAX_WRITES; count++) {
       const run = { group, namespace: await cluster.namespace({ prefix: 'crash' }) };
       const lastWrite = (): string => {
         const { verb, resource, subresource, namespace, name } = wire.tripped!;
         const title = (...parts: string[]): string => parts.filter(Boolean).join('/');
         return `${verb} ${title(resource, subresource)} ${title(namespace, name)}`.replaceAll(run.namespace, '<run>');
       };
+      // Starting the successor beforehand keeps the victim's last write from timing out while it waits.
+      if (count === 1) undisturbed = wire.accepted;
+      if (count && count <= undisturbed) await relay.warmUp();
       wire.arm(count || Infinity);
       for (const [index, step] of steps.entries()) {
         const settled = async (): Promise<true> => {

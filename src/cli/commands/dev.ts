@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { relative } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf, UsageError } from '../../api/errors.js';
+import { followStatus } from '../../bus/follow.js';
 import { Observer } from '../../bus/observer.js';
 import { startDashboard } from '../../inspector/dashboard.js';
 import { type Cluster, findProgram, startCluster } from '../../testing/index.js';
@@ -68,12 +69,18 @@ async function start(args: string[], flags: DevFlags, stops: (() => unknown)[]):
         return false;
       },
     );
+  const { yaml, ideas } = samplesFor(controllers);
+  let sampled: Promise<unknown> | undefined;
+  // Once only, so that a reload does not undo what the user has changed.
+  const applySamples = (): Promise<unknown> => (sampled ??= cluster.apply(yaml));
   let reloads: Promise<unknown> = Promise.resolve();
   let due = false;
   const reload = async (): Promise<void> => {
     due = false;
     say('reloading');
-    if (await rollOut()) say('reloaded');
+    if (!(await rollOut())) return;
+    await applySamples().catch((error: unknown) => say(`could not apply the samples: ${messageOf(error)}`));
+    say('reloaded');
   };
   stops.push(
     watchSources(modules, () => {
@@ -86,7 +93,6 @@ async function start(args: string[], flags: DevFlags, stops: (() => unknown)[]):
     `installing ${controllers.join(', ')}, and starting ${flags.replicas} ${flags.replicas > 1 ? 'replicas' : 'replica'}`,
   );
   const running = await rollOut();
-  const { yaml, ideas } = samplesFor(running ? controllers : []);
   const pids = fleet.replicas.map(({ pid }) => pid);
   ideas.unshift(['replicas, shards and what is stuck', 'troupe status']);
   if (pids.length > 1) ideas.push(['its shards move at once', `kill -9 ${pids[0]}`]);
@@ -99,9 +105,9 @@ async function start(args: string[], flags: DevFlags, stops: (() => unknown)[]):
   const last = `${modules.length ? 'Saving a controller reloads it. ' : ''}Ctrl-C stops everything and deletes the cluster.`;
   print('', ...table(facts), '', ...(await instructions(cluster, group, ideas)), '', last, '');
 
-  observer.onStatus(undefined, (status) => status.state !== 'released' && print(transitionLine(status)));
-  await observer.bus.flush();
-  await cluster.apply(yaml);
+  await followStatus(observer, undefined, (status) => status.state !== 'released' && print(transitionLine(status)))
+    .ready;
+  if (running) await applySamples();
 }
 
 export default function dev(command: Command): void {

@@ -1,6 +1,6 @@
 import { type JSX, render } from 'preact';
 import { useEffect, useMemo } from 'preact/hooks';
-import { pathOf, rankOf, troubleOf } from '../summary.js';
+import { rankOf, troubleOf } from '../summary.js';
 import { Controllers } from './controllers.js';
 import { Detail } from './detail.js';
 import { ObjectList, type Row } from './list.js';
@@ -18,7 +18,7 @@ function rowsOf({ actors, overview }: Live, now: number): Row[] {
     const trouble = troubleOf(status, now, answering.has(status.replica) || joined(status.replica, status.time));
     return { key, status, trouble, rank: rankOf(trouble) };
   });
-  return rows.sort((a, b) => a.rank - b.rank || (a.key < b.key ? -1 : 1));
+  return rows.sort((a, b) => a.rank - b.rank);
 }
 
 /** What is wrong with the page's own view, and whether that makes the rest out of date. */
@@ -49,7 +49,9 @@ function App(): JSX.Element {
   const { overview } = live;
   const problem = problemOf(live);
   const stuck = rows.filter(({ trouble }) => trouble).length;
-  const selected = live.actors.get(route.object) ?? rows.find(({ status }) => pathOf(status) === route.object)?.status;
+  const selected = route.object
+    ? (live.actors.get(route.object) ?? rows.find(({ key }) => key.startsWith(`${route.object}@`))?.status)
+    : undefined;
 
   useEffect(() => {
     document.title = `${problem?.stale ? '(no data) ' : stuck ? `(${stuck}) ` : ''}Troupe · ${overview?.group ?? ''}`;

@@ -11,11 +11,16 @@ interface Props {
   navigate: Navigate;
 }
 
+/** These come and go in an instant, so each gets a column when it is first seen, and keeps it. */
+const unseen = new Set<string>(['restarting', 'finalizing']);
+
 export function Controllers({ overview, rows, route, navigate }: Props): JSX.Element {
   const counts = countStates(
     overview.replicas.flatMap(({ controllers }) => controllers),
     rows.map(({ status }) => status),
   );
+  for (const row of counts.values()) for (const state of Object.keys(row)) unseen.delete(state);
+  const states = LIVE_STATES.filter((state) => !unseen.has(state));
   const choose = (controller: string, state: string, text: string): JSX.Element => {
     const chosen = route.controller === controller && route.state === state;
     return (
@@ -37,7 +42,7 @@ export function Controllers({ overview, rows, route, navigate }: Props): JSX.Ele
         <thead>
           <tr>
             <th>Name</th>
-            {LIVE_STATES.map((state) => (
+            {states.map((state) => (
               <th class="number">{state}</th>
             ))}
           </tr>
@@ -46,7 +51,7 @@ export function Controllers({ overview, rows, route, navigate }: Props): JSX.Ele
           {[...counts].map(([controller, row]) => (
             <tr key={controller}>
               <th scope="row">{choose(controller, '', controller)}</th>
-              {LIVE_STATES.map((state) => (
+              {states.map((state) => (
                 <td class="number">
                   {row[state] ? choose(controller, state, row[state].toLocaleString()) : <span class="zero">0</span>}
                 </td>

@@ -61,11 +61,13 @@ function Refs({ title, refs, omitted }: { title: string; refs: ReadRef[]; omitte
         {title} <span class="dim">{refs.length + omitted}</span>
       </h3>
       <ul aria-label={title} tabIndex={refs.length > 6 ? 0 : undefined}>
-        {refs.map((ref) => (
-          <li>
-            {formatRef(ref)} {ref.found === false && <span class="badge waiting">missing</span>}
-          </li>
-        ))}
+        {refs
+          .toSorted((a, b) => Number(b.found === false) - Number(a.found === false))
+          .map((ref) => (
+            <li>
+              {formatRef(ref)} {ref.found === false && <span class="badge waiting">missing</span>}
+            </li>
+          ))}
         {omitted > 0 && <li class="dim">and {omitted} more</li>}
         {!refs.length && <li class="dim">nothing</li>}
       </ul>
@@ -148,10 +150,8 @@ export function Detail({ path, status, navigate, now }: Props): JSX.Element {
       {status && <Statechart state={status.state} previous={status.previous} />}
       {description && (
         <>
-          <div class="refs">
-            <Refs title="Reads" refs={description.reads} omitted={description.omitted.reads} />
-            <Refs title="Owns" refs={description.owns} omitted={description.omitted.owns} />
-          </div>
+          <Refs title="Reads" refs={description.reads} omitted={description.omitted.reads} />
+          <Refs title="Owns" refs={description.owns} omitted={description.omitted.owns} />
           <h3>Timeline</h3>
           <Timeline transitions={description.transitions} now={now} />
         </>

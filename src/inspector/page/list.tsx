@@ -68,9 +68,12 @@ export function ObjectList({ rows, stuck, route, navigate, now }: Props): JSX.El
   const virtualizer = useVirtualizer(scroller, shown.length);
   // The actors that an every-replica controller has for one object share a path, so the key tells them apart.
   const [lastKey, setLastKey] = useState('');
-  const isChosen = ({ status }: Row): boolean => pathOf(status) === route.object;
-  const exact = shown.findIndex((row) => row.key === lastKey && isChosen(row));
-  const chosen = exact >= 0 ? exact : shown.findIndex(isChosen);
+  const chosen = useMemo(() => {
+    if (!route.object) return -1;
+    const wanted = lastKey.startsWith(`${route.object}@`) ? lastKey : route.object;
+    const exact = shown.findIndex(({ key }) => key === wanted);
+    return exact >= 0 ? exact : shown.findIndex(({ key }) => key.startsWith(`${route.object}@`));
+  }, [shown, lastKey, route.object]);
 
   const choose = (row: Row): void => {
     setLastKey(row.key);

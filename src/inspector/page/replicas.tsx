@@ -42,6 +42,8 @@ interface Props {
 
 export function Replicas({ overview, rows, route, navigate, now }: Props): JSX.Element {
   const { replicas, shards } = overview;
+  // So that the letters go down the table in order.
+  for (const { replica } of replicas) markOf(replica);
   const answering = new Set(replicas.filter(({ silent }) => !silent).map(({ replica }) => replica));
   const silent = new Set(replicas.map(({ replica }) => replica).filter((replica) => !answering.has(replica)));
   const actors = new Map<string, number>();
@@ -73,7 +75,10 @@ export function Replicas({ overview, rows, route, navigate, now }: Props): JSX.E
                   aria-pressed={route.replica === replica}
                   onClick={() => navigate({ replica: route.replica === replica ? '' : replica })}
                 >
-                  <Mark replica={replica} /> {replica}
+                  <Mark replica={replica} />
+                  <span class="tail">
+                    <bdi>{replica}</bdi>
+                  </span>
                 </button>
               </th>
               <td class={silent ? 'backoff' : phase === 'active' ? '' : 'waiting'}>{silent ? 'silent' : phase}</td>
@@ -89,7 +94,7 @@ export function Replicas({ overview, rows, route, navigate, now }: Props): JSX.E
         <span class="dim">
           {shards.filter(({ replica }) => isHeld(replica)).length} of {shards.length} held
         </span>
-        <span class="dim push">{lastMoves(overview, now)}</span>
+        <span class="dim push clipped">{lastMoves(overview, now)}</span>
       </h2>
       <ol class="shards" aria-label="Shards">
         {shards.map(({ replica, epoch }, shard) => {

@@ -7,7 +7,7 @@ export interface Live {
   /** Whether `troupe inspect` answers. */
   connected: boolean;
   overview?: Overview;
-  /** Changed in place; `Live` itself is new after each change. */
+  /** In the order of their keys. Changed in place; `Live` itself is new after each change. */
   actors: Map<string, StatusMessage>;
 }
 
@@ -20,10 +20,12 @@ export function useLive(): Live {
     events.onerror = () => setLive((last) => ({ ...last, connected: false }));
     events.onmessage = ({ data }) => {
       const update = JSON.parse(data) as Update;
+      const grows = update.actors.some(([key, status]) => status && !actors.has(key));
       for (const [key, status] of update.actors) {
         if (status) actors.set(key, status);
         else actors.delete(key);
       }
+      if (grows) actors = new Map([...actors].sort(([a], [b]) => (a < b ? -1 : 1)));
       setLive((last) => ({ connected: true, actors, overview: update.overview ?? last.overview }));
     };
     return () => events.close();

@@ -13,7 +13,7 @@ interface Drawing {
   width: number;
   height: number;
   nodes: (Point & { id: string; description: string; final: boolean })[];
-  edges: (Point & { from: string; to: string; label: string; title: string; path: string })[];
+  edges: (Point & { from: string; to: string; label: string; path: string })[];
 }
 
 const NODE = { width: 84, height: 28 };
@@ -33,11 +33,7 @@ function draw(chart: Chart): Drawing {
   const graph = new Graph().setGraph({ nodesep: 14, edgesep: 12, ranksep: 30, marginx: 6, marginy: 6 });
   const any = { id: ANY, description: 'These transitions apply in every state.', final: false };
   const states = [...chart.states, ...(chart.edges.some(({ from }) => !from) ? [any] : [])];
-  const edges = chart.edges.map(({ from, to, labels }) => {
-    // A guard's name says more than the event that it guards.
-    const label = /\[(.*)]/.exec(labels[0] ?? '')?.[1] ?? labels.at(-1) ?? '';
-    return { from: from || ANY, to, label, title: labels.join(', ') };
-  });
+  const edges = chart.edges.map(({ from, to, labels }) => ({ from: from || ANY, to, label: labels.join(', ') }));
   for (const { id } of states) graph.setNode(id, { ...NODE });
   for (const { from, to } of edges) graph.setEdge(from, to, { width: 8, height: 8, labelpos: 'c' });
   layout(graph);
@@ -62,46 +58,55 @@ export function Statechart({ state, previous }: { state?: string; previous?: str
   if (!drawing) return null;
   const { width, height, nodes, edges } = drawing;
 
+  const exits = edges
+    .filter(({ from }) => from === state)
+    .map(({ to, label }) => `to ${to} on ${label.replace(/^\[(\w+)]/, '$1')}`);
+
   return (
-    <svg class="chart" viewBox={`0 0 ${width} ${height}`} role="img" aria-label={`Statechart, in the state ${state}`}>
-      <marker
-        id="arrow"
-        viewBox="0 0 8 8"
-        refX="8"
-        refY="4"
-        markerWidth="7"
-        markerHeight="7"
-        markerUnits="userSpaceOnUse"
-        orient="auto"
-      >
-        <path d="M0 0L8 4L0 8z" />
-      </marker>
-      {edges.map(({ from, to, path, title }) => (
-        <path
-          class={from === previous && to === state ? `edge taken ${state}` : 'edge'}
-          d={path}
-          marker-end="url(#arrow)"
+    <figure>
+      <svg class="chart" viewBox={`0 0 ${width} ${height}`} role="img" aria-label={`Statechart, in the state ${state}`}>
+        <marker
+          id="arrow"
+          viewBox="0 0 8 8"
+          refX="8"
+          refY="4"
+          markerWidth="7"
+          markerHeight="7"
+          markerUnits="userSpaceOnUse"
+          orient="auto"
         >
-          <title>{`${from} to ${to}: ${title}`}</title>
-        </path>
-      ))}
-      {edges
-        .filter(({ from }) => from === state || from === ANY)
-        .map(({ x, y, label }) => (
-          <text class="label" x={x} y={y}>
-            {label}
-          </text>
+          <path d="M0 0L8 4L0 8z" />
+        </marker>
+        {edges.map(({ from, to, path, label }) => (
+          <path
+            class={from === previous && to === state ? `edge taken ${state}` : 'edge'}
+            d={path}
+            marker-end="url(#arrow)"
+          >
+            <title>{`${from} to ${to}: ${label}`}</title>
+          </path>
         ))}
-      {nodes.map(({ id, description, final, x, y }) => (
-        <g
-          class={id === state ? `node lit ${id}` : id === ANY ? 'node any' : 'node'}
-          transform={`translate(${x} ${y})`}
-        >
-          <title>{description}</title>
-          <rect x={-NODE.width / 2} y={-NODE.height / 2} {...NODE} rx={final ? 14 : 5} />
-          <text>{id}</text>
-        </g>
-      ))}
-    </svg>
+        {edges
+          .filter(({ from }) => from === ANY)
+          .map(({ x, y, label }) => (
+            <text class="label" x={x} y={y}>
+              {label}
+            </text>
+          ))}
+        {nodes.map(({ id, description, final, x, y }) => (
+          <g
+            class={id === state ? `node lit ${id}` : id === ANY ? 'node any' : 'node'}
+            transform={`translate(${x} ${y})`}
+          >
+            <title>{description}</title>
+            <rect x={-NODE.width / 2} y={-NODE.height / 2} {...NODE} rx={final ? 14 : 5} />
+            <text>{id}</text>
+          </g>
+        ))}
+      </svg>
+      <figcaption class="dim">
+        {nodes.find(({ id }) => id === state)?.description} {exits.length > 0 && `Leaves ${exits.join('; ')}.`}
+      </figcaption>
+    </figure>
   );
 }
