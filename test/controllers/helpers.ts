@@ -45,10 +45,9 @@ export const eventOf = (cluster, ref, reason) => eventually(async () => (await e
 export const goneFrom = (cluster, kind, ref) => eventually(async () => !(await cluster.get(kind, ref)));
 
 /** What a poked run writes in the object's namespace, or to cluster-scoped objects that are named after it. */
-export async function writesOfAnotherRun(cluster, controller, ref, options = {}) {
+export async function writesOfAnotherRun(cluster, controller, ref) {
   const writes = () => cluster.writes(({ path }) => path.includes(ref.namespace));
-  await cluster.poke(controller, ref, options);
   const before = (await writes()).length;
-  await cluster.poke(controller, ref, options);
+  await cluster.poke(controller, ref);
   return (await writes()).slice(before).map(({ verb, path }) => `${verb} ${path}`);
 }
