@@ -102,6 +102,8 @@ export class Run {
       if (!finalizer || !this.object.metadata.finalizers?.includes(finalizer)) return GONE;
       const wait = spec.finalize && (await this.call(() => spec.finalize!(this.parsed(false), runContext(this))));
       if (wait) return this.withErrors(waiting(wait.reason, wait.message));
+      // Removing the finalizer cannot be undone.
+      if (this.reads.topics.size) await this.reads.confirm();
       await this.removeLabelOnlyChildren();
       if (this.children.errors.length) return worstOf(this.children.errors);
       const latest = this.latest();

@@ -1,0 +1,44 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import test from 'ava';
+import { z } from 'zod';
+import { defineController } from '../../src/api/controller.js';
+import { Secret } from '../../src/api/kinds.js';
+import { structuralSchema } from '../../src/api/structural-schema.js';
+
+const PRESERVE = { 'x-kubernetes-preserve-unknown-fields': true };
+
+test('zod schemas become structural ones, left open where a CRD cannot say it', (t) => {
+  for (const [schema, expected] of [
+    [z.int().positive().default(1), { type: 'integer', minimum: 0, exclusiveMinimum: true, default: 1 }],
+    [z.union([z.int(), z.string()]), { 'x-kubernetes-int-or-string': true }],
+    [z.string().nullable().describe('d'), { type: 'string', nullable: true, description: 'd' }],
+    [z.literal('a'), { type: 'string', enum: ['a'] }],
+    [z.string().regex(/^(?!x)/), { type: 'string' }],
+    [z.record(z.string(), z.boolean()), { type: 'object', additionalProperties: { type: 'boolean' } }],
+    [
+      z.looseObject({ a: z.array(z.unknown()) }),
+      { type: 'object', required: ['a'], properties: { a: { type: 'array', items: PRESERVE } }, ...PRESERVE },
+    ],
+    [z.union([z.object({ a: z.string() }), z.boolean()]), PRESERVE],
+  ]) {
+    t.deepEqual(structuralSchema(schema), expected);
+  }
+});
+
+test('a definition that cannot work is refused, with the reason', (t) => {
+  const sound = { name: 'a', for: Secret, sync() {} };
+  for (const [change, message] of [
+    [{ name: 'a.b' }, /lower-case letters/],
+    [{ sync: undefined }, /either `sync` or `machine`/],
+    [{ scope: 'every-replica', owns: [Secret] }, /read-only/],
+    [{ concurrency: 0 }, /concurrency must be from 1/],
+  ]) {
+    t.throws(() => defineController({ ...sound, ...change }), { message });
+  }
+});
+
+test('the examples compile, and undeclared kinds and wrong messages do not', async (t) => {
+  const compiled = promisify(execFile)(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'test/types']);
+  t.is((await compiled.catch((error) => error)).stdout, '');
+});
