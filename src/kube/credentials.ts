@@ -94,6 +94,11 @@ export class Credentials {
     return this.access;
   }
 
+  /** Closes the HTTP/1.1 connections. */
+  close(): void {
+    this.last?.agent.destroy();
+  }
+
   /** Drops what the server refused, along with client-node's caches of token files and exec plugins. */
   refused(access: Access): void {
     if (access !== this.last) return;

@@ -91,6 +91,7 @@ export class Transport {
 
   close(): void {
     this.sessions.close();
+    this.credentials.close();
   }
 
   private overHttp2(session: Session, exchange: Exchange, access: Access, listener: Listener): () => void {

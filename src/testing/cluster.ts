@@ -45,6 +45,8 @@ export class Cluster extends Objects {
   /** The path of the administrator's kubeconfig. */
   readonly kubeconfig: string;
   readonly natsUrl: string;
+  /** @internal */
+  readonly etcdUrl: string;
   /** A folder that is removed with the cluster. */
   readonly folder: string;
   /** The API server's certificate. It names `localhost` and 127.0.0.1, so a webhook on loopback can serve it too. */
@@ -66,6 +68,7 @@ export class Cluster extends Objects {
     super(client);
     this.url = plane.url;
     this.kubeconfig = plane.kubeconfig;
+    this.etcdUrl = plane.etcdUrl;
     this.natsUrl = plane.natsUrl;
     this.folder = folder;
     this.tls = plane.tls;

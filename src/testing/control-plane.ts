@@ -91,6 +91,7 @@ const CONTROLLERS = 'garbagecollector namespace serviceaccount deployment replic
 /** @internal */
 export interface ControlPlane {
   url: string;
+  etcdUrl: string;
   natsUrl: string;
   kubeconfig: string;
   tls: CertificateFiles;
@@ -179,6 +180,7 @@ export async function prepareControlPlane(folder: string, options: ClusterOption
 
   return {
     url,
+    etcdUrl,
     natsUrl: `nats://127.0.0.1:${natsPort}`,
     kubeconfig: writeKubeconfig(file('kubeconfig'), url, tls.caFile, admin),
     tls,

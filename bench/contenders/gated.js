@@ -1,0 +1,16 @@
+/** The job, held back until the ConfigMap default/go exists, so that replicas can share the shards out first. */
+import { ConfigMap, defineController, Namespace } from 'kube-troupe';
+import { configMapFor } from './job.js';
+
+export default defineController({
+  name: 'publisher',
+  for: Namespace,
+  owns: [ConfigMap],
+  effects: 'kubernetes',
+  // With no actors, a replica spends its time on decoding the watches alone.
+  filter: () => !process.env.BENCH_WATCH_ONLY,
+  async sync(namespace, ctx) {
+    if (!(await ctx.get(ConfigMap, { namespace: 'default', name: 'go' }))) return ctx.wait('Gated', 'not yet');
+    await ctx.apply(configMapFor(namespace.metadata.name));
+  },
+});

@@ -1,0 +1,50 @@
+/** Reads what a process has used from Linux's /proc, and prints tables. */
+import { readFileSync } from 'node:fs';
+
+/** Milliseconds, user and system, over all its threads. */
+export function cpuOf(pid: number): number {
+  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ');
+  return (Number(fields[11]) + Number(fields[12])) * 10;
+}
+
+/** Megabytes resident: now, or at the peak. */
+export function memoryOf(pid: number, which: 'VmRSS' | 'VmHWM' = 'VmRSS'): number {
+  return Number(RegExp(`${which}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+}
+
+export function quantile(values: number[], q: number): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const at = (sorted.length - 1) * q;
+  return sorted[Math.floor(at)] + (sorted[Math.ceil(at)] - sorted[Math.floor(at)]) * (at % 1);
+}
+
+/** The sum of the samples in a Prometheus text whose line matches. */
+export function sumOf(text: string, series: RegExp): number {
+  const lines = text.split('\n').filter((line) => line[0] !== '#' && series.test(line));
+  return lines.reduce((sum, line) => sum + Number(line.slice(line.lastIndexOf(' '))), 0);
+}
+
+export async function metricsOf({ address }: { address: string }): Promise<string> {
+  return (await fetch(`http://${address}/metrics`)).text();
+}
+
+export function show(value: unknown): string {
+  if (typeof value !== 'number') return String(value ?? '');
+  return Number.isNaN(value) ? '' : value >= 100 ? value.toFixed(0) : String(Number(value.toPrecision(3)));
+}
+
+export function printTable(title: string, rows: Record<string, unknown>[]): void {
+  const columns = [...new Set(rows.flatMap(Object.keys))];
+  const lines = [columns, columns.map(() => '---'), ...rows.map((row) => columns.map((column) => show(row[column])))];
+  console.log(`\n## ${title}\n\n${lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n')}\n`);
+}
+
+/** A row of the table of targets. */
+export function target(figure: string, measured: number, bound: 'at most' | 'at least', limit: number): object {
+  return {
+    figure,
+    measured,
+    target: `${bound} ${limit}`,
+    met: (bound === 'at most' ? measured <= limit : measured >= limit) ? 'yes' : 'no',
+  };
+}

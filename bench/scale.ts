@@ -1,0 +1,161 @@
+/** Troupe alone, at sizes and in shapes that the race does not cover. Each returns its rows of the table of targets. */
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SyncSecretDefinition } from 'kube-troupe/secret-sync';
+import { eventually, type Replica } from 'kube-troupe/testing';
+import pMap from 'p-map';
+import { type Arena, contender } from './arena.js';
+import { cpuOf, memoryOf, metricsOf, printTable, sumOf, target } from './measure.js';
+
+const PATIENCE = { timeout: 1_800_000 };
+
+/** Scraping walks every actor, so it is done seldom. Gives the worst event-loop delay that a scrape showed, in ms. */
+async function untilActors(replicas: Replica[], state: string, count: number): Promise<number> {
+  for (let delay = 0; ; await sleep(2000)) {
+    const texts = await Promise.all(replicas.map(metricsOf));
+    delay = Math.max(delay, ...texts.map((text) => sumOf(text, /^nodejs_eventloop_lag_p99/) * 1000));
+    if (sumOf(texts.join('\n'), /^troupe_leases_lost_total/)) throw new Error('a replica lost its Lease');
+    if (sumOf(texts.join('\n'), RegExp(`^troupe_actors.*state="${state}"`)) === count) return delay;
+  }
+}
+
+export async function restingActors(arena: Arena): Promise<object[]> {
+  const size = arena.namespaces.length;
+  const rows = [];
+  for (const controllers of [1, 10]) {
+    const env = { BENCH_CONTROLLERS: String(controllers) };
+    const startedAt = performance.now();
+    const replica = await arena.cluster.startReplica({
+      controllers: contender('resting'),
+      env,
+      nodeArgs: ['--expose-gc'],
+    });
+    const delay = await untilActors([replica], 'ready', size * controllers);
+    const row = {
+      actors: size * controllers,
+      seconds: (performance.now() - startedAt) / 1000,
+      'CPU s': cpuOf(replica.pid) / 1000,
+    };
+    replica.kill('SIGUSR2');
+    const { bytes } = await eventually(() => replica.logs.find(({ message }) => message === 'heap'));
+    rows.push({
+      ...row,
+      'heap MB': Number(bytes) / 2 ** 20,
+      'peak MB': memoryOf(replica.pid, 'VmHWM'),
+      'worst event loop p99 ms': delay,
+    });
+    await replica.stop();
+  }
+  printTable('Settled actors', rows);
+  return [
+    target('KB per settled actor', ((rows[1]['heap MB'] - rows[0]['heap MB']) * 1024) / (9 * size), 'at most', 2),
+    target('event loop p99 while they start, ms', rows[1]['worst event loop p99 ms'], 'at most', 50),
+  ];
+}
+
+export async function replicaCounts(arena: Arena): Promise<object[]> {
+  const { cluster, namespaces } = arena;
+  const controllers = contender('gated');
+  await cluster.install({ controllers, group: 'watcher' });
+  const rows = [];
+  for (const count of [1, 3, 5]) {
+    await arena.erase('configmaps');
+    const replicas = await Promise.all(Array.from({ length: count }, () => cluster.startReplica({ controllers })));
+    const watcher = await cluster.startReplica({ group: 'watcher', env: { BENCH_WATCH_ONLY: '1' } });
+    await eventually(async () => new Set((await cluster.shards()).map(({ holder }) => holder)).size === count);
+    await untilActors(replicas, 'waiting', namespaces.length);
+    const progress = await arena.follow();
+    const before = [watcher, ...replicas].map(({ pid }) => cpuOf(pid));
+    await cluster.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'go', namespace: 'default' } });
+    await eventually(() => progress.converged, PATIENCE);
+    const [decoding, ...used] = [watcher, ...replicas].map(({ pid }, index) => (cpuOf(pid) - before[index]) / 1000);
+    const mean = (values: number[]): number => values.reduce((a, b) => a + b) / count;
+    rows.push({
+      replicas: count,
+      seconds: (progress.lastAt - progress.firstAt) / 1000,
+      'CPU s per replica': mean(used),
+      'of which decoding watches': decoding,
+      'peak MB per replica': mean(replicas.map(({ pid }) => memoryOf(pid, 'VmHWM'))),
+      'event loop p99 ms': await untilActors(replicas, 'ready', namespaces.length),
+    });
+    progress.stopper.abort();
+    for (const replica of [watcher, ...replicas]) replica.kill();
+    await arena.erase('leases');
+    await arena.erase('troupe.dev/fences');
+  }
+  printTable(`Replicas, ${namespaces.length} objects`, rows);
+  const apart = (row: (typeof rows)[0]): number => row['CPU s per replica'] - row['of which decoding watches'];
+  return [
+    target(
+      "CPU per replica of 3, of a single one's",
+      rows[1]['CPU s per replica'] / rows[0]['CPU s per replica'],
+      'at most',
+      0.5,
+    ),
+    target('the same without decoding watches', apart(rows[1]) / apart(rows[0]), 'at most', 0.5),
+  ];
+}
+
+export async function fanOut(arena: Arena): Promise<object[]> {
+  const { cluster, namespaces } = arena;
+  const replica = await cluster.startReplica({ controllers: 'secret-sync' });
+  const source = { name: 'shared', namespace: 'default' };
+  await cluster.apply({ apiVersion: 'v1', kind: 'Secret', metadata: source, stringData: { key: 'value' } });
+  const spec = { source, targets: [{ namespaceSelector: { matchLabels: {} } }] };
+  const step = async (
+    what: string,
+    copies: number,
+    change: () => Promise<unknown>,
+  ): Promise<Record<string, unknown>> => {
+    const [before, cpu, startedAt] = [await arena.requests(), cpuOf(replica.pid), performance.now()];
+    await change();
+    await eventually(async () => (await cluster.get(SyncSecretDefinition, source)).status.copies === copies, PATIENCE);
+    const row = {
+      '': what,
+      seconds: (performance.now() - startedAt) / 1000,
+      'CPU s': (cpuOf(replica.pid) - cpu) / 1000,
+    };
+    const delay = await untilActors([replica], 'ready', 1);
+    return {
+      ...row,
+      'child writes': (await arena.requests()).secretWrites - before.secretWrites,
+      'event loop p99 ms': delay,
+    };
+  };
+  const definition = {
+    apiVersion: SyncSecretDefinition.apiVersion,
+    kind: 'SyncSecretDefinition',
+    metadata: { name: 'shared' },
+    spec,
+  };
+  const rows = [
+    await step('first copies', namespaces.length - 1, () => cluster.apply(definition)),
+    await step('one new namespace', namespaces.length, () => cluster.namespace()),
+  ];
+  printTable(`One Secret to ${namespaces.length} namespaces`, rows);
+  await replica.stop();
+  await cluster.delete(SyncSecretDefinition, source);
+  await arena.erase('secrets');
+  return [target('child writes for one new namespace', rows[1]['child writes'] as number, 'at most', 1)];
+}
+
+export async function unreadSecrets(arena: Arena): Promise<object[]> {
+  const { cluster } = arena;
+  /** The collector gives memory back some seconds after a process has gone quiet. */
+  const settled = async ({ pid }: Replica): Promise<number> => (await sleep(25_000), memoryOf(pid));
+  const running = await cluster.startReplica({ controllers: 'secret-sync' });
+  const without = await settled(running);
+  const data = { key: randomBytes(1_000_000).toString('base64') };
+  const create = (index: number): Promise<unknown> =>
+    cluster.create({ apiVersion: 'v1', kind: 'Secret', metadata: { name: `large-${index}` }, data }).then(() => {});
+  await pMap(Array(1000).keys(), create, { concurrency: 4 });
+  const later = await cluster.startReplica({ controllers: 'secret-sync' });
+  const [watched, listed] = await Promise.all([running, later].map(settled));
+  printTable('1,000 Secrets of 1 MB that no actor reads', [
+    { replica: 'before they exist', 'resident MB': without },
+    { replica: 'that saw them created', 'resident MB': watched, 'peak MB': memoryOf(running.pid, 'VmHWM') },
+    { replica: 'that started afterwards', 'resident MB': listed, 'peak MB': memoryOf(later.pid, 'VmHWM') },
+  ]);
+  await Promise.all([running.stop(), later.stop()]);
+  return [target('MB more for 1 GB of unread Secrets', Math.max(watched, listed) - without, 'at most', 50)];
+}
