@@ -39,9 +39,10 @@ export class Judge {
 
   /**
    * Acts on a sign that a member is dead. NATS alone is no proof, since a member that has only lost NATS looks the
-   * same, so the suspect is first challenged through its Lease. Resolves to true if it answered.
+   * same, so the suspect is first challenged through its Lease. It gets `patience` times the grace that it asked for.
+   * Resolves to true if it answered.
    */
-  async suspect(id: string, reason: string): Promise<boolean> {
+  async suspect(id: string, reason: string, patience = 1): Promise<boolean> {
     const { roster, clock, leases, fence, duration } = this.world;
     const member = roster.members.get(id);
     const steady = !this.heartbeat.failing && clock.now() - this.heartbeat.recoveredAt > duration * STEADY_FOR;
@@ -50,9 +51,11 @@ export class Judge {
     let answered = false;
     await this.act(member, async () => {
       await leases.challenge(id);
-      await pause(clock, member.grace);
-      answered = roster.members.get(id)?.renewTime !== member.renewTime;
-      if (!answered && !this.heartbeat.failing) await this.evict(member, reason);
+      // Only now is the roster sure to have the last renewal of a dead member, which must not pass for an answer.
+      const asked = roster.members.get(id);
+      if (asked?.challenged) await pause(clock, asked.grace * patience);
+      answered = !asked?.challenged || roster.members.get(id)?.renewTime !== asked.renewTime;
+      if (asked && !answered && !this.heartbeat.failing) await this.evict(asked, reason);
     });
     return answered;
   }

@@ -93,10 +93,13 @@ export class KubeLeases implements Leases {
     // A watch that has not shown the last renewal is stalled, and would leave this member blind to the others.
     const overdue = performance.now() - lastRenewal.at > options.duration / 10;
     if (overdue && isNewer(lastRenewal.version, informer.store.position)) informer.reconnect();
+    const notes = reportNotes(report);
+    // The Lease was created as joining. A late renewal that said so again would cost an active member its shards.
+    if (report.phase === 'joining') delete notes[note('phase')];
     const lease = await this.patch(id, [
       { op: 'test', path: '/spec/holderIdentity', value: id },
       { op: 'replace', path: '/spec/renewTime', value: microTime() },
-      ...setNotes(reportNotes(report)),
+      ...setNotes(notes),
     ]);
     if (lease) this.lastRenewal = { version: lease.metadata.resourceVersion, at: performance.now() };
     return Boolean(lease);
@@ -125,7 +128,8 @@ export class KubeLeases implements Leases {
   async writeShard(shard: number, record: ShardRecord, count = this.count): Promise<boolean> {
     const { api, namespace, group } = this.options;
     const name = shardLeaseName(group, shard);
-    const spec = { holderIdentity: record.holder, leaseTransitions: record.epoch };
+    const leaseDurationSeconds = Math.ceil(record.duration / 1000);
+    const spec = { holderIdentity: record.holder, leaseTransitions: record.epoch, leaseDurationSeconds };
     const body = await this.lease(name, 'shard', shardNotes(record, count), spec, 'acquireTime');
     // With the uid, a PUT cannot bring a deleted Lease back.
     Object.assign(body.metadata!, record.version);
@@ -153,7 +157,7 @@ export class KubeLeases implements Leases {
     const { group, duration } = this.options;
     return {
       metadata: { name, labels: { [GROUP_LABEL]: group, [ROLE_LABEL]: role }, annotations },
-      spec: { ...spec, leaseDurationSeconds: Math.ceil(duration / 1000), [stamp]: new V1MicroTime() },
+      spec: { leaseDurationSeconds: Math.ceil(duration / 1000), ...spec, [stamp]: new V1MicroTime() },
     };
   }
 

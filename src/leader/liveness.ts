@@ -3,8 +3,10 @@ import { subjects } from '../bus/subjects.js';
 import type { GroupMember } from './member.js';
 import type { Roster } from './roster.js';
 
-const PING_MS = 150;
-const SILENCE_MS = 2000;
+const PING_MS = 100;
+const SILENCE_MS = 1500;
+/** A silent member may be merely busy, so it gets longer to answer a challenge than one whose connection has closed. */
+const SILENT_PATIENCE = 3;
 /** Each member pings only the next few by name, so that pings grow with the group and not with its square. */
 const NEIGHBOURS = 3;
 
@@ -65,11 +67,11 @@ export class Liveness {
     const last = this.heard.get(peer);
     if (answer.outcome === 'disconnected' || !bus.connected || last?.generation !== bus.generation) return;
     if (answer.outcome === 'no-responders') await this.suspect(peer, 'it left NATS and its Lease is silent');
-    else if (last.at < sentAt) await this.suspect(peer, 'it answers neither pings nor its Lease');
+    else if (last.at < sentAt) await this.suspect(peer, 'it answers neither pings nor its Lease', SILENT_PATIENCE);
   }
 
-  private async suspect(peer: string, reason: string): Promise<void> {
+  private async suspect(peer: string, reason: string, patience?: number): Promise<void> {
     // One that is alive but out of reach is left alone until it is heard again.
-    if (await this.member.judge?.suspect(peer, reason)) this.heard.delete(peer);
+    if (await this.member.judge?.suspect(peer, reason, patience)) this.heard.delete(peer);
   }
 }

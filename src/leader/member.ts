@@ -47,7 +47,8 @@ export class GroupMember implements MemberEffects {
   private registered = false;
   private evictions: number[] = [];
   private readonly freeSince = new Map<number, number>();
-  private readonly keepUntil = new Map<number, number>();
+  /** After a rescue it gives no shard up, since that one would be neglected too. */
+  private keepUntil = -Infinity;
   private timer: unknown;
   private timerDue = Infinity;
   private onEmpty: (() => void) | undefined;
@@ -95,7 +96,7 @@ export class GroupMember implements MemberEffects {
       const sentAt = clock.now();
       await leases.register(id, this.report());
       if (this.phase === 'leaving') return;
-      const duties = { renew: () => leases.renew(id, this.report()), lost: this.lost.bind(this) };
+      const duties = { renew: () => this.renew(id), lost: this.lost.bind(this) };
       this.heartbeat = new Heartbeat(clock, duration, sentAt, duties, log);
       this.judge = new Judge(this.world, id, this.heartbeat);
       this.complaint = '';
@@ -131,8 +132,18 @@ export class GroupMember implements MemberEffects {
     this.heartbeat?.stop();
     this.heartbeat = this.judge = undefined;
     for (const holder of this.holders.values()) holder.lose();
+    this.freeSince.clear();
+    this.keepUntil = -Infinity;
     this.world.clock.clearTimeout(this.timer);
     this.timerDue = Infinity;
+  }
+
+  private async renew(id: string): Promise<boolean> {
+    const sent = this.report();
+    const member = await this.world.leases.renew(id, sent);
+    // Renewals can overtake each other, so this one may have overwritten newer news.
+    if (member && (sent.phase !== this.phase || sent.fence !== this.world.fence.state)) this.heartbeat?.renewNow();
+    return member;
   }
 
   private report(): MemberReport {
@@ -200,24 +211,25 @@ export class GroupMember implements MemberEffects {
     const { roster, clock, duration, fence } = this.world;
     const now = clock.now();
     const owner = roster.holderOf(shard);
-    if (owner) this.freeSince.delete(shard);
-    else if (!this.freeSince.has(shard)) this.freeSince.set(shard, now);
     const active = this.phase === 'active';
+    // While this member was joining, there may have been nobody to take the shard.
+    if (owner || !active) this.freeSince.delete(shard);
+    else if (!this.freeSince.has(shard)) this.freeSince.set(shard, now);
     const tenure = this.holders.get(shard)?.tenure;
 
     if (tenure) {
       const holder = this.holders.get(shard)!;
-      const wanted = active && (planned || now < (this.keepUntil.get(shard) ?? -Infinity));
+      const wanted = active && (planned || now < this.keepUntil);
       const outdated = tenure.terms.stamped !== (fence.state !== 'off') || fence.floor(shard) > tenure.epoch;
       if (owner !== this.id) holder.lose();
       else if (!wanted || outdated) holder.give();
       return;
     }
-    // A member that the plan names may be unable to act. Keeping its shard a while stops it from bouncing.
+    // A member that the plan names may be unable to act.
     const neglected = !owner && now - this.freeSince.get(shard)! >= duration;
     // The Lease names this member with no tenure here if the reply to a claim was lost.
     if (!active || !(owner === this.id || (!owner && planned) || neglected)) return;
-    if (neglected && !planned) this.keepUntil.set(shard, now + duration * KEEP_RESCUED);
+    if (neglected && !planned) this.keepUntil = now + duration * KEEP_RESCUED;
     if (!this.holders.has(shard)) {
       this.holders.set(shard, new ShardHolder(shard, this.world, () => this.reconcileAt(clock.now())));
     }

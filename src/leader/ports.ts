@@ -42,7 +42,7 @@ export interface MemberRecord extends MemberReport {
 export interface ShardRecord {
   holder: string | undefined;
   epoch: number;
-  /** The last holder's Lease duration. */
+  /** The last holder's Lease duration, or what was left of an earlier holder's if that is longer. */
   duration: number;
   /** Released with nothing in flight, or never held. */
   drained: boolean;

@@ -49,13 +49,18 @@ export class ShardHolder implements ShardEffects {
     const floor = fence.floor(shard);
     const epoch = Math.max(last?.epoch ?? 0, floor) + 1;
     const stamped = fence.state !== 'off';
-    // A floor without a Lease means that the Lease was deleted, perhaps under a holder that still runs.
-    const safeAt = last ? roster.safeAt(last) : floor ? clock.now() + duration : -Infinity;
+    const now = clock.now();
+    // A floor above the Lease's epoch means that the Lease was deleted, perhaps under a holder that still runs.
+    const forgotten = floor > (last?.epoch ?? 0);
+    const safeAt = Math.max(last ? roster.safeAt(last) : -Infinity, forgotten ? now + duration : -Infinity);
     const origin = safeAt > -Infinity ? 'abandoned' : last?.epoch ? 'drained' : 'fresh';
-    const record = { holder: claimant.id, epoch, duration, drained: false, stamped, version: last?.version };
+    const fenceable = stamped && !forgotten && Boolean(last?.stamped);
+    // This member may die before the last holder has stopped, so the Lease must speak for both.
+    const both = { duration: Math.max(duration, safeAt - now), stamped: safeAt > now ? fenceable : stamped };
+    const record = { holder: claimant.id, epoch, drained: false, version: last?.version, ...both };
     if (!(await leases.writeShard(shard, record))) throw new Error('the Lease has changed');
     signal.throwIfAborted();
-    this.fenceable = stamped && Boolean(last?.stamped);
+    this.fenceable = fenceable;
     const terms = { shard, epoch, member: claimant.id, stamped, origin, safeAt } as const;
     this.tenure = new Tenure(terms, clock.now, () => claimant.heartbeat.deadline);
     if (origin !== 'abandoned') this.tenure.openTo = 'all';
@@ -64,7 +69,7 @@ export class ShardHolder implements ShardEffects {
 
   async raiseFence(): Promise<boolean> {
     const tenure = this.tenure!;
-    const proof = this.world.fence.raise(tenure);
+    const proof = this.world.fence.raise(tenure).catch(() => false);
     // Even after the last holder's Lease has run out, a write of its may be held up somewhere: wait for the floor.
     return tenure.terms.origin === 'abandoned' && (await proof) && this.fenceable;
   }
@@ -76,6 +81,7 @@ export class ShardHolder implements ShardEffects {
   open(to: 'fenced' | 'all'): void {
     this.tenure!.openTo = to;
     this.world.workload.opened(this.tenure!);
+    if (to === 'all') void this.dropPredecessors(this.tenure!);
   }
 
   async drain(): Promise<void> {
@@ -105,5 +111,18 @@ export class ShardHolder implements ShardEffects {
     this.tenure = undefined;
     tenure.ended = true;
     this.world.workload.ended(tenure);
+  }
+
+  /** Earlier holders have stopped, so their terms need not slow the next failover down. */
+  private async dropPredecessors(tenure: Tenure): Promise<void> {
+    const { roster, leases, clock, duration } = this.world;
+    const { member, epoch, stamped } = tenure.terms;
+    while (!tenure.ended) {
+      const record = roster.shards.get(this.shard);
+      if (record?.holder !== member || record.epoch !== epoch) return;
+      if (record.stamped === stamped && record.duration === duration) return;
+      if (await leases.writeShard(this.shard, { ...record, stamped, duration }).catch(() => false)) return;
+      await pause(clock, duration / 10);
+    }
   }
 }
