@@ -1,0 +1,77 @@
+import { ConfigMap, Lease } from 'kube-troupe';
+import { eventually } from 'kube-troupe/testing';
+import { shardOf } from '../../src/api/identity.js';
+import { Mirror } from '../fixtures/mirror.js';
+
+const controllers = new URL('../fixtures/mirror.ts', import.meta.url);
+
+/** A group that runs the Mirror controllers in a namespace of its own. */
+export async function installGroup(cluster, group, { lease = 10, shards = 32 } = {}) {
+  const namespace = await cluster.namespace({ prefix: group });
+  const scope = ['--watch-namespaces', namespace];
+  const mirror = (name, spec) => ({
+    apiVersion: Mirror.apiVersion,
+    kind: 'Mirror',
+    metadata: { name, namespace },
+    spec,
+  });
+  const it = {
+    group,
+    namespace,
+    /** Every replica that was started, dead ones too. */
+    replicas: [],
+    install: () => cluster.install({ controllers, group, args: scope }),
+    async start({ args = [], ...options } = {}) {
+      const flags = [...scope, '--lease-duration', `${lease}s`, '--shards', String(shards), ...args];
+      const replica = await cluster.startReplica({ group, args: flags, ...options });
+      it.replicas.push(replica);
+      return replica;
+    },
+    startMany: (count, options = {}) => Promise.all(Array.from({ length: count }, () => it.start(options))),
+    stop: () => it.replicas.forEach((replica) => replica.kill()),
+    shards: () => cluster.shards(group),
+    shardsOf: async ({ member }) => (await it.shards()).filter(({ holder }) => holder === member).map((it) => it.shard),
+    /** Waits until these replicas hold all shards, within one of each other, and gives the Leases. */
+    balanced: (replicas) =>
+      eventually(async () => {
+        const leases = await it.shards();
+        const counts = replicas.map(({ member }) => leases.filter(({ holder }) => holder === member).length);
+        const whole = counts.reduce((sum, count) => sum + count) === shards;
+        return whole && Math.max(...counts) - Math.min(...counts) <= 1 && leases;
+      }),
+    leaseOf: ({ member }) => cluster.get(Lease, { name: member, namespace: 'troupe-system' }),
+    note: async (replica, name) => (await it.leaseOf(replica))?.metadata.annotations[`troupe.dev/${name}`],
+    fenceIs: (state, replicas) =>
+      Promise.all(replicas.map((replica) => eventually(async () => (await it.note(replica, 'fence')) === state))),
+    /** Waits until each of these replicas has renewed its Lease so many more times. */
+    renewals: (replicas, count) =>
+      Promise.all(
+        replicas.map((replica) => {
+          const seen = new Set();
+          return eventually(async () => seen.add((await it.leaseOf(replica)).spec.renewTime).size > count);
+        }),
+      ),
+    logs: (pattern) => it.replicas.flatMap(({ logs }) => logs).filter(({ message }) => pattern.test(message)),
+    /** A name that falls into this shard. */
+    nameIn(shard, controller = 'mirror') {
+      for (let index = 0; ; index++) {
+        const name = `${controller}${index}`;
+        if (shardOf(controller, { namespace, name }, shards) === shard) return name;
+      }
+    },
+    onePerShard: (controller = 'mirror') => Array.from({ length: shards }, (_, shard) => it.nameIn(shard, controller)),
+    set: (names, spec) => cluster.apply(names.map((name) => mirror(name, spec))),
+    read: (name) => cluster.get(Mirror, { name, namespace }),
+    copies: () => cluster.list(ConfigMap, { namespace }),
+    /** Changes these Mirrors, and waits until that has been carried out. */
+    async converges(names, value) {
+      await it.set(names, { value });
+      await eventually(async () => {
+        const done = (await it.copies()).filter(({ data }) => data.value === value);
+        return names.every((name) => done.some(({ metadata }) => metadata.name === `${name}-0`));
+      });
+    },
+  };
+  await it.install();
+  return it;
+}

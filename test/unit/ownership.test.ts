@@ -1,0 +1,72 @@
+import test from 'ava';
+import { simulate, World } from '../simulation/world.js';
+
+const SCHEDULES = Number(process.env.SCHEDULES ?? 2000);
+
+async function firstViolation(flaw) {
+  for (let seed = 1; seed <= 500; seed++) {
+    const [violation] = (await simulate({ seed, flaw })).violations;
+    if (violation) return violation;
+  }
+  return 'none';
+}
+
+async function settledGroup(replicas, shards) {
+  const world = new World({ seed: 1, shards });
+  const group = Array.from({ length: replicas }, () => world.start());
+  await world.time.advance(5000);
+  return { world, time: world.time, group };
+}
+
+test.serial('a shard never has two owners, and the group comes to rest in balance', async (t) => {
+  let fencedTakeovers = 0;
+  for (let seed = 1; seed <= SCHEDULES; seed++) {
+    const world = await simulate({ seed });
+    t.deepEqual(world.violations, [], `seed ${seed}`);
+    fencedTakeovers += world.fencedTakeovers;
+  }
+  t.true(fencedTakeovers > SCHEDULES / 10, 'the schedules must take shards from owners that still run');
+});
+
+test.serial('the same holds for up to 100 replicas', async (t) => {
+  for (const [replicas, shards] of [
+    [10, 32],
+    [40, 32],
+    [100, 128],
+  ]) {
+    t.deepEqual((await simulate({ seed: replicas, replicas, shards, faults: 10 })).violations, []);
+  }
+});
+
+test.serial('the simulation catches a fence that only claims to work', async (t) => {
+  t.regex(await firstViolation(({ fence }) => (fence.raise = async () => true)), /two owners/);
+});
+
+test.serial('the simulation catches an owner that does not wait for the last Lease', async (t) => {
+  t.regex(await firstViolation(({ roster }) => (roster.safeAt = () => 0)), /two owners/);
+});
+
+test.serial('the simulation catches members that never evict', async (t) => {
+  t.regex(await firstViolation(({ member }) => (member.world.leases.evict = async () => false)), /never came to rest/);
+});
+
+test.serial("a dead member's last renewal, seen late, is no answer to a challenge", async (t) => {
+  const { world, time, group } = await settledGroup(2, 4);
+  const [judge, victim] = group;
+  judge.until.stalled = time.now + 5000;
+  await time.advance(2500);
+  world.kill(victim);
+  world.suspect(victim);
+  await time.advance(500);
+  t.true(world.leases.get(victim.member.id).record.evicted);
+});
+
+test.serial('shards that a member cannot take are rescued, and then stay put', async (t) => {
+  const { world, time } = await settledGroup(2, 12);
+  world.start().until.refusedShards = Infinity;
+  await time.advance(15_000);
+  const before = world.shardWrites;
+  t.true(world.running.every((tenures) => tenures.size === 1));
+  await time.advance(40_000);
+  t.is(world.shardWrites, before);
+});
