@@ -1,4 +1,5 @@
 import { availableParallelism, cpus } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { startCluster } from 'kube-troupe/testing';
 import { numberFrom } from '../test/support/flags.js';
@@ -48,21 +49,26 @@ const cluster = await startCluster({ record: false, onProgress: console.log });
 const copies = await watchCopies(cluster);
 const peer = await startPeer(cluster, peerRounds);
 try {
-  console.log(`starting five groups of three replicas, each with ${objects} objects`);
-  const faults = ['term', 'kill', 'cut-off', 'frozen', 'no-nats'] as const;
-  const lanes = await Promise.all(faults.map((fault) => Lane.create(cluster, copies, fault, objects)));
+  const lanes: Lane[] = [];
+  // One at a time: on two cores, fifteen busy replicas would starve the API server.
+  for (const fault of ['term', 'kill', 'cut-off', 'frozen', 'no-nats'] as const) {
+    console.log(`starting the group ${fault}, with ${objects} objects`);
+    lanes.push(await Lane.create(cluster, copies, fault, objects));
+  }
   const [term, kill, cutOff, frozen, plain] = lanes;
 
-  // Replicas start only between rounds. Within one, the takeovers follow each other while the last Lease runs out.
+  // Only the waiting overlaps: each takeover has its own moment, and none of these meets a replica that is starting.
   const quickFaults = async (): Promise<void> => {
-    await term.measure();
-    await term.settled();
-    for (const lane of [kill, cutOff, frozen]) await lane.measure();
+    await Promise.all([term, kill, cutOff, frozen].map((lane) => lane.refill()));
+    await Promise.all([term.measure(), cutOff.measure(), sleep(2200).then(() => frozen.measure())]);
+    await frozen.settled();
+    await kill.measure();
   };
   const play = async (): Promise<void> => {
     for (let round = 1; round <= rounds; round++) {
-      if (round > 1) await Promise.all(lanes.map((lane) => lane.refill()));
-      await Promise.all([plain.measure(), quickFaults()]);
+      await plain.settled();
+      // Replicas start while the Lease runs out, this group's own replacement among them.
+      await Promise.all([plain.measure(() => plain.add()), quickFaults()]);
       console.log(`round ${round}: ${lanes.map(({ fault, times }) => `${fault} ${ms(times.at(-1)!)}`).join(', ')}`);
     }
   };

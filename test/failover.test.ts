@@ -22,7 +22,7 @@ test.before(async () => {
   await Promise.all([main.balanced(main.replicas), plain.balanced(plain.replicas)]);
   await main.fenceIs('proven', main.replicas);
   // Their test waits for twelve Lease durations, which can pass during the others.
-  const controllers = new URL('fixtures/mirror-only.ts', import.meta.url);
+  const controllers = new URL('fixtures/mirror-only.js', import.meta.url);
   await Promise.all([mixed.start({ wait: false }), mixed.start({ controllers, wait: false })]);
 });
 test.after.always(() => cluster?.stop());

@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigMap } from 'kube-troupe';
 import { type Cluster, eventually, type Replica, type TcpProxy } from 'kube-troupe/testing';
 import { KubeClient } from '../../src/kube/client.js';
@@ -52,16 +53,17 @@ export class Lane {
     return lane;
   }
 
-  async refill(): Promise<void> {
+  async add(): Promise<void> {
     const { cluster, fault, group, members } = this;
-    const add = async (): Promise<void> => {
-      const network = fault === 'cut-off' ? await startTcpProxy(cluster.url) : undefined;
-      const kubeconfig = await cluster.kubeconfigFor({ namespace: 'troupe-system', name: fault }, network?.url);
-      const replica = await group.start({ kubeconfig, nats: fault !== 'no-nats' });
-      if (network) void replica.exited.then(network.stop);
-      members.push({ replica, network });
-    };
-    await Promise.all(Array.from({ length: REPLICAS - members.length }, add));
+    const network = fault === 'cut-off' ? await startTcpProxy(cluster.url) : undefined;
+    const kubeconfig = await cluster.kubeconfigFor({ namespace: 'troupe-system', name: fault }, network?.url);
+    const replica = await group.start({ kubeconfig, nats: fault !== 'no-nats' });
+    if (network) void replica.exited.then(network.stop);
+    members.push({ replica, network });
+  }
+
+  async refill(): Promise<void> {
+    await Promise.all(Array.from({ length: REPLICAS - this.members.length }, () => this.add()));
     await this.settled();
   }
 
@@ -74,11 +76,13 @@ export class Lane {
     };
     await this.group.balanced(replicas);
     await this.group.fenceIs('proven', replicas);
-    const all = async () => (await Promise.all(replicas.map(resting))).reduce((a, b) => a + b) === this.objects;
+    // Not too often, since a scrape costs the replica time.
+    const all = async (): Promise<boolean> =>
+      (await Promise.all(replicas.map(resting))).reduce((a, b) => a + b) === this.objects || sleep(200, false);
     await eventually(all, { timeout: 300_000 });
   }
 
-  async measure(): Promise<void> {
+  async measure(meanwhile?: () => Promise<void>): Promise<void> {
     const { group, fault, copies, times } = this;
     const { replica, network } = this.members.shift()!;
     const names = (await group.shardsOf(replica)).map((shard) => group.nameIn(shard));
@@ -92,10 +96,11 @@ export class Lane {
     if (network) network.partition();
     else replica.kill(fault === 'term' ? 'SIGTERM' : fault === 'frozen' ? 'SIGSTOP' : 'SIGKILL');
     await group.set(names, { value });
+    const other = meanwhile?.();
     times.push(Math.max(...(await eventually(() => arrivals))) - struck);
 
     // One that survived its eviction would ask for more patience, so none is used again.
     if (fault !== 'term') replica.kill();
-    await replica.exited;
+    await Promise.all([replica.exited, other]);
   }
 }

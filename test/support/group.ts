@@ -3,7 +3,7 @@ import { eventually } from 'kube-troupe/testing';
 import { shardOf } from '../../src/api/identity.js';
 import { Mirror } from '../fixtures/mirror.js';
 
-const controllers = new URL('../fixtures/mirror.ts', import.meta.url);
+const controllers = new URL('../fixtures/mirror.js', import.meta.url);
 
 /** A group that runs the Mirror controllers in a namespace of its own. */
 export async function installGroup(cluster, group, { lease = 10, shards = 32 } = {}) {
