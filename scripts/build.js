@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 
 const started = new Date();
@@ -17,7 +17,8 @@ chmodSync('dist/cli/main.js', 0o755);
 
 const page = 'src/inspector/page';
 tsc('--project', page);
-await build({
+const dashboard = await build({
+  metafile: true,
   entryPoints: ['index.html', 'app.tsx', 'app.css', 'icon.svg', 'stately.html', 'stately.ts'].map(
     (name) => `${page}/${name}`,
   ),
@@ -27,6 +28,31 @@ await build({
   minify: true,
   format: 'esm',
 });
+
+const clientNode = await build({
+  metafile: true,
+  entryPoints: ['src/kube/client-node.ts'],
+  outdir: 'dist/kube',
+  bundle: true,
+  minifyWhitespace: true,
+  platform: 'node',
+  format: 'esm',
+  // Some of its dependencies are CommonJS, and require Node's own modules.
+  banner: { js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);" },
+});
+
+const inputs = [dashboard, clientNode].flatMap(({ metafile }) =>
+  Object.values(metafile.outputs).flatMap((it) => Object.keys(it.inputs)),
+);
+const bundled = new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
+const notices = [...bundled].sort().map((folder) => {
+  const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
+  const texts = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+  return [`${name} ${version} (${license})`, ...texts.map((file) => readFileSync(`${folder}/${file}`, 'utf8'))].join(
+    '\n\n',
+  );
+});
+writeFileSync('dist/BUNDLED-LICENSES.txt', notices.join(`\n${'-'.repeat(80)}\n`));
 
 // prepare.js builds again if a source is newer than this, which includes one saved during the build.
 writeFileSync('.cache/built', '');

@@ -168,7 +168,7 @@ export class ObjectActor implements ObjectEffects, Watcher, Queued {
 
   private context(): ObjectContext {
     const { cause, attempt, reason, message } = this;
-    return { effects: this, cause, attempt, reason, message };
+    return { effects: () => this, cause, attempt, reason, message };
   }
 
   private send(event: ObjectEvent): void {

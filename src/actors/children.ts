@@ -121,6 +121,7 @@ export class Children {
 
   private async create(child: Child): Promise<Entry> {
     const { kind, desired } = child;
+    await this.run.reads.confirmIfLagging();
     try {
       return this.remember(child, await this.run.writes.apply(kind, desired, undefined));
     } catch (error) {

@@ -13,6 +13,7 @@ type Typed = Pick<KubeObject, 'apiVersion' | 'kind'>;
 export class Declarations {
   /** Of the `for` kind. */
   readonly view: View;
+  private owned: Informer[] | undefined;
   private readonly views = new Map<Kind | string, View>();
 
   constructor(
@@ -54,8 +55,11 @@ export class Declarations {
     return this.view.find(refOf(key).namespace)?.store.get(key)?.object;
   }
 
+  /** Call once the cache has started. */
   childInformers(): Informer[] {
-    return [...new Set(this.blueprint.owns.flatMap((kind) => [...this.viewOf(kind).informers.values()]))];
+    return (this.owned ??= [
+      ...new Set(this.blueprint.owns.flatMap((kind) => [...this.viewOf(kind).informers.values()])),
+    ]);
   }
 
   childrenOf(ownerId: string): [Kind, KubeObject][] {

@@ -7,8 +7,12 @@ import type { ObjectActor } from './actor.js';
 
 const MAX_LISTED = 200;
 
+/** Under load, many transitions share a millisecond. */
+let formatted = { time: 0, text: '' };
+
 function iso(time: number): string {
-  return new Date(time).toISOString();
+  if (time !== formatted.time) formatted = { time, text: new Date(time).toISOString() };
+  return formatted.text;
 }
 
 export function statusOf(actor: ObjectActor): StatusMessage {

@@ -152,7 +152,7 @@ export class Writes implements Gate {
     if (services.plan) this.plan(write.before ? 'change' : 'create', write.before, entry.object);
     else {
       reads.know(raw);
-      services.cache.observe(raw);
+      services.cache.observe(raw, entry);
     }
     return entry;
   }

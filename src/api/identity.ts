@@ -7,14 +7,14 @@ export function shardOf(controller: string, ref: ObjectRef, shards: number): num
   return parseInt(digest.slice(0, 8), 16) % shards;
 }
 
+/** One change to a child has the same owner looked up several times in a row. */
+let last = { name: '', id: '' };
+
 /** The value of the owner label. It does not depend on the uid, so it survives a restore from backup. */
 export function ownerIdOf(controller: string, kind: { group: string; kind: string }, ref: ObjectRef): string {
-  const digest = hash(
-    'sha256',
-    `${controller}/${kind.group}/${kind.kind}/${ref.namespace ?? ''}/${ref.name}`,
-    'buffer',
-  );
-  return digest.toString('hex', 0, 16);
+  const name = `${controller}/${kind.group}/${kind.kind}/${ref.namespace ?? ''}/${ref.name}`;
+  if (name !== last.name) last = { name, id: hash('sha256', name).slice(0, 32) };
+  return last.id;
 }
 
 export const OWNER_LABEL = 'troupe.dev/owner';

@@ -8,6 +8,7 @@ import { connectionOptions, type NatsOptions } from './options.js';
 /** The client buffers without limit against a frozen server, so publishing stops at this much unconfirmed. */
 const MAX_UNCONFIRMED = 8 * 1024 * 1024;
 const CONFIRM_EVERY = 256 * 1024;
+const BATCH_MS = 25;
 
 export interface Incoming {
   readonly size: number;
@@ -45,6 +46,7 @@ export class Bus extends EventEmitter<BusEvents> {
   private readonly options: ConnectionOptions;
   private readonly subscribers = new Set<(connection: NatsConnection) => void>();
   private readonly closing = new AbortController();
+  private readonly batch: [subject: string, value: unknown][] = [];
   private unconfirmed = 0;
   private confirming = false;
   private behind = false;
@@ -65,7 +67,13 @@ export class Bus extends EventEmitter<BusEvents> {
     throw new UsageError(`cannot connect to NATS at ${String(bus.options.servers)}: ${failure}. Check --nats.`);
   }
 
+  /** Like `publish`, but it may wait a few milliseconds for company: a write to the socket costs more than a message. */
+  publishSoon(subject: string, value: unknown): void {
+    if (this.batch.push([subject, value]) === 1) setTimeout(() => this.sendBatch(), BATCH_MS).unref();
+  }
+
   publish(subject: string, value: unknown, reply?: string): void {
+    this.sendBatch();
     if (!this.connected || this.unconfirmed > MAX_UNCONFIRMED) return this.drop();
     const payload = Buffer.from(JSON.stringify(value));
     try {
@@ -121,6 +129,7 @@ export class Bus extends EventEmitter<BusEvents> {
 
   /** Resolves when the server has what was published, or the connection is lost. */
   async flush(): Promise<void> {
+    this.sendBatch();
     if (this.connected) await this.connection!.flush().catch(() => undefined);
   }
 
@@ -134,6 +143,10 @@ export class Bus extends EventEmitter<BusEvents> {
     this.closing.abort();
     this.connected = false;
     await this.connection?.close();
+  }
+
+  private sendBatch(): void {
+    if (this.batch.length) for (const [subject, value] of this.batch.splice(0)) this.publish(subject, value);
   }
 
   private drop(): void {

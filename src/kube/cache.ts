@@ -2,7 +2,7 @@ import { TerminalError } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import type { KubeObject, Logger } from '../api/types.js';
 import type { KubeClient } from './client.js';
-import { fieldTree } from './entry.js';
+import { type Entry, fieldTree } from './entry.js';
 import { Informer } from './informer.js';
 import { keyOf } from './paths.js';
 import { formatSelector } from './selector.js';
@@ -98,8 +98,9 @@ export class Cache {
   }
 
   /** Shows the result of a write to every informer that watches the object. */
-  observe(object: KubeObject): void {
-    for (const view of this.byKind.get(kindId(object)) ?? []) view.find(object.metadata.namespace)?.observe(object);
+  observe(object: KubeObject, entry?: Entry): void {
+    for (const view of this.byKind.get(kindId(object)) ?? [])
+      view.find(object.metadata.namespace)?.observe(object, true, entry);
   }
 
   /** Tells every informer that watches the object that it has been deleted. */

@@ -77,9 +77,11 @@ function errorOfReply({ status: code, text, retryAfter }: Reply): ApiError {
   return errorOfStatus({ ...status, code }, Number(retryAfter) || undefined);
 }
 
-/** The server answers 500 to an apply that does not fit the kind's schema, though it is the sender's mistake. */
+/** Whether the same request can never succeed. A webhook's or policy's refusal may end with no event to say so. */
 export function isInvalid(error: unknown): boolean {
-  return hasCode(error, 400, 413, 422) || (hasCode(error, 500) && /failed to create typed patch/.test(error.message));
+  // The server answers 500 to an apply that does not fit the kind's schema.
+  if (hasCode(error, 500)) return /failed to create typed patch/.test(error.message);
+  return hasCode(error, 400, 413, 422) && !/denied (the )?request/.test(error.message);
 }
 
 /** True if the server says that an object does not exist, and false if it lacks the whole kind. */

@@ -6,7 +6,7 @@ import type { KubeClient } from './client.js';
  * how long they can wait. Refusals are thrown as `ApiError`.
  */
 export async function coordinationApi(parent: KubeClient, timeout: number): Promise<CoordinationV1Api> {
-  const k8s = await import('@kubernetes/client-node');
+  const k8s = await import('./client-node.js');
   const client = parent.lane();
   const send: HttpLibrary['send'] = (request) => {
     const { pathname, search } = new URL(request.getUrl());

@@ -76,7 +76,7 @@ export class Credentials {
   }
 
   static async load(path?: string): Promise<Credentials> {
-    const { KubeConfig } = await import('@kubernetes/client-node');
+    const { KubeConfig } = await import('./client-node.js');
     const reload = (): KubeConfig => loadConfig(KubeConfig, path);
     const credentials = new Credentials(reload(), reload);
     await credentials.get().catch((error: unknown) => {

@@ -98,14 +98,17 @@ export class Informer implements WatchEffects {
     this.barrierTimer = setTimeout(() => void this.findBarrier(), 500).unref();
   }
 
-  /** Takes an object from a reply. */
-  observe(raw: KubeObject, whole = true): void {
+  /** Takes an object from a reply, and its whole `entry` if the caller has made one already. */
+  observe(raw: KubeObject, whole = true, entry?: Entry): void {
     const { metadata } = raw;
     const key = keyOf(metadata);
     const { name = metadata.name, selector } = this.kind.selection;
     if (name !== metadata.name) return;
     if (!matches(selector, metadata.labels)) this.store.forget(key, metadata.uid, metadata.resourceVersion);
-    else if (!this.store.hasSeen(key, metadata)) this.store.observe(key, toEntry(raw, whole, this.options.fields));
+    else if (!this.store.hasSeen(key, metadata)) {
+      const { fields } = this.options;
+      this.store.observe(key, entry && !fields ? entry : toEntry(raw, whole, fields));
+    }
   }
 
   /** Reads one object from the API server into the cache, and returns the server's answer. */

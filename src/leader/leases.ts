@@ -153,7 +153,7 @@ export class KubeLeases implements Leases {
     spec: V1Lease['spec'],
     stamp: 'renewTime' | 'acquireTime',
   ): Promise<V1Lease> {
-    const { V1MicroTime } = await import('@kubernetes/client-node');
+    const { V1MicroTime } = await import('../kube/client-node.js');
     const { group, duration } = this.options;
     return {
       metadata: { name, labels: { [GROUP_LABEL]: group, [ROLE_LABEL]: role }, annotations },

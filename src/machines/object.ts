@@ -23,7 +23,8 @@ export interface ObjectEffects {
 }
 
 export interface ObjectContext {
-  effects: ObjectEffects;
+  /** A function, because XState walks every object in a context when it revives a snapshot. */
+  effects(): ObjectEffects;
   cause: Cause;
   /** Failed runs in a row. */
   attempt: number;
@@ -50,7 +51,7 @@ const chart = setup({
     finalize: fromPromise<Outcome, ObjectEffects>(({ input }) => input.finalize()),
   },
   guards: {
-    isDeleting: ({ context }) => context.effects.isDeleting(),
+    isDeleting: ({ context }) => context.effects().isDeleting(),
     changedMeanwhile: ({ context }) => context.again !== undefined,
     isReady: ({ event }) => outcomeOf(event).next === 'ready',
     needsSomething: ({ event }) => outcomeOf(event).next === 'waiting',
@@ -58,7 +59,7 @@ const chart = setup({
     isFinalized: ({ event }) => outcomeOf(event).next === 'gone',
   },
   actions: {
-    announce: ({ context, event }, state: ActorState) => context.effects.entered(state, context, event.type),
+    announce: ({ context, event }, state: ActorState) => context.effects().entered(state, context, event.type),
     rememberChange: assign({ again: ({ context, event }) => context.again ?? (event as { cause: Cause }).cause }),
     takeCause: assign(({ context }) => ({ cause: context.again ?? RETRY, again: undefined, reason: '', message: '' })),
     forgetReason: assign({ reason: '', message: '' }),
@@ -72,7 +73,7 @@ const chart = setup({
 });
 
 const announce = (state: ActorState): { type: 'announce'; params: ActorState } => ({ type: 'announce', params: state });
-const input = ({ context }: { context: ObjectContext }): ObjectEffects => context.effects;
+const input = ({ context }: { context: ObjectContext }): ObjectEffects => context.effects();
 const failed = { target: 'backoff', actions: 'recordOutcome' } as const;
 const waits = { guard: 'needsSomething', target: 'waiting', actions: 'recordOutcome' } as const;
 const settles = { guard: 'isReady', target: 'ready', actions: 'recordOutcome' } as const;

@@ -214,7 +214,7 @@ export class Replica {
     }
     if (!this.bus) return;
     const status = statusOf(actor);
-    this.bus.publish(statusSubject(this.group, status), status);
+    this.bus.publishSoon(statusSubject(this.group, status), status);
     if (!actor.step) this.inspection.objectStepped(actor, event);
   }
 

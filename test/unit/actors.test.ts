@@ -23,7 +23,7 @@ function chart() {
   };
   const actor = createActor(objectMachine, {
     clock,
-    input: { effects, cause: { type: 'created' }, attempt: 0, reason: '', message: '' },
+    input: { effects: () => effects, cause: { type: 'created' }, attempt: 0, reason: '', message: '' },
   }).start();
   return Object.assign(it, {
     send: (type, cause?) => actor.send({ type, cause: { type: cause } }),
