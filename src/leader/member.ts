@@ -1,7 +1,7 @@
 import { type Actor, type AnyActorRef, createActor, toPromise } from 'xstate';
 import { messageOf } from '../api/errors.js';
 import type { Logger } from '../api/types.js';
-import type { MemberPhase } from '../bus/protocol.js';
+import type { FenceState, MemberPhase } from '../bus/protocol.js';
 import { type MemberEffects, memberMachine } from '../machines/member.js';
 import { Heartbeat } from './heartbeat.js';
 import { Judge } from './judge.js';
@@ -53,6 +53,7 @@ export class GroupMember implements MemberEffects {
   private timerDue = Infinity;
   private onEmpty: (() => void) | undefined;
   private complaint = '';
+  private reportedFence: FenceState | undefined;
 
   constructor(private readonly world: MemberOptions) {
     this.id = world.id ?? world.leases.newId();
@@ -78,9 +79,9 @@ export class GroupMember implements MemberEffects {
     return this.plan().every((to, shard) => to && roster.holderOf(shard) === to && (to !== this.id || runs(shard)));
   }
 
-  /** The fence's state is part of the report, and decides how shards are held. */
+  /** The fence's state is part of the report. It and the floors decide how shards are held. */
   fenceChanged(): void {
-    this.heartbeat?.renewNow();
+    if (this.world.fence.state !== this.reportedFence) this.heartbeat?.renewNow();
     this.reconcileAt(this.world.clock.now());
   }
 
@@ -151,6 +152,7 @@ export class GroupMember implements MemberEffects {
     this.evictions = this.evictions.filter((at) => clock.now() - at < duration * FORGIVE_AFTER);
     // Each eviction that it has survived was a false suspicion, so it asks for more patience next time.
     const grace = Math.min(GRACE_MS * 4 ** this.evictions.length, duration);
+    this.reportedFence = fence.state;
     return { phase: this.phase, fence: fence.state, grace };
   }
 
