@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createServer as createHttps, request as requestHttps } from 'node:https';
-import { connect } from 'node:net';
+import { connect, createServer as createTcp } from 'node:net';
+import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream';
 import test from 'ava';
 import { ConfigMap, createReader, CustomResourceDefinition, Namespace, Secret, subscribeStatus } from 'kube-troupe';
 import { SyncSecretDefinition } from 'kube-troupe/secret-sync';
@@ -18,7 +20,8 @@ const CRD = { name: 'syncsecretdefinitions.access-manager.io' };
 let cluster, replica, proxy, admin;
 
 test.before(async () => {
-  cluster = await startCluster();
+  // The server then sends GOAWAY after one request in fifty.
+  cluster = await startCluster({ apiServerArgs: ['--goaway-chance=0.02'] });
   admin = parse(readFileSync(cluster.kubeconfig, 'utf8'));
 });
 test.after.always(() => cluster?.stop());
@@ -233,6 +236,22 @@ test('a proxy-url is used, with one tunnel for many requests', async (t) => {
   });
   const opened = await reader(t, { 'proxy-url': `http://127.0.0.1:${await listen(t, tunnel)}` });
   t.deepEqual([await home(opened), await home(opened), tunnels], ['default', 'default', 1]);
+});
+
+const hasIpv6 = Object.values(networkInterfaces())
+  .flat()
+  .some(({ address }) => address === '::1');
+
+(hasIpv6 ? test : test.skip)('a server may be an IPv6 literal', async (t) => {
+  const relay = createTcp((socket) =>
+    pipeline(socket, connect(Number(new URL(cluster.url).port), '127.0.0.1'), socket, () => {}),
+  );
+  await once(relay.listen(0, '::1'), 'listening');
+  t.teardown(() => relay.close());
+  t.is(
+    await home(await reader(t, { server: `https://[::1]:${relay.address().port}`, 'tls-server-name': 'localhost' })),
+    'default',
+  );
 });
 
 test('a kubeconfig with a byte-order mark, CRLF and comments works, also for more requests than a connection carries', async (t) => {

@@ -356,6 +356,42 @@ test('requeueAfter runs the actor again, and the same name with a new uid is a n
   t.like([gone, it.states().find(({ seq }) => seq > gone.seq)], [{ uid }, { uid: it.ref.uid, previous: null }]);
 });
 
+test('a label selector limits the watch, and a resync runs a settled actor again', async (t) => {
+  const namespace = await cluster.namespace();
+  const [{ metadata: other }, { metadata }] = await cluster.apply([
+    configMap('other', {}, namespace),
+    configMap('chosen', {}, namespace),
+  ]);
+  await cluster.patch(ConfigMap, metadata, { metadata: { labels: { selected: 'yes' } } });
+  await eventually(() =>
+    cluster.statuses({ controller: 'selected', namespace }).some(({ cause }) => cause.type === 'resync'),
+  );
+  await cluster.patch(ConfigMap, metadata, { metadata: { labels: { selected: null } } });
+  await cluster.waitForState('selected', metadata, 'gone');
+  t.deepEqual(cluster.statuses({ namespace, name: other.name }), []);
+  t.truthy(
+    (await cluster.audit({ verb: 'watch', resource: 'configmaps' })).find(({ path }) =>
+      path.includes('labelSelector=selected%3Dyes'),
+    ),
+  );
+});
+
+test("a webhook's or policy's refusal is retried, and a paused actor keeps its messages", async (t) => {
+  const namespace = await cluster.namespace();
+  const message = 'admission webhook "rules.example.com" denied the request: not today';
+  proxy.reply({ verb: 'patch', namespace, resource: 'configmaps' }, { code: 400, message }, { times: 1 });
+  await (await lab({ does: 'apply', children: [configMap('child')] }, { namespace, name: 'refused' })).reaches('ready');
+  const listener = await lab(
+    { does: 'listen' },
+    { namespace, metadata: { annotations: { 'troupe.dev/paused': 'true' } } },
+  );
+  await (await lab({ does: 'talk', to: 'lab', note: 'kept' }, { namespace, name: 'talker' })).reaches('ready');
+  await listener.poke();
+  await cluster.patch(Lab, listener.ref, { metadata: { annotations: null } });
+  await listener.reaches('ready');
+  t.is((await listener.read()).status.seen, 'kept');
+});
+
 test('the paused annotation holds an object, even its deletion', async (t) => {
   const it = await lab({ does: 'finalize', children: [configMap('child')] });
   const pause = (value) => cluster.patch(Lab, it.ref, { metadata: { annotations: { 'troupe.dev/paused': value } } });

@@ -9,6 +9,7 @@ import type { Entry } from '../kube/entry.js';
 import { keyOf, titleOf } from '../kube/paths.js';
 import { matches } from '../kube/selector.js';
 import type { Topic } from '../kube/topics.js';
+import { breathe } from './breathe.js';
 import { declaredPart, extraKeysPatch, isApplied, same } from './compare.js';
 import { Blocked, isNamespaceTerminating } from './outcome.js';
 import { describeOwner, marked, mendedReferences, ownerOf } from './ownership.js';
@@ -52,8 +53,10 @@ export class Children {
 
   async applyAll(manifests: readonly Manifest[], options?: ApplyOptions): Promise<ApplyResult<KubeObject>> {
     const result: ApplyResult<KubeObject> = { applied: [], clashes: [], failures: [] };
-    const attempt = (manifest: Manifest): Promise<KubeObject | Error> =>
-      this.apply(manifest, options).catch((error: Error) => error);
+    const attempt = async (manifest: Manifest): Promise<KubeObject | Error> => {
+      await breathe();
+      return this.apply(manifest, options).catch((error: Error) => error);
+    };
     (await pMap(manifests, attempt, { concurrency: PARALLEL_WRITES })).forEach((outcome, index) => {
       const { name, namespace } = manifests[index]!.metadata;
       if (!(outcome instanceof Error)) return void result.applied.push(outcome);

@@ -88,7 +88,7 @@ export function runContext(run: Run): AnyContext {
   const more: Omit<AnyContext, keyof ReadContext> = {
     cause: actor.cause,
     epoch: actor.tenure?.epoch ?? 0,
-    inbox: run.inbox,
+    inbox: (run.inbox = [...(actor.inbox ?? [])]),
     self: supervisor.blueprint.spec,
     apply: (child, options) => call(() => children.apply(child, options)),
     applyAll: (all, options) => call(() => children.applyAll(all, options)),

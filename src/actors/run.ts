@@ -43,7 +43,8 @@ export class Run {
   readonly statusFields: Status = {};
   /** The objects that `ctx.patch` has changed, by uid, so that a second patch builds on the first. */
   readonly patched = new Map<string, KubeObject>();
-  readonly inbox: Letter<Messages>[];
+  /** The messages that the controller has been shown. */
+  inbox: Letter<Messages>[] = [];
   readonly writes = new Writes(this);
   requeueIn = Infinity;
   machine: AnyActorRef | undefined;
@@ -66,7 +67,6 @@ export class Run {
     this.log = supervisor.log.child({ object: key }, (value) => this.redactor.value(value));
     this.reads = new Reads(supervisor, actor, ref, this.redactor);
     this.restarts = new Restarts(this);
-    this.inbox = [...(actor.inbox ?? [])];
   }
 
   async sync(): Promise<Verdict> {
@@ -106,6 +106,8 @@ export class Run {
       if (this.reads.topics.size) await this.reads.confirm();
       await this.removeLabelOnlyChildren();
       if (this.children.errors.length) return worstOf(this.children.errors);
+      // The actor ends with the finalizer, and could send nothing after it.
+      if (!this.services.plan) await this.events.send(this.writes, false);
       const latest = this.latest();
       const path = `/metadata/finalizers/${latest.metadata.finalizers?.indexOf(finalizer) ?? -1}`;
       await this.writes.edit(kind, latest, [

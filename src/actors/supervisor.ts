@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { SetupContext } from '../api/controller.js';
 import { messageOf } from '../api/errors.js';
 import { ownerIdOf, shardOf } from '../api/identity.js';
@@ -11,6 +10,7 @@ import type { Tenure } from '../leader/tenure.js';
 import type { Log } from '../telemetry/log.js';
 import { ObjectActor } from './actor.js';
 import type { Blueprint } from './blueprint.js';
+import { breathe } from './breathe.js';
 import { Declarations } from './declarations.js';
 import { labelOnlyOwner, ownerOf } from './ownership.js';
 import { Recent } from './recent.js';
@@ -22,8 +22,6 @@ import { StatusWriter } from './status.js';
 const CREATED: Cause = { type: 'created' };
 const DELETED: Cause = { type: 'deleted' };
 const TAKEOVER: Cause = { type: 'takeover' };
-/** Actors begun in one turn of the event loop. */
-const BATCH = 250;
 
 /** One controller on one replica: it gives each object of the held shards an actor, and routes changes to them. */
 export class Supervisor extends Declarations {
@@ -171,9 +169,10 @@ export class Supervisor extends Declarations {
   private async beginAll(keys: string[], tenure: Tenure | undefined): Promise<void> {
     this.starting++;
     for (const key of keys) if (this.recent.has(key)) this.actorFor(key);
-    for (let index = 0; index < keys.length && !tenure?.ended && !this.services.signal.aborted; index++) {
-      if (index % BATCH === BATCH - 1) await nextTurn();
-      this.actorFor(keys[index]!);
+    for (const key of keys) {
+      await breathe();
+      if (tenure?.ended || this.services.signal.aborted) break;
+      this.actorFor(key);
     }
     this.starting--;
   }

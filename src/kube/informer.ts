@@ -47,6 +47,7 @@ export class Informer implements WatchEffects {
   private readonly actor: Actor<typeof watchMachine>;
   private readonly selectors: { labelSelector: string; fieldSelector: string | undefined };
   private failures = 0;
+  private retryAfter: number | undefined;
   private barrier = '0';
   private barriersAwaited = 0;
   private barrierTimer: NodeJS.Timeout | undefined;
@@ -190,7 +191,8 @@ export class Informer implements WatchEffects {
   }
 
   retryDelay(): number {
-    return Math.min(25 * 2 ** this.failures, this.fault ? 3000 : 1500) * (1 + Math.random() / 4);
+    const wait = this.retryAfter ?? Math.min(25 * 2 ** this.failures, this.fault ? 3000 : 1500);
+    return wait * (1 + Math.random() / 4);
   }
 
   private async findBarrier(): Promise<void> {
@@ -224,6 +226,7 @@ export class Informer implements WatchEffects {
     if (signal.aborted) return 'failed';
     const { kind, options } = this;
     this.failures++;
+    this.retryAfter = hasCode(error, 429, 503) ? error.retryAfter : undefined;
     const tooNew = error instanceof ApiError && error.causes.some(({ reason }) => reason === 'ResourceVersionTooLarge');
     if (tooNew || hasCode(error, 410)) return 'expired';
     // A restarting API server refuses everything until it has loaded roles and CRDs.
