@@ -1,0 +1,57 @@
+# A Prometheus rule file. It expects one scrape job for each operator, with "troupe" in its name.
+groups:
+  - name: troupe
+    rules:
+      - alert: TroupeDown
+        expr: absent(troupe_shards{job=~".*troupe.*"})
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No replica answers. Look at the Pods and their logs.
+      - alert: TroupeShardsUnheld
+        expr: sum by (job) (troupe_shards_held{job=~".*troupe.*"}) < max by (job) (troupe_shards{job=~".*troupe.*"})
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Some shards have no holder, so their objects are not synced. Run "troupe status".
+      - alert: TroupeLeasesLost
+        expr: sum by (job) (increase(troupe_leases_lost_total{job=~".*troupe.*"}[15m])) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: Replicas keep losing their Leases. Look for CPU starvation or a slow API server.
+      - alert: TroupeFenceUnproven
+        expr: troupe_fence_proven{job=~".*troupe.*"} == 0 and troupe_shards{job=~".*troupe.*"} > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.instance }} has no working fence, so failover is slow. Its log says why.'
+      - alert: TroupeActorsFailing
+        expr: sum by (job, controller) (troupe_actors{job=~".*troupe.*", state="backoff"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} objects of {{ $labels.controller }} keep failing. Run "troupe status".'
+      - alert: TroupeBacklog
+        expr: histogram_quantile(0.9, sum by (job, controller, le) (rate(workqueue_queue_duration_seconds_bucket{job=~".*troupe.*"}[5m]))) > 30
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Objects of {{ $labels.controller }} wait over 30 s for a slot. Add replicas.
+      - alert: TroupeWatchSilent
+        expr: troupe_watch_age_seconds{job=~".*troupe.*"} > 900
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.instance }} hears nothing of {{ $labels.kind }}. Check its CRD and the RBAC.'
+      - alert: TroupeNatsDisconnected
+        expr: troupe_nats_connected{job=~".*troupe.*"} == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.instance }} has no NATS. Work goes on, without status messages or fast failover.'
+      - alert: TroupeNatsDropping
+        expr: rate(troupe_nats_dropped_total{job=~".*troupe.*"}[5m]) > 0 and troupe_nats_connected{job=~".*troupe.*"} == 1
+        for: 15m
+        labels: { severity: info }
+        annotations:
+          summary: NATS cannot keep up with {{ $labels.instance }}, which drops status messages.

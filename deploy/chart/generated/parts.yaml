@@ -1,0 +1,1549 @@
+# Written by `npm run generate`.
+controllers:
+  secret-sync:
+    sharded: true
+    crds:
+      - syncsecretdefinitions.access-manager.io
+    rules:
+      CLUSTER:
+        - apiGroups:
+            - access-manager.io
+          resources:
+            - syncsecretdefinitions
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - ""
+          resources:
+            - namespaces
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - apps
+          resources:
+            - deployments
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - statefulsets
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - replicasets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - access-manager.io
+          resources:
+            - syncsecretdefinitions/status
+          verbs:
+            - patch
+      default:
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+    watchedRules:
+      CLUSTER:
+        - apiGroups:
+            - access-manager.io
+          resources:
+            - syncsecretdefinitions
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - namespaces
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - access-manager.io
+          resources:
+            - syncsecretdefinitions/status
+          verbs:
+            - patch
+      WATCHED:
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - apps
+          resources:
+            - deployments
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - statefulsets
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - replicasets
+          verbs:
+            - get
+            - list
+            - watch
+      default:
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+  service-account:
+    sharded: true
+    crds:
+      - serviceaccounts.kubesphere.io
+    rules:
+      CLUSTER:
+        - apiGroups:
+            - kubesphere.io
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - pods
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - apps
+          resources:
+            - deployments
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - statefulsets
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - replicasets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - kubesphere.io
+          resources:
+            - serviceaccounts/status
+          verbs:
+            - patch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+    watchedRules:
+      WATCHED:
+        - apiGroups:
+            - kubesphere.io
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - pods
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - apps
+          resources:
+            - deployments
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - statefulsets
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - apps
+          resources:
+            - replicasets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - kubesphere.io
+          resources:
+            - serviceaccounts/status
+          verbs:
+            - patch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+  fluent-bit:
+    sharded: true
+    crds:
+      - fluentbits.fluentbit.fluent.io
+    rules:
+      CLUSTER:
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - ""
+          resources:
+            - services
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - clusterroles
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - clusterrolebindings
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits/status
+          verbs:
+            - patch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - pods
+          verbs:
+            - get
+    watchedRules:
+      WATCHED:
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - ""
+          resources:
+            - services
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits/status
+          verbs:
+            - patch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+      CLUSTER:
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - clusterroles
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - clusterrolebindings
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - ""
+          resources:
+            - pods
+          verbs:
+            - get
+  request-header:
+    sharded: false
+    crds: []
+    rules:
+      kube-system:
+        - apiGroups:
+            - ""
+          resources:
+            - configmaps
+          resourceNames:
+            - extension-apiserver-authentication
+          verbs:
+            - get
+            - list
+            - watch
+    watchedRules:
+      kube-system:
+        - apiGroups:
+            - ""
+          resources:
+            - configmaps
+          resourceNames:
+            - extension-apiserver-authentication
+          verbs:
+            - get
+            - list
+            - watch
+  scaled-object:
+    sharded: true
+    crds:
+      - scaledobjects.keda.sh
+      - triggerauthentications.keda.sh
+      - clustertriggerauthentications.keda.sh
+    rules:
+      CLUSTER:
+        - apiGroups:
+            - keda.sh
+          resources:
+            - scaledobjects
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - keda.sh
+          resources:
+            - triggerauthentications
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - keda.sh
+          resources:
+            - clustertriggerauthentications
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - configmaps
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - apps
+          resources:
+            - deployments
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - apps
+          resources:
+            - statefulsets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+    watchedRules:
+      WATCHED:
+        - apiGroups:
+            - keda.sh
+          resources:
+            - scaledobjects
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - keda.sh
+          resources:
+            - triggerauthentications
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - configmaps
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - apps
+          resources:
+            - deployments
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - apps
+          resources:
+            - statefulsets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+      CLUSTER:
+        - apiGroups:
+            - keda.sh
+          resources:
+            - clustertriggerauthentications
+          verbs:
+            - get
+            - list
+            - watch
+  scaled-job:
+    sharded: true
+    crds:
+      - scaledjobs.keda.sh
+      - triggerauthentications.keda.sh
+      - clustertriggerauthentications.keda.sh
+    rules:
+      CLUSTER:
+        - apiGroups:
+            - keda.sh
+          resources:
+            - scaledjobs
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - keda.sh
+          resources:
+            - triggerauthentications
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - keda.sh
+          resources:
+            - clustertriggerauthentications
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - configmaps
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+    watchedRules:
+      WATCHED:
+        - apiGroups:
+            - keda.sh
+          resources:
+            - scaledjobs
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - keda.sh
+          resources:
+            - triggerauthentications
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - configmaps
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+      CLUSTER:
+        - apiGroups:
+            - keda.sh
+          resources:
+            - clustertriggerauthentications
+          verbs:
+            - get
+            - list
+            - watch
+  fluent-bit+namespaced:
+    sharded: true
+    crds:
+      - fluentbits.fluentbit.fluent.io
+    rules:
+      CLUSTER:
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - ""
+          resources:
+            - services
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - roles
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - rolebindings
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits/status
+          verbs:
+            - patch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - pods
+          verbs:
+            - get
+    watchedRules:
+      WATCHED:
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - ""
+          resources:
+            - services
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - roles
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - rolebindings
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits/status
+          verbs:
+            - patch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - pods
+          verbs:
+            - get
+  fluent-bit+escalate:
+    sharded: true
+    crds:
+      - fluentbits.fluentbit.fluent.io
+    rules:
+      CLUSTER:
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - ""
+          resources:
+            - services
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - clusterroles
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+            - escalate
+            - bind
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - clusterrolebindings
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits/status
+          verbs:
+            - patch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - pods
+          verbs:
+            - get
+    watchedRules:
+      WATCHED:
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - ""
+          resources:
+            - services
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits/status
+          verbs:
+            - patch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+      CLUSTER:
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - clusterroles
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+            - escalate
+            - bind
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - clusterrolebindings
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - ""
+          resources:
+            - pods
+          verbs:
+            - get
+  fluent-bit+namespaced+escalate:
+    sharded: true
+    crds:
+      - fluentbits.fluentbit.fluent.io
+    rules:
+      CLUSTER:
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - ""
+          resources:
+            - services
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - roles
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+            - escalate
+            - bind
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - rolebindings
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits/status
+          verbs:
+            - patch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - pods
+          verbs:
+            - get
+    watchedRules:
+      WATCHED:
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits
+          verbs:
+            - get
+            - list
+            - watch
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - secrets
+          verbs:
+            - get
+            - list
+            - watch
+        - apiGroups:
+            - ""
+          resources:
+            - serviceaccounts
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - apps
+          resources:
+            - daemonsets
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - ""
+          resources:
+            - services
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - roles
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+            - escalate
+            - bind
+        - apiGroups:
+            - rbac.authorization.k8s.io
+          resources:
+            - rolebindings
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - patch
+            - delete
+        - apiGroups:
+            - fluentbit.fluent.io
+          resources:
+            - fluentbits/status
+          verbs:
+            - patch
+        - apiGroups:
+            - events.k8s.io
+          resources:
+            - events
+          verbs:
+            - get
+            - create
+            - patch
+        - apiGroups:
+            - ""
+          resources:
+            - pods
+          verbs:
+            - get
+leases:
+  rules:
+    HOME:
+      - apiGroups:
+          - coordination.k8s.io
+        resources:
+          - leases
+        verbs:
+          - get
+          - list
+          - watch
+          - create
+          - update
+          - patch
+          - delete
+  objects:
+    - apiVersion: flowcontrol.apiserver.k8s.io/v1
+      kind: FlowSchema
+      metadata:
+        name: GROUP-leases
+      spec:
+        priorityLevelConfiguration:
+          name: leader-election
+        matchingPrecedence: 200
+        distinguisherMethod:
+          type: ByUser
+        rules:
+          - subjects:
+              - kind: ServiceAccount
+                serviceAccount:
+                  name: GROUP
+                  namespace: HOME
+            resourceRules:
+              - apiGroups:
+                  - coordination.k8s.io
+                resources:
+                  - leases
+                verbs:
+                  - "*"
+                namespaces:
+                  - HOME
+              - apiGroups:
+                  - troupe.dev
+                resources:
+                  - fences
+                verbs:
+                  - "*"
+                namespaces:
+                  - HOME
+fence:
+  crds:
+    - fences.troupe.dev
+  rules:
+    HOME:
+      - apiGroups:
+          - ""
+        resources:
+          - serviceaccounts
+        resourceNames:
+          - GROUP
+        verbs:
+          - impersonate
+      - apiGroups:
+          - troupe.dev
+        resources:
+          - fences
+        resourceNames:
+          - GROUP
+        verbs:
+          - get
+          - list
+          - watch
+          - patch
+      - apiGroups:
+          - troupe.dev
+        resources:
+          - fences
+        verbs:
+          - create
+    CLUSTER:
+      - apiGroups:
+          - authentication.k8s.io
+        resources:
+          - userextras/troupe.dev/shard
+          - userextras/troupe.dev/epoch
+        verbs:
+          - impersonate
+      - apiGroups:
+          - admissionregistration.k8s.io
+        resources:
+          - validatingadmissionpolicies
+          - validatingadmissionpolicybindings
+        resourceNames:
+          - GROUP-fence
+        verbs:
+          - get
+          - list
+          - watch
+  objects:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingAdmissionPolicy
+      metadata:
+        name: GROUP-fence
+      spec:
+        failurePolicy: Ignore
+        paramKind:
+          apiVersion: troupe.dev/v1
+          kind: Fence
+        matchConstraints:
+          resourceRules:
+            - apiGroups:
+                - "*"
+              apiVersions:
+                - "*"
+              resources:
+                - "*/*"
+              operations:
+                - CREATE
+                - UPDATE
+                - DELETE
+        matchConditions:
+          - name: stamped-by-this-group
+            expression: request.userInfo.username == 'system:serviceaccount:HOME:GROUP' && has(request.userInfo.extra) && 'troupe.dev/epoch' in request.userInfo.extra
+        validations:
+          - expression: "!(request.userInfo.extra['troupe.dev/shard'][0] in params.spec.floors) || int(request.userInfo.extra['troupe.dev/epoch'][0]) >= params.spec.floors[request.userInfo.extra['troupe.dev/shard'][0]]"
+            reason: Forbidden
+            message: "troupe.dev fence: this write belongs to an earlier owner of the shard"
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingAdmissionPolicyBinding
+      metadata:
+        name: GROUP-fence
+      spec:
+        policyName: GROUP-fence
+        paramRef:
+          name: GROUP
+          namespace: HOME
+          parameterNotFoundAction: Allow
+        validationActions:
+          - Deny

@@ -1,0 +1,43 @@
+{{/* Takes the root and a component. These labels are selectors, so they can never change. */}}
+{{- define "troupe.labels" -}}
+app.kubernetes.io/name: kube-troupe
+app.kubernetes.io/instance: {{ (first .).Values.group | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "troupe.bundlesNats" -}}
+{{- if and .Values.nats.enabled (not .Values.nats.url) (not .Values.nats.urlSecret) }}true{{ end }}
+{{- end }}
+
+{{- define "troupe.natsPassword" -}}
+- name: NATS_PASSWORD
+  valueFrom:
+    secretKeyRef:
+      name: {{ .Values.nats.bundled.passwordSecret | default (print .Values.group "-nats") | quote }}
+      key: password
+{{- end }}
+
+{{/* What both kinds of Pod share. */}}
+{{- define "troupe.pod" -}}
+# A Service named troupe-* would otherwise set TROUPE_* variables.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  seccompProfile:
+    type: RuntimeDefault
+{{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- with index $.Values $key }}
+{{ $key }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "troupe.containerSecurity" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+{{- end }}

@@ -1,0 +1,85 @@
+{{- /* What `troupe manifests` prints, put together from generated/ for the chosen controllers. */}}
+{{- if .Values.manifests }}
+{{- $group := .Values.group }}
+{{- $home := .Release.Namespace }}
+{{- $watched := uniq .Values.watchNamespaces }}
+{{- /* By way of JSON, so that a name such as `no` or `123` stays a string. */}}
+{{- $parts := .Files.Get "generated/parts.yaml" | fromYaml | toJson | replace "GROUP" $group | replace "HOME" $home | fromJson }}
+
+{{- $chosen := list }}
+{{- $sharded := false }}
+{{- range $name := uniq .Values.controllers }}
+{{- if eq $name "fluent-bit" }}
+{{- range $option := list "namespaced" "escalate" }}
+{{- if index $.Values.fluentBit $option }}{{ $name = print $name "+" $option }}{{ end }}
+{{- end }}
+{{- end }}
+{{- $part := index $parts.controllers $name }}
+{{- if not $part }}
+{{- fail (printf "%s is not a built-in controller; for one of your own, set manifests=false and apply what `troupe manifests` prints" $name) }}
+{{- end }}
+{{- $chosen = append $chosen (ternary $part (omit $part "crds") $.Values.crds) }}
+{{- $sharded = or $sharded $part.sharded }}
+{{- end }}
+{{- if $sharded }}{{ $chosen = append $chosen $parts.leases }}{{ end }}
+{{- if and $sharded .Values.fence }}{{ $chosen = append $chosen $parts.fence }}{{ end }}
+
+{{- $rules := dict "CLUSTER" .Values.extraRules }}
+{{- $crds := list }}
+{{- range $part := $chosen }}
+{{- $crds = concat $crds ($part.crds | default list) }}
+{{- range $scope, $more := ternary $part.rules ($part.watchedRules | default $part.rules) (empty $watched) }}
+{{- range $namespace := ternary $watched (list $scope) (eq $scope "WATCHED") }}
+{{- $_ := set $rules $namespace (concat (index $rules $namespace | default list) $more | uniq) }}
+{{- end }}
+{{- end }}
+{{- range $part.objects }}
+---
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ quote $group }}
+  namespace: {{ quote $home }}
+
+{{- range $name := uniq $crds }}
+{{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
+{{- $notes := dig "metadata" "annotations" dict $live }}
+{{- $ours := and (eq (get $notes "meta.helm.sh/release-name") $.Release.Name) (eq (get $notes "meta.helm.sh/release-namespace") $home) }}
+{{- if or (not $live) $ours }}
+{{- $crd := $.Files.Get (printf "generated/crds/%s.yaml" $name) | fromYaml }}
+{{- /* Deleting a CRD deletes every object of its kind. */}}
+{{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false") }}
+---
+{{ toYaml $crd }}
+{{- end }}
+{{- end }}
+
+{{- range $scope, $granted := $rules }}
+{{- if $granted }}
+{{- $kind := ternary "ClusterRole" "Role" (eq $scope "CLUSTER") }}
+{{- $metadata := dict "name" (print $group "-operator") }}
+{{- if ne $scope "CLUSTER" }}{{ $_ := set $metadata "namespace" $scope }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- toYaml $granted | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $metadata.name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ quote $group }}
+    namespace: {{ quote $home }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,13 @@
+# Written by `npm run generate`.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - resources.yaml
+patches:
+  - target:
+      kind: Deployment
+      labelSelector: app.kubernetes.io/component=replica
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --controllers=scaled-object

@@ -1,0 +1,140 @@
+// Writes the parts of deploy/ that follow from the controllers' definitions. With --check, it only names stale files.
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { parseAllDocuments, stringify } from 'yaml';
+import { blueprintOf } from '../dist/actors/blueprint.js';
+import { builtInNames, loadControllers } from '../dist/cli/controllers.js';
+import { manifestsFor } from '../dist/runtime/manifests.js';
+import { fenceGrants, kindGrants, leaseGrants, ruleGrants, rulesByNamespace } from '../dist/runtime/permissions.js';
+import { findProgram } from '../dist/testing/programs.js';
+
+const CRD = 'CustomResourceDefinition';
+const { version, description } = JSON.parse(readFileSync('package.json', 'utf8'));
+const controllers = await loadControllers(builtInNames);
+const fluentBit = controllers.find(({ name }) => name === 'fluent-bit');
+const helm = await findProgram('helm', console.error);
+const check = process.argv.includes('--check');
+const written = new Set();
+const stale = [];
+
+function write(path, ...documents) {
+  const yaml = documents.map((it) => stringify(it, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 }));
+  const text = `# Written by \`npm run generate\`.\n${yaml.join('---\n')}`;
+  const file = join('deploy', path);
+  written.add(file);
+  if (existsSync(file) && readFileSync(file, 'utf8') === text) return;
+  stale.push(file);
+  if (check) return;
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, text);
+}
+
+const only = (objects, kinds) => objects.filter(({ kind }) => kinds.test(kind));
+const crdsOf = (objects) => objects.filter(({ kind }) => kind === CRD);
+const manifests = (blueprint, options) =>
+  manifestsFor([blueprint], { watchNamespaces: [], crds: true, fence: true, ...options });
+
+/** The chart fills in the words in capitals. */
+function writeChart() {
+  const place = { group: 'GROUP', namespace: 'HOME' };
+  const rulesOf = (grants) =>
+    Object.fromEntries([...rulesByNamespace(grants)].map(([scope, rules]) => [scope ?? 'CLUSTER', rules]));
+  const writeCrds = (objects) =>
+    crdsOf(objects).map((crd) => {
+      write(`chart/generated/crds/${crd.metadata.name}.yaml`, crd);
+      return crd.metadata.name;
+    });
+  const partOf = (blueprint) => {
+    const rules = (watched) => rulesOf([...kindGrants(blueprint, watched), ...ruleGrants(blueprint, watched)]);
+    const crds = writeCrds(manifests(blueprint, { ...place, fence: false }));
+    return { sharded: blueprint.sharded, crds, rules: rules([]), watchedRules: rules(['WATCHED']) };
+  };
+  const variants = [['namespaced'], ['escalate'], ['namespaced', 'escalate']].map((options) => [
+    [fluentBit.name, ...options].join('+'),
+    partOf(blueprintOf(fluentBit, Object.fromEntries(options.map((option) => [option, true])))),
+  ]);
+  const shared = manifests(blueprintOf(fluentBit), { ...place, crds: false });
+  write('chart/generated/parts.yaml', {
+    controllers: Object.fromEntries([...controllers.map((it) => [it.name, partOf(blueprintOf(it))]), ...variants]),
+    leases: { rules: rulesOf(leaseGrants(place.namespace)), objects: only(shared, /FlowSchema/) },
+    fence: { crds: writeCrds(shared), rules: rulesOf(fenceGrants(place)), objects: only(shared, /Admission/) },
+  });
+  const about = { name: 'kube-troupe', description, version, appVersion: version, kubeVersion: '>=1.30.0-0' };
+  write('chart/Chart.yaml', { apiVersion: 'v2', ...about });
+}
+
+/** The workloads come from the chart, so that there is one description of them. */
+function writeKustomize() {
+  const place = { group: 'troupe', namespace: 'troupe-system' };
+  const render = (template, values) => {
+    const args = ['template', 'deploy/chart', '-n', place.namespace, '--kube-version', '1.30.0'];
+    const text = execFileSync(helm, [...args, '-s', `templates/${template}`, '--set', values], { encoding: 'utf8' });
+    return parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
+  };
+  const rolesFor = (grants, name) => {
+    const [role, binding] = only(manifests(blueprintOf(fluentBit), place), /Role/);
+    return [...rulesByNamespace(grants)].flatMap(([namespace, rules]) => {
+      const [kind, metadata] = [namespace ? 'Role' : 'ClusterRole', { name, namespace }];
+      const roleRef = { ...binding.roleRef, kind, name };
+      return [
+        { ...role, kind, metadata, rules },
+        { ...binding, kind: `${kind}Binding`, metadata, roleRef },
+      ];
+    });
+  };
+  const component = (name, objects, list, values) => {
+    const path = `/spec/template/spec/containers/0/${list}/-`;
+    const patch = stringify(values.map((value) => ({ op: 'add', path, value })));
+    write(`kustomize/components/${name}/resources.yaml`, ...objects);
+    write(`kustomize/components/${name}/kustomization.yaml`, {
+      apiVersion: 'kustomize.config.k8s.io/v1alpha1',
+      kind: 'Component',
+      resources: ['resources.yaml'],
+      patches: [{ target: { kind: 'Deployment', labelSelector: 'app.kubernetes.io/component=replica' }, patch }],
+    });
+  };
+
+  const ownPassword = 'nats.bundled.passwordSecret=troupe-nats';
+  const workloads = render('replicas.yaml', ownPassword);
+  const [container] = only(workloads, /Deployment/)[0].spec.template.spec.containers;
+  const isNats = ({ name }) => name.includes('NATS');
+  component('nats', render('nats.yaml', ownPassword), 'env', container.env.filter(isNats));
+  container.env = container.env.filter((it) => !isNats(it));
+  container.args = container.args.filter((arg) => !arg.startsWith('--controllers'));
+  write(
+    'kustomize/base/resources.yaml',
+    ...only(manifests(blueprintOf(fluentBit), place), /ServiceAccount|FlowSchema|Admission/),
+    ...rolesFor([...leaseGrants(place.namespace), ...fenceGrants(place)], 'troupe-operator'),
+    ...workloads,
+  );
+  write('kustomize/base/kustomization.yaml', {
+    apiVersion: 'kustomize.config.k8s.io/v1beta1',
+    kind: 'Kustomization',
+    resources: ['resources.yaml'],
+  });
+
+  for (const blueprint of controllers.map((it) => blueprintOf(it))) {
+    const { name } = blueprint;
+    const roles = rolesFor([...kindGrants(blueprint, []), ...ruleGrants(blueprint, [])], `troupe-operator-${name}`);
+    component(name, roles, 'args', [`--controllers=${name}`]);
+    const [namespace, ...rest] = manifests(blueprint, place);
+    namespace.metadata.labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+    write(`kustomize/prerequisites/${name}.yaml`, namespace, ...crdsOf(rest));
+  }
+}
+
+writeChart();
+writeKustomize();
+for (const folder of ['chart/generated', 'kustomize/base', 'kustomize/components', 'kustomize/prerequisites']) {
+  for (const path of readdirSync(join('deploy', folder), { recursive: true })) {
+    const file = join('deploy', folder, path);
+    if (!file.endsWith('.yaml') || written.has(file)) continue;
+    stale.push(file);
+    if (!check) rmSync(file);
+  }
+}
+if (check && stale.length) {
+  console.error(`out of date; run "npm run generate": ${stale.join(', ')}`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,166 @@
+import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import test from 'ava';
+import { ClusterRole, CustomResourceDefinition, Deployment, Lease, Secret } from 'kube-troupe';
+import { SyncSecretDefinition } from 'kube-troupe/secret-sync';
+import { KubeSphereServiceAccount } from 'kube-troupe/service-account';
+import { eventually, findProgram, startCluster } from 'kube-troupe/testing';
+import { parse } from 'yaml';
+import { runNats, runPod } from './support/pods.js';
+import { scene } from './support/secret-sync.js';
+
+let cluster;
+test.before(async () => {
+  cluster = await startCluster();
+});
+test.after.always(() => cluster?.stop());
+
+async function helm(...args) {
+  const own = ['--kubeconfig', cluster.kubeconfig, '--namespace', 'ops'];
+  const env = { ...process.env, KUBECACHEDIR: cluster.folder };
+  return promisify(execFile)(await findProgram('helm'), [...args, ...own], { env });
+}
+
+const metricsOf = async (pod) => (await fetch(`http://${pod.address}/metrics`)).text();
+const isWhole = async (pod) => /^troupe_fence_proven 1\n[^]*^troupe_nats_connected 1$/m.test(await metricsOf(pod));
+
+/** The namespace's Pod Security level admits each Deployment's Pod, and refuses it without its securityContext. */
+async function checkRestricted(t, namespace) {
+  await cluster.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default', namespace } });
+  const deployments = await cluster.list(Deployment, { namespace });
+  t.is(deployments.length, 2);
+  const path = `/api/v1/namespaces/${namespace}/pods`;
+  const admit = (spec) =>
+    cluster.request({ method: 'POST', path, query: { dryRun: 'All' }, body: { metadata: { name: 'trial' }, spec } });
+  for (const { spec } of deployments.map((it) => it.spec.template)) {
+    await admit(spec);
+    await t.throwsAsync(admit({ ...spec, securityContext: {} }), { message: /violates PodSecurity "restricted/ });
+  }
+}
+
+test.serial('Helm: install, a rolling upgrade under load that adds a controller, rollback and uninstall', async (t) => {
+  const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+  await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'ops', labels } });
+  await helm('install', 'ops', 'deploy/chart', '--set', 'group=ops,replicas=2,shards=8');
+  await checkRestricted(t, 'ops');
+  const ref = { name: 'ops', namespace: 'ops' };
+  const nats = await runNats(t, cluster, { ...ref, name: 'ops-nats' });
+  const start = () => runPod(t, cluster, ref, nats);
+  const pods = await Promise.all([start(), start()]);
+  const roll = async () => {
+    for (let left = (await cluster.get(Deployment, ref)).spec.replicas; left; left--) {
+      pods.push(await start());
+      t.like(await pods.shift().stop(), { code: 0 });
+    }
+    // The server still has the first password, so this also shows that Helm has kept it.
+    for (const pod of pods) await eventually(() => isWhole(pod));
+  };
+
+  const it = await scene(cluster, 3, 'value-0');
+  await it.define();
+  let [changes, loading] = [0, true];
+  t.teardown(() => (loading = false));
+  const load = (async () => {
+    for (; loading; await sleep(100)) await it.set(`value-${++changes}`);
+  })();
+  const account = { apiVersion: 'kubesphere.io/v1alpha1', kind: 'ServiceAccount' };
+  const accounts = () => cluster.list(KubeSphereServiceAccount, { namespace: it.home });
+  const mayReadPods = async () =>
+    (await cluster.get(ClusterRole, { name: 'ops-operator' })).rules.some(({ resources }) => resources[0] === 'pods');
+
+  t.false(await mayReadPods());
+  await helm('upgrade', 'ops', 'deploy/chart', '--reuse-values', '--set', 'controllers={secret-sync,service-account}');
+  t.true(await mayReadPods());
+  for (const name of 'abcd')
+    await eventually(() => cluster.apply({ ...account, metadata: { name, namespace: it.home } }));
+  await roll();
+  await eventually(async () => (await accounts()).every(({ secrets }) => secrets?.length === 1));
+
+  const exposed = await metricsOf(pods[0]);
+  const { rules } = parse(readFileSync('deploy/chart/alerts.yaml', 'utf8')).groups[0];
+  for (const { alert, expr } of rules) {
+    for (const name of expr.match(/\w+(?=\{)/g))
+      t.true(exposed.includes(`# TYPE ${name.replace(/_bucket$/, '')} `), alert);
+  }
+
+  await helm('rollback', 'ops', '1');
+  t.false(await mayReadPods());
+  await roll();
+  loading = false;
+  await load;
+  for (const namespace of it.targets) await it.holds(namespace, `value-${changes}`);
+
+  const writes = (await cluster.writes()).filter(({ code }) => code < 300);
+  const copies = writes.filter(({ name, resource }) => resource === 'secrets' && name === it.name);
+  t.true(new Set(copies.map(({ member }) => member)).size >= 3, 'each generation of replicas worked under the load');
+  const epochs = copies.map(({ epoch }) => epoch);
+  t.deepEqual(
+    epochs,
+    epochs.toSorted((a, b) => a - b),
+  );
+  t.false(writes.some(({ verb }) => verb === 'delete'));
+  for (const pod of pods) t.notRegex(await metricsOf(pod), /^troupe_failovers_total\S* [1-9]/m);
+
+  await Promise.all(pods.map((pod) => pod.stop()));
+  await helm('uninstall', 'ops');
+  t.falsy((await cluster.get(Deployment, ref)) ?? (await cluster.get(ClusterRole, { name: 'ops-operator' })));
+  t.truthy((await cluster.get(SyncSecretDefinition, it.source)) && (await it.copyIn(it.targets[0])));
+  t.is((await accounts()).length, 4);
+
+  await cluster.delete(KubeSphereServiceAccount, { name: 'a', namespace: it.home });
+  t.is((await accounts()).length, 4);
+  const flags = ['--controllers', 'service-account', '--group', 'ops', '--namespace', 'ops'];
+  await promisify(execFile)(process.execPath, [
+    'dist/cli/main.js',
+    'run',
+    '--once',
+    ...flags,
+    '--kubeconfig',
+    cluster.kubeconfig,
+  ]);
+  t.is((await accounts()).length, 3);
+});
+
+test.serial('Helm leaves alone a CRD that something else installed', async (t) => {
+  await cluster.kubectl('apply', '--server-side', '-f', 'deploy/kustomize/prerequisites/fluent-bit.yaml');
+  const crd = () => cluster.get(CustomResourceDefinition, { name: 'fluentbits.fluentbit.fluent.io' });
+  await helm('install', 'logs', 'deploy/chart', '--set', 'group=logs,controllers={fluent-bit}');
+  t.is((await crd()).metadata.annotations, undefined);
+});
+
+test.serial('kustomize: it runs, its shard count can be changed, and deleting it keeps the objects', async (t) => {
+  const ref = { name: 'troupe', namespace: 'troupe-system' };
+  await cluster.kubectl('apply', '--server-side', '-f', 'deploy/kustomize/prerequisites/secret-sync.yaml');
+  await cluster.kubectl(
+    '-n',
+    ref.namespace,
+    'create',
+    'secret',
+    'generic',
+    'troupe-nats',
+    '--from-literal=password=12ab',
+  );
+  await cluster.kubectl('apply', '-k', 'deploy/kustomize');
+  await checkRestricted(t, ref.namespace);
+  const nats = await runNats(t, cluster, { ...ref, name: 'troupe-nats' });
+  const first = await runPod(t, cluster, ref, nats, ['--shards=4']);
+  const it = await scene(cluster);
+  await it.define();
+  await it.holds(it.targets[0], 'first-value');
+  await eventually(() => isWhole(first));
+  await first.stop();
+
+  await cluster.kubectl('-n', ref.namespace, 'delete', 'leases', '-l', 'troupe.dev/group=troupe');
+  t.deepEqual(await cluster.list(Lease, ref), []);
+  const second = await runPod(t, cluster, ref, nats, ['--shards=6']);
+  await it.set('second-value');
+  await it.holds(it.targets[0], 'second-value');
+  await eventually(async () => (await cluster.shards()).length === 6);
+  await second.stop();
+
+  await cluster.kubectl('delete', '-k', 'deploy/kustomize');
+  t.falsy(await cluster.get(Deployment, ref));
+  t.truthy((await cluster.get(SyncSecretDefinition, it.source)) && (await cluster.get(Secret, it.source)));
+});

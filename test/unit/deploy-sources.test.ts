@@ -1,0 +1,121 @@
+import { execFile } from 'node:child_process';
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import test from 'ava';
+import { findProgram } from 'kube-troupe/testing';
+import { parseAllDocuments } from 'yaml';
+import { blueprintsOf } from '../../src/actors/blueprint.js';
+import { builtInNames, loadControllers } from '../../src/cli/controllers.js';
+import { manifestsFor } from '../../src/runtime/manifests.js';
+
+const run = async (command, ...args) => (await promisify(execFile)(command, args, { maxBuffer: 2 ** 24 })).stdout;
+const parse = (yaml) => parseAllDocuments(yaml, { version: '1.1' }).flatMap((it) => it.toJS() ?? []);
+
+async function render(values, namespace = 'troupe-system') {
+  const sets = Object.entries(values).map(([key, value]) => `--set-json=${key}=${JSON.stringify(value)}`);
+  return parse(await run(await findProgram('helm'), 'template', 'deploy/chart', '-n', namespace, ...sets));
+}
+
+/** What the objects allow and define, whatever the roles are called and however their rules are grouped. */
+function meaningOf(objects) {
+  const rights = objects
+    .filter(({ roleRef }) => roleRef)
+    .flatMap(({ roleRef, subjects: [who], metadata: { namespace } }) =>
+      objects
+        .find(
+          ({ kind, metadata: it }) => kind === roleRef.kind && it.name === roleRef.name && it.namespace === namespace,
+        )
+        .rules.flatMap(({ verbs, apiGroups, resources, resourceNames }) =>
+          verbs.map((verb) =>
+            [who.namespace, who.name, namespace, verb, apiGroups, resources, resourceNames].join(' '),
+          ),
+        ),
+    );
+  const definitions = objects
+    .filter(({ kind }) => /Definition|Admission|FlowSchema|ServiceAccount/.test(kind))
+    .map(({ kind, metadata, spec }) => [`${kind} ${metadata.name}`, spec && JSON.parse(JSON.stringify(spec))]);
+  return { rights: [...new Set(rights)].sort(), definitions: Object.fromEntries(definitions) };
+}
+
+async function expected({ controllers, fluentBit, ...options }, namespace = 'troupe-system') {
+  const blueprints = blueprintsOf(await loadControllers(controllers), { 'fluent-bit': fluentBit });
+  const defaults = { group: 'troupe', namespace, watchNamespaces: [], crds: true, fence: true };
+  return meaningOf(manifestsFor(blueprints, { ...defaults, ...options }));
+}
+
+test('the generated files in deploy/ are up to date', async (t) => {
+  await t.notThrowsAsync(run(process.execPath, 'scripts/generate-deploy.js', '--check'));
+});
+
+test('the chart grants and defines exactly what troupe manifests does', async (t) => {
+  for (const values of [
+    ...builtInNames.map((name) => ({ controllers: [name] })),
+    { controllers: builtInNames, group: 'no', watchNamespaces: ['ops', 'default', '123'] },
+    { controllers: ['fluent-bit'], fluentBit: { namespaced: true, escalate: true }, watchNamespaces: ['a'] },
+    { controllers: ['fluent-bit', 'scaled-job'], fluentBit: { escalate: true }, crds: false },
+    { controllers: ['secret-sync'], fence: false },
+  ]) {
+    t.deepEqual(meaningOf(await render(values, 'ops')), await expected(values, 'ops'), JSON.stringify(values));
+  }
+});
+
+test('so does kustomize, with every component', async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), 'troupe-kustomize-'));
+  t.teardown(() => rmSync(folder, { recursive: true }));
+  cpSync('deploy/kustomize', folder, { recursive: true });
+  const components = builtInNames.map((name) => `components/${name}`);
+  writeFileSync(join(folder, 'kustomization.yaml'), JSON.stringify({ resources: ['base'], components }));
+  const objects = parse(await run(await findProgram('kustomize'), 'build', folder));
+  const crds = builtInNames.flatMap((name) => parse(readFileSync(join(folder, `prerequisites/${name}.yaml`), 'utf8')));
+  t.deepEqual(meaningOf([...objects, ...crds]), await expected({ controllers: builtInNames }));
+  const { args } = objects.find(({ kind }) => kind === 'Deployment').spec.template.spec.containers[0];
+  t.deepEqual(
+    args.filter((arg) => arg.startsWith('--controllers')),
+    builtInNames.map((name) => `--controllers=${name}`),
+  );
+});
+
+test('by default the chart runs three guarded replicas, and a NATS that only they can reach', async (t) => {
+  const objects = await render({});
+  const find = (kind, name) => objects.find((it) => it.kind === kind && it.metadata.name === name).spec;
+  const { replicas, template } = find('Deployment', 'troupe');
+  const selector = { matchLabels: template.metadata.labels };
+  const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+  t.deepEqual([replicas, template.spec.containers[0].image], [3, `kube-troupe:${version}`]);
+  t.like(template.spec.topologySpreadConstraints[0], {
+    topologyKey: 'kubernetes.io/hostname',
+    labelSelector: selector,
+  });
+  t.like(find('PodDisruptionBudget', 'troupe'), { maxUnavailable: 1, selector });
+  const server = find('Deployment', 'troupe-nats').template.metadata.labels;
+  t.deepEqual(find('Service', 'troupe-nats').selector, server);
+  t.like(find('NetworkPolicy', 'troupe-nats'), { podSelector: { matchLabels: server } });
+  t.deepEqual(find('NetworkPolicy', 'troupe-nats').ingress[0].from, [{ podSelector: selector }]);
+});
+
+test("the chart takes an existing NATS, one's own controllers and monitoring, and refuses mistakes", async (t) => {
+  const objects = await render({
+    manifests: false,
+    controllers: ['src/controller.ts'],
+    nats: { urlSecret: 'bus', files: { secret: 'bus-files', ca: 'ca.crt' } },
+    monitoring: { podMonitor: true, alerts: true },
+  });
+  t.deepEqual(objects.map(({ kind }) => kind).sort(), [
+    'Deployment',
+    'PodDisruptionBudget',
+    'PodMonitor',
+    'PrometheusRule',
+  ]);
+  const [{ args, env }] = objects.find(({ kind }) => kind === 'Deployment').spec.template.spec.containers;
+  t.true(args.includes('--nats-ca=/etc/troupe/nats/ca.crt'));
+  t.deepEqual(env.at(-1), { name: 'TROUPE_NATS', valueFrom: { secretKeyRef: { name: 'bus', key: 'url' } } });
+  for (const { expr } of objects.find(({ kind }) => kind === 'PrometheusRule').spec.groups[0].rules) {
+    t.regex(expr, /\{job="troupe-system\/troupe"/);
+  }
+  await t.throwsAsync(render({ controllers: ['secret-synk'] }), {
+    message: /secret-synk is not a built-in controller/,
+  });
+  await t.throwsAsync(render({ group: 'Not A Name' }), { message: /group/ });
+});
