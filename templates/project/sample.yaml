@@ -1,0 +1,6 @@
+apiVersion: my-operator.example.com/v1
+kind: Greeting
+metadata:
+  name: hello
+spec:
+  to: Kubernetes
