@@ -1,0 +1,161 @@
+import { execFile } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import test from 'ava';
+import { findProgram } from 'kube-troupe/testing';
+import { publint } from 'publint';
+import { Child } from '../src/testing/child.js';
+import { poll } from '../src/testing/eventually.js';
+import { followDockerfile } from './support/dockerfile.js';
+
+const own = JSON.parse(readFileSync('package.json', 'utf8'));
+const subpaths = Object.keys(own.exports).flatMap((path) => (own.exports[path].types ? own.name + path.slice(1) : []));
+const scratch = mkdtempSync(join(tmpdir(), 'troupe-package-'));
+const tarball = join(scratch, `${own.name}-${own.version}.tgz`);
+const env = {
+  // Without this checkout's node_modules/.bin, which would hide a missing dependency.
+  ...Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !/^(TROUPE_(?!CACHE)|NODE_|npm_config_local)/.test(name)),
+  ),
+  PATH: process.env.PATH.split(':')
+    .filter((folder) => !folder.includes('node_modules/.bin'))
+    .join(':'),
+  npm_config_prefer_offline: 'true',
+  npm_config_audit: 'false',
+  npm_config_fund: 'false',
+};
+
+async function run(cwd, command, ...args) {
+  const done = promisify(execFile)(command, args, { cwd, env, timeout: 170_000 });
+  return (await done.catch((error) => Promise.reject(new Error(error.message + error.stdout)))).stdout;
+}
+
+let packed;
+let image;
+let project;
+test.before(() => {
+  // Its scripts would build again, under the other tests' feet.
+  packed = run('.', 'npm', 'pack', '--ignore-scripts', '--pack-destination', scratch);
+  image = packed.then(() => {
+    cpSync('package-lock.json', join(scratch, 'package-lock.json'));
+    return followDockerfile('deploy/Dockerfile', scratch, join(scratch, 'image'), env);
+  });
+  project = image.then(async ({ entrypoint }) => {
+    await run(scratch, ...entrypoint, 'init', 'Café Shop');
+    await run(join(scratch, 'Café Shop'), 'npm', 'install');
+    return join(scratch, 'Café Shop');
+  });
+});
+test.after.always(() => rm(scratch, { recursive: true, force: true }));
+
+/** Imports, the command and the dashboard, in a folder that has the package installed. */
+async function checkInstalled(t, folder) {
+  const probe = `
+    const listeners = () => ['SIGTERM', 'SIGINT', 'unhandledRejection', 'uncaughtException'].map((name) => process.listenerCount(name));
+    const before = listeners();
+    const modules = await Promise.all(${JSON.stringify(subpaths)}.map((name) => import(name)));
+    await new Promise(setImmediate);
+    const open = process.getActiveResourcesInfo().filter((name) => !/^(Pipe|FSReq|Close|Immediate)/.test(name));
+    console.log(JSON.stringify({ empty: modules.filter((it) => !Object.keys(it).length), open, before, after: listeners() }));`;
+  const { before, ...seen } = JSON.parse(await run(folder, process.execPath, '--input-type=module', '-e', probe));
+  t.deepEqual(seen, { empty: [], open: [], after: before });
+
+  const troupe = join(folder, 'node_modules/.bin/troupe');
+  t.is(await run(folder, troupe, '--version'), `${own.version}\n`);
+  const start = (command, args, pattern) => {
+    const child = new Child(command, args, { env });
+    t.teardown(() => child.kill('SIGKILL'));
+    return poll(() => pattern.exec(child.tail.join('\n'))?.[1], { giveUp: () => child.assertRunning(command) });
+  };
+  const nats = await start(await findProgram('nats-server'), ['-a', '127.0.0.1', '-p', '-1'], /connections on (\S+)/);
+  const url = await start(troupe, ['inspect', '--nats', nats, '--port', '0'], /(http:\/\/\S+)/);
+  const page = await (await fetch(url)).text();
+  const files = [...page.matchAll(/(?:src|href)="([^"]+)"/g)].map(([, path]) => new URL(path, url));
+  t.true(files.some(({ pathname }) => pathname.endsWith('.js')));
+  for (const file of files) t.is((await fetch(file)).status, 200, file.href);
+}
+
+test('an install from a git URL builds itself, and has types, subpaths, the command and the dashboard', async (t) => {
+  const [repository, user] = ['repository', 'user'].map((name) => join(scratch, name));
+  for (const path of [
+    'src',
+    'scripts',
+    'templates',
+    'package.json',
+    'package-lock.json',
+    'tsconfig.json',
+    '.gitignore',
+  ]) {
+    cpSync(path, join(repository, path), { recursive: true });
+  }
+  const commit = 'git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm test';
+  await run(repository, 'sh', '-c', `git init -q && git add . && ${commit}`);
+  mkdirSync(user);
+  writeFileSync(join(user, 'package.json'), '{}');
+  await run(user, 'npm', 'install', `git+file://${repository}`);
+  for (const { types } of Object.values(own.exports).filter((it) => it.types)) {
+    t.true(existsSync(join(user, 'node_modules', own.name, types)), types);
+  }
+  await checkInstalled(t, user);
+});
+
+test('publint finds nothing in the packed package', async (t) => {
+  await packed;
+  const { messages } = await publint({
+    pack: { tarball: new Uint8Array(readFileSync(tarball)).buffer },
+    level: 'warning',
+  });
+  t.deepEqual(messages, []);
+});
+
+test('the report of the public API is up to date', async (t) => {
+  await t.notThrowsAsync(run('.', process.execPath, 'scripts/generate-api-report.js', '--check'));
+});
+
+test("the Dockerfile's steps give a command that runs every controller, with no build tools", async (t) => {
+  const { entrypoint, cwd, user } = await image;
+  t.regex(await run(cwd, ...entrypoint, 'run', '--help'), /--fluent-bit-log-path[^]*--vault-address/);
+  t.false(existsSync(join(cwd, 'node_modules/typescript')));
+  t.regex(user, /^[1-9]\d*:/);
+});
+
+test('a packed install has subpaths, the command and the dashboard, and importing it starts nothing', async (t) => {
+  await checkInstalled(t, await project);
+});
+
+test('a new project, changed as the tutorial says, compiles against every subpath and passes its tests', async (t) => {
+  const folder = await project;
+  const imports = subpaths.map((name, index) => `export * as m${index} from '${name}';\n`);
+  writeFileSync(join(folder, 'src/all.ts'), imports.join(''));
+  await run(folder, 'node_modules/.bin/troupe', 'types', resolve('test/fixtures/crds.yaml'), '-o', 'src/kinds.ts');
+  cpSync('test/fixtures/uses-kinds.txt', join(folder, 'src/uses-kinds.ts'));
+  const blocks = [...readFileSync('docs/tutorial.md', 'utf8').matchAll(/`((?:src|test)\/\S+)`:\n\n```ts\n(.*?)```/gs)];
+  t.is(blocks.length, 2);
+  for (const [, path, code] of blocks) {
+    const text = code.replaceAll('hello-operator', 'cafe-shop');
+    writeFileSync(join(folder, path), text, { flag: path.startsWith('test') ? 'a' : 'w' });
+  }
+  t.regex(await run(folder, 'npm', 'test'), /pass 2\n/);
+});
+
+test("a new project's Dockerfile gives a command that loads its controller, in a group of its own", async (t) => {
+  const folder = await project;
+  const built = await followDockerfile(join(folder, 'Dockerfile'), folder, join(scratch, 'project-image'), env);
+  const manifests = await run(built.cwd, ...built.entrypoint, 'manifests', ...built.cmd.slice(1));
+  t.regex(manifests, /name: greetings\.cafe-shop\.example\.com\n[^]*name: cafe-shop-operator\n/);
+  t.true(existsSync(join(folder, '.gitignore')));
+});
+
+test('troupe init overwrites nothing, and says what is in the way', async (t) => {
+  const folder = join(scratch, 'taken');
+  mkdirSync(folder);
+  writeFileSync(join(folder, 'README.md'), 'mine');
+  const init = (...args) => run(folder, process.execPath, resolve('dist/cli/main.js'), 'init', ...args);
+  await t.throwsAsync(init('.'), { message: /already has README\.md, so nothing was written/ });
+  await t.throwsAsync(init('README.md'), { message: /is a file/ });
+  await t.throwsAsync(init('troupe'), { message: /give one with --group/ });
+  t.deepEqual([readdirSync(folder), readFileSync(join(folder, 'README.md'), 'utf8')], [['README.md'], 'mine']);
+});
