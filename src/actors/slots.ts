@@ -35,6 +35,7 @@ export class Slots {
   private readonly running = { fresh: 0, backlog: 0 };
   private grants = 0;
   private scheduled = false;
+  private hold: NodeJS.Timeout | undefined;
 
   constructor(private readonly limit: number) {}
 
@@ -44,6 +45,15 @@ export class Slots {
     item.lane = lane;
     this.queues[lane].push(item);
     this.schedule();
+  }
+
+  /** Starts nothing from the backlog for a moment. */
+  holdBacklog(milliseconds: number): void {
+    clearTimeout(this.hold);
+    this.hold = setTimeout(() => {
+      this.hold = undefined;
+      this.schedule();
+    }, milliseconds).unref();
   }
 
   /** On a turn of the event loop of its own, so that a long backlog cannot starve timers and sockets. */
@@ -58,7 +68,7 @@ export class Slots {
 
   private grant(): boolean {
     const { queues, running } = this;
-    const backlog = running.backlog < Math.ceil(this.limit * 0.75) ? queues.backlog : undefined;
+    const backlog = !this.hold && running.backlog < Math.ceil(this.limit * 0.75) ? queues.backlog : undefined;
     const due = this.grants % BACKLOG_TURN === BACKLOG_TURN - 1;
     const item = (due ? backlog?.shift() : undefined) ?? queues.fresh.shift() ?? backlog?.shift();
     if (!item) return false;

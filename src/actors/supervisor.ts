@@ -22,6 +22,8 @@ import { StatusWriter } from './status.js';
 const CREATED: Cause = { type: 'created' };
 const DELETED: Cause = { type: 'deleted' };
 const TAKEOVER: Cause = { type: 'takeover' };
+/** After a takeover, what changed during it gets the API server to itself for this long. */
+const HEAD_START_MS = 150;
 
 /** One controller on one replica: it gives each object of the held shards an actor, and routes changes to them. */
 export class Supervisor extends Declarations {
@@ -84,6 +86,7 @@ export class Supervisor extends Declarations {
   }
 
   open(tenure: Tenure): void {
+    if (tenure.terms.origin !== 'fresh') this.slots.holdBacklog(HEAD_START_MS);
     for (const actor of this.byShard.get(String(tenure.shard))) actor.enqueue();
   }
 
