@@ -168,6 +168,7 @@ test('a mistake gives one message that names the fix', async (t) => {
     [[...good, '--namespace', 'absent'], /namespace absent does not exist; apply "troupe manifests"/],
     [['--controllers', 'secret-snyc'], /neither a file nor one of secret-sync, /],
     [[...good, '--kubeconfig', 'absent.yaml'], /cannot use the kubeconfig absent.yaml: ENOENT/],
+    [[...good, '--kubeconfig', file('empty', '# nothing\n')], /cannot use the kubeconfig .*: it is empty/],
     [
       [...good, '--kubeconfig', file('broken', 'users:\n- user: { token: hunter2\n')],
       /cannot use the kubeconfig .*broken/,

@@ -49,7 +49,8 @@ function loadConfig(Config: typeof KubeConfig, path: string | undefined): KubeCo
     new URL(config.getCurrentCluster()!.server);
   } catch (error) {
     // A YAML error goes on to quote the file, which holds credentials.
-    const [cause] = messageOf(error).split('\n');
+    const empty = error instanceof TypeError && error.message.includes('clusters');
+    const cause = empty ? 'it is empty' : messageOf(error).split('\n')[0];
     throw new UsageError(`cannot use the kubeconfig ${files.join(delimiter)}: ${cause}. Mend it or pass --kubeconfig.`);
   }
   return config;
