@@ -174,17 +174,21 @@ test('messages cross replicas and hand-offs, and a stalled new owner undoes noth
   await talk.balanced(talk.replicas);
   const [sender] = (await talk.shardsOf(staying)).map((shard) => talk.nameIn(shard));
   const [receiver, changed] = (await talk.shardsOf(leaving)).map((shard) => talk.nameIn(shard));
+  const shrunk = talk.nameIn((await talk.shardsOf(leaving))[0], 'mirror', 'shrunk');
   const status = async (name) => (await talk.read(name)).status ?? {};
   await talk.converges([receiver], 'listening');
-  await talk.set([changed], { value: 'old', copies: 2 });
+  await talk.set([changed, shrunk], { value: 'old', copies: 2 });
   await talk.set([sender], { value: 'hello', tell: receiver });
   await eventually(async () => (await status(receiver)).heard === 'hello');
   t.is(await eventually(async () => (await status(sender)).answeredBy), leaving.pid);
 
   // The next owner sees the children change, but not the reason for it.
   const deliver = staying.proxy.stallWatches({ resource: 'mirrors' });
-  const [{ metadata }] = await talk.set([changed], { value: 'new', copies: 3 });
-  await cluster.waitForState('mirror', metadata, 'ready', { group: 'talk' });
+  const unseen = [
+    ...(await talk.set([changed], { value: 'new', copies: 3 })),
+    ...(await talk.set([shrunk], { value: 'old', copies: 1 })),
+  ].map(({ metadata }) => metadata);
+  for (const ref of unseen) await cluster.waitForState('mirror', ref, 'ready', { group: 'talk' });
 
   const claims = staying.proxy.hold({ verb: 'update', resource: 'leases' });
   await leaving.stop();
@@ -195,10 +199,15 @@ test('messages cross replicas and hand-offs, and a stalled new owner undoes noth
   t.like(await poked, { state: 'ready' }, 'the run that began while nobody held the shard did not fail');
   await eventually(async () => (await status(sender)).answeredBy === staying.pid);
 
-  await cluster.poke('mirror', metadata, { group: 'talk' });
-  await cluster.waitForState('mirror', metadata, 'ready', { group: 'talk' });
+  for (const ref of unseen) {
+    await cluster.poke('mirror', ref, { group: 'talk' });
+    await cluster.waitForState('mirror', ref, 'ready', { group: 'talk' });
+  }
   deliver();
-  const undone = await cluster.writes((it) => it.member === staying.member && it.name.startsWith(`${changed}-`));
+  const undone = await cluster.writes(
+    (it) =>
+      it.member === staying.member && [changed, shrunk].includes(it.name.split('-')[0]) && it.resource === 'configmaps',
+  );
   t.deepEqual(undone, []);
 });
 

@@ -68,26 +68,29 @@ test("with --no-fence a held write lands, and chaos's judge catches it", async (
 test('a live replica that is evicted rejoins, and asks for more patience until suspicion stops moving shards', async (t) => {
   const group = await installGroup(cluster, 'suspected', { lease: 10, shards: 2 });
   t.teardown(group.stop);
-  const nats = await cluster.startNatsProxy();
-  const [suspect] = await Promise.all([group.start({ proxy: true, nats: nats.url }), group.start()]);
+  const [suspect, judge] = await Promise.all([group.start({ proxy: true }), group.start()]);
   await group.fenceIs('proven', group.replicas);
   await group.balanced(group.replicas);
-  const graces = [Number(await group.note(suspect, 'grace-ms'))];
+  const holdRenewals = () => suspect.proxy.hold({ resource: 'leases', name: suspect.member });
+  t.is(await group.note(suspect, 'grace-ms'), '300');
 
-  for (let round = 0; round < 2; round++) {
+  for (const grace of ['1200', '4800']) {
     const { member } = suspect;
-    await group.renewals([suspect], 1);
-    const renewals = suspect.proxy.hold({ resource: 'leases', name: member });
-    nats.cut();
-    if (!round) nats.partition();
-    await eventually(async () => (await group.leaseOf({ member })).spec.holderIdentity !== member);
+    const renewals = holdRenewals();
+    await eventually(() => group.logs(RegExp(`^evicted ${member}: it cannot renew its Lease`)).length);
     await renewals.release();
-    nats.heal();
     await eventually(() => suspect.member !== member);
     await group.balanced(group.replicas);
-    graces.push(Number(await group.note(suspect, 'grace-ms')));
+    t.is(await group.note(suspect, 'grace-ms'), grace);
   }
-  t.deepEqual(graces, [300, 1200, 4800]);
+
+  const before = await group.shards();
+  const renewals = holdRenewals();
+  await eventually(() => group.note(suspect, 'challenge'));
+  await group.renewals([judge], 1);
+  await renewals.release();
+  await group.renewals([suspect], 1);
+  t.deepEqual(await group.shards(), before);
 });
 
 test('5,000 writes queued at a throttled API server move no shard', async (t) => {

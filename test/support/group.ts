@@ -53,9 +53,9 @@ export async function installGroup(cluster, group, { lease = 10, shards = 32 } =
       ),
     logs: (pattern) => it.replicas.flatMap(({ logs }) => logs).filter(({ message }) => pattern.test(message)),
     /** A name that falls into this shard. */
-    nameIn(shard, controller = 'mirror') {
+    nameIn(shard, controller = 'mirror', prefix = controller) {
       for (let index = 0; ; index++) {
-        const name = `${controller}${index}`;
+        const name = `${prefix}${index}`;
         if (shardOf(controller, { namespace, name }, shards) === shard) return name;
       }
     },
