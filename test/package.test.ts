@@ -33,6 +33,16 @@ async function run(cwd, command, ...args) {
   return (await done.catch((error) => Promise.reject(new Error(error.message + error.stdout)))).stdout;
 }
 
+/**
+ * Unpacking is most of an install's time, so this starts from links to the image's packages. npm still removes those
+ * that nothing depends on, and adds those that are missing.
+ */
+async function install(folder, ...args) {
+  await run(folder, 'cp', '-al', join((await image).cwd, 'node_modules'), '.');
+  await rm(join(folder, 'node_modules/.package-lock.json'));
+  await run(folder, 'npm', 'install', ...args);
+}
+
 let packed;
 let image;
 let project;
@@ -45,7 +55,7 @@ test.before(() => {
   });
   project = image.then(async ({ entrypoint }) => {
     await run(scratch, ...entrypoint, 'init', 'Café Shop');
-    await run(join(scratch, 'Café Shop'), 'npm', 'install');
+    await install(join(scratch, 'Café Shop'));
     return join(scratch, 'Café Shop');
   });
 });
@@ -80,22 +90,21 @@ async function checkInstalled(t, folder) {
 
 test('an install from a git URL builds itself, and has types, subpaths, the command and the dashboard', async (t) => {
   const [repository, user] = ['repository', 'user'].map((name) => join(scratch, name));
-  for (const path of [
-    'src',
-    'scripts',
-    'templates',
-    'package.json',
-    'package-lock.json',
-    'tsconfig.json',
-    '.gitignore',
-  ]) {
+  for (const path of ['src', 'scripts', 'templates', 'package-lock.json', 'tsconfig.json', '.gitignore']) {
     cpSync(path, join(repository, path), { recursive: true });
   }
+  // npm installs every devDependency to build a git dependency. These have no part in the build, and take longest.
+  const checkers = /^(ava|ajv|fast-check|globals|playwright-core|prettier|publint|@microsoft\/.*|.*eslint.*)$/;
+  const builders = Object.entries(own.devDependencies).filter(([name]) => !checkers.test(name));
+  writeFileSync(
+    join(repository, 'package.json'),
+    JSON.stringify({ ...own, devDependencies: Object.fromEntries(builders) }),
+  );
   const commit = 'git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm test';
   await run(repository, 'sh', '-c', `git init -q && git add . && ${commit}`);
   mkdirSync(user);
   writeFileSync(join(user, 'package.json'), '{}');
-  await run(user, 'npm', 'install', `git+file://${repository}`);
+  await install(user, `git+file://${repository}`);
   for (const { types } of Object.values(own.exports).filter((it) => it.types)) {
     t.true(existsSync(join(user, 'node_modules', own.name, types)), types);
   }

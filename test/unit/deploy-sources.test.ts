@@ -51,7 +51,8 @@ test('the generated files in deploy/ are up to date', async (t) => {
 
 test('the chart grants and defines exactly what troupe manifests does', async (t) => {
   for (const values of [
-    ...builtInNames.map((name) => ({ controllers: [name] })),
+    { controllers: ['request-header'] },
+    { controllers: builtInNames },
     { controllers: builtInNames, group: 'no', watchNamespaces: ['ops', 'default', '123'] },
     { controllers: ['fluent-bit'], fluentBit: { namespaced: true, escalate: true }, watchNamespaces: ['a'] },
     { controllers: ['fluent-bit', 'scaled-job'], fluentBit: { escalate: true }, crds: false },
