@@ -57,10 +57,11 @@ try {
   }
   const [term, kill, cutOff, frozen, plain] = lanes;
 
-  // Only the waiting overlaps: each takeover has its own moment, and none of these meets a replica that is starting.
+  // Of these four only the waiting overlaps: each takeover has its own moment, after the replicas have started.
   const quickFaults = async (): Promise<void> => {
     await Promise.all([term, kill, cutOff, frozen].map((lane) => lane.refill()));
-    await Promise.all([term.measure(), cutOff.measure(), sleep(2200).then(() => frozen.measure())]);
+    await term.measure();
+    await Promise.all([cutOff.measure(), sleep(2400).then(() => frozen.measure())]);
     await frozen.settled();
     await kill.measure();
   };

@@ -4,7 +4,7 @@ import type { GroupMember } from './member.js';
 import type { Roster } from './roster.js';
 
 const PING_MS = 100;
-const SILENCE_MS = 1500;
+const SILENCE_MS = 1200;
 /** A silent member may be merely busy, so it gets longer to answer a challenge than one whose connection has closed. */
 const SILENT_PATIENCE = 3;
 /** Each member pings only the next few by name, so that pings grow with the group and not with its square. */
