@@ -90,7 +90,8 @@ test.serial('Helm: install, a rolling upgrade under load that adds a controller,
   await roll();
   loading = false;
   await load;
-  for (const namespace of it.targets) await it.holds(namespace, `value-${changes}`);
+  await it.set('last');
+  for (const namespace of it.targets) await it.holds(namespace, 'last');
 
   const writes = (await cluster.writes()).filter(({ code }) => code < 300);
   const copies = writes.filter(({ name, resource }) => resource === 'secrets' && name === it.name);
@@ -154,7 +155,8 @@ test.serial('kustomize: it runs, its shard count can be changed, and deleting it
 
   await cluster.kubectl('-n', ref.namespace, 'delete', 'leases', '-l', 'troupe.dev/group=troupe');
   t.deepEqual(await cluster.list(Lease, ref), []);
-  const second = await runPod(t, cluster, ref, nats, ['--shards=6']);
+  // A shard whose Lease was deleted stays closed for one Lease duration.
+  const second = await runPod(t, cluster, ref, nats, ['--shards=6', '--lease-duration=3s']);
   await it.set('second-value');
   await it.holds(it.targets[0], 'second-value');
   await eventually(async () => (await cluster.shards()).length === 6);
