@@ -101,8 +101,10 @@ export async function runChaos(cluster: Cluster, { seed, minutes, together = 2, 
     );
   // Judged before any poke, which would hide a lost wake-up.
   const endState = await eventually(async () => !(await unmet()).length).then(() => [], unmet);
+  say?.(`${endState.length} differences are left; waiting for balance`);
   await group.balanced(replicas());
   await runAll();
+  say?.('settled; stopping one replica, which must cause no write');
   const settledAt = Date.now();
   // Neither a hand-off nor another run of every actor may write now.
   await seats.pop()!.replica.stop();
