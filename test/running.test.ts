@@ -21,6 +21,7 @@ test.before(async () => {
   const file = join(cluster.folder, 'manifests.yaml');
   writeFileSync(file, stdout);
   await cluster.kubectl('apply', '--server-side', '-f', file);
+  await cluster.kubectl('apply', '--server-side', '--field-manager=another', '-f', file);
   await cluster.kubectl('wait', '--for=condition=Established', 'crd', '--all');
 });
 test.after.always(() => cluster?.stop());

@@ -71,7 +71,7 @@ export function fencePolicy(group: string, namespace: string): object[] {
   const shard = `${extra}['${SHARD_EXTRA}'][0]`;
   const stamped = `request.userInfo.username == '${serviceAccountUser(namespace, group)}' && has(${extra}) && '${EPOCH_EXTRA}' in ${extra}`;
   const current = `!(${shard} in params.spec.floors) || int(${extra}['${EPOCH_EXTRA}'][0]) >= params.spec.floors[${shard}]`;
-  const everything = { apiGroups: ['*'], apiVersions: ['*'], resources: ['*/*'] };
+  const everything = { apiGroups: ['*'], apiVersions: ['*'], resources: ['*/*'], scope: '*' };
   return [
     {
       apiVersion,
@@ -81,7 +81,13 @@ export function fencePolicy(group: string, namespace: string): object[] {
         // A broken fence must never block anyone.
         failurePolicy: 'Ignore',
         paramKind: { apiVersion: FenceKind.apiVersion, kind: FenceKind.kind },
-        matchConstraints: { resourceRules: [{ ...everything, operations: ['CREATE', 'UPDATE', 'DELETE'] }] },
+        // With the server's defaults, or a second field manager that applied the same would get a conflict.
+        matchConstraints: {
+          matchPolicy: 'Equivalent',
+          namespaceSelector: {},
+          objectSelector: {},
+          resourceRules: [{ ...everything, operations: ['CREATE', 'UPDATE', 'DELETE'] }],
+        },
         matchConditions: [{ name: 'stamped-by-this-group', expression: stamped }],
         validations: [{ expression: current, reason: 'Forbidden', message: FENCE_MESSAGE }],
       },

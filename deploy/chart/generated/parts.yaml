@@ -1517,6 +1517,9 @@ fence:
           apiVersion: troupe.dev/v1
           kind: Fence
         matchConstraints:
+          matchPolicy: Equivalent
+          namespaceSelector: {}
+          objectSelector: {}
           resourceRules:
             - apiGroups:
                 - "*"
@@ -1524,6 +1527,7 @@ fence:
                 - "*"
               resources:
                 - "*/*"
+              scope: "*"
               operations:
                 - CREATE
                 - UPDATE

@@ -49,6 +49,9 @@ spec:
     apiVersion: troupe.dev/v1
     kind: Fence
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups:
           - "*"
@@ -56,6 +59,7 @@ spec:
           - "*"
         resources:
           - "*/*"
+        scope: "*"
         operations:
           - CREATE
           - UPDATE
