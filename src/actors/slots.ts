@@ -8,6 +8,7 @@ export interface Queued {
 
 /** Every so many slots go to the backlog, however much fresh work there is. */
 const BACKLOG_TURN = 4;
+const GATHER_MS = 20;
 
 /** `Array.shift` is linear on long arrays. */
 class Queue {
@@ -35,6 +36,7 @@ export class Slots {
   private readonly running = { fresh: 0, backlog: 0 };
   private grants = 0;
   private scheduled = false;
+  private gathering: NodeJS.Timeout | undefined;
   private hold: NodeJS.Timeout | undefined;
 
   constructor(private readonly limit: number) {}
@@ -62,8 +64,17 @@ export class Slots {
     this.scheduled = true;
     setImmediate(() => {
       this.scheduled = false;
+      clearTimeout(this.gathering);
+      this.gathering = undefined;
       while (this.running.fresh + this.running.backlog < this.limit && this.grant());
     });
+  }
+
+  /** While much of the backlog is still running, a freed slot waits for others: runs that start together cost less. */
+  private freed(lane: Lane): void {
+    this.running[lane]--;
+    if (lane === 'fresh' || this.running.backlog <= this.limit / 4) this.schedule();
+    else this.gathering ??= setTimeout(() => this.schedule(), GATHER_MS);
   }
 
   private grant(): boolean {
@@ -78,9 +89,8 @@ export class Slots {
     running[lane]++;
     let held = true;
     item.start(() => {
-      if (held) running[lane]--;
+      if (held) this.freed(lane);
       held = false;
-      this.schedule();
     });
     return true;
   }
