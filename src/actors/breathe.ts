@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 
-const SLICE_MS = 10;
+const SLICE_MS = 5;
 let sliceEnds = 0;
 let turn: Promise<void> | undefined;
 

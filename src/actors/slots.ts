@@ -9,6 +9,8 @@ export interface Queued {
 /** Every so many slots go to the backlog, however much fresh work there is. */
 const BACKLOG_TURN = 4;
 const GATHER_MS = 20;
+/** About how long all controllers together may spend on starting runs in one turn of the event loop. */
+const TURN_MS = 4;
 
 /** `Array.shift` is linear on long arrays. */
 class Queue {
@@ -32,6 +34,7 @@ class Queue {
 
 /** Bounds one controller's runs. Fresh changes go first, and the backlog leaves a share of the slots free for them. */
 export class Slots {
+  private static waitingForTurn = 0;
   private readonly queues = { fresh: new Queue('fresh'), backlog: new Queue('backlog') };
   private readonly running = { fresh: 0, backlog: 0 };
   private grants = 0;
@@ -62,11 +65,16 @@ export class Slots {
   private schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;
+    const share = TURN_MS / ++Slots.waitingForTurn;
     setImmediate(() => {
+      Slots.waitingForTurn--;
       this.scheduled = false;
       clearTimeout(this.gathering);
       this.gathering = undefined;
-      while (this.running.fresh + this.running.backlog < this.limit && this.grant());
+      const until = performance.now() + share;
+      while (this.running.fresh + this.running.backlog < this.limit && this.grant()) {
+        if (performance.now() > until) return this.schedule();
+      }
     });
   }
 

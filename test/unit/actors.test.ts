@@ -65,17 +65,22 @@ test('backoff waits its time unless a change comes, and counts attempts until a 
 test('fresh work goes first, the backlog does not starve, and it leaves slots free', async (t) => {
   const started = [];
   const item = (name, ends) => ({ lane: undefined, start: (release) => (started.push(name), ends && release()) });
+  const until = async (count) => {
+    do await turn();
+    while (started.length < count);
+    await turn();
+  };
   const one = new Slots(1);
   const promoted = item('P', true);
   for (const it of [item('b', true), item('b', true), promoted]) one.enqueue(it, 'backlog');
   for (const it of [promoted, ...Array.from({ length: 6 }, () => item('f', true))]) one.enqueue(it, 'fresh');
-  await turn();
+  await until(9);
   t.is(started.splice(0).join(''), 'Pffbfffbf');
   const four = new Slots(4);
   for (let i = 0; i < 9; i++) four.enqueue(item('b', false), 'backlog');
-  await turn();
+  await until(3);
   for (let i = 0; i < 2; i++) four.enqueue(item('f', false), 'fresh');
-  await turn();
+  await until(4);
   t.is(started.join(''), 'bbbf');
 });
 
