@@ -52,6 +52,22 @@ test.serial('what was deleted while no replica ran is finalized and swept', asyn
   await eventually(async () => !(await cluster.get(ClusterRole, { name: 'offline-swept' })));
 });
 
+test.serial('a new owner stops confirming its reads once its quiet watches have caught up', async (t) => {
+  const leaving = replica;
+  replica = await cluster.startReplica({ proxy, args });
+  await leaving.stop();
+  const confirmed = async () => {
+    const it = await lab({ does: 'apply', children: [configMap('child')] });
+    await it.reaches('ready');
+    return (await cluster.audit({ verb: 'get', resource: 'labs', namespace: it.namespace })).length > 0;
+  };
+  t.true(await eventually(async () => !(await confirmed())));
+  // Watches of kinds that nothing has changed are long again.
+  const watches = () => cluster.audit({ verb: 'watch', resource: 'services', member: replica.member });
+  await eventually(async () => (await watches()).some(({ path }) => /timeoutSeconds=1\b/.test(path)));
+  await eventually(async () => !/timeoutSeconds=1\b/.test((await watches()).at(-1).path), { timeout: 30_000 });
+});
+
 test('an object that hangs or throws delays no other', async (t) => {
   const [hung, thrown] = await Promise.all([lab({ does: 'hang' }), lab({ does: 'throw' })]);
   await hung.reaches('syncing');

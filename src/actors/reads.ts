@@ -52,7 +52,7 @@ export class Reads {
     private readonly self: ObjectRef,
     private readonly redactor: Redactor,
   ) {
-    this.lagging = supervisor.services.cache.informers.some(({ lagging }) => lagging);
+    this.lagging = supervisor.services.cache.informers.some(({ lag }) => lag.lagging);
   }
 
   async get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined> {
@@ -163,7 +163,7 @@ export class Reads {
 
   /** After a takeover this cache may be behind the last owner's, and must not undo that owner's work. */
   confirmIfLagging(): Promise<void> | undefined {
-    return this.lagging ? this.confirm(({ lagging }) => lagging) : undefined;
+    return this.lagging ? this.confirm(({ lag }) => lag.lagging) : undefined;
   }
 
   /** Tracks nothing more. */

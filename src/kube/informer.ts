@@ -5,7 +5,8 @@ import type { Kind } from '../api/kind.js';
 import type { KubeObject, Logger } from '../api/types.js';
 import { type WatchEffects, type WatchEnd, watchMachine } from '../machines/watch.js';
 import { errorOfStatus, type KubeClient, missingKind, type Status } from './client.js';
-import { type Entry, type FieldTree, isNewer, toEntry } from './entry.js';
+import { type Entry, type FieldTree, toEntry } from './entry.js';
+import { Lag } from './lag.js';
 import { collectionPath, keyOf, refOf } from './paths.js';
 import { formatSelector, matches, nameSelector } from './selector.js';
 import { type Change, Store } from './store.js';
@@ -27,13 +28,12 @@ export interface InformerOptions {
 const WATCH_SECONDS = 300;
 /** Bookmarks come every minute, so a watch that has said nothing for this long is stalled. */
 const SILENCE_MS = 150_000;
-/** The server sends a bookmark two seconds before a watch's time is up. */
-const BOOKMARK_SECONDS = 4;
 
 /** The cache of one kind, in one namespace or all, kept current by list and watch. */
 export class Informer implements WatchEffects {
   readonly kind: Kind;
   readonly store: Store;
+  readonly lag: Lag;
   readonly topics = new Topics(this);
   readonly listeners: ((change: Change) => void)[] = [];
   /** Resolves when the first list has been read, or has shown that the kind is unavailable. */
@@ -48,10 +48,6 @@ export class Informer implements WatchEffects {
   private readonly selectors: { labelSelector: string; fieldSelector: string | undefined };
   private failures = 0;
   private retryAfter: number | undefined;
-  private barrier = '0';
-  private barriersAwaited = 0;
-  private barrierTimer: NodeJS.Timeout | undefined;
-  private wantsBookmark = false;
 
   constructor(private readonly options: InformerOptions) {
     const { kind, lazy, fields } = options;
@@ -66,6 +62,13 @@ export class Informer implements WatchEffects {
       labelSelector: formatSelector(kind.selection.selector),
       fieldSelector: nameSelector(kind.selection.name),
     };
+    this.lag = new Lag({
+      position: () => this.store.position,
+      // On the watch's own connection, so that both reach the same API server.
+      revision: async () =>
+        this.fault ? undefined : options.stream.revision(kind, options.namespace, this.selectors.fieldSelector),
+      reconnect: () => this.reconnect(),
+    });
     this.actor = createActor(watchMachine, { input: this });
   }
 
@@ -74,7 +77,7 @@ export class Informer implements WatchEffects {
   }
 
   stop(): void {
-    clearTimeout(this.barrierTimer);
+    this.lag.stop();
     this.actor.stop();
   }
 
@@ -84,19 +87,6 @@ export class Informer implements WatchEffects {
 
   get lazy(): boolean {
     return Boolean(this.options.lazy);
-  }
-
-  /** Whether this cache may still be behind that of the replica from which a shard was taken. */
-  get lagging(): boolean {
-    return this.barriersAwaited > 0 || isNewer(this.barrier, this.store.position);
-  }
-
-  /** Counts as lagging until the watch has passed everything that has been written up to now. */
-  catchUp(): void {
-    if (!this.synced || this.barrierTimer) return;
-    this.barriersAwaited++;
-    // Not at once: a takeover has more urgent requests to make, and more shards may be on their way.
-    this.barrierTimer = setTimeout(() => void this.findBarrier(), 500).unref();
   }
 
   /** Takes an object from a reply, and its whole `entry` if the caller has made one already. */
@@ -138,10 +128,11 @@ export class Informer implements WatchEffects {
     const { stream, namespace, lazy, fields, log } = this.options;
     try {
       const request = { ...this.selectors, namespace, metadataOnly: lazy, signal };
+      const askedAt = performance.now();
       const listed = await stream.list(this.kind, request, (object): Entry => toEntry(object, !lazy, fields));
       const { fault } = this;
       [this.synced, this.fault, this.heardAt] = [true, undefined, performance.now()];
-      if (isNewer(this.store.position, listed.resourceVersion)) this.barrier = '0';
+      this.lag.listed(askedAt);
       this.store.replace(listed.items, listed.resourceVersion);
       if (fault) log.info(`${this.kind.kind} can be read now`);
       if (fault) this.topics.touchAll();
@@ -153,8 +144,8 @@ export class Informer implements WatchEffects {
   }
 
   async watch(signal: AbortSignal): Promise<WatchEnd> {
-    const timeoutSeconds = this.wantsBookmark ? BOOKMARK_SECONDS : Math.round(WATCH_SECONDS * (1 + Math.random() / 4));
-    this.wantsBookmark = false;
+    const { awaited } = this.lag;
+    const timeoutSeconds = awaited ? 1 : Math.round(WATCH_SECONDS * (1 + Math.random() / 4));
     const request = new AbortController();
     const abort = (): void => request.abort(new Error('the watch went silent'));
     const silence = setTimeout(abort, SILENCE_MS).unref();
@@ -180,6 +171,7 @@ export class Informer implements WatchEffects {
       // A server that closes every watch at once must not be asked in a loop.
       if (this.store.position === from && performance.now() - started < 1000)
         throw new Error('the watch closed at once');
+      if (this.store.position === from) this.lag.quietSince(awaited);
       this.failures = 0;
       return 'ok';
     } catch (error) {
@@ -193,21 +185,6 @@ export class Informer implements WatchEffects {
   retryDelay(): number {
     const wait = this.retryAfter ?? Math.min(25 * 2 ** this.failures, this.fault ? 3000 : 1500);
     return wait * (1 + Math.random() / 4);
-  }
-
-  private async findBarrier(): Promise<void> {
-    const { client, namespace } = this.options;
-    this.barrierTimer = undefined;
-    try {
-      const barrier = await client.revision(this.kind, namespace, this.selectors.fieldSelector);
-      if (isNewer(barrier, this.barrier)) this.barrier = barrier;
-    } catch {
-      if (!this.fault && this.actor.getSnapshot().status === 'active') this.catchUp();
-    }
-    if (--this.barriersAwaited || !this.lagging) return;
-    // A quiet watch would learn its position only from the next bookmark, a minute away.
-    this.wantsBookmark = true;
-    this.reconnect();
   }
 
   private take(line: string): void {

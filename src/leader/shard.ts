@@ -61,7 +61,8 @@ export class ShardHolder implements ShardEffects {
     if (!(await leases.writeShard(shard, record))) throw new Error('the Lease has changed');
     signal.throwIfAborted();
     this.fenceable = fenceable;
-    const terms = { shard, epoch, member: claimant.id, stamped, origin, safeAt } as const;
+    const writtenUntil = origin === 'fresh' ? 0 : origin === 'drained' ? last!.changedAt : Infinity;
+    const terms = { shard, epoch, member: claimant.id, stamped, origin, safeAt, writtenUntil } as const;
     this.tenure = new Tenure(terms, clock.now, () => claimant.heartbeat.deadline);
     if (origin !== 'abandoned') this.tenure.openTo = 'all';
     workload.acquired(this.tenure);

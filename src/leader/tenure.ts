@@ -15,6 +15,8 @@ export interface TenureTerms {
   origin: 'fresh' | 'drained' | 'abandoned';
   /** When the last holder is sure to have stopped. */
   safeAt: number;
+  /** A cache that was listed after this has all the last holder's writes. */
+  writtenUntil: number;
 }
 
 /** One member's hold on one shard, for one epoch. Every write for the shard's objects passes through it. */

@@ -184,7 +184,15 @@ export class Replica {
   private runAlone(): void {
     this.entered('active');
     if (!this.services.plan) return;
-    const terms = { shard: 0, epoch: 0, member: this.id, stamped: false, origin: 'fresh', safeAt: 0 } as const;
+    const terms = {
+      shard: 0,
+      epoch: 0,
+      member: this.id,
+      stamped: false,
+      origin: 'fresh',
+      safeAt: 0,
+      writtenUntil: 0,
+    } as const;
     const tenure = new Tenure(
       terms,
       () => 0,

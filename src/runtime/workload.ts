@@ -18,7 +18,7 @@ export class ShardWorkload implements Workload {
 
   acquired(tenure: Tenure): void {
     const { services, supervisors, switchboard } = this.replica;
-    if (tenure.terms.origin !== 'fresh') for (const informer of services.cache.informers) informer.catchUp();
+    for (const { lag } of services.cache.informers) lag.catchUpTo(tenure.terms.writtenUntil);
     this.held.set(tenure, switchboard?.answerFor(tenure.shard));
     for (const supervisor of supervisors) if (supervisor.blueprint.sharded) supervisor.acquire(tenure);
   }
@@ -27,7 +27,7 @@ export class ShardWorkload implements Workload {
     const { supervisors, services, metrics } = this.replica;
     const { origin } = tenure.terms;
     // The last holder may have written until this moment.
-    if (origin === 'abandoned') for (const informer of services.cache.informers) informer.catchUp();
+    if (origin === 'abandoned') for (const { lag } of services.cache.informers) lag.catchUpTo(Infinity);
     for (const supervisor of supervisors) supervisor.open(tenure);
     if (this.announced.has(tenure)) return;
     this.announced.add(tenure);
