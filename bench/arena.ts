@@ -72,24 +72,27 @@ export class Arena {
   /** Follows the job's ConfigMaps from now on, with as little work as it can: it shares the cores. */
   async follow(): Promise<Progress> {
     const progress = new Progress(this);
-    const query = {
-      watch: true,
-      resourceVersion: await this.client.revision(ConfigMap),
-      fieldSelector: `metadata.name=${NAME}`,
-    };
-    let partial = '';
-    const onText = (text: string): void => {
-      const lines = (partial + text).split('\n');
-      partial = lines.pop();
-      for (const line of lines)
-        progress.saw(/"namespace":"([^"]+)"/.exec(line)?.[1], line.includes('BEGIN CERTIFICATE'));
-    };
     const { signal } = progress.stopper;
-    void this.client
-      .text({ path: '/api/v1/configmaps', query, onText, signal, timeout: 3_600_000, retries: 0 })
-      .catch((error) => {
-        if (!signal.aborted) throw error;
-      });
+    let resourceVersion = await this.client.revision(ConfigMap);
+    const watch = async (): Promise<void> => {
+      let partial = '';
+      const onText = (text: string): void => {
+        const lines = (partial + text).split('\n');
+        partial = lines.pop();
+        for (const line of lines) {
+          if (line.startsWith('{"type":"ERROR"')) throw new Error(line);
+          resourceVersion = /"resourceVersion":"(\d+)"/.exec(line)[1];
+          progress.saw(/"namespace":"([^"]+)"/.exec(line)[1], line.includes('BEGIN CERTIFICATE'));
+        }
+      };
+      const query = { watch: true, resourceVersion, fieldSelector: `metadata.name=${NAME}` };
+      await this.client.text({ path: '/api/v1/configmaps', query, onText, signal, timeout: 3_600_000, retries: 0 });
+      // The server ends a watch whose reader has fallen behind.
+      return watch();
+    };
+    watch().catch((error) => {
+      if (!signal.aborted) throw error;
+    });
     return progress;
   }
 }

@@ -89,7 +89,7 @@ async function runOnce(arena: Arena, name: string): Promise<Result> {
   const [startedAt, serverBefore] = [performance.now(), serverCpu()];
   const { pid, stop, replica } = await contenders[name].start(arena);
   const fresh = name === 'troupe' ? freshChanges(progress) : undefined;
-  await eventually(() => progress.converged, { timeout: 1_800_000 });
+  await eventually(() => progress.converged, { timeout: 600_000 });
   const result: Result = {
     'seconds from launch': (progress.lastAt - startedAt) / 1000,
     'seconds from first write': (progress.lastAt - progress.firstAt) / 1000,

@@ -52,7 +52,7 @@ test.serial('a NATS restart and a NATS partition evict nobody', async (t) => {
 
 test.serial('three replicas hold 11, 11 and 10 shards, and when idle only renew their Leases', async (t) => {
   t.deepEqual((await counts(main)).sort(), [10, 11, 11]);
-  // A hand-off is followed by a few reads, and by a short watch that ends at a bookmark.
+  // A hand-off is followed by a few reads, and by short watches until the caches have caught up.
   const members = main.replicas.map(({ member }) => member);
   const isOwn = ({ member }) => members.includes(member);
   const requests = await eventually(async () => {
