@@ -6,6 +6,8 @@ export interface Entry {
   object: KubeObject;
   /** False if only a stub is held. */
   whole: boolean;
+  /** Set on the stub of an object that `hasNewSpec`. */
+  behind?: true;
   /** The fields that the object's Troupe controller manages, as JSON. */
   managed: string | undefined;
   /** Its keys in the cache's declared indexes, which outlast its body. */
@@ -46,8 +48,14 @@ function project(value: unknown, tree: FieldTree): unknown {
   return kept;
 }
 
+/** Whether its status is about an earlier generation. */
+export function hasNewSpec({ metadata, status }: KubeObject & { status?: { observedGeneration?: unknown } }): boolean {
+  return (status?.observedGeneration ?? metadata.generation) !== metadata.generation;
+}
+
 /** Enough to select an object, to know whose it is and to delete it. No controller is ever given one. */
-export function stubOf({ apiVersion, kind, metadata }: KubeObject, indexKeys?: Entry['indexKeys']): Entry {
+export function stubOf(object: KubeObject, indexKeys?: Entry['indexKeys']): Entry {
+  const { apiVersion, kind, metadata } = object;
   const { name, namespace, uid, resourceVersion, labels, deletionTimestamp } = metadata;
   const controller = metadata.ownerReferences?.find((reference) => reference.controller);
   // Names decide whose it is.
@@ -55,7 +63,9 @@ export function stubOf({ apiVersion, kind, metadata }: KubeObject, indexKeys?: E
   const own = Object.entries(metadata.annotations ?? {}).filter(([key]) => key.startsWith('troupe.dev/'));
   const annotations = own.length ? Object.fromEntries(own) : undefined;
   const kept = { name, namespace, uid, resourceVersion, labels, annotations, ownerReferences, deletionTimestamp };
-  return { object: { apiVersion, kind, metadata: kept }, whole: false, managed: undefined, indexKeys };
+  const stub: Entry = { object: { apiVersion, kind, metadata: kept }, whole: false, managed: undefined, indexKeys };
+  // Few are, so the rest do not pay for the field.
+  return hasNewSpec(object) ? { ...stub, behind: true } : stub;
 }
 
 export function toEntry(raw: KubeObject, fields?: FieldTree): Entry {

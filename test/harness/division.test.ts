@@ -109,6 +109,18 @@ test.serial('a shard that comes back soon is not fetched again', async (t) => {
 
 const hasNoBulk = (it) => it.network.fail(({ verb, query }) => verb === 'list' && query.limit === '500', 'hangs');
 
+test.serial('a newcomer serves what changed before it started, without waiting for the bulk', async (t) => {
+  const it = await pair(t);
+  const [name] = inShard(1);
+  it.seize(1, it.first);
+  it.storage.patch(Thing, at(name), { spec: { value: 'second' } });
+  const newcomer = await it.start(controller(copier));
+  hasNoBulk(it);
+  it.seize(1, newcomer)();
+  await it.until(() => it.copyOf(name) === 'second read');
+  t.deepEqual(it.wholeIn(newcomer, Thing), keysOf([name]));
+});
+
 test.serial('what changes around a takeover is served while the bulk has yet to come', async (t) => {
   const it = await pair(t);
   const [before, after, damaged, poked] = inShard(1);

@@ -3,6 +3,7 @@ import type { Kind } from '../../api/kind.js';
 import type { KubeObject } from '../../api/types.js';
 import { EVENT_PREFIX } from '../../chart/events.js';
 import { rawChartOf } from '../../chart/stored.js';
+import { hasNewSpec } from '../../kube/entry.js';
 import { keyOf, refOf, titleOf } from '../../kube/paths.js';
 import type { Change } from '../../kube/store.js';
 import type { Tenure } from '../../leader/tenure.js';
@@ -11,7 +12,6 @@ import type { Blueprint } from '../definition/blueprint.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
 import { labelOnlyOwner, ownerOf, ownerRefOf } from '../definition/ownership.js';
 import type { ObjectActor } from '../object/actor.js';
-import { hasNewSpec } from '../run/status.js';
 import { isLetGo } from '../run/terminating.js';
 import { breathe } from '../support/breathe.js';
 import { same } from '../support/compare.js';
@@ -80,9 +80,10 @@ export class Router {
     }
   }
 
-  /** Those of the objects that changed lately, while they were elsewhere. The latest is first. */
-  changedRecently(keys: readonly string[]): string[] {
-    return this.recent.among(keys);
+  /** Those of the objects that changed while they were elsewhere: the latest first, then any that only a status tells of. */
+  changedElsewhere(keys: readonly string[]): string[] {
+    const behind = keys.filter((key) => this.needs.kinds.isBehind(key));
+    return [...new Set([...this.recent.among(keys), ...behind])];
   }
 
   /**

@@ -200,7 +200,7 @@ export class Supervisor {
 
   private async beginAll(keys: string[], tenure: Tenure | undefined): Promise<void> {
     this.beginning++;
-    for (const key of this.router.changedRecently(keys).slice(0, AHEAD_OF_BULK)) this.router.actorFor(key);
+    for (const key of this.router.changedElsewhere(keys).slice(0, AHEAD_OF_BULK)) this.router.actorFor(key);
     const loading = tenure && this.intake.inBulk(keys);
     if (loading) await loading;
     for (const key of keys) {

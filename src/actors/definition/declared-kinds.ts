@@ -80,6 +80,11 @@ export class DeclaredKinds extends ReadKinds {
     return Boolean(this.forView.find(refOf(key).namespace)?.store.lacksBody(key));
   }
 
+  /** Whether a stub stands for an object whose status is about an earlier generation. */
+  isBehind(key: string): boolean {
+    return Boolean(this.forView.find(refOf(key).namespace)?.store.get(key)?.behind);
+  }
+
   /** The one that holds an object of the `for` kind, or would. */
   informerOf(key: string): Informer {
     const { namespace } = refOf(key);

@@ -6,7 +6,7 @@ import type { Kind } from '../../api/kind.js';
 import type { KubeObject, Manifest, ObjectRef } from '../../api/types.js';
 import { ChartFault } from '../../chart/fault.js';
 import { kindId } from '../../kube/cache.js';
-import { type Entry, managerOf } from '../../kube/entry.js';
+import { type Entry, hasNewSpec, managerOf } from '../../kube/entry.js';
 import { formatJson } from '../../kube/json.js';
 import { keyOf, titleOf } from '../../kube/paths.js';
 import { matches } from '../../kube/selector.js';
@@ -18,7 +18,6 @@ import { isContested, type Streaks } from './fights.js';
 import type { Findings } from './findings.js';
 import { STEPS_ANNOTATION, withHolders } from './holders.js';
 import type { Agreements, Found, Reader, Writer } from './ports.js';
-import { hasNewSpec } from './status.js';
 import { claimLeftovers } from './unions.js';
 import { Blocked, isNamespaceTerminating } from './verdict.js';
 

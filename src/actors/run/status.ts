@@ -27,12 +27,6 @@ export function statusOf(object: KubeObject): Status {
   return isMap(status) ? status : {};
 }
 
-/** Whether its status is about an earlier generation. */
-export function hasNewSpec(object: KubeObject): boolean {
-  const { generation } = object.metadata;
-  return (statusOf(object).observedGeneration ?? generation) !== generation;
-}
-
 /** A CRD of someone else's may let anything be stored there. */
 function conditionsOf({ conditions }: Status): Condition[] {
   return Array.isArray(conditions) ? conditions.filter(isMap) : [];
