@@ -3,6 +3,7 @@ import { ClusterRole, ConfigMap, Lease, ValidatingAdmissionPolicy } from 'kube-t
 import { eventually, startCluster } from 'kube-troupe/testing';
 import { fenceHeaders } from '../src/leader/fence-policy.js';
 import { KubeClient } from '../src/kube/client.js';
+import { weakenedStamps } from './chaos/judge.js';
 import { installGroup, releaseAfterTakeover } from './support/group.js';
 import { sized } from './support/soak.js';
 import { startTroupe } from './support/troupe-command.js';
@@ -98,6 +99,28 @@ test.serial('the tenure list survives an apply, is rebuilt when emptied, and say
   await cluster.kubectl('delete', 'clusterrolebinding', 'generous');
   await group.fenceIs('proven', [replica]);
   t.is(await group.fenceGauge(replica), 1);
+});
+
+test('one starting server behind a balancer does not take the tenure off writes, and a lasting refusal does', async (t) => {
+  const group = await installGroup(cluster, 'balanced', { shards: 2 });
+  t.teardown(group.stop);
+  const [staying, leaving] = await group.startMany(2, { proxy: true });
+  await group.fenceIs('proven', [staying, leaving]);
+  await group.balanced([staying, leaving]);
+  await group.converges(group.onePerShard(), 'first');
+  const listEdits = { verb: 'patch', resource: 'clusterroles' };
+  const refusals = staying.proxy.reply(listEdits, { code: 403 }, { times: 3 });
+  await leaving.stop();
+  await group.converges(group.onePerShard(), 'second');
+  t.is(refusals.caught.length, 3);
+  t.deepEqual(weakenedStamps(staying.logs), []);
+
+  staying.proxy.reply(listEdits, { code: 403 });
+  const joining = await group.start();
+  await group.balanced([staying, joining]);
+  await joining.stop();
+  await group.converges(group.onePerShard(), 'third');
+  t.regex(weakenedStamps(staying.logs)[0], /its tenure list cannot be written/);
 });
 
 test("the group cannot edit its tenure list, and the list's keeper can grant nothing else", async (t) => {

@@ -14,6 +14,8 @@ export interface Finding {
   /** Each is absent if that check refused what it should. */
   policyProblem?: string;
   listProblem?: string;
+  /** A listed tenure was refused for itself, which a starting server never does: it refuses the whole stamp. */
+  unlisted?: boolean;
 }
 
 export interface TrialOptions {
@@ -39,7 +41,7 @@ export async function tryFence(options: TrialOptions, stamping: Stamping): Promi
   await api.watch(listener);
   const passes = Boolean(tenure) && first !== 'unlisted';
   const [policyProblem, list] = await Promise.all([tryPolicy(options, first), tryList(options, passes)]);
-  return { ...list, policyProblem };
+  return { ...list, policyProblem, unlisted: first === 'unlisted' };
 }
 
 async function tryPolicy({ api, keeper }: TrialOptions, first: Answer): Promise<string | undefined> {

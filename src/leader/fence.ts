@@ -188,7 +188,7 @@ export class GroupFence implements Fence {
       const refusedFor = clock.now() - this.refusedSince;
       const isReady = async (): Promise<boolean> => refusedFor > duration * BELIEVE_AFTER || api.serverReady();
       // Behind a balancer, the server that says it is ready need not be the one that refused.
-      const early = this.finding && finding.stamping === 'none' && refusedFor < duration / 2;
+      const early = this.finding && !finding.unlisted && refusedFor < duration / 2;
       if (early || !(await isReady())) throw new Error('the API server may be starting');
       finding = await trial();
       if (!(await isReady())) throw new Error('the API server is starting');

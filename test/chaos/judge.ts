@@ -91,6 +91,13 @@ export function printedErrors(logs: readonly LogLine[]): string[] {
     .map(({ replica = 'a replica', message }) => `${replica} printed: ${message}`);
 }
 
+/** The fence is installed throughout, so a replica that writes without a part of its stamp was misled by a fault. */
+export function weakenedStamps(logs: readonly LogLine[]): string[] {
+  return logs
+    .filter(({ message }) => /^the fence is off|only the policy checks writes/.test(message))
+    .map(({ replica, message }) => `${replica} weakened its stamp: ${message}`);
+}
+
 /** Owners that are still being deleted, or whose status, if the controller keeps one, is not `Ready` and current. */
 export function unfinished(kind: string, owners, hasStatus: boolean): string[] {
   return owners.flatMap(({ metadata, status }) => {

@@ -192,6 +192,7 @@ export async function runChaos(cluster: Cluster, options: ChaosOptions) {
   const heldWrites = struck.some((name) => name.startsWith('writes held'));
   const untried = fence && heldWrites && !Object.values(refused).some(Boolean);
   const charts = judgeCharts(witness.histories(), witness.beginnings, thaws);
+  const logs = group.replicas.flatMap((replica) => replica.logs);
   const offences = [
     ...judge.lateWrites(audit, serverThaws),
     ...judge.namelessWrites(audit, `system:serviceaccount:troupe-system:${GROUP}`),
@@ -200,7 +201,8 @@ export async function runChaos(cluster: Cluster, options: ChaosOptions) {
     ...endState,
     ...judge.neededDeletes(audit, (entry) => workloads.some(({ needs }) => needs(entry))),
     ...judge.writesSince(audit, settledAt),
-    ...judge.printedErrors(group.replicas.flatMap(({ logs }) => logs)),
+    ...judge.printedErrors(logs),
+    ...(fence && tenureList ? judge.weakenedStamps(logs) : []),
     ...(untried ? ['writes were held past a takeover, and the fence refused none'] : []),
   ];
   const writes: Record<string, number> = {};
