@@ -1,6 +1,6 @@
 import test from 'ava';
 import { ClusterRole, ConfigMap, Lease, ValidatingAdmissionPolicy } from 'kube-troupe';
-import { eventually, startCluster } from 'kube-troupe/testing';
+import { eventually, isWrite, startCluster } from 'kube-troupe/testing';
 import { fenceHeaders } from '../src/leader/fence-policy.js';
 import { KubeClient } from '../src/kube/client.js';
 import { weakenedStamps } from './chaos/judge.js';
@@ -202,7 +202,33 @@ test("a holder whose watch is stalled gives a shard up when that shard's Lease i
   t.like(await eventually(() => group.logs(/^released shard/)[0]), { epoch, reason: 'undrained' });
 });
 
-test("with --no-fence a held write lands, and chaos's judge catches it", async (t) => {
+test('a replica that was evicted while it was frozen sends no write before it has asked whether it was', async (t) => {
+  const group = await installGroup(cluster, 'paused', { lease: 30, shards: 2 });
+  t.teardown(group.stop);
+  const [frozen] = await Promise.all([group.start({ proxy: true }), group.start()]);
+  await group.fenceIs('proven', group.replicas);
+  await group.balanced(group.replicas);
+  const names = [group.nameIn((await group.shardsOf(frozen))[0])];
+  await group.converges(names, 'first');
+  await eventually(async () => (await group.read(names[0])).status?.observedGeneration === 1);
+  await group.renewals([frozen], 1);
+  const { member, proxy } = frozen;
+
+  // It will hear of the change, and neither of its eviction nor of the new owner's writes.
+  const deliver = proxy.stallWatches(({ resource }) => resource !== 'mirrors');
+  frozen.kill('SIGSTOP');
+  const leases = proxy.hold({ resource: 'leases' });
+  const writes = proxy.hold((request) => isWrite(request) && request.member === member);
+  await group.converges(names, 'second');
+  frozen.kill('SIGCONT');
+  await eventually(() => writes.caught.length || leases.caught.filter(({ verb }) => verb === 'patch').length > 2);
+  deliver();
+  await leases.release();
+  await eventually(() => frozen.member !== member);
+  t.deepEqual(writes.caught, []);
+});
+
+test("with --no-fence a held write lands, chaos's judge catches it, and the new owner undoes it", async (t) => {
   const group = await installGroup(cluster, 'unfenced', { lease: 4, shards: 2 });
   t.teardown(group.stop);
   const [victim] = await group.startMany(2, { proxy: true, args: ['--no-fence'] });
@@ -212,6 +238,7 @@ test("with --no-fence a held write lands, and chaos's judge catches it", async (
   t.is(answer.code, 201);
   t.is(late.length, 1);
   t.regex(late[0], RegExp(`${victim.member}.*was accepted after`));
+  await eventually(async () => (await group.copies()).length === 1);
 });
 
 test('a live replica that is evicted rejoins, and asks for more patience until suspicion stops moving shards', async (t) => {

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import test from 'ava';
 import { ClusterRole, ConfigMap, Lease } from 'kube-troupe';
-import { eventually, startCluster } from 'kube-troupe/testing';
+import { eventually, isWrite, startCluster } from 'kube-troupe/testing';
 import { KubeClient } from '../src/kube/client.js';
 import { answerOf, fenceHeaders } from '../src/leader/fence-policy.js';
 import { lateWrites } from './chaos/judge.js';
@@ -150,6 +150,38 @@ test.serial(
     );
   },
 );
+
+test.serial('writes that wait for a frozen server overwrite nothing, and what they create is removed', async (t) => {
+  const group = await installGroup(cluster, 'thawed', { shards: 2 });
+  t.teardown(group.stop);
+  const [victim] = await Promise.all([group.start({ proxy: true }), group.start()]);
+  await group.fenceIs('proven', group.replicas);
+  await group.balanced(group.replicas);
+  const name = group.nameIn((await group.shardsOf(victim))[0]);
+  await group.converges([name], 'first');
+  const [change, create] = [0, 1].map((copy) =>
+    victim.proxy.hold((it) => isWrite(it) && it.name === `${name}-${copy}`),
+  );
+  await group.set([name], { value: 'stale', copies: 2 });
+  await Promise.all([change.hit(), create.hit()]);
+  await group.set([name], { value: 'stale', copies: 1 });
+
+  const [other, server] = cluster.apiServers;
+  const kubectl = (...args) => cluster.kubectl('--server', other.url, '-n', group.namespace, ...args);
+  server.freeze();
+  t.teardown(() => server.thaw());
+  victim.kill();
+  await kubectl('patch', 'mirror', name, '--type=merge', '-p', '{"spec":{"value":"second"}}');
+  await eventually(async () => (await kubectl('get', 'cm', `${name}-0`, '-o=jsonpath={.data.value}')) === 'second');
+  const answers = Promise.all([change, create].map((hold) => hold.release({ server: server.url })));
+  server.thaw();
+
+  // Whether the server refuses them depends on how soon its caches catch up.
+  const [[changed], [created]] = await answers;
+  t.true([403, 409].includes(changed.code), changed.body);
+  t.true([403, 201].includes(created.code), created.body);
+  await eventually(async () => (await group.copies()).map(({ data }) => data.value).join() === 'second');
+});
 
 test.serial('a group recovers by itself when etcd is restored from a backup', async (t) => {
   const group = await installGroup(cluster, 'restored', { lease: 4, shards: 4 });

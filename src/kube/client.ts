@@ -24,7 +24,7 @@ export interface Gate {
   check(): void;
   /** An attempt ended in such a way that the server may yet commit it. */
   uncertain(): void;
-  /** Something to wait for before the first attempt, if there is anything. */
+  /** Something to wait for before each attempt, if there is anything. */
   opening?(): Promise<unknown> | undefined;
   /** The milliseconds after which to send a forbidden write again, if the refusal may pass. */
   retryIn?(refusal: ApiError, attempt: number): number | undefined;
@@ -196,9 +196,8 @@ export class KubeClient {
     const onWarning = (header: string): void => warningsIn(header).forEach((it) => this.identity.onWarning?.(it));
     const exchange = { method, path, headers, body, timeout, signal, beforeSend, onText, onWarning };
 
-    const opening = gate?.opening?.();
-    if (opening) await opening;
     for (let attempt = 0, renewed = false; ; attempt++) {
+      for (let opening; (opening = gate?.opening?.());) await opening;
       const access = await this.credentials.get();
       let failure: Error;
       sent = false;

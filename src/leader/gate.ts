@@ -2,6 +2,7 @@ import type { Gate } from '../kube/client.js';
 import { version } from '../telemetry/version.js';
 import { fitsFence } from './claim.js';
 import { answerOf, fenceHeaders } from './fence-policy.js';
+import type { Liveness } from './liveness.js';
 import type { Fence } from './ports.js';
 import { entryOf } from './tenure-list.js';
 import type { Tenure } from './tenure.js';
@@ -26,7 +27,12 @@ export function gateOf(tenure: Tenure): Gate {
 }
 
 /** The same, with the stamp that the tenure was claimed with. `user` is the group's ServiceAccount. */
-export function stampingGateOf(tenure: Tenure, user: string, fence: GateFence): Gate {
+export function stampingGateOf(
+  tenure: Tenure,
+  user: string,
+  fence: GateFence,
+  liveness?: Pick<Liveness, 'afterPause'>,
+): Gate {
   const gate = gateOf(tenure);
   const { shard, epoch, stamped, listed } = tenure.terms;
   if (!stamped) return gate;
@@ -34,7 +40,8 @@ export function stampingGateOf(tenure: Tenure, user: string, fence: GateFence): 
   return {
     ...gate,
     headers: { ...gate.headers, ...fenceHeaders(user, stamp) },
-    opening: () => fence.listing(tenure),
+    // An API server that was paused with this replica would admit its writes, not knowing of the takeover either.
+    opening: () => fence.listing(tenure) ?? liveness?.afterPause(),
     // A server that is starting, or has yet to see the entry, refuses the rightful owner too. So does an emptied list.
     retryIn(refusal, attempt) {
       const answer = answerOf(refusal);

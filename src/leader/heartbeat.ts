@@ -25,6 +25,7 @@ export class Heartbeat {
   private stopped = false;
   private renewTimer: unknown;
   private deadlineTimer: unknown;
+  private readonly askers = new Set<{ since: number; resolve(): void }>();
 
   constructor(
     private readonly clock: Clock,
@@ -61,6 +62,7 @@ export class Heartbeat {
         if (this.clock.now() >= this.deadline) return this.lose('expired');
         if (this.failing) this.recoveredAt = this.clock.now();
         this.sentAt = Math.max(this.sentAt, sentAt);
+        this.answer(sentAt);
         this.watchDeadline();
         this.schedule(this.triedAt + this.duration * RENEW_EVERY - this.clock.now(), () => this.renewNow());
       },
@@ -71,8 +73,18 @@ export class Heartbeat {
     );
   }
 
+  /** Renews now. Resolves once that or a later renewal has succeeded, or the membership is over. */
+  async confirm(): Promise<void> {
+    if (this.stopped) return;
+    await new Promise<void>((resolve) => {
+      this.askers.add({ since: this.clock.now(), resolve });
+      this.renewNow();
+    });
+  }
+
   stop(): void {
     this.stopped = true;
+    this.answer(Infinity);
     this.clock.clearTimeout(this.renewTimer);
     this.clock.clearTimeout(this.deadlineTimer);
   }
@@ -81,6 +93,14 @@ export class Heartbeat {
     if (this.stopped) return;
     this.stop();
     this.duties.lost(reason);
+  }
+
+  private answer(sentAt: number): void {
+    for (const asker of this.askers) {
+      if (asker.since > sentAt) continue;
+      this.askers.delete(asker);
+      asker.resolve();
+    }
   }
 
   private retry(): void {

@@ -14,6 +14,8 @@ export interface Pinger {
   readonly id: string;
   readonly failing: boolean;
   renewNow(): void;
+  /** Resolves once it is known whether it is still a member. */
+  confirm(): Promise<void>;
   /** Resolves to true if the suspect answered. */
   suspect(id: string, reason: string, patience?: number): Promise<boolean>;
 }
@@ -31,6 +33,8 @@ export class Liveness {
   private readonly heard = new Map<string, { generation: number; at: number }>();
   /** Unset while there is nobody to ping. */
   private timer: NodeJS.Timeout | undefined;
+  private roundAt = 0;
+  private confirming: Promise<void> | undefined;
   private stopped = false;
   private answering: { id: string; stop(): void } | undefined;
 
@@ -46,7 +50,21 @@ export class Liveness {
 
   /** Call when the roster may have changed. */
   wake(): void {
-    if (!this.stopped) this.timer ??= setInterval(() => this.round(), PING_MS);
+    if (this.stopped || this.timer) return;
+    this.roundAt = performance.now();
+    this.timer = setInterval(() => this.round(), PING_MS);
+  }
+
+  /** Defined after this process has stood still for long enough to be suspected, until it knows what came of that. */
+  afterPause(): Promise<void> | undefined {
+    if (this.timer && performance.now() - this.roundAt > SILENCE_MS) {
+      this.roundAt = performance.now();
+      const confirming = this.member.confirm().then(() => {
+        if (this.confirming === confirming) this.confirming = undefined;
+      });
+      this.confirming = confirming;
+    }
+    return this.confirming;
   }
 
   stop(): void {
@@ -65,6 +83,8 @@ export class Liveness {
   private round(): void {
     const { bus, member, roster } = this;
     const { id } = member;
+    void this.afterPause();
+    this.roundAt = performance.now();
     if (this.answering?.id !== id) {
       this.answering?.stop();
       const stop = bus.subscribe(subjects.ping(this.group, id), (ping) => {

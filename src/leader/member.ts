@@ -93,6 +93,11 @@ export class GroupMember implements MemberEffects {
     this.heartbeat?.renewNow();
   }
 
+  /** Resolves once it is known whether this is still a member. */
+  async confirm(): Promise<void> {
+    await this.heartbeat?.confirm();
+  }
+
   /** Challenges a member that seems dead, and evicts it if it stays silent. Resolves to true if it answered. */
   async suspect(id: string, reason: string, patience?: number): Promise<boolean> {
     return (await this.detector?.suspect(id, reason, patience)) ?? false;

@@ -141,7 +141,7 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
   };
   const gates = new WeakMap<Tenure, Gate>();
   const gateFor = (tenure: Tenure): Gate => {
-    if (!gates.has(tenure)) gates.set(tenure, stampingGateOf(tenure, user, fence));
+    if (!gates.has(tenure)) gates.set(tenure, stampingGateOf(tenure, user, fence, liveness));
     return gates.get(tenure)!;
   };
   return { member, fence, leases: leases.informer, shardCount, gateFor, leave };

@@ -52,6 +52,8 @@ test('the judge knows each offence outside the audit log', (t) => {
   const calls = [call(1, 7, 0), call(2, 8, 10), call(1, 7, 20), call(1, 7, 110), call(1, 7, 5000)];
   t.is(judge.lateCalls(calls, [{ pid: 7, at: 100 }]).length, 2);
   t.is(judge.printedErrors(['warn', 'error', 'raw'].map((level) => ({ level, message: '' }))).length, 2);
+  const states = ['off: no right', 'unproven: so only the policy checks writes', 'unproven: it cannot be tried'];
+  t.is(judge.weakenedStamps(states.map((state) => ({ message: `the fence is ${state}` }))).length, 2);
 
   const status = { observedGeneration: 1, conditions: [{ type: 'Ready', status: 'True' }] };
   const owners = [{ generation: 1 }, { generation: 2 }, { generation: 1, deletionTimestamp: 'now' }];

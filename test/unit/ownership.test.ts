@@ -1,4 +1,7 @@
+import { setImmediate } from 'node:timers/promises';
 import test from 'ava';
+import { Heartbeat } from '../../src/leader/heartbeat.js';
+import { systemClock } from '../../src/leader/ports.js';
 import { simulate, World } from '../simulation/world.js';
 import { sized } from '../support/soak.js';
 
@@ -102,4 +105,25 @@ test.serial('shards that a member cannot take are rescued, and then stay put', a
   t.true(world.running.every((tenures) => tenures.size === 1));
   await time.advance(40_000);
   t.is(world.shardWrites, before);
+});
+
+test.serial('a member that asks whether it still is one takes no older renewal for the answer', async (t) => {
+  const clock = { ...systemClock, now: () => time, setTimeout() {} };
+  let time = 0;
+  const replies = [];
+  const duties = { renew: () => new Promise((resolve) => replies.push(resolve)), lost() {} };
+  const heartbeat = new Heartbeat(clock, 10_000, time, duties, console);
+  const isAnswered = (asked) => Promise.race([asked.then(() => true), setImmediate(false)]);
+  heartbeat.renewNow();
+  time = 3000;
+  const first = heartbeat.confirm();
+  replies[0](true);
+  t.false(await isAnswered(first));
+  replies[1](true);
+  t.true(await isAnswered(first));
+
+  const second = heartbeat.confirm();
+  replies[2](false);
+  t.true((await isAnswered(second)) && (await isAnswered(heartbeat.confirm())));
+  t.is(heartbeat.deadline, -Infinity);
 });
