@@ -5,11 +5,14 @@ import type { Tenure } from './tenure.js';
 
 type Parts = Pick<FenceApi, 'floors' | 'list' | 'raiseFloors' | 'swapEntries' | 'replaceList' | 'leasedEpochs'>;
 
-/** Runs `send` once at a time, and a moment late, so that shards that arrive together share a write. */
-function shared(clock: Clock, send: () => Promise<void>): () => Promise<void> {
+/** The longest that a shard waits for the claims of others. An edit of the list costs the server several reads of etcd. */
+const GATHER_MS = 50;
+
+/** Runs `send` once at a time, after `gather`, so that shards that arrive together share a write. */
+function shared(gather: () => Promise<void>, send: () => Promise<void>): () => Promise<void> {
   let sending: Promise<void> | undefined;
   return () => {
-    sending ??= pause(clock, 1)
+    sending ??= gather()
       .then(send)
       .finally(() => (sending = undefined));
     return sending;
@@ -19,6 +22,7 @@ function shared(clock: Clock, send: () => Promise<void>): () => Promise<void> {
 /** Keeps the floors and the tenure list up with the shards that this replica holds. It never lowers either. */
 export class FenceKeeper {
   private readonly tenures = new Map<number, Tenure>();
+  private claims = 0;
   private readonly writeFloors: () => Promise<void>;
   private readonly writeList: () => Promise<void>;
 
@@ -27,8 +31,19 @@ export class FenceKeeper {
     private readonly shardCount: number,
     clock: Clock,
   ) {
-    this.writeFloors = shared(clock, () => this.sendFloors());
-    this.writeList = shared(clock, () => this.sendList());
+    const gather = async (): Promise<void> => {
+      const until = clock.now() + GATHER_MS;
+      do await pause(clock, 1);
+      while (this.claims && clock.now() < until);
+    };
+    this.writeFloors = shared(gather, () => this.sendFloors());
+    this.writeList = shared(gather, () => this.sendList());
+  }
+
+  expect(claim: Promise<unknown>): void {
+    const settled = (): void => void this.claims--;
+    this.claims++;
+    claim.then(settled, settled);
   }
 
   hold(tenure: Tenure): void {

@@ -3,7 +3,7 @@ import type { FenceState } from '../api/member.js';
 import type { Logger } from '../api/types.js';
 import { isCovered, isMatched, titleOfWritten, type Written } from './coverage.js';
 import { FenceKeeper } from './fence-keeper.js';
-import type { FenceApi } from './fence-ports.js';
+import type { Answer, FenceApi } from './fence-ports.js';
 import { type Finding, PROOF_MS, tryFence } from './fence-trial.js';
 import { type Clock, type Fence, pause, type Proof, type Stamping } from './ports.js';
 import { entryOf } from './tenure-list.js';
@@ -35,6 +35,7 @@ export class GroupFence implements Fence {
   private finding: Finding | undefined;
   private readonly keeper: FenceKeeper | undefined;
   private readonly raising = new Map<Tenure, Promise<Proof>>();
+  private admission: Promise<Answer> | undefined;
   private checking: Promise<void> | undefined;
   private checkAgain = false;
   private timer: unknown;
@@ -89,6 +90,10 @@ export class GroupFence implements Fence {
     return new Set(beyond.map(([name]) => name));
   }
 
+  expect(claim: Promise<unknown>): void {
+    this.keeper?.expect(claim);
+  }
+
   raise(tenure: Tenure): Promise<Proof> {
     if (!this.keeper || !tenure.terms.stamped) return Promise.resolve(NO_PROOF);
     this.keeper.hold(tenure);
@@ -130,8 +135,10 @@ export class GroupFence implements Fence {
     const tenure = terms.listed ? entryOf(shard, epoch) : undefined;
     if (terms.origin !== 'abandoned') {
       // There is nobody to shut out.
-      const admitted = !tenure || (await api.attempt({ shard, epoch, tenure })) === 'admitted';
-      return admitted ? NO_PROOF : undefined;
+      if (!tenure) return NO_PROOF;
+      // Entries that were listed together pass together, and a write that is refused after all is sent again.
+      this.admission ??= api.attempt({ shard, epoch, tenure }).finally(() => (this.admission = undefined));
+      return (await this.admission) === 'admitted' ? NO_PROOF : undefined;
     }
     const answer = await api.attempt({ shard, epoch: epoch - 1, tenure });
     if (answer === 'admitted' && !this.provable) return NO_PROOF;

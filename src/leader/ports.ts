@@ -92,6 +92,8 @@ export interface Fence {
   floor(shard: number): number;
   /** The controllers that write something which the policy does not see. */
   beyondPolicy(): ReadonlySet<string>;
+  /** A shard is being claimed, and can share the fence's next write if that waits a moment. */
+  expect(claim: Promise<unknown>): void;
   /** Shuts the shard's earlier epochs out, for as long as the tenure lasts. It never rejects. */
   raise(tenure: Tenure): Promise<Proof>;
 }

@@ -70,7 +70,9 @@ export class ShardHolder implements ShardEffects {
       floor: Math.max(fence.floor(shard), last?.highestEpoch ?? 0),
       last: last && { ...last, safeAt: roster.safeAt(last) },
     });
-    if (!(await leases.writeShard(shard, claim.record))) throw new Error('the Lease has changed');
+    const written = leases.writeShard(shard, claim.record);
+    fence.expect(written);
+    if (!(await written)) throw new Error('the Lease has changed');
     signal.throwIfAborted();
     this.claimed = claim;
   }
