@@ -1,14 +1,13 @@
 /** `npm run bench:fence`: what the fence costs, and how long its gaps last. docs/high-availability.md has the method. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
-import { type Cluster, startCluster } from 'kube-troupe/testing';
+import { type Cluster, eventually, startCluster } from 'kube-troupe/testing';
 import { numberFrom } from '../test/support/flags.js';
-import { Lane, watchCopies } from './failover/lane.js';
 import { type Checks, installRig, type Rig } from './fence/rig.js';
+import { stalls } from './fence/stalls.js';
 import { cpuOf, printTable, quantile } from './measure.js';
 
 const BATCH = 100;
-const OBJECTS = 1000;
 const FROZEN_MS = 2000;
 const GIVE_UP_MS = 90_000;
 const MERGE = { method: 'PATCH', contentType: 'application/merge-patch+json' };
@@ -19,9 +18,9 @@ const options = new Command('npm run bench:fence --')
   .option('--takeovers <count>', 'with both servers running', numberFrom(1), 100)
   .option('--freezes <count>', 'of the second server, with a takeover meanwhile', numberFrom(1), 10)
   .option('--restarts <count>', 'of the second server', numberFrom(1), 6)
-  .option('--kills <count>', 'of a replica, in a group that has the machine to itself', numberFrom(1), 30)
+  .option('--restores <count>', 'of etcd, under a running replica', numberFrom(1), 3)
   .parse()
-  .opts<{ batches: number; takeovers: number; freezes: number; restarts: number; kills: number }>();
+  .opts<{ batches: number; takeovers: number; freezes: number; restarts: number; restores: number }>();
 
 /** One write at a time, with the kinds of stamp taking turns so that the machine's drift hits all alike. */
 async function cost(cluster: Cluster, rig: Rig): Promise<object[]> {
@@ -125,27 +124,40 @@ async function restarts({ apiServers: [, server] }: Cluster, rig: Rig): Promise<
   return [gap(`after a restart, in ${answered} answers`, withList), gap('the same with the policy alone', policyAlone)];
 }
 
-/** The whole takeover, with the swap and both proofs on its path. */
-async function kills(cluster: Cluster): Promise<object> {
-  const copies = await watchCopies(cluster);
-  const lane = await Lane.create(cluster, copies, 'kill', OBJECTS);
-  for (let left = options.kills; left; left--) {
-    await lane.measure();
-    await lane.refill();
+/** The holder of shard 0 dies after the backup, and another replica takes the shard, which the restore undoes. */
+async function restores(cluster: Cluster, rig: Rig): Promise<object> {
+  const { group } = rig;
+  const times: number[] = [];
+  let replicas = [await group.start()];
+  for (let left = options.restores; left; left--) {
+    replicas.push(await group.start());
+    const [{ holder, epoch }] = await group.balanced(replicas);
+    await eventually(async () => (await rig.answer(0, 'both', epoch)) === 'admitted');
+    const backup = await cluster.backUpEtcd();
+    replicas.find(({ member }) => member === holder).kill();
+    replicas = replicas.filter(({ member }) => member !== holder);
+    await openFor(rig, 0, 'both', epoch, 20);
+    await backup.restore();
+    times.push(await openFor(rig, 0, 'both', epoch, 20));
   }
-  copies.stop();
-  return { 'median ms': quantile(lane.times, 0.5), 'worst ms': quantile(lane.times, 1) };
+  return gap('after a restore of etcd', times);
 }
 
-async function withCluster(apiServers: number, use: (cluster: Cluster) => Promise<void>): Promise<void> {
+async function withRig(apiServers: number, use: (cluster: Cluster, rig: Rig) => Promise<void>): Promise<void> {
   const cluster = await startCluster({ apiServers, record: false, onProgress: console.error });
-  await use(cluster).finally(() => cluster.stop());
+  try {
+    const rig = await installRig(cluster);
+    await use(cluster, rig).finally(() => rig.stop());
+  } finally {
+    await cluster.stop();
+  }
 }
 
-await withCluster(1, async (cluster) => printTable(`Failover after ${options.kills} kills`, [await kills(cluster)]));
-await withCluster(2, async (cluster) => {
-  const rig = await installRig(cluster);
+await withRig(2, async (cluster, rig) => {
   printTable(`A write, of ${options.batches * BATCH} each`, await cost(cluster, rig));
   printTable('Gaps', [...(await takeovers(rig)), await freezes(cluster, rig), ...(await restarts(cluster, rig))]);
-  rig.stop();
+});
+await withRig(1, async (cluster, rig) => {
+  printTable('Stalled inside the server', await stalls(cluster, rig));
+  printTable('Restored', [await restores(cluster, rig)]);
 });

@@ -9,14 +9,15 @@ import { installGroup } from '../../test/support/group.js';
 const GROUP = 'measured';
 const HOME = 'troupe-system';
 const SHARDS = 32;
+const ABOVE_EVERY_FLOOR = 2 ** 30;
 
-/** Which checks a write is stamped for. With `policy` it is a write of the release before the tenure list. */
-export type Checks = 'none' | 'policy' | 'both';
+/** Which checks can refuse a write. With `policy` it is a write of the release before the tenure list. */
+export type Checks = 'none' | 'policy' | 'list' | 'both';
 export type Rig = Awaited<ReturnType<typeof installRig>>;
 
 /** A group's fence without replicas: the benchmark itself plays the owners of shard 0, with the real requests. */
 export async function installRig(cluster: Cluster) {
-  const { namespace } = await installGroup(cluster, GROUP);
+  const group = await installGroup(cluster, GROUP);
   const clients = await Promise.all(
     cluster.apiServers.map(async ({ url }) =>
       KubeClient.load({ kubeconfig: await cluster.kubeconfigFor({ namespace: HOME, name: GROUP }, url) }),
@@ -28,14 +29,17 @@ export async function installRig(cluster: Cluster) {
   const entries = ['probe.1', ...Array.from({ length: SHARDS }, (_, shard) => entryOf(shard, 1))];
   await api.replaceList(entries, api.list!.version);
   await eventually(() => api.raiseFloors({ 0: 1 }).then(() => true));
-  const collection = `/api/v1/namespaces/${namespace}/configmaps`;
+  const collection = `/api/v1/namespaces/${group.namespace}/configmaps`;
 
   const rig = {
+    group,
+    user: serviceAccountUser(HOME, GROUP),
     collection,
     epoch: 1,
     send(server: number, checks: Checks, epoch: number, request: Request): Promise<string> {
-      const stamp = { shard: 0, epoch, tenure: checks === 'both' ? entryOf(0, epoch) : undefined };
-      const headers = checks === 'none' ? {} : fenceHeaders(serviceAccountUser(HOME, GROUP), stamp);
+      const tenure = checks === 'policy' ? undefined : entryOf(0, epoch);
+      const stamp = { shard: 0, epoch: checks === 'list' ? ABOVE_EVERY_FLOOR : epoch, tenure };
+      const headers = checks === 'none' ? {} : fenceHeaders(rig.user, stamp);
       return clients[server].text({ retries: 0, ...request, gate: { headers, check() {}, uncertain() {} } });
     },
     /** What a server says to a create from this epoch; `undefined` if it fails for another reason than the fence. */
@@ -62,6 +66,7 @@ export async function installRig(cluster: Cluster) {
         return String(answers) === 'admitted,below-floor';
       }),
     stop() {
+      group.stop();
       api.stop();
       for (const client of clients) client.close();
     },
