@@ -11,6 +11,21 @@ const RETIRE_AFTER = 2;
 const DESTROY_AFTER = 5;
 const WINDOW_BYTES = 4 * 1024 * 1024;
 
+const looks = new Set<() => void>();
+let looking: NodeJS.Timeout | undefined;
+
+/** All connections share one timer, since a wake-up costs more than a look. Returns the function that stops it. */
+function lookEverySecond(look: () => void): () => void {
+  looks.add(look);
+  looking ??= setInterval(() => looks.forEach((it) => it()), PING_MS).unref();
+  return () => {
+    looks.delete(look);
+    if (looks.size) return;
+    clearInterval(looking);
+    looking = undefined;
+  };
+}
+
 export interface Session {
   http2: ClientHttp2Session;
   tls: Access['tls'];
@@ -78,12 +93,12 @@ export class Sessions {
       settings: { initialWindowSize: WINDOW_BYTES, enablePush: false },
     });
     const session = { http2, tls, streams: 0, maxStreams: 0 };
-    const pinger = this.keepAsking(session, socket);
+    const stopAsking = this.keepAsking(session, socket);
     // Each stream reports the error to its own caller.
     http2.on('error', () => this.usable.delete(session));
     http2.on('goaway', () => this.usable.delete(session));
     http2.on('close', () => {
-      clearInterval(pinger);
+      stopAsking();
       this.usable.delete(session);
       this.all.delete(session);
     });
@@ -100,7 +115,7 @@ export class Sessions {
   }
 
   /** A connection to a server that has vanished delivers nothing and reports nothing, so a silent one is asked. */
-  private keepAsking(session: Session, socket: TLSSocket): NodeJS.Timeout {
+  private keepAsking(session: Session, socket: TLSSocket): () => void {
     const { http2 } = session;
     let heard = 0;
     let unanswered = 0;
@@ -116,6 +131,6 @@ export class Sessions {
       else if (unanswered++ === 0) http2.ping(() => undefined);
       else if (unanswered > RETIRE_AFTER) this.retire(session);
     };
-    return setInterval(look, PING_MS).unref();
+    return lookEverySecond(look);
   }
 }

@@ -2,7 +2,7 @@ import { type IntervalHistogram, monitorEventLoopDelay } from 'node:perf_hooks';
 import { collectDefaultMetrics, Gauge, type Registry } from 'prom-client';
 
 /** At prom-client's 10 ms, sampling is most of what an idle replica does. */
-const SAMPLE_MS = 100;
+const SAMPLE_MS = 250;
 const NEVER_MS = 2 ** 31 - 1;
 
 const beyondSample = (nanoseconds: number): number => Math.max(0, nanoseconds - SAMPLE_MS * 1e6);

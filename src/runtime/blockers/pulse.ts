@@ -1,6 +1,5 @@
 /** The memory that the main thread and the watchdog share: a count of heartbeats, and whose code is running. */
 
-export const BEAT_MS = 200;
 const BEATS = 0;
 const LENGTH = 1;
 const HEADER_BYTES = 8;
@@ -31,8 +30,14 @@ export class Pulse {
 
   turnTo(suspect: Suspect | undefined): void {
     Atomics.store(this.header, LENGTH, 0);
-    if (suspect)
-      Atomics.store(this.header, LENGTH, this.name.write(`${suspect.controller} ${suspect.uid} ${suspect.key}`));
+    if (!suspect) return;
+    Atomics.store(this.header, LENGTH, this.name.write(`${suspect.controller} ${suspect.uid} ${suspect.key}`));
+    Atomics.notify(this.header, LENGTH);
+  }
+
+  /** Resolves once a controller's code runs, or at once if some is running. */
+  async busy(): Promise<void> {
+    await Atomics.waitAsync(this.header, LENGTH, 0).value;
   }
 
   /** `''` while no controller's code runs. A thread that is not stuck may be caught changing it. */

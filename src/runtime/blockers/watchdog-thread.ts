@@ -1,9 +1,10 @@
 /** Runs in a worker thread, since a blocked main thread can name nobody, and may never come back. */
 import { createWriteStream } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
 import type { Target } from '../../kube/target.js';
 import type { LogFormat, LogLevel } from '../../telemetry/log.js';
-import { BEAT_MS, Pulse, type Suspect, suspectIn } from './pulse.js';
+import { Pulse, type Suspect, suspectIn } from './pulse.js';
 
 export interface WatchdogData {
   memory: SharedArrayBuffer;
@@ -16,6 +17,7 @@ export interface WatchdogData {
 
 type Accuse = (suspect: Suspect) => Promise<void>;
 
+const LOOK_MS = 200;
 /**
  * In looks that found no new heartbeat. They are counted and not timed, since a frozen process stops this thread too.
  * The others evict a silent member after two seconds at the earliest, and its strike must be stored before that.
@@ -26,9 +28,6 @@ const ACCUSE_AFTER = 4;
 const { memory, group, namespace, target, logLevel, logFormat } = workerData as WatchdogData;
 const pulse = new Pulse(memory);
 let member = '';
-let beats = -1;
-/** Since the last heartbeat: in how many looks each suspect was running. */
-const sightings = new Map<string, number>();
 let accuser: Promise<Accuse> | undefined;
 
 /** Loaded on the first suspicion, so that a healthy replica does not pay for a second client. */
@@ -57,18 +56,24 @@ async function prepare(): Promise<Accuse> {
   };
 }
 
-function look(): void {
-  if (pulse.beats !== beats) {
-    beats = pulse.beats;
-    return sightings.clear();
+/** Asks the main thread for a heartbeat, and looks at whose code is running until that comes. */
+async function awaitBeat(): Promise<void> {
+  const { beats } = pulse;
+  const sightings = new Map<string, number>();
+  parentPort!.postMessage('beat');
+  for (await sleep(LOOK_MS); pulse.beats === beats; await sleep(LOOK_MS)) {
+    const sample = pulse.sample();
+    if (!sample) continue;
+    const count = (sightings.get(sample) ?? 0) + 1;
+    sightings.set(sample, count);
+    if (count === PREPARE_AFTER) accuser ??= prepare();
+    if (count === ACCUSE_AFTER) void accuser!.then((accuse) => accuse(suspectIn(sample)));
   }
-  const sample = pulse.sample();
-  if (!sample) return;
-  const count = (sightings.get(sample) ?? 0) + 1;
-  sightings.set(sample, count);
-  if (count === PREPARE_AFTER) accuser ??= prepare();
-  if (count === ACCUSE_AFTER) void accuser!.then((accuse) => accuse(suspectIn(sample)));
 }
 
 parentPort!.on('message', (id: string) => (member = id));
-setInterval(look, BEAT_MS);
+// While no controller's code runs, neither thread wakes for this.
+for (;;) {
+  await pulse.busy();
+  await awaitBeat();
+}

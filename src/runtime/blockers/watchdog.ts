@@ -5,7 +5,7 @@ import type { Logger } from '../../api/types.js';
 import type { Target } from '../../kube/target.js';
 import { defaultFormat } from '../../telemetry/log.js';
 import type { Settings } from '../settings.js';
-import { BEAT_MS, Pulse } from './pulse.js';
+import { Pulse } from './pulse.js';
 import type { WatchdogData } from './watchdog-thread.js';
 
 export interface Watchdog {
@@ -28,14 +28,13 @@ export function startWatchdog(
   worker.on('error', (error) => {
     log.warn(`the watchdog has stopped, so an object that blocks this replica is not named: ${messageOf(error)}`);
   });
+  worker.on('message', () => pulse.beat());
   worker.unref();
-  const heart = setInterval(() => pulse.beat(), BEAT_MS).unref();
   // A program may run replicas of several groups.
   const unfollow = followOrigins((it) => pulse.turnTo(it && controllers.includes(it.controller) ? it : undefined));
   return {
     follow: (member) => worker.postMessage(member),
     stop() {
-      clearInterval(heart);
       unfollow();
       void worker.terminate();
     },
