@@ -14,7 +14,7 @@ import { behindFanOut, fanOut, restingActors, unreadSecrets } from './scale.js';
 import { chartSteps } from './step.js';
 
 const PARTS = ['step', 'fan-out', 'behind', 'large', 'actors', 'secrets', 'workers', 'operator', 'restart', 'heap'];
-const USUAL = ['go', 'troupe', ...(hasRelease ? ['release'] : []), 'client-node', 'bare-fenced'];
+const USUAL = ['go', 'troupe', 'troupe-44-slots', ...(hasRelease ? ['release'] : []), 'client-node', 'bare-fenced'];
 
 function someOf(known: string[]): (text: string) => string[] {
   return (text) =>

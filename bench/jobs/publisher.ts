@@ -33,6 +33,8 @@ export function publisherJob(arena: Arena): Job {
       troupe: { repairs: true, start: () => troupe(arena, 'troupe') },
       release: { repairs: true, start: async () => troupe(arena, 'troupe', await released()) },
       'troupe-1-slot': { start: () => troupe(arena, 'troupe', { env: { BENCH_SLOTS: '1' } }) },
+      // Its backlog may take 33 of them, about as many as the bare loop's writes.
+      'troupe-44-slots': { repairs: true, start: () => troupe(arena, 'troupe', { env: { BENCH_SLOTS: '44' } }) },
       'client-node': { repairs: true, start: () => clientNode(arena, 'client-node') },
       'bare-fenced': { start: () => bare(arena, 'bare') },
       bare: { start: () => bare(arena, 'bare', false) },
