@@ -121,6 +121,22 @@ test.serial('a newcomer serves what changed before it started, without waiting f
   t.deepEqual(it.wholeIn(newcomer, Thing), keysOf([name]));
 });
 
+test.serial('it does so too if it holds that object whole already, for another controller', async (t) => {
+  const it = await pair(t);
+  const name = inShard(1).find((name) => shardOf('watcher', at(name), 2) === 0);
+  it.seize(1, it.first);
+  it.storage.patch(Thing, at(name), { spec: { value: 'second' } });
+  const newcomer = await it.start(controller(copier), controller({ name: 'watcher', status: false, sync() {} }));
+  await it.finish(it.handOver(0, newcomer));
+  await it.until(() => it.wholeIn(newcomer, Thing).includes(`home/${name}`));
+  await it.pass(30_000);
+  hasNoBulk(it);
+  it.network.fail(({ verb, name: asked }) => verb === 'get' && asked !== name, 'hangs');
+  it.seize(1, newcomer)();
+  await it.until(() => it.copyOf(name) === 'second read');
+  t.true(it.wholeIn(newcomer, Thing).length < NAMES.length);
+});
+
 test.serial('what changes around a takeover is served while the bulk has yet to come', async (t) => {
   const it = await pair(t);
   const [before, after, damaged, poked] = inShard(1);

@@ -1,6 +1,7 @@
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { type Cache, isBulky, type View } from '../../kube/cache.js';
+import { hasNewSpec } from '../../kube/entry.js';
 import type { Informer } from '../../kube/informer.js';
 import type { MultiMap } from '../../kube/multimap.js';
 import { refOf } from '../../kube/paths.js';
@@ -80,9 +81,10 @@ export class DeclaredKinds extends ReadKinds {
     return Boolean(this.forView.find(refOf(key).namespace)?.store.lacksBody(key));
   }
 
-  /** Whether a stub stands for an object whose status is about an earlier generation. */
+  /** Whether the object's status is about an earlier generation. Another controller may be keeping it whole. */
   isBehind(key: string): boolean {
-    return Boolean(this.forView.find(refOf(key).namespace)?.store.get(key)?.behind);
+    const entry = this.forView.find(refOf(key).namespace)?.store.get(key);
+    return entry !== undefined && (entry.behind ?? hasNewSpec(entry.object));
   }
 
   /** The one that holds an object of the `for` kind, or would. */
