@@ -61,6 +61,21 @@ function pki(names = 'IP:127.0.0.1') {
   return { server, tls, client: { ca: issuer.cert, cert, key } };
 }
 
+test.serial('a connection is made again although the wall clock has been set back since the last', async (t) => {
+  const { port, restart } = await startNats(t, {});
+  const servers = `127.0.0.1:${port}`;
+  const { bus, warnings, connections } = follow(t, { servers });
+  bus.subscribe('question', ({ respond }) => respond('answer'));
+  await connections(1);
+  const { now } = Date;
+  Date.now = () => now() - 3_600_000;
+  t.teardown(() => void (Date.now = now));
+  await restart({});
+  await connections(2);
+  t.deepEqual(await bus.request('question', {}, 30_000), { outcome: 'reply', value: 'answer' });
+  t.false(warnings.some((text) => text.endsWith('closed')));
+});
+
 test('rotated certificates are taken up, and until then the log says what is wrong', async (t) => {
   const [before, after] = [pki(), pki()];
   const { port, restart } = await startNats(t, { tls: { ...before.tls, verify: true } });

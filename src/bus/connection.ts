@@ -199,7 +199,8 @@ export class Bus extends EventEmitter<BusEvents> {
         for (const start of this.subscribers) start(connection);
         void this.follow(connection);
         this.up();
-        this.down(messageOf((await connection.closed()) ?? 'closed'));
+        const failure = await connection.closed();
+        if (failure || this.connected) this.down(messageOf(failure ?? 'closed'));
       } catch (error) {
         this.down(messageOf(error));
       }
@@ -207,16 +208,22 @@ export class Bus extends EventEmitter<BusEvents> {
     }
   }
 
-  /** The client does not say why it cannot reconnect, such as a certificate that has expired, so this finds out. */
+  /**
+   * The client does not say why it cannot reconnect, such as a certificate that has expired, so this finds out.
+   * It also spaces its attempts by the wall clock, and makes none while that is set back. So one that stays down
+   * beside a server that answers is replaced.
+   */
   private async diagnose(lost: NatsConnection): Promise<void> {
     const { generation } = this;
     const isStillDown = (): boolean => this.generation === generation && !lost.isClosed();
-    for (;;) {
+    for (let answers = 0; ;) {
       await sleep(DIAGNOSE_MS, undefined, { ref: false });
       if (!isStillDown()) return;
       try {
         await (await connect({ ...this.options, reconnect: false })).close();
+        if (++answers > 1 && isStillDown()) return await lost.close();
       } catch (error) {
+        answers = 0;
         if (isStillDown()) this.emit('failing', messageOf(error));
       }
     }
