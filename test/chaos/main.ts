@@ -1,4 +1,5 @@
 import { randomInt } from 'node:crypto';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
 import { startCluster } from 'kube-troupe/testing';
 import { numberFrom } from '../support/flags.js';
@@ -35,6 +36,12 @@ try {
   const { transitions, timers, events, steps } = report.charts;
   console.log(`charts: ${transitions} transitions, ${timers} by timers and ${events} by events; ${steps} steps begun`);
   console.log(`seed ${seed}: ${offences.length} offences`);
+  if (offences.length) {
+    const file = `.cache/chaos-${seed}.json`;
+    mkdirSync('.cache', { recursive: true });
+    writeFileSync(file, JSON.stringify(report.evidence));
+    console.log(`the audit log and the replicas' logs are in ${file}`);
+  }
   process.exitCode = offences.length ? 1 : 0;
 } finally {
   await cluster.stop();

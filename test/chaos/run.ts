@@ -213,5 +213,6 @@ export async function runChaos(cluster: Cluster, options: ChaosOptions) {
   group.stop();
   ledger.stop();
   witness.stop();
-  return { offences, struck, refused, writes, moves, remade, calls: ledger.calls.length, charts: charts.counts };
+  const counts = { refused, writes, moves, remade, calls: ledger.calls.length, charts: charts.counts };
+  return { offences, struck, ...counts, evidence: { audit, logs, serverThaws } };
 }
