@@ -13,6 +13,8 @@ import { SyncSecretDefinition } from 'kube-troupe/secret-sync';
 import { eventually, isWrite, startCluster } from 'kube-troupe/testing';
 import { parse, stringify } from 'yaml';
 import { KubeClient } from '../dist/kube/client.js';
+import { gateOf } from '../dist/leader/gate.js';
+import { dryRunTenure } from '../dist/leader/tenure.js';
 import { certificate } from './support/certificates.js';
 import { LAB, startLab } from './support/lab.js';
 import { scene, secret } from './support/secret-sync.js';
@@ -297,4 +299,24 @@ test('a stream that the server refuses unread is sent again, and leaves no write
   const gate = { headers: {}, check() {}, uncertain: () => t.fail('the write was counted as in doubt') };
   t.is(await client.text({ method: 'POST', path: '/', body: {}, retries: 0, gate }), 'created');
   t.is(streams, 2);
+});
+
+test('a write that has no answer when its tenure ends is cancelled, and is not sent again', async (t) => {
+  const [cert, key] = [cluster.tls.certFile, cluster.tls.keyFile].map((file) => readFileSync(file));
+  const streams = [];
+  const server = createSecureServer({ cert, key }).on('stream', (stream) => streams.push(stream.resume()));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const url = `https://127.0.0.1:${server.address().port}`;
+  const client = await KubeClient.load({ kubeconfig: write(kubeconfig({ server: url })) });
+  t.teardown(() => (client.close(), server.close()));
+  const tenure = dryRunTenure('member');
+  const written = client.text({ method: 'POST', path: '/', body: {}, timeout: 600_000, gate: gateOf(tenure) });
+  await eventually(() => streams.length);
+  tenure.end();
+  await t.throwsAsync(written, { name: 'ShardLost' });
+  await eventually(() => streams[0].closed);
+  t.deepEqual(
+    streams.map(({ rstCode }) => rstCode),
+    [constants.NGHTTP2_CANCEL],
+  );
 });

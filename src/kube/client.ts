@@ -20,6 +20,8 @@ export const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=me
 /** Decides whether a write may leave, and stamps it. */
 export interface Gate {
   readonly headers: Record<string, string>;
+  /** Calls back a write that has no answer yet, so that a server which was frozen finds it cancelled. */
+  readonly signal?: AbortSignal;
   /** Throws if the write must not be sent. Called before every attempt. */
   check(): void;
   /** An attempt ended in such a way that the server may yet commit it. */
@@ -194,7 +196,8 @@ export class KubeClient {
       sent = true;
     };
     const onWarning = (header: string): void => warningsIn(header).forEach((it) => this.identity.onWarning?.(it));
-    const exchange = { method, path, headers, body, timeout, signal, beforeSend, onText, onWarning };
+    const cancel = signal ?? gate?.signal;
+    const exchange = { method, path, headers, body, timeout, signal: cancel, beforeSend, onText, onWarning };
 
     for (let attempt = 0, renewed = false; ; attempt++) {
       for (let opening; (opening = gate?.opening?.());) await opening;
@@ -210,7 +213,7 @@ export class KubeClient {
       } catch (cause) {
         if (cause instanceof ApiError) throw cause;
         span?.attempted();
-        if (!signal?.aborted) this.identity.onReply?.(method, '<error>');
+        if (!cancel?.aborted) this.identity.onReply?.(method, '<error>');
         failure = new Error(`${method} ${this.credentials.server.origin}${request.path}: ${messageOf(cause)}`, {
           cause,
         });

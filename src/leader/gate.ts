@@ -21,6 +21,7 @@ export function gateOf(tenure: Tenure): Gate {
   const { shard, epoch, member } = tenure.terms;
   return {
     headers: { 'user-agent': `troupe/${version} member=${member} shard=${shard} epoch=${epoch}` },
+    signal: tenure.signal,
     check: () => tenure.check(),
     uncertain: () => tenure.uncertain(),
   };

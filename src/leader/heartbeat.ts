@@ -5,11 +5,13 @@ import type { Clock } from './ports.js';
 /** Fractions of the Lease duration. The rest after the deadline is the margin for clock drift and slow writes. */
 const RENEW_EVERY = 0.2;
 const RETRY_EVERY = 0.05;
-const RETRY_WHILE_FAILING = 0.1;
+const RETRY_WHILE_STUCK = 0.1;
 const FAILING_AFTER = 0.33;
 const DEADLINE = 0.8;
 /** With a short Lease, a healthy answer would pass for a lost one. */
 const LEAST_PATIENCE_MS = 300;
+/** Finding an API server that answers takes some tries, however short the Lease is. */
+const LEAST_SEARCH_MS = 1300;
 
 interface Duties {
   renew(): Promise<boolean>;
@@ -47,13 +49,19 @@ export class Heartbeat {
     return this.stopped || this.clock.now() - this.sentAt > this.duration * FAILING_AFTER;
   }
 
+  /** Whether it has been failing for so long that others had better take its shards. */
+  get stuck(): boolean {
+    const overdue = this.clock.now() - this.sentAt - this.duration * RENEW_EVERY;
+    return this.stopped || (this.failing && overdue > LEAST_SEARCH_MS);
+  }
+
   /** Does not wait for an earlier renewal, which may be stuck on a dead connection. */
   renewNow(): void {
     const sentAt = this.clock.now();
     if (sentAt >= this.deadline) return this.lose('expired');
     this.triedAt = sentAt;
     // If its API server has vanished without a reset, the member must reach another before the group suspects it.
-    const patience = this.duration * (this.failing ? RETRY_WHILE_FAILING : RETRY_EVERY);
+    const patience = this.duration * (this.stuck ? RETRY_WHILE_STUCK : RETRY_EVERY);
     this.schedule(Math.max(patience, LEAST_PATIENCE_MS), () => this.retry());
     this.duties.renew().then(
       (member) => {

@@ -12,7 +12,7 @@ const NEIGHBOURS = 3;
 /** The member on whose behalf the pings are sent and answered. */
 export interface Pinger {
   readonly id: string;
-  readonly failing: boolean;
+  readonly stuck: boolean;
   renewNow(): void;
   /** Resolves once it is known whether it is still a member. */
   confirm(): Promise<void>;
@@ -88,7 +88,7 @@ export class Liveness {
     if (this.answering?.id !== id) {
       this.answering?.stop();
       const stop = bus.subscribe(subjects.ping(this.group, id), (ping) => {
-        ping.respond({ failing: member.failing });
+        ping.respond({ failing: member.stuck });
       });
       this.answering = { id, stop };
     }

@@ -85,8 +85,8 @@ export class GroupMember implements MemberEffects {
   }
 
   /** Whether its renewals have stopped working. */
-  get failing(): boolean {
-    return this.heartbeat?.failing ?? true;
+  get stuck(): boolean {
+    return this.heartbeat?.stuck ?? true;
   }
 
   renewNow(): void {

@@ -135,7 +135,7 @@ export class ShardHolder implements ShardEffects {
     const { tenure } = this;
     if (!tenure) return;
     this.tenure = undefined;
-    tenure.ended = true;
+    tenure.end();
     this.options.workload.ended(tenure);
   }
 

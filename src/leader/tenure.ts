@@ -1,3 +1,5 @@
+import { setMaxListeners } from 'node:events';
+
 /** The API server gives up on a request after a minute, so an unanswered write may land for that long. */
 const IN_DOUBT_MS = 65_000;
 
@@ -28,10 +30,12 @@ export class Tenure {
   openTo: 'none' | 'fenced' | 'all' = 'none';
   /** Controllers that write something which no proven check covers, and so wait until it is open to all. */
   uncovered: ReadonlySet<string> = new Set();
-  ended = false;
   /** Set once it has been drained with nothing left in flight. */
   drained = false;
   private doubtEnds = -Infinity;
+  private readonly ending = new AbortController();
+  /** Aborts when it ends. */
+  readonly signal: AbortSignal = this.ending.signal;
 
   constructor(
     readonly terms: TenureTerms,
@@ -40,6 +44,11 @@ export class Tenure {
   ) {
     this.shard = terms.shard;
     this.epoch = terms.epoch;
+    setMaxListeners(0, this.signal);
+  }
+
+  get ended(): boolean {
+    return this.signal.aborted;
   }
 
   get valid(): boolean {
@@ -60,6 +69,10 @@ export class Tenure {
 
   check(): void {
     if (!this.valid) throw new ShardLost(`this replica no longer holds shard ${this.shard}`);
+  }
+
+  end(): void {
+    this.ending.abort();
   }
 
   uncertain(): void {

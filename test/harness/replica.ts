@@ -96,7 +96,7 @@ export class SimulatedReplica {
   lose(shard: number) {
     const tenure = this.tenures.get(shard);
     this.tenures.delete(shard);
-    tenure.ended = true;
+    tenure.end();
     this.workload.ended(tenure);
   }
 

@@ -48,7 +48,7 @@ test('a tenure that is open to fenced controllers admits none that is uncovered'
   };
   tenure.uncovered = new Set(['uncovered']);
   t.deepEqual(['none', 'fenced', 'all'].map(admitted), [[], ['covered'], ['covered', 'uncovered', 'outside']]);
-  tenure.ended = true;
+  tenure.end();
   t.deepEqual(admitted('all'), []);
 });
 

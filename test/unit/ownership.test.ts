@@ -127,3 +127,22 @@ test.serial('a member that asks whether it still is one takes no older renewal f
   t.true((await isAnswered(second)) && (await isAnswered(heartbeat.confirm())));
   t.is(heartbeat.deadline, -Infinity);
 });
+
+test.serial('a short Lease leaves a member no fewer tries for another API server before it asks to be evicted', (t) => {
+  const triesWith = (duration) => {
+    let [time, tries] = [0, 0];
+    const timers = new Set();
+    const setTimeout = (run, delay) => [...timers.add({ run, at: time + delay })].at(-1);
+    const clock = { now: () => time, setTimeout, clearTimeout: (timer) => timers.delete(timer) };
+    const duties = { renew: () => (tries++, new Promise(() => {})), reconnect() {}, lost: () => t.fail() };
+    const heartbeat = new Heartbeat(clock, duration, time, duties, console);
+    for (; !heartbeat.stuck; time++) {
+      for (const timer of timers) if (timer.at <= time && timers.delete(timer)) timer.run();
+    }
+    return { tries, time };
+  };
+  t.deepEqual([10_000, 4000].map(triesWith), [
+    { tries: 3, time: 3301 },
+    { tries: 5, time: 2101 },
+  ]);
+});
