@@ -284,31 +284,31 @@ test('a missing kind is an error and not an absence, and a name cannot leave its
   t.is(await opened.get(Secret, { name: 'plain?watch=true' }), undefined);
 });
 
-test('a stream that the server refuses unread is sent again, and leaves no write in doubt', async (t) => {
+async function clientOfStandIn(t, onStream) {
   const [cert, key] = [cluster.tls.certFile, cluster.tls.keyFile].map((file) => readFileSync(file));
-  let streams = 0;
-  const server = createSecureServer({ cert, key }).on('stream', (stream) => {
-    if (!streams++) return stream.on('error', () => {}).close(constants.NGHTTP2_REFUSED_STREAM);
-    stream.respond({ ':status': 201 });
-    stream.end('created');
-  });
+  const server = createSecureServer({ cert, key }).on('stream', onStream);
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const url = `https://127.0.0.1:${server.address().port}`;
   const client = await KubeClient.load({ kubeconfig: write(kubeconfig({ server: url })) });
   t.teardown(() => (client.close(), server.close()));
+  return client;
+}
+
+test('a stream that the server refuses unread is sent again, and leaves no write in doubt', async (t) => {
+  let streams = 0;
+  const client = await clientOfStandIn(t, (stream) => {
+    if (!streams++) return stream.on('error', () => {}).close(constants.NGHTTP2_REFUSED_STREAM);
+    stream.respond({ ':status': 201 });
+    stream.end('created');
+  });
   const gate = { headers: {}, check() {}, uncertain: () => t.fail('the write was counted as in doubt') };
   t.is(await client.text({ method: 'POST', path: '/', body: {}, retries: 0, gate }), 'created');
   t.is(streams, 2);
 });
 
 test('a write that has no answer when its tenure ends is cancelled, and is not sent again', async (t) => {
-  const [cert, key] = [cluster.tls.certFile, cluster.tls.keyFile].map((file) => readFileSync(file));
   const streams = [];
-  const server = createSecureServer({ cert, key }).on('stream', (stream) => streams.push(stream.resume()));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const url = `https://127.0.0.1:${server.address().port}`;
-  const client = await KubeClient.load({ kubeconfig: write(kubeconfig({ server: url })) });
-  t.teardown(() => (client.close(), server.close()));
+  const client = await clientOfStandIn(t, (stream) => streams.push(stream.resume()));
   const tenure = dryRunTenure('member');
   const written = client.text({ method: 'POST', path: '/', body: {}, timeout: 600_000, gate: gateOf(tenure) });
   await eventually(() => streams.length);

@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import test from 'ava';
 import { Heartbeat } from '../../src/leader/heartbeat.js';
 import { systemClock } from '../../src/leader/ports.js';
+import { Timeline } from '../simulation/clock.js';
 import { simulate, World } from '../simulation/world.js';
 import { sized } from '../support/soak.js';
 
@@ -128,21 +129,25 @@ test.serial('a member that asks whether it still is one takes no older renewal f
   t.is(heartbeat.deadline, -Infinity);
 });
 
-test.serial('a short Lease leaves a member no fewer tries for another API server before it asks to be evicted', (t) => {
-  const triesWith = (duration) => {
-    let [time, tries] = [0, 0];
-    const timers = new Set();
-    const setTimeout = (run, delay) => [...timers.add({ run, at: time + delay })].at(-1);
-    const clock = { now: () => time, setTimeout, clearTimeout: (timer) => timers.delete(timer) };
-    const duties = { renew: () => (tries++, new Promise(() => {})), reconnect() {}, lost: () => t.fail() };
-    const heartbeat = new Heartbeat(clock, duration, time, duties, console);
-    for (; !heartbeat.stuck; time++) {
-      for (const timer of timers) if (timer.at <= time && timers.delete(timer)) timer.run();
-    }
-    return { tries, time };
-  };
-  t.deepEqual([10_000, 4000].map(triesWith), [
-    { tries: 3, time: 3301 },
-    { tries: 5, time: 2101 },
-  ]);
-});
+test.serial(
+  'a short Lease leaves a member no fewer tries for another API server before it asks to be evicted',
+  async (t) => {
+    const triesWith = async (duration) => {
+      const time = new Timeline();
+      const clock = {
+        now: () => time.now,
+        setTimeout: (run, delay) => time.after(delay, run),
+        clearTimeout: (timer) => timer && (timer.run = undefined),
+      };
+      let tries = 0;
+      const duties = { renew: () => (tries++, new Promise(() => {})), reconnect() {}, lost: () => t.fail() };
+      const heartbeat = new Heartbeat(clock, duration, time.now, duties, console);
+      while (!heartbeat.stuck) await time.advance(1);
+      return { tries, time: time.now };
+    };
+    t.deepEqual(await Promise.all([10_000, 4000].map(triesWith)), [
+      { tries: 3, time: 3301 },
+      { tries: 5, time: 2101 },
+    ]);
+  },
+);
