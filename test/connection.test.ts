@@ -1,3 +1,4 @@
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -7,6 +8,7 @@ import { connect, createServer as createTcp } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
+import { promisify } from 'node:util';
 import test from 'ava';
 import { ConfigMap, createReader, CustomResourceDefinition, Namespace, Secret, subscribeStatus } from 'kube-troupe';
 import { SyncSecretDefinition } from 'kube-troupe/secret-sync';
@@ -282,6 +284,13 @@ test('a missing kind is an error and not an absence, and a name cannot leave its
   await t.throwsAsync(opened.get(Secret, { name: '../configmaps/a' }), { message: /not a valid name/ });
   await cluster.apply(secret('default', 'plain', {}));
   t.is(await opened.get(Secret, { name: 'plain?watch=true' }), undefined);
+});
+
+test('a reader may be closed while its answers are arriving', async (t) => {
+  // With these, glibc aborts at a use of freed memory that would mostly go unnoticed.
+  const env = { ...process.env, GLIBC_TUNABLES: 'glibc.malloc.tcache_count=0:glibc.malloc.perturb=165' };
+  const args = ['test/fixtures/hasty-reader.js', cluster.kubeconfig];
+  t.like(await promisify(execFile)(process.execPath, args, { env }), { stdout: 'done\n', stderr: '' });
 });
 
 async function clientOfStandIn(t, onStream) {

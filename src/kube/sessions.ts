@@ -26,6 +26,11 @@ function lookEverySecond(look: () => void): () => void {
   };
 }
 
+/** Whoever awaits a reply runs while Node is still reading its connection. Ending one just then corrupts the heap. */
+function afterReading(end: () => void): void {
+  setImmediate(end);
+}
+
 export interface Session {
   http2: ClientHttp2Session;
   tls: Access['tls'];
@@ -62,7 +67,7 @@ export class Sessions {
   retire(session: Session): void {
     this.usable.delete(session);
     // Not sooner, because Node sends no pings on a closing session.
-    if (!session.streams) session.http2.close();
+    if (!session.streams) afterReading(() => session.http2.close());
   }
 
   retireAll(): void {
@@ -76,7 +81,8 @@ export class Sessions {
 
   close(): void {
     this.closed = true;
-    for (const session of this.all) session.http2.destroy();
+    this.usable.clear();
+    afterReading(() => this.all.forEach(({ http2 }) => http2.destroy()));
   }
 
   private async connect(tls: Access['tls']): Promise<void> {
