@@ -2,12 +2,13 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { constants, createSecureServer, type Http2ServerRequest, type Http2ServerResponse } from 'node:http2';
-import { Agent, request as httpsRequest } from 'node:https';
-import type { AddressInfo } from 'node:net';
+import { request as httpsRequest } from 'node:https';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import type { CertificateFiles } from './credentials.js';
 import { type ApiRequest, parseRequest } from './requests.js';
+import { Uplink } from './uplink.js';
 
 export interface ProxyRequest extends ApiRequest {
   body: string;
@@ -58,13 +59,16 @@ export async function startApiRelay(
   handle: Handler,
   onWatch: (watch: OpenWatch, closed: Promise<void>) => void,
 ): Promise<{ url: string; stop(): void }> {
-  const agent = new Agent({ keepAlive: true, noDelay: true, ca: readFileSync(tls.caFile) });
+  const ca = readFileSync(tls.caFile);
+  /** By the client's port. */
+  const uplinks = new Map<number | undefined, Uplink>();
 
   async function serve(incoming: Http2ServerRequest, response: Http2ServerResponse, cut: () => void): Promise<void> {
     const closed = new Promise<void>((resolve) => response.on('close', resolve));
     let abandoned = false;
     void closed.then(() => (abandoned = !response.writableEnded));
     const { method, url: path, rawHeaders } = incoming;
+    const agent = uplinks.get(incoming.socket.remotePort);
     const body = await buffer(incoming);
     const request = { ...parseRequest(method, path, incoming.headers['user-agent']), body: body.toString() };
 
@@ -97,7 +101,7 @@ export async function startApiRelay(
   }
 
   const identity = { cert: readFileSync(tls.certFile), key: readFileSync(tls.keyFile) };
-  const server = createSecureServer({ ...identity, allowHTTP1: true, noDelay: true }, (incoming, response) => {
+  const server = createSecureServer({ ...identity, allowHTTP1: true }, (incoming, response) => {
     const cut = (): void => {
       if (incoming.httpVersionMajor === 2) incoming.stream.close(constants.NGHTTP2_INTERNAL_ERROR);
       else incoming.socket.destroy();
@@ -105,12 +109,28 @@ export async function startApiRelay(
     response.on('error', () => {});
     serve(incoming, response, cut).catch(cut);
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+
+  /** A client's handshake waits for the server's, so that the client can tell a frozen server. */
+  async function accept(client: Socket): Promise<void> {
+    const { remotePort } = client;
+    const uplink = new Uplink(target, ca);
+    uplinks.set(remotePort, uplink);
+    client.on('error', () => {});
+    client.on('close', () => {
+      uplinks.delete(remotePort);
+      uplink.retire();
+    });
+    await uplink.open();
+    server.emit('connection', client);
+  }
+
+  const door = createServer({ pauseOnConnect: true, noDelay: true }, (client) => void accept(client));
+  await once(door.listen(0, '127.0.0.1'), 'listening');
   return {
-    url: `https://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    url: `https://127.0.0.1:${(door.address() as AddressInfo).port}`,
     stop() {
-      server.close();
-      agent.destroy();
+      door.close();
+      for (const uplink of uplinks.values()) uplink.destroy();
     },
   };
 }
