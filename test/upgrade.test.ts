@@ -9,6 +9,7 @@ import { KubeClient } from '../src/kube/client.js';
 import { answerOf, fenceHeaders } from '../src/leader/fence-policy.js';
 import { lateWrites } from './chaos/judge.js';
 import { Mirror } from './fixtures/mirror.js';
+import { startBlindBalancer } from './support/blind-balancer.js';
 import { installGroup, releaseAfterTakeover } from './support/group.js';
 import { builtRelease } from './support/release.js';
 import { testWithRelease } from './support/test-with-release.js';
@@ -150,6 +151,39 @@ test.serial(
     );
   },
 );
+
+async function clientThrough(t, { url }) {
+  const metadata = { namespace: 'default', name: 'pinger' };
+  await cluster.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata });
+  const client = await KubeClient.load({ kubeconfig: await cluster.kubeconfigFor(metadata, url) });
+  t.teardown(() => client.close());
+  return { client, ping: () => client.text({ path: '/livez', accept: '*/*', retries: 0 }) };
+}
+
+test.serial('a connection is found though a balancer gives a frozen server 14 in a row', async (t) => {
+  const [other, server] = cluster.apiServers;
+  let connections = 0;
+  const balancer = await startBlindBalancer(() => (++connections > 14 ? other : server));
+  t.teardown(balancer.stop);
+  const { ping } = await clientThrough(t, balancer);
+  server.freeze();
+  t.teardown(() => server.thaw());
+  t.is(await ping(), 'ok');
+});
+
+test.serial('a client that reconnects through a fault proxy leaves a frozen server behind', async (t) => {
+  const { client, ping } = await clientThrough(t, await cluster.startProxy());
+  // These leave the proxy with idle connections to both servers.
+  await Promise.all(Array.from({ length: 8 }, ping));
+  for (const server of cluster.apiServers) {
+    server.freeze();
+    t.teardown(() => server.thaw());
+    client.reconnect();
+    t.is(await ping(), 'ok');
+    server.thaw();
+    await server.start();
+  }
+});
 
 test.serial('writes that wait for a frozen server overwrite nothing, and what they create is removed', async (t) => {
   const group = await installGroup(cluster, 'thawed', { shards: 2 });

@@ -3,8 +3,11 @@ import type { Access } from './access.js';
 import { hostOf, portOf } from './proxy.js';
 
 const TIMEOUT_MS = 5000;
-const NEXT_ATTEMPT_MS = 250;
-const ATTEMPTS = 8;
+/**
+ * The waits between handshakes. With one of two servers lost each is a coin toss, so many come early, before the group
+ * would evict this member. The rest are for a balancer that needs some seconds to notice.
+ */
+const WAITS_MS = [250, ...Array<number>(14).fill(50), ...Array<number>(7).fill(500)];
 
 /**
  * Opens a TLS connection. A balancer may hand it to a server that has vanished, so while a handshake goes unanswered
@@ -31,7 +34,8 @@ export function dial(server: URL, tls: Access['tls']): Promise<TLSSocket> {
         resolve(socket);
       });
       sockets.push(socket.on('error', fail));
-      if (sockets.length < ATTEMPTS) next = setTimeout(attempt, NEXT_ATTEMPT_MS);
+      const wait = WAITS_MS[sockets.length - 1];
+      if (wait) next = setTimeout(attempt, wait);
     };
     const timeout = setTimeout(() => fail(new Error('connecting timed out')), TIMEOUT_MS).unref();
     attempt();

@@ -12,6 +12,8 @@ const DEADLINE = 0.8;
 const LEAST_PATIENCE_MS = 300;
 /** Finding an API server that answers takes some tries, however short the Lease is. */
 const LEAST_SEARCH_MS = 1300;
+/** A server that is down or starting turns a try away at once, and a balancer may give it many in a row. */
+const SEARCH_EVERY_MS = 75;
 
 interface Duties {
   renew(): Promise<boolean>;
@@ -76,7 +78,8 @@ export class Heartbeat {
       },
       (error: unknown) => {
         this.log.debug(`renewing the member Lease failed: ${messageOf(error)}`);
-        if (!this.stopped && sentAt === this.triedAt) this.schedule(this.duration * RETRY_EVERY, () => this.retry());
+        if (this.stopped || sentAt !== this.triedAt) return;
+        this.schedule(this.stuck ? this.duration * RETRY_EVERY : SEARCH_EVERY_MS, () => this.retry());
       },
     );
   }

@@ -129,25 +129,37 @@ test.serial('a member that asks whether it still is one takes no older renewal f
   t.is(heartbeat.deadline, -Infinity);
 });
 
+/** How often a member tries to renew before it asks to be evicted, and when it asks. */
+async function search(duration, renew) {
+  const time = new Timeline();
+  const clock = {
+    now: () => time.now,
+    setTimeout: (run, delay) => time.after(delay, run),
+    clearTimeout: (timer) => timer && (timer.run = undefined),
+  };
+  let tries = 0;
+  const duties = { renew: () => (tries++, renew()), reconnect() {}, lost() {} };
+  const heartbeat = new Heartbeat(clock, duration, time.now, duties, { debug() {} });
+  while (!heartbeat.stuck) await time.advance(1);
+  const found = { tries, time: time.now };
+  await time.advance(duration);
+  return { ...found, later: tries - found.tries };
+}
+
+test.serial(
+  'a member that is turned away tries many connections before it asks to be evicted, and few after',
+  async (t) => {
+    const refused = () => Promise.reject(new Error('refused'));
+    t.deepEqual(await search(10_000, refused), { tries: 18, time: 3301, later: 10 });
+    t.deepEqual(await search(4000, refused), { tries: 18, time: 2101, later: 6 });
+  },
+);
+
 test.serial(
   'a short Lease leaves a member no fewer tries for another API server before it asks to be evicted',
   async (t) => {
-    const triesWith = async (duration) => {
-      const time = new Timeline();
-      const clock = {
-        now: () => time.now,
-        setTimeout: (run, delay) => time.after(delay, run),
-        clearTimeout: (timer) => timer && (timer.run = undefined),
-      };
-      let tries = 0;
-      const duties = { renew: () => (tries++, new Promise(() => {})), reconnect() {}, lost: () => t.fail() };
-      const heartbeat = new Heartbeat(clock, duration, time.now, duties, console);
-      while (!heartbeat.stuck) await time.advance(1);
-      return { tries, time: time.now };
-    };
-    t.deepEqual(await Promise.all([10_000, 4000].map(triesWith)), [
-      { tries: 3, time: 3301 },
-      { tries: 5, time: 2101 },
-    ]);
+    const unanswered = () => new Promise(() => {});
+    t.like(await search(10_000, unanswered), { tries: 3, time: 3301 });
+    t.like(await search(4000, unanswered), { tries: 5, time: 2101 });
   },
 );
