@@ -2,6 +2,7 @@ import test from 'ava';
 import { startCluster } from 'kube-troupe/testing';
 import { faults } from './faults.js';
 import * as judge from './judge.js';
+import { judgeMembers } from './member-judge.js';
 import { runChaos } from './run.js';
 
 test('the judge finds nothing after every fault has struck once', async (t) => {
@@ -45,6 +46,26 @@ test('the judge counts a refusal only if the write was stale', (t) => {
     ...it,
   }));
   t.deepEqual(judge.refusals([newer, { ...newer, ...unlisted }, ...stale]), { list: 2, policy: 1, starting: 1 });
+});
+
+test('the judge blames a lost membership on one lost API server only if nothing else explains it', (t) => {
+  const span = (victim, from, to) => ({ victim, from, to });
+  const servers = [span(0, 100, 200), span(0, 400, 500), span(1, 450, 460)];
+  const losses = [
+    { member: 'during', seat: 0, at: 150 },
+    { member: 'after', seat: 0, at: 205 },
+    { member: 'long after', seat: 0, at: 211 },
+    { member: 'struck', seat: 1, at: 125 },
+    { member: 'recovered', seat: 1, at: 131 },
+    { member: 'no server', seat: 0, at: 465 },
+  ];
+  const history = { seats: [span(1, 110, 120)], servers, losses };
+  const { offences, exposures } = judgeMembers(history, { seats: 3, servers: 2, aftermath: 10 });
+  t.deepEqual(
+    offences.map((offence) => offence.split(' lost')[0]),
+    ['during', 'after', 'recovered'],
+  );
+  t.is(exposures, 2);
 });
 
 test('the judge knows each offence outside the audit log', (t) => {

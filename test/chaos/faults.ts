@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Dice } from '../support/dice.js';
 import { holdAcrossRestart, holdPastTakeover } from './held-writes.js';
 import type { Scene } from './scene.js';
 
@@ -59,11 +58,5 @@ export const faults: Record<string, (scene: Scene) => Promise<unknown>> = {
   'wall clock off by an hour': async ({ seat }) => seat.replica.kill('SIGUSR2'),
 };
 
-/** Each of these faults once, in sets that strike together. No pair is kept apart. */
-export function deal(dice: Dice, names: readonly string[], together: number): string[][] {
-  const deck = [...names];
-  const draw = (): string => deck.splice(dice.between(0, deck.length - 1), 1)[0];
-  const sets: string[][] = [];
-  while (deck.length) sets.push(Array.from({ length: Math.min(together, deck.length) }, draw));
-  return sets;
-}
+/** These leave the replica at their seat healthy. */
+export const SPARING = ['API server restart', 'API server frozen', 'NATS restart', 'wall clock off by an hour'];

@@ -4,9 +4,8 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually, type Hold, isWrite } from 'kube-troupe/testing';
-import type { Scene } from './scene.js';
+import { PATIENT, type Scene } from './scene.js';
 
-const PATIENT = { timeout: 180_000 };
 const TRIES = 3;
 
 /** Holds the create of a child that its owner then gives up. That passes every precondition: only the fence stops it. */

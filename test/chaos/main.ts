@@ -35,6 +35,7 @@ try {
   );
   const { transitions, timers, events, steps } = report.charts;
   console.log(`charts: ${transitions} transitions, ${timers} by timers and ${events} by events; ${steps} steps begun`);
+  if (apiServers > 1) console.log(`a healthy replica met the loss of one API server ${report.exposures} times`);
   console.log(`seed ${seed}: ${offences.length} offences`);
   if (offences.length) {
     const file = `.cache/chaos-${seed}.json`;

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { ClusterRole } from 'kube-troupe';
 import { type Cluster, eventually, isWrite } from 'kube-troupe/testing';
 import { FastLap, SlowLap } from '../fixtures/laps.js';
@@ -7,55 +6,23 @@ import { Dice } from '../support/dice.js';
 import { installGroup } from '../support/group.js';
 import { judgeCharts } from './chart-judge.js';
 import { startWitness } from './chart-witness.js';
-import { deal, faults } from './faults.js';
+import { type DealOptions, strikeAll } from './dealer.js';
 import * as judge from './judge.js';
 import { startLedger } from './ledger-service.js';
-import type { Scene, Seat, Thaw } from './scene.js';
+import { type History, judgeMembers } from './member-judge.js';
+import { LEASE_MS, PATIENT, SHARDS, type Thaw } from './scene.js';
+import { takeSeat } from './seat.js';
 import { accounts, entries, fluentBits, laps, mirrors, secretCopies, type Workload } from './workloads.js';
 
-export interface ChaosOptions {
-  seed: number;
-  /** However short, every fault strikes once. */
-  minutes: number;
-  /** How many faults strike at once. Default: 2. */
-  together?: number;
-  /** The names of the faults. Default: all. */
-  only?: string[];
+export interface ChaosOptions extends DealOptions {
   fence?: boolean;
   tenureList?: boolean;
-  say?(line: string): void;
 }
 
 const GROUP = 'chaos';
-const LEASE_MS = 4000;
-const SHARDS = 8;
-const PATIENT = { timeout: 180_000 };
-const nodeArgs = ['--import', fileURLToPath(new URL('skewed-clock.js', import.meta.url))];
+const SEATS = 3;
 const fixtures = ['ledger', 'laps'].map((name) => new URL(`../fixtures/${name}.js`, import.meta.url));
 const more = ['secret-sync', 'service-account', 'fluent-bit', ...fixtures];
-
-async function takeSeat(cluster: Cluster, group, index: number, args: string[], thaws: Thaw[]): Promise<Seat> {
-  const [api, nats] = await Promise.all([cluster.startProxy(), cluster.startNatsProxy()]);
-  const baits = Array.from({ length: SHARDS }, (_, shard) => group.nameIn(shard, 'mirror', `bait${index}x`));
-  // As a kubelet would, since a replica cannot start while the API server is down.
-  const start = () => eventually(() => group.start({ proxy: api, nats: nats.url, nodeArgs, args }), PATIENT);
-  const seat: Seat = {
-    api,
-    nats,
-    baits,
-    replica: await start(),
-    async replace(signal) {
-      seat.replica.kill(signal);
-      await seat.replica.exited;
-      seat.replica = await start();
-    },
-    thaw() {
-      thaws.push({ pid: seat.replica.pid, at: performance.now() });
-      seat.replica.kill('SIGCONT');
-    },
-  };
-  return seat;
-}
 
 /** Changes owners, deletes some and spoils children, until stopped. It then gives the number that were made again. */
 function keepChanging(cluster: Cluster, workloads: Workload[], dice: Dice): () => Promise<number> {
@@ -81,48 +48,6 @@ function keepChanging(cluster: Cluster, workloads: Workload[], dice: Dice): () =
     await changing;
     return remade;
   };
-}
-
-/** Deals faults until the time is up, and gives the names of those that struck. */
-async function strikeAll(
-  cluster: Cluster,
-  group,
-  seats: Seat[],
-  serverThaws: number[],
-  options: ChaosOptions,
-): Promise<string[]> {
-  const { seed, minutes, together = 2, only = Object.keys(faults), say } = options;
-  const dice = new Dice(seed);
-  const turns = cluster.apiServers.map((): Promise<unknown> => Promise.resolve());
-  const started = performance.now();
-  const struck: string[] = [];
-
-  async function strike(name: string, seat: Seat): Promise<void> {
-    const lasting = dice.between(200, LEASE_MS * 1.5);
-    const server = dice.between(0, turns.length - 1);
-    const withServer: Scene['withServer'] = (use) =>
-      (turns[server] = turns[server].then(() => use(cluster.apiServers[server])));
-    say?.(`${((performance.now() - started) / 1000).toFixed(1).padStart(7)} s  ${name}, at ${seat.replica.member}`);
-    await faults[name]({
-      cluster,
-      group,
-      seat,
-      dice: new Dice(dice.between(0, 2 ** 30)),
-      lasting,
-      withServer,
-      serverThaws,
-    });
-    struck.push(name);
-  }
-
-  const sets: string[][] = [];
-  while (struck.length < only.length || performance.now() - started < minutes * 60_000) {
-    if (!sets.length) sets.push(...deal(dice, only, together));
-    const first = dice.between(0, seats.length - 1);
-    await Promise.all(sets.shift()!.map((name, index) => strike(name, seats[(first + index) % seats.length])));
-    await sleep(dice.between(0, 1000));
-  }
-  return struck;
 }
 
 async function differencesOf(cluster: Cluster, workloads: Workload[]): Promise<string[]> {
@@ -160,13 +85,16 @@ export async function runChaos(cluster: Cluster, options: ChaosOptions) {
   await Promise.all(workloads.flatMap(({ names, change }) => names.map((name) => change(name, 'start', changes))));
 
   const thaws: Thaw[] = [];
+  const history: History = { seats: [], servers: [], losses: [] };
   const args = fence ? [] : ['--no-fence'];
-  const seats = await Promise.all([0, 1, 2].map((index) => takeSeat(cluster, group, index, args, thaws)));
+  const seats = await Promise.all(
+    Array.from({ length: SEATS }, (_, index) => takeSeat(group, index, args, { thaws, losses: history.losses })),
+  );
   const replicas = () => seats.map(({ replica }) => replica);
   await group.fenceIs(!fence ? 'off' : tenureList ? 'proven' : 'unproven', replicas());
   const stopChanging = keepChanging(cluster, workloads, changes);
   const serverThaws: number[] = [];
-  const struck = await strikeAll(cluster, group, seats, serverThaws, options).finally(stopChanging);
+  const struck = await strikeAll({ cluster, group, serverThaws }, seats, history, options).finally(stopChanging);
   const remade = await stopChanging();
 
   say?.('waiting for the cluster to settle');
@@ -192,12 +120,14 @@ export async function runChaos(cluster: Cluster, options: ChaosOptions) {
   const heldWrites = struck.some((name) => name.startsWith('writes held'));
   const untried = fence && heldWrites && !Object.values(refused).some(Boolean);
   const charts = judgeCharts(witness.histories(), witness.beginnings, thaws);
+  const members = judgeMembers(history, { seats: SEATS, servers: cluster.apiServers.length, aftermath: LEASE_MS });
   const logs = group.replicas.flatMap((replica) => replica.logs);
   const offences = [
     ...judge.lateWrites(audit, serverThaws),
     ...judge.namelessWrites(audit, `system:serviceaccount:troupe-system:${GROUP}`),
     ...judge.lateCalls(ledger.calls, thaws),
     ...charts.offences,
+    ...members.offences,
     ...endState,
     ...judge.neededDeletes(audit, (entry) => workloads.some(({ needs }) => needs(entry))),
     ...judge.writesSince(audit, settledAt),
@@ -214,5 +144,5 @@ export async function runChaos(cluster: Cluster, options: ChaosOptions) {
   ledger.stop();
   witness.stop();
   const counts = { refused, writes, moves, remade, calls: ledger.calls.length, charts: charts.counts };
-  return { offences, struck, ...counts, evidence: { audit, logs, serverThaws } };
+  return { offences, struck, ...counts, exposures: members.exposures, evidence: { audit, logs, serverThaws, history } };
 }

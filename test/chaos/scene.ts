@@ -1,6 +1,10 @@
 import type { ApiServer, Cluster, FaultProxy, Replica, TcpProxy } from 'kube-troupe/testing';
 import type { Dice } from '../support/dice.js';
 
+export const LEASE_MS = 4000;
+export const SHARDS = 8;
+export const PATIENT = { timeout: 180_000 };
+
 /** A place in the group, as a Pod of a Deployment has. Its proxies outlive its processes. */
 export interface Seat {
   replica: Replica;
