@@ -9,6 +9,7 @@ import { cpuOf, printTable, quantile } from './measure.js';
 
 const BATCH = 100;
 const FROZEN_MS = 2000;
+const WAITING = 8;
 const GIVE_UP_MS = 90_000;
 const MERGE = { method: 'PATCH', contentType: 'application/merge-patch+json' };
 
@@ -97,6 +98,34 @@ async function freezes({ apiServers: [, server] }: Cluster, rig: Rig): Promise<o
   return gap('after a thaw', times);
 }
 
+/** Real creates wait for a frozen server through a takeover, and their sender calls every other one back. */
+async function cancellations({ apiServers: [, server] }: Cluster, rig: Rig): Promise<object[]> {
+  const fates = ['cancelled', 'left waiting'];
+  for (let left = options.freezes; left; left--) {
+    await rig.warm(1);
+    server.freeze();
+    const tenure = new AbortController();
+    const writes = Array.from({ length: WAITING * 2 }, (_, index) => {
+      const body = { metadata: { generateName: 'waiting-' }, data: { fate: fates[index % 2] } };
+      const signal = index % 2 ? undefined : tenure.signal;
+      return rig.send(1, 'both', rig.epoch, { method: 'POST', path: rig.collection, body, signal });
+    });
+    const answered = Promise.allSettled(writes);
+    await rig.takeOver();
+    tenure.abort();
+    await sleep(FROZEN_MS);
+    server.thaw();
+    await answered;
+  }
+  await rig.warm(1);
+  const landed = await rig.group.copies();
+  return fates.map((fate) => ({
+    'stale creates': fate,
+    sent: options.freezes * WAITING,
+    landed: landed.filter(({ data }) => data?.fate === fate).length,
+  }));
+}
+
 async function restarts({ apiServers: [, server] }: Cluster, rig: Rig): Promise<object[]> {
   const withList: number[] = [];
   const policyAlone: number[] = [];
@@ -155,6 +184,7 @@ async function withRig(apiServers: number, use: (cluster: Cluster, rig: Rig) => 
 
 await withRig(2, async (cluster, rig) => {
   printTable(`A write, of ${options.batches * BATCH} each`, await cost(cluster, rig));
+  printTable('Waiting for a frozen server', await cancellations(cluster, rig));
   printTable('Gaps', [...(await takeovers(rig)), await freezes(cluster, rig), ...(await restarts(cluster, rig))]);
 });
 await withRig(1, async (cluster, rig) => {
