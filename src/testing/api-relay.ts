@@ -1,11 +1,18 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
-import { constants, createSecureServer, type Http2ServerRequest, type Http2ServerResponse } from 'node:http2';
-import { request as httpsRequest } from 'node:https';
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import {
+  type ClientHttp2Stream,
+  constants,
+  createSecureServer,
+  type Http2ServerRequest,
+  type Http2ServerResponse,
+  type IncomingHttpStatusHeader,
+} from 'node:http2';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { createSecureContext } from 'node:tls';
 import type { CertificateFiles } from './credentials.js';
 import { type ApiRequest, parseRequest } from './requests.js';
 import { Uplink } from './uplink.js';
@@ -32,6 +39,8 @@ export interface OpenWatch {
   cut(): void;
 }
 
+type Head = IncomingHttpHeaders & IncomingHttpStatusHeader;
+
 const PER_CONNECTION = /^(:|(host|connection|keep-alive|transfer-encoding|te|upgrade)$)/;
 
 /** From the raw list, because Node joins repeated headers such as `Impersonate-Group` with commas. */
@@ -47,8 +56,8 @@ function endToEnd(raw: string[]): Record<string, string[]> {
 /** Long enough for a running server to carry out what a client sent before it died. */
 const CANCEL_AFTER_MS = 1000;
 
-function cancelLater(request: ClientRequest): void {
-  const timer = setTimeout(() => request.destroy(), CANCEL_AFTER_MS).unref();
+function cancelLater(request: ClientHttp2Stream): void {
+  const timer = setTimeout(() => request.close(constants.NGHTTP2_CANCEL), CANCEL_AFTER_MS).unref();
   request.on('close', () => clearTimeout(timer));
 }
 
@@ -59,7 +68,7 @@ export async function startApiRelay(
   handle: Handler,
   onWatch: (watch: OpenWatch, closed: Promise<void>) => void,
 ): Promise<{ url: string; stop(): void }> {
-  const ca = readFileSync(tls.caFile);
+  const trust = createSecureContext({ ca: readFileSync(tls.caFile) });
   /** By the client's port. */
   const uplinks = new Map<number | undefined, Uplink>();
 
@@ -68,24 +77,32 @@ export async function startApiRelay(
     let abandoned = false;
     void closed.then(() => (abandoned = !response.writableEnded));
     const { method, url: path, rawHeaders } = incoming;
-    const agent = uplinks.get(incoming.socket.remotePort);
+    const uplink = uplinks.get(incoming.socket.remotePort)!;
     const body = await buffer(incoming);
     const request = { ...parseRequest(method, path, incoming.headers['user-agent']), body: body.toString() };
 
-    const reply = await handle(request, async (server = target) => {
-      const headers = { ...endToEnd(rawHeaders), 'content-length': body.length };
-      const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-        const upstream = httpsRequest(server, { agent, method, path, headers }, resolve);
-        upstream.on('error', reject).end(body);
-        // A frozen server must find the connection closed when it thaws, as it would with no relay between.
-        if (!abandoned) void closed.then(() => abandoned && cancelLater(upstream));
-      });
-      const streams = request.verb === 'watch' && answer.statusCode === 200;
-      if (streams) void closed.then(() => answer.destroy());
-      const content = streams ? answer.on('error', cut) : await buffer(answer);
-      return { code: answer.statusCode!, headers: endToEnd(answer.rawHeaders), body: content };
-    });
+    async function forward(server = target): Promise<Reply> {
+      const upstream = uplink.request(server, { ...endToEnd(rawHeaders), ':method': method, ':path': path });
+      upstream.on('error', () => {}).end(body);
+      // A frozen server must find the request cancelled when it thaws, as it would with no relay between.
+      if (!abandoned) void closed.then(() => abandoned && cancelLater(upstream));
+      const head = await new Promise<Head | void>((resolve) => upstream.on('response', resolve).on('close', resolve));
+      // It crossed the server's GOAWAY, which is no fault of the client's connection.
+      if (upstream.rstCode === constants.NGHTTP2_REFUSED_STREAM) return forward(server);
+      if (!head) throw new Error('the API server did not answer');
+      const { ':status': code = 0, ...headers } = head;
+      if (request.verb === 'watch' && code === 200) {
+        // Node ends a stream that was cut as if it were whole.
+        for (const event of ['end', 'close']) upstream.on(event, () => upstream.rstCode && cut());
+        void closed.then(() => upstream.close(constants.NGHTTP2_CANCEL));
+        return { code, headers, body: upstream };
+      }
+      const content = await buffer(upstream);
+      if (upstream.rstCode) throw new Error("the API server's answer was cut");
+      return { code, headers, body: content };
+    }
 
+    const reply = await handle(request, forward);
     response.writeHead(reply.code, reply.headers);
     const events = reply.body;
     if (!(events instanceof Readable)) return void response.end(events);
@@ -113,14 +130,14 @@ export async function startApiRelay(
   /** A client's handshake waits for the server's, so that the client can tell a frozen server. */
   async function accept(client: Socket): Promise<void> {
     const { remotePort } = client;
-    const uplink = new Uplink(target, ca);
+    const uplink = new Uplink(trust);
     uplinks.set(remotePort, uplink);
     client.on('error', () => {});
     client.on('close', () => {
       uplinks.delete(remotePort);
       uplink.retire();
     });
-    await uplink.open();
+    await uplink.open(target);
     server.emit('connection', client);
   }
 
@@ -128,9 +145,6 @@ export async function startApiRelay(
   await once(door.listen(0, '127.0.0.1'), 'listening');
   return {
     url: `https://127.0.0.1:${(door.address() as AddressInfo).port}`,
-    stop() {
-      door.close();
-      for (const uplink of uplinks.values()) uplink.destroy();
-    },
+    stop: () => void door.close(),
   };
 }

@@ -1,41 +1,40 @@
 import { once } from 'node:events';
-import { Agent, type RequestOptions } from 'node:https';
-import type { Duplex } from 'node:stream';
-import { connect } from 'node:tls';
+import { type ClientHttp2Session, type ClientHttp2Stream, connect, type OutgoingHttpHeaders } from 'node:http2';
+import type { SecureContext } from 'node:tls';
 
 /**
- * @internal A relay's connections for one connection of a client. They are shared with no other, so a client that
+ * @internal A relay's way to the API server for one connection of a client. No other shares it, so a client that
  * reconnects leaves a frozen server behind, as it would with no relay between.
  */
-export class Uplink extends Agent {
-  private first: Duplex | undefined;
+export class Uplink {
+  private readonly sessions = new Map<string, ClientHttp2Session>();
+  private retired = false;
 
-  constructor(
-    private readonly target: string,
-    ca: Buffer,
-  ) {
-    super({ keepAlive: true, noDelay: true, ca });
+  constructor(private readonly secureContext: SecureContext) {}
+
+  /** Resolves once the server has answered a handshake or turned it away, as it will the first request then. */
+  async open(server: string): Promise<void> {
+    await once(this.sessionTo(server), 'connect').catch(() => {});
   }
 
-  /** Resolves once the target has answered a handshake, or turned it away. */
-  async open(): Promise<void> {
-    const { hostname: host, port } = new URL(this.target);
-    const socket = connect({ host, port: Number(port), ca: this.options.ca }).setNoDelay();
-    this.first = socket.on('error', () => {}).on('close', () => (this.first = undefined));
-    // The first request meets the same refusal, and reports it.
-    await once(socket, 'secureConnect').catch(() => {});
+  request(server: string, headers: OutgoingHttpHeaders): ClientHttp2Stream {
+    const stream = this.sessionTo(server).request(headers, { endStream: false });
+    // A held request may outlive its client.
+    return stream.on('close', () => this.retired && this.retire());
   }
 
-  override createConnection(options: RequestOptions): Duplex | null | undefined {
-    const { first } = this;
-    if (!first || String(options.port) !== new URL(this.target).port) return super.createConnection(options);
-    this.first = undefined;
-    return first;
-  }
-
-  /** Keeps no connection that is idle, now or later. */
+  /** Lets its requests finish. It waits a turn, since Node must not end a connection that it is reading. */
   retire(): void {
-    this.maxFreeSockets = 0;
-    for (const socket of [this.first, ...Object.values(this.freeSockets).flat()]) socket?.destroy();
+    this.retired = true;
+    for (const session of this.sessions.values()) if (!session.connecting) setImmediate(() => session.close());
+  }
+
+  private sessionTo(server: string): ClientHttp2Session {
+    const known = this.sessions.get(server);
+    if (known && !known.closed && !known.destroyed) return known;
+    // Each stream reports the error too.
+    const session = connect(server, { secureContext: this.secureContext, maxSessionMemory: 256 }).on('error', () => {});
+    this.sessions.set(server, session);
+    return session;
   }
 }
