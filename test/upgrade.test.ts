@@ -157,10 +157,11 @@ async function clientThrough(t, { url }) {
   await cluster.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata });
   const client = await KubeClient.load({ kubeconfig: await cluster.kubeconfigFor(metadata, url) });
   t.teardown(() => client.close());
-  return { client, ping: () => client.text({ path: '/livez', accept: '*/*', retries: 0 }) };
+  const lane = client.lane('urgent');
+  return { lane, ping: () => lane.text({ path: '/livez', accept: '*/*', retries: 0 }) };
 }
 
-test.serial('a connection is found though a balancer gives a frozen server 14 in a row', async (t) => {
+test.serial('renewals find a connection though a balancer gives a frozen server 14 in a row', async (t) => {
   const [other, server] = cluster.apiServers;
   let connections = 0;
   const balancer = await startBlindBalancer(() => (++connections > 14 ? other : server));
@@ -172,13 +173,13 @@ test.serial('a connection is found though a balancer gives a frozen server 14 in
 });
 
 test.serial('a client that reconnects through a fault proxy leaves a frozen server behind', async (t) => {
-  const { client, ping } = await clientThrough(t, await cluster.startProxy());
+  const { lane, ping } = await clientThrough(t, await cluster.startProxy());
   // These leave the proxy with idle connections to both servers.
   await Promise.all(Array.from({ length: 8 }, ping));
   for (const server of cluster.apiServers) {
     server.freeze();
     t.teardown(() => server.thaw());
-    client.reconnect();
+    lane.reconnect();
     t.is(await ping(), 'ok');
     server.thaw();
     await server.start();

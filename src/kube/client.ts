@@ -5,6 +5,7 @@ import type { KubeObject, ObjectRef } from '../api/types.js';
 import type { RequestSpan, traceRequest } from '../telemetry/trace-request.js';
 import { version } from '../telemetry/version.js';
 import { Credentials } from './credentials.js';
+import type { Pace } from './dial.js';
 import { formatJson, parseJson } from './json.js';
 import { apiPath, collectionPath, objectPath, type Query, withQuery } from './paths.js';
 import { findTarget, type Target, type TargetOptions } from './target.js';
@@ -122,9 +123,10 @@ export class KubeClient {
   constructor(
     readonly credentials: Credentials,
     readonly identity: Identity,
-    private readonly connect = (): Connections => new Transport(credentials),
+    private readonly connect = (pace?: Pace): Connections => new Transport(credentials, pace),
+    pace?: Pace,
   ) {
-    this.transport = connect();
+    this.transport = connect(pace);
   }
 
   static async load(options: TargetOptions = {}): Promise<KubeClient> {
@@ -145,8 +147,8 @@ export class KubeClient {
   }
 
   /** The same client on connections of its own, so that other traffic cannot hold it up. */
-  lane(): KubeClient {
-    const lane = new KubeClient(this.credentials, this.identity, this.connect);
+  lane(pace?: Pace): KubeClient {
+    const lane = new KubeClient(this.credentials, this.identity, this.connect, pace);
     this.lanes.push(lane);
     return lane;
   }

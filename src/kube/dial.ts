@@ -3,17 +3,21 @@ import type { Access } from './access.js';
 import { hostOf, portOf } from './proxy.js';
 
 const TIMEOUT_MS = 5000;
+const times = (count: number, wait: number): number[] => Array<number>(count).fill(wait);
+
 /**
- * The waits between handshakes. With one of two servers lost each is a coin toss, so many come early, before the group
- * would evict this member. The rest are for a balancer that needs some seconds to notice.
+ * The waits between handshakes. With one of two servers lost each is a coin toss, so `urgent` has many within a second.
+ * Only renewals should use it: a server that is merely slow has to answer them all.
  */
-const WAITS_MS = [250, ...Array<number>(14).fill(50), ...Array<number>(7).fill(500)];
+const WAITS_MS = { calm: times(7, 250), urgent: [250, ...times(14, 50), ...times(7, 500)] };
+
+export type Pace = keyof typeof WAITS_MS;
 
 /**
  * Opens a TLS connection. A balancer may hand it to a server that has vanished, so while a handshake goes unanswered
  * more are begun beside it. The first to end decides.
  */
-export function dial(server: URL, tls: Access['tls']): Promise<TLSSocket> {
+export function dial(server: URL, tls: Access['tls'], pace: Pace): Promise<TLSSocket> {
   const options = { ...tls, host: hostOf(server), port: portOf(server), ALPNProtocols: ['h2', 'http/1.1'] };
   const sockets: TLSSocket[] = [];
   let next: NodeJS.Timeout | undefined;
@@ -34,7 +38,7 @@ export function dial(server: URL, tls: Access['tls']): Promise<TLSSocket> {
         resolve(socket);
       });
       sockets.push(socket.on('error', fail));
-      const wait = WAITS_MS[sockets.length - 1];
+      const wait = WAITS_MS[pace][sockets.length - 1];
       if (wait) next = setTimeout(attempt, wait);
     };
     const timeout = setTimeout(() => fail(new Error('connecting timed out')), TIMEOUT_MS).unref();

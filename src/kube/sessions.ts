@@ -1,7 +1,7 @@
 import { type ClientHttp2Session, connect as connectHttp2 } from 'node:http2';
 import type { TLSSocket } from 'node:tls';
 import type { Access } from './access.js';
-import { dial } from './dial.js';
+import { dial, type Pace } from './dial.js';
 
 /** The API server allows about 100 streams on a connection. Any beyond a server's limit would wait unseen. */
 const MAX_STREAMS = 90;
@@ -47,7 +47,10 @@ export class Sessions {
   private connecting?: Promise<void>;
   private closed = false;
 
-  constructor(private readonly server: URL) {}
+  constructor(
+    private readonly server: URL,
+    private readonly pace: Pace,
+  ) {}
 
   /** A connected session with room for one more stream, if there is one. */
   find(tls: Access['tls']): Session | undefined {
@@ -86,7 +89,7 @@ export class Sessions {
   }
 
   private async connect(tls: Access['tls']): Promise<void> {
-    const socket = await dial(this.server, tls);
+    const socket = await dial(this.server, tls, this.pace);
     this.supported = socket.alpnProtocol === 'h2';
     if (!this.supported || this.closed) {
       socket.destroy();

@@ -5,6 +5,7 @@ import type { Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import type { Access, Headers } from './access.js';
 import type { Credentials } from './credentials.js';
+import type { Pace } from './dial.js';
 import { type Session, Sessions } from './sessions.js';
 
 export interface Exchange {
@@ -44,9 +45,12 @@ export class Transport {
   private readonly sessions: Sessions;
   private readonly prefix: string;
 
-  constructor(private readonly credentials: Credentials) {
+  constructor(
+    private readonly credentials: Credentials,
+    pace: Pace = 'calm',
+  ) {
     const { server, target } = credentials;
-    this.sessions = new Sessions(server);
+    this.sessions = new Sessions(server, pace);
     this.sessions.supported = server.protocol === 'https:' && !target.proxy;
     this.prefix = server.pathname.replace(/\/$/, '');
   }

@@ -72,7 +72,7 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
   const roster = new Roster(systemClock);
   const ownAccount = user === serviceAccountUser(namespace, group);
   const fenceApi = settings.fence && ownAccount ? new KubeFenceApi(client.lane(), group, namespace, log) : undefined;
-  const writer = client.lane();
+  const writer = client.lane('urgent');
   const leases = new KubeLeases({
     stream: client.lane(),
     writer,
