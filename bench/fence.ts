@@ -19,7 +19,7 @@ const options = new Command('npm run bench:fence --')
   .option('--takeovers <count>', 'with both servers running', numberFrom(1), 100)
   .option('--freezes <count>', 'of the second server, with a takeover meanwhile', numberFrom(1), 10)
   .option('--restarts <count>', 'of the second server', numberFrom(1), 6)
-  .option('--restores <count>', 'of etcd, under a running replica', numberFrom(1), 3)
+  .option('--restores <count>', 'of etcd, under a running replica', numberFrom(1), 12)
   .parse()
   .opts<{ batches: number; takeovers: number; freezes: number; restarts: number; restores: number }>();
 
