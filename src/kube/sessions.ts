@@ -1,7 +1,7 @@
 import { type ClientHttp2Session, connect as connectHttp2 } from 'node:http2';
 import type { TLSSocket } from 'node:tls';
 import type { Access } from './access.js';
-import { dial, type Pace } from './dial.js';
+import { Dialer, type Pace } from './dial.js';
 
 /** The API server allows about 100 streams on a connection. Any beyond a server's limit would wait unseen. */
 const MAX_STREAMS = 90;
@@ -44,13 +44,16 @@ export class Sessions {
   supported = true;
   private readonly usable = new Set<Session>();
   private readonly all = new Set<Session>();
+  private readonly dialer: Dialer;
   private connecting?: Promise<void>;
   private closed = false;
 
   constructor(
     private readonly server: URL,
-    private readonly pace: Pace,
-  ) {}
+    pace: Pace,
+  ) {
+    this.dialer = new Dialer(server, pace);
+  }
 
   /** A connected session with room for one more stream, if there is one. */
   find(tls: Access['tls']): Session | undefined {
@@ -89,7 +92,7 @@ export class Sessions {
   }
 
   private async connect(tls: Access['tls']): Promise<void> {
-    const socket = await dial(this.server, tls, this.pace);
+    const socket = await this.dialer.dial(tls);
     this.supported = socket.alpnProtocol === 'h2';
     if (!this.supported || this.closed) {
       socket.destroy();
