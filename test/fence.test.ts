@@ -202,6 +202,24 @@ test("a holder whose watch is stalled gives a shard up when that shard's Lease i
   t.like(await eventually(() => group.logs(/^released shard/)[0]), { epoch, reason: 'undrained' });
 });
 
+test("a group's first Lease is made though a try hangs, one fails and a reply is lost", async (t) => {
+  const group = await installGroup(cluster, 'founded', { lease: 4, shards: 1 });
+  t.teardown(group.stop);
+  const proxy = await cluster.startProxy();
+  const first = ({ verb, body }) => verb === 'create' && body.includes('"founded-shard-0"');
+  const faults = [
+    proxy.hold(first, { times: 1 }),
+    proxy.reply(first, { code: 500 }, { times: 1 }),
+    proxy.loseReply(first, { times: 1 }),
+  ];
+  await group.start({ proxy });
+  await group.converges([group.nameIn(0)], 'first');
+  t.deepEqual(
+    faults.map(({ caught }) => caught.length),
+    [1, 1, 1],
+  );
+});
+
 test('a replica that was evicted while it was frozen sends no write before it has asked whether it was', async (t) => {
   const group = await installGroup(cluster, 'paused', { lease: 30, shards: 2 });
   t.teardown(group.stop);
@@ -241,33 +259,37 @@ test("with --no-fence a held write lands, chaos's judge catches it, and the new 
   await eventually(async () => (await group.copies()).length === 1);
 });
 
-test('a live replica that is evicted rejoins, and asks for more patience until suspicion stops moving shards', async (t) => {
-  const group = await installGroup(cluster, 'suspected', { lease: 10, shards: 2 });
-  t.teardown(group.stop);
-  const [suspect, judge] = await Promise.all([group.start({ proxy: true }), group.start()]);
-  await group.fenceIs('proven', group.replicas);
-  await group.balanced(group.replicas);
-  const holdRenewals = () => suspect.proxy.hold({ resource: 'leases', name: suspect.member });
-  t.is(await group.note(suspect, 'grace-ms'), '300');
-
-  for (const grace of ['1200', '4800']) {
-    const { member } = suspect;
-    const renewals = holdRenewals();
-    await eventually(() => group.logs(RegExp(`^evicted ${member}: it cannot renew its Lease`)).length);
-    await renewals.release();
-    await eventually(() => suspect.member !== member);
+// Alone, because it counts evictions, and a proxy that other tests slow down would add one.
+test.serial(
+  'a live replica that is evicted rejoins, and asks for more patience until suspicion stops moving shards',
+  async (t) => {
+    const group = await installGroup(cluster, 'suspected', { lease: 10, shards: 2 });
+    t.teardown(group.stop);
+    const [suspect, judge] = await Promise.all([group.start({ proxy: true }), group.start()]);
+    await group.fenceIs('proven', group.replicas);
     await group.balanced(group.replicas);
-    t.is(await group.note(suspect, 'grace-ms'), grace);
-  }
+    const holdRenewals = () => suspect.proxy.hold({ resource: 'leases', name: suspect.member });
+    t.is(await group.note(suspect, 'grace-ms'), '300');
 
-  const before = await group.shards();
-  const renewals = holdRenewals();
-  await eventually(() => group.note(suspect, 'challenge'));
-  await group.renewals([judge], 1);
-  await renewals.release();
-  await group.renewals([suspect], 1);
-  t.deepEqual(await group.shards(), before);
-});
+    for (const grace of ['1200', '4800']) {
+      const { member } = suspect;
+      const renewals = holdRenewals();
+      await eventually(() => group.logs(RegExp(`^evicted ${member}: it cannot renew its Lease`)).length);
+      await renewals.release();
+      await eventually(() => suspect.member !== member);
+      await group.balanced(group.replicas);
+      t.is(await group.note(suspect, 'grace-ms'), grace);
+    }
+
+    const before = await group.shards();
+    const renewals = holdRenewals();
+    await eventually(() => group.note(suspect, 'challenge'));
+    await group.renewals([judge], 1);
+    await renewals.release();
+    await group.renewals([suspect], 1);
+    t.deepEqual(await group.shards(), before);
+  },
+);
 
 const BURST = sized(1250, 5000);
 

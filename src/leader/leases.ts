@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { CoordinationV1Api, V1Lease } from '@kubernetes/client-node';
-import { hasCode, messageOf } from '../api/errors.js';
+import { ApiError, hasCode, messageOf } from '../api/errors.js';
 import { Lease } from '../api/kinds.js';
 import type { Logger } from '../api/types.js';
 import type { KubeClient } from '../kube/client.js';
@@ -22,6 +23,8 @@ import type { Leases, MemberReport, ShardRecord } from './ports.js';
 import type { Roster } from './roster.js';
 
 export { readGroup } from './lease-format.js';
+
+const FIRST_LEASE_RETRIES = 4;
 
 export interface LeaseOptions {
   /** Connections that nothing else uses: one for the watch, and the one on which `api` sends. */
@@ -78,16 +81,8 @@ export class KubeLeases implements Leases {
     await informer.settled;
     if (informer.fault) throw informer.fault;
     if (this.count) return this.count;
-    const first = {
-      holder: undefined,
-      epoch: 0,
-      duration: options.duration,
-      drained: true,
-      stamped: false,
-      listed: false,
-    };
     const name = shardLeaseName(options.group, 0);
-    if (!(await this.writeShard(0, first, wanted))) await informer.refresh(`${options.namespace}/${name}`);
+    if (!(await this.createFirst(wanted))) await informer.refresh(`${options.namespace}/${name}`);
     if (this.count) return this.count;
     throw new Error(`the Lease ${options.namespace}/${name} is not Troupe's; delete it or choose another --group`);
   }
@@ -166,6 +161,22 @@ export class KubeLeases implements Leases {
     } catch (error) {
       if (hasCode(error, 409)) return false;
       throw error;
+    }
+  }
+
+  /** `false` if the Lease exists, also from a try whose reply was lost. No chart runs yet that would try again. */
+  private async createFirst(count: number): Promise<boolean> {
+    const { duration } = this.options;
+    const first = { holder: undefined, epoch: 0, duration, drained: true, stamped: false, listed: false };
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await this.writeShard(0, first, count);
+      } catch (error) {
+        const refused = error instanceof ApiError && error.code < 500 && error.code !== 429;
+        if (refused || attempt === FIRST_LEASE_RETRIES) throw error;
+        this.reconnect();
+        await sleep(250);
+      }
     }
   }
 

@@ -1,10 +1,13 @@
 import { ConfigMap, Lease } from 'kube-troupe';
 import { eventually, isWrite } from 'kube-troupe/testing';
+import pLimit from 'p-limit';
 import { shardOf } from '../../src/api/identity.js';
 import { lateWrites } from '../chaos/judge.js';
 import { Mirror } from '../fixtures/mirror.js';
 
 const mirrors = new URL('../fixtures/mirror.js', import.meta.url);
+/** A dozen replicas that start at once starve this process, and with it the proxies of those that must renew a Lease. */
+const inTurn = pLimit(3);
 
 /** A group that runs the Mirror controllers in a namespace of its own, or with `more` controllers in all. */
 export async function installGroup(cluster, group, { lease = 10, shards = 32, more = [], install = true } = {}) {
@@ -28,7 +31,9 @@ export async function installGroup(cluster, group, { lease = 10, shards = 32, mo
     install: () => cluster.install({ controllers, group, args: scope }),
     flags: [...scope, '--lease-duration', `${lease}s`, '--shards', String(shards)],
     async start({ args = [], ...options } = {}) {
-      const replica = await cluster.startReplica({ group, controllers, args: [...it.flags, ...args], ...options });
+      const replica = await inTurn(() =>
+        cluster.startReplica({ group, controllers, args: [...it.flags, ...args], ...options }),
+      );
       it.replicas.push(replica);
       return replica;
     },
