@@ -172,6 +172,27 @@ test.serial('renewals find a connection though a balancer gives a frozen server 
   t.is(await ping(), 'ok');
 });
 
+test.serial('renewals keep a connection that answered late, until a new one is ready', async (t) => {
+  const [slow, next] = await Promise.all([cluster.startProxy(), cluster.startProxy()]);
+  next.partition();
+  let connections = 0;
+  const balancer = await startBlindBalancer(() => (connections++ ? next : slow));
+  t.teardown(balancer.stop);
+  const { lane, ping } = await clientThrough(t, balancer);
+  const hold = slow.hold({});
+  const late = ping();
+  await hold.hit();
+  lane.reconnect();
+  const retried = ping();
+  await eventually(() => connections > 1);
+  await hold.release();
+  t.deepEqual([await late, await ping()], ['ok', 'ok']);
+
+  slow.reply({}, { code: 500 });
+  next.heal();
+  t.deepEqual([await retried, await ping()], ['ok', 'ok']);
+});
+
 test.serial('a client that reconnects through a fault proxy leaves a frozen server behind', async (t) => {
   const { lane, ping } = await clientThrough(t, await cluster.startProxy());
   // These leave the proxy with idle connections to both servers.

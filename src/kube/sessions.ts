@@ -46,11 +46,12 @@ export class Sessions {
   private readonly all = new Set<Session>();
   private readonly dialer: Dialer;
   private connecting?: Promise<void>;
+  private standIn?: Session;
   private closed = false;
 
   constructor(
     private readonly server: URL,
-    pace: Pace,
+    private readonly pace: Pace,
   ) {
     this.dialer = new Dialer(server, pace);
   }
@@ -78,6 +79,16 @@ export class Sessions {
 
   retireAll(): void {
     for (const session of this.usable) this.retire(session);
+  }
+
+  /**
+   * A retired session that serves a request after all was only slow, and a handshake is slower still. So it stands in
+   * until another is ready. That is for renewals: a watch leaves a server that answers well but is behind.
+   */
+  served(session: Session): void {
+    if (this.pace !== 'urgent' || this.usable.size || this.closed) return;
+    this.standIn = session;
+    this.usable.add(session);
   }
 
   streamEnded(session: Session): void {
@@ -123,6 +134,8 @@ export class Sessions {
       http2.once('close', () => reject(new Error('the connection was lost')));
     });
     http2.setLocalWindowSize(WINDOW_BYTES);
+    if (this.standIn) this.retire(this.standIn);
+    this.standIn = undefined;
     this.usable.add(session);
   }
 

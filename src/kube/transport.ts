@@ -138,6 +138,7 @@ export class Transport {
     stream.on('response', (reply) => {
       // Node ends a stream that was cut as if it were whole.
       stream.on('end', () => (whole = !stream.rstCode) || listener.fail(lostConnection()));
+      if (reply[':status']! < 300) this.sessions.served(session);
       listener.response(reply[':status']!, reply, stream);
     });
     stream.on('error', fail);
