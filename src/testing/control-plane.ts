@@ -1,15 +1,15 @@
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { get, type RequestOptions } from 'node:https';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { startApiBalancer } from './api-balancer.js';
 import { type AuditSource, auditFlags } from './audit.js';
-import { startBalancer } from './balancer.js';
 import { Child, freePort } from './child.js';
 import { type CertificateFiles, makeCertificate, writeKey, writeKubeconfig } from './credentials.js';
 import { poll } from './eventually.js';
 import type { Program } from './packages.js';
+import { answers, isReady, type Probe } from './probe.js';
 import { findProgram } from './programs.js';
 
 export interface ClusterOptions {
@@ -122,15 +122,6 @@ function withoutEtcdSettings(): NodeJS.ProcessEnv {
 const flags = (values: Record<string, string | number | boolean>): string[] =>
   Object.entries(values).map(([name, value]) => `--${name}=${value}`);
 
-const ANSWER_MS = 3000;
-
-function isAnswered(url: string, options: RequestOptions): Promise<boolean> {
-  return new Promise((resolve, reject) => {
-    const signal = AbortSignal.timeout(ANSWER_MS);
-    get(url, { ...options, signal }, (reply) => resolve(reply.resume().statusCode === 200)).on('error', reject);
-  });
-}
-
 /** An API server refuses a flag that it does not know, and this one is on by default from 1.33. */
 async function uidHeaderFlag(apiServer: string): Promise<Record<string, string>> {
   const { stdout } = await promisify(execFile)(apiServer, ['--version']);
@@ -151,7 +142,7 @@ export interface ControlPlane {
   etcd: ServerProcess;
   etcdData: string;
   apiServers: (ServerProcess & ApiServer & AuditSource)[];
-  stopBalancer(): void;
+  stopBalancer(): Promise<void>;
   nats: ServerProcess;
   controllerManager?: ServerProcess;
 }
@@ -216,22 +207,21 @@ export async function prepareControlPlane(folder: string, options: ClusterOption
     // It refuses Pods in a namespace without a default ServiceAccount, which only the controller manager makes.
     ...(options.controllerManager ? {} : { 'disable-admission-plugins': 'ServiceAccount' }),
   });
-  const request = { ca: readFileSync(tls.caFile), headers: { authorization: `Bearer ${admin}` }, agent: false };
+  const probeOf = (url: string): Probe => ({ url, ca: readFileSync(tls.caFile, 'utf8'), token: admin });
   const apiServers = ports.map((port) => {
     const url = `https://127.0.0.1:${port}`;
     const auditLog = file(`audit-${port}.log`);
     const own = flags({ 'secure-port': port, ...(options.record === false ? {} : auditFlags(folder, auditLog)) });
-    const answers = (path: string): Promise<boolean> => isAnswered(url + path, request);
-    const isReady = async (): Promise<boolean> => (await answers('/readyz')) && answers('/api/v1/namespaces/default');
+    const probe = probeOf(url);
     const server = new ServerProcess(
       'kube-apiserver',
       [...apiServer, ...own, ...(options.apiServerArgs ?? [])],
-      isReady,
+      () => isReady(probe),
       kubernetes,
     );
-    return Object.assign(server, { url, port, auditLog, answers, isReady });
+    return Object.assign(server, { url, auditLog, answers: (path: string) => answers(probe, path) });
   });
-  const balancer = count > 1 ? await startBalancer(apiServers) : undefined;
+  const balancer = count > 1 ? await startApiBalancer(apiServers.map(({ url }) => probeOf(url))) : undefined;
   const { url } = balancer ?? apiServers[0]!;
   const controllerManager = flags({
     kubeconfig: writeKubeconfig(file('controller-manager.kubeconfig'), url, tls.caFile, manager),
@@ -254,7 +244,7 @@ export async function prepareControlPlane(folder: string, options: ClusterOption
     etcd: new ServerProcess('etcd', etcd, /ready to serve client requests/),
     etcdData: file('etcd'),
     apiServers,
-    stopBalancer: () => balancer?.stop(),
+    stopBalancer: async () => balancer?.stop(),
     nats: new ServerProcess('nats-server', [...nats, ...(options.natsArgs ?? [])], /Server is ready/),
     controllerManager: options.controllerManager
       ? new ServerProcess(
