@@ -4,6 +4,7 @@ import { Command, Option } from 'commander';
 import { startCluster } from 'kube-troupe/testing';
 import { numberFrom } from '../support/flags.js';
 import { faults } from './faults.js';
+import { putProxiesFirst } from './priority.js';
 import { runChaos } from './run.js';
 
 const options = new Command('npm run chaos --')
@@ -19,6 +20,7 @@ const options = new Command('npm run chaos --')
 
 const { seed, apiServers } = options;
 console.log(`seed ${seed}, ${apiServers} API server${apiServers > 1 ? 's' : ''}`);
+putProxiesFirst();
 const cluster = await startCluster({ apiServers, controllerManager: ['garbagecollector'], onProgress: console.log });
 try {
   const report = await runChaos(cluster, { ...options, say: console.log });
