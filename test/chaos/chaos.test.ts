@@ -60,12 +60,37 @@ test('the judge blames a lost membership on one lost API server only if nothing 
     { member: 'no server', seat: 0, at: 465 },
   ];
   const history = { seats: [span(1, 110, 120)], servers, losses };
-  const { offences, exposures } = judgeMembers(history, { seats: 3, servers: 2, aftermath: 10 });
+  const { offences, exposures } = judgeMembers(
+    history,
+    { seats: 3, servers: 2, aftermath: 10 },
+    { audit: [], serverThaws: [] },
+  );
   t.deepEqual(
     offences.map((offence) => offence.split(' lost')[0]),
     ['during', 'after', 'recovered'],
   );
   t.is(exposures, 2);
+});
+
+test('the judge blames an overload only if the running servers were slow for most requests', (t) => {
+  const history = { seats: [], servers: [{ victim: 0, from: 0, to: 9000 }], losses: [{ seat: 0, at: 5000 }] };
+  const requests = (count, took, { verb = 'patch', received = 4000 } = {}) =>
+    Array.from({ length: count }, () => ({ verb, received, completed: received + took }));
+  const verdict = (audit, serverThaws = []) => {
+    const { offences, overloads } = judgeMembers(
+      history,
+      { seats: 1, servers: 2, aftermath: 0 },
+      { audit, serverThaws },
+    );
+    return [offences.length, overloads.length];
+  };
+  t.deepEqual(verdict([...requests(6, 501), ...requests(5, 10)]), [0, 1]);
+  t.deepEqual(verdict([...requests(6, 501), ...requests(6, 500)]), [1, 0], 'half were quick');
+  t.deepEqual(verdict(requests(9, 900)), [1, 0], 'too few');
+  t.deepEqual(verdict(requests(10, 900, { verb: 'watch' })), [1, 0], 'watches');
+  t.deepEqual(verdict(requests(10, 900, { received: 2000 })), [1, 0], 'long before');
+  t.deepEqual(verdict(requests(10, 900, { received: 5001 })), [1, 0], 'afterwards');
+  t.deepEqual(verdict(requests(10, 900), [4800]), [1, 0], 'inside the frozen server');
 });
 
 test('the judge knows each offence outside the audit log', (t) => {

@@ -38,8 +38,9 @@ try {
   const { transitions, timers, events, steps } = report.charts;
   console.log(`charts: ${transitions} transitions, ${timers} by timers and ${events} by events; ${steps} steps begun`);
   if (apiServers > 1) console.log(`a healthy replica met the loss of one API server ${report.exposures} times`);
+  for (const overload of report.overloads) console.log(`OVERLOAD: ${overload}`);
   console.log(`seed ${seed}: ${offences.length} offences`);
-  if (offences.length) {
+  if (offences.length || report.overloads.length) {
     const file = `.cache/chaos-${seed}.json`;
     mkdirSync('.cache', { recursive: true });
     writeFileSync(file, JSON.stringify(report.evidence));

@@ -120,14 +120,15 @@ export async function runChaos(cluster: Cluster, options: ChaosOptions) {
   const heldWrites = struck.some((name) => name.startsWith('writes held'));
   const untried = fence && heldWrites && !Object.values(refused).some(Boolean);
   const charts = judgeCharts(witness.histories(), witness.beginnings, thaws);
-  const members = judgeMembers(history, { seats: SEATS, servers: cluster.apiServers.length, aftermath: LEASE_MS });
+  const setting = { seats: SEATS, servers: cluster.apiServers.length, aftermath: LEASE_MS };
+  const { exposures, overloads, offences: evictions } = judgeMembers(history, setting, { audit, serverThaws });
   const logs = group.replicas.flatMap((replica) => replica.logs);
   const offences = [
     ...judge.lateWrites(audit, serverThaws),
     ...judge.namelessWrites(audit, `system:serviceaccount:troupe-system:${GROUP}`),
     ...judge.lateCalls(ledger.calls, thaws),
     ...charts.offences,
-    ...members.offences,
+    ...evictions,
     ...endState,
     ...judge.neededDeletes(audit, (entry) => workloads.some(({ needs }) => needs(entry))),
     ...judge.writesSince(audit, settledAt),
@@ -144,5 +145,5 @@ export async function runChaos(cluster: Cluster, options: ChaosOptions) {
   ledger.stop();
   witness.stop();
   const counts = { refused, writes, moves, remade, calls: ledger.calls.length, charts: charts.counts };
-  return { offences, struck, ...counts, exposures: members.exposures, evidence: { audit, logs, serverThaws, history } };
+  return { offences, struck, ...counts, exposures, overloads, evidence: { audit, logs, serverThaws, history } };
 }
