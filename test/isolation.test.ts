@@ -115,7 +115,8 @@ test('a stalled watch is replaced, and the log says so', async (t) => {
   );
 });
 
-test('an object that blocks its replicas is named and held back after two, until it is edited', async (t) => {
+// Alone, because on cores that other replicas fill, a strike can be stored only after the eviction.
+test.serial('an object that blocks its replicas is named and held back after two, until it is edited', async (t) => {
   const { replicas, scene } = await startGroup('blocked', { replicas: 3 });
   t.teardown(() => replicas.forEach((replica) => replica.kill()));
   const it = scene();
