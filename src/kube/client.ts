@@ -8,7 +8,7 @@ import { Credentials } from './credentials.js';
 import type { Pace } from './dial.js';
 import { formatJson, parseJson } from './json.js';
 import { apiPath, collectionPath, objectPath, type Query, withQuery } from './paths.js';
-import { findTarget, type Target, type TargetOptions } from './target.js';
+import type { Target, TargetOptions } from './target.js';
 import { type Reply, Transport } from './transport.js';
 import { onceEach, warningsIn } from './warnings.js';
 
@@ -130,6 +130,8 @@ export class KubeClient {
   }
 
   static async load(options: TargetOptions = {}): Promise<KubeClient> {
+    // The watchdog is given its target, and has no time to load the parsers.
+    const { findTarget } = await import('./target.js');
     return KubeClient.to(findTarget(options));
   }
 

@@ -1,3 +1,7 @@
+/**
+ * What parses kubeconfigs and logins is imported when it is needed. It takes longer to load than the rest of the
+ * client, and the watchdog has to load that between a block and the eviction.
+ */
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf, UsageError } from '../api/errors.js';
 import {
@@ -9,10 +13,8 @@ import {
   readCertificates,
   tlsOf,
 } from './access.js';
-import { runPlugin } from './exec-plugin.js';
-import { providedLogin } from './oidc.js';
 import { createAgent } from './proxy.js';
-import { rereadTarget, type Target } from './target.js';
+import type { Target } from './target.js';
 
 const REREAD_MS = 60_000;
 /** A plugin runs again when this much of its credential's life is left, so that no request has to wait for it. */
@@ -38,6 +40,7 @@ export class Credentials {
   private login?: Login & { renewAt: number };
   private fetching?: Promise<Access>;
   private connectsWith?: unknown;
+  private wasRefused = false;
   private readonly closing = new AbortController();
 
   private constructor(public target: Target) {
@@ -74,10 +77,12 @@ export class Credentials {
     if (access !== this.held?.access || !this.held.expiresAt) return;
     this.held.expiresAt = 0;
     this.login = undefined;
-    this.reread();
+    this.wasRefused = true;
   }
 
-  private reread(): void {
+  private async reread(): Promise<void> {
+    const { rereadTarget } = await import('./target.js');
+    this.wasRefused = false;
     try {
       this.target = rereadTarget(this.target);
     } catch (error) {
@@ -98,9 +103,11 @@ export class Credentials {
     if (this.login && Date.now() < this.login.renewAt) return this.login;
     const { exec } = this.target.user;
     // Another client may have spent the provider's refresh token, and stored the next.
-    if (!exec) this.reread();
+    if (!exec) await this.reread();
     const { cluster, user } = this.target;
-    const login = await (exec ? runPlugin(exec, cluster, ca, this.closing.signal) : providedLogin(user));
+    const login = exec
+      ? await (await import('./exec-plugin.js')).runPlugin(exec, cluster, ca, this.closing.signal)
+      : await (await import('./oidc.js')).providedLogin(user);
     const now = Date.now();
     const life = Math.max(login.expiresAt - now, PLUGIN_PAUSE_MS);
     const early = Math.min(life * EARLY_SHARE, REREAD_MS);
@@ -108,6 +115,7 @@ export class Credentials {
   }
 
   private async fetch(): Promise<Access> {
+    if (this.wasRefused) await this.reread();
     const { cluster, user, proxy } = this.target;
     // No credential is sent without TLS, as to `kubectl proxy`.
     const secure = this.server.protocol === 'https:';
