@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import test from 'ava';
 import { ConfigMap, Lease, Secret } from 'kube-troupe';
 import { eventually, startCluster } from 'kube-troupe/testing';
+import { strikeLease } from '../src/runtime/blockers/strike.js';
 import { Converted } from './fixtures/converting.js';
 import { BarV1, BarV2, Fault, LABELS } from './fixtures/faulty.js';
 import { configMap } from './support/lab.js';
@@ -130,6 +131,10 @@ test.serial('an object that blocks its replicas is named and held back after two
   t.like(await it.condition('a', 'Stalled'), { status: 'True', reason: 'HeldBack', message });
   const firstTwo = blockedMembers();
   t.is(firstTwo.size, 2);
+  t.deepEqual(
+    (await strikes()).map(({ metadata }) => metadata.annotations['troupe.dev/generation']),
+    ['1', '1'],
+  );
   await it.reaches(await it.set('other', { does: 'nothing' }), 'ready');
 
   // Without a time, it never returns.
@@ -138,7 +143,7 @@ test.serial('an object that blocks its replicas is named and held back after two
   const third = [...blockedMembers()].find((member) => !firstTwo.has(member));
   await eventually(() => {
     const last = it.states({ name: 'a', generation: 2 }).at(-1);
-    return last.reason === 'HeldBack' && last.replica !== third;
+    return last?.reason === 'HeldBack' && last.replica !== third;
   });
   t.is(blockedMembers().size, 3);
   t.is((await strikes()).length, 2);
@@ -146,6 +151,32 @@ test.serial('an object that blocks its replicas is named and held back after two
   await it.reaches(await it.set('a', { does: 'nothing' }), 'ready');
   await cluster.kubectl(.../run: kubectl (.*)/.exec(message)[1].split(' '));
   t.deepEqual(await strikes(), []);
+});
+
+test('an object that was edited while no replica ran gets one more try', async (t) => {
+  const { scene, start } = await startGroup('edited', { replicas: 0 });
+  const it = scene();
+  const { uid, generation } = await it.set('a', { does: 'block' });
+  for (const member of ['one', 'two']) {
+    const { metadata } = strikeLease('edited', {
+      controller: 'faulty',
+      key: `${it.namespace}/a`,
+      uid,
+      generation,
+      member,
+    });
+    await cluster.apply({
+      apiVersion: Lease.apiVersion,
+      kind: 'Lease',
+      metadata: { ...metadata, namespace: 'troupe-system' },
+    });
+  }
+  const ref = await it.set('a', { does: 'nothing' });
+  const replica = await start();
+  t.teardown(() => replica.kill());
+  await it.reaches(ref, 'ready');
+  const labels = { 'troupe.dev/role': 'blocker', 'troupe.dev/group': 'edited' };
+  t.is((await cluster.list(Lease, { selector: { matchLabels: labels } })).length, 1);
 });
 
 test('a kind whose conversion webhook is down stops only the objects that read it', async (t) => {

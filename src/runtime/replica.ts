@@ -107,6 +107,7 @@ export class Replica {
       replicaId,
       onChange: ({ controller, key }) => this.supervisorOf(controller)?.holdChanged(key),
       knowsGone: ({ controller, key, uid }) => this.supervisorOf(controller)?.knowsGone(key, uid) ?? false,
+      generationOf: ({ controller, key, uid }) => this.supervisorOf(controller)?.generationOf(key, uid),
     });
     const bus = nats && !dryRun ? new Bus(typeof nats === 'string' ? { servers: nats } : nats) : undefined;
     this.bus = bus;

@@ -8,7 +8,7 @@ import { blockerId, parseStrike, strikeLease } from '../../src/runtime/blockers/
 
 const MINUTE = 60_000;
 const namespace = 'troupe-system';
-const OBJECT = { controller: 'thing', key: 'home/a', uid: 'uid-a' };
+const OBJECT = { controller: 'thing', key: 'home/a', uid: 'uid-a', generation: 1 };
 
 /** The holds of the member `me`. `before` makes the Leases that it finds at its start. */
 async function startHolds(t, before = (_it) => {}) {
@@ -21,6 +21,7 @@ async function startHolds(t, before = (_it) => {}) {
     changes: [],
     warnings: [],
     gone: false,
+    generation: 1,
     join: (name) => member(name, name),
     evict: (name) => member(name, ''),
     strike: (name, object = OBJECT) => put(strikeLease('troupe', { ...object, member: name })),
@@ -39,6 +40,7 @@ async function startHolds(t, before = (_it) => {}) {
     replicaId: () => 'me',
     onChange: ({ key }) => it.changes.push(`${key} ${reason() ? 'held' : 'let go'}`),
     knowsGone: () => it.gone,
+    generationOf: () => it.generation,
   });
   leases.start();
   t.teardown(() => leases.stop());
@@ -92,6 +94,28 @@ test.serial('forgiving leaves one strike, so the next lost member brings the hol
   it.strike('four');
   await it.pass(1000);
   t.deepEqual(it.changes, ['home/a held', 'home/a let go', 'home/a held']);
+});
+
+test.serial('an edit that no actor heard of gives one more try, and only one', async (t) => {
+  const it = await startHolds(t, twoLost);
+  it.generation = 2;
+  it.network.fail({ verb: 'delete' }, 403, 1);
+  await it.pass(MINUTE);
+  t.is(it.struck().length, 1);
+  it.strike('three', { ...OBJECT, generation: 2 });
+  await it.pass(MINUTE);
+  t.deepEqual(it.changes, ['home/a held', 'home/a let go', 'home/a held']);
+});
+
+test.serial('a hold stays if the generation of the object, or of a strike, is not known', async (t) => {
+  const it = await startHolds(t, twoLost);
+  it.generation = undefined;
+  await it.pass(MINUTE);
+  it.strike('three', { ...OBJECT, generation: undefined });
+  await it.pass(1000);
+  it.generation = 2;
+  await it.pass(MINUTE);
+  t.deepEqual(it.changes, ['home/a held']);
 });
 
 test.serial('a member withdraws the strike that it survived, and a lone one lapses after an hour', async (t) => {

@@ -2,7 +2,7 @@ import { setImmediate as turn } from 'node:timers/promises';
 import test from 'ava';
 import { Pulse, suspectIn } from '../../src/runtime/blockers/pulse.js';
 
-const suspect = { controller: 'sites', uid: 'u-1', key: 'shop/a name with spaces' };
+const suspect = { controller: 'sites', uid: 'u-1', generation: 3, key: 'shop/a name with spaces' };
 
 test("the watchdog sleeps until a controller's code runs, however briefly", async (t) => {
   const main = new Pulse();
@@ -22,4 +22,6 @@ test('it does not sleep while code that began earlier is still running', async (
   main.turnTo(suspect);
   await watchdog.busy();
   t.deepEqual(suspectIn(watchdog.sample()), suspect);
+  main.turnTo({ ...suspect, generation: undefined });
+  t.deepEqual(suspectIn(watchdog.sample()), { ...suspect, generation: undefined });
 });

@@ -59,6 +59,7 @@ export class Hooks {
   /** `undefined` if the hook throws. */
   private call<T>(hook: string, key: string, uid: string, seen: KubeObject[], call: () => T): T | undefined {
     const origin = newOrigin(this.blueprint.name, key, uid, this.log);
+    origin.generation = seen[0]?.metadata.generation;
     const report = (error: unknown): undefined => void origin.log.error(`${hook} threw: ${messageOf(error)}`);
     for (const object of seen) if (isSecret(object)) origin.redactor.noteSecret(object);
     try {

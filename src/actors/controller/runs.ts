@@ -66,6 +66,7 @@ export class Runs {
       log,
       (it) => (traced = services.traces?.startRun(actor, it))?.trace,
     );
+    origin.generation = kinds.objectAt(key)?.metadata.generation;
     const lifetime = new Lifetime(() => tenure?.check());
     const reader = new CacheReader(kinds, actor, actor);
     const writer = this.writerFor(actor, reader, origin, lifetime);
@@ -123,6 +124,7 @@ export class Runs {
     const origin = newOrigin(blueprint.name, actor.key, actor.uid, log, (redactor) =>
       services.traces?.startAnswer(blueprint.name, message, traceparent, redactor),
     );
+    origin.generation = question.object.metadata.generation;
     const ask = (): Promise<unknown> => answer(question, reader, origin);
     try {
       return await (origin.trace?.around({ 'troupe.object': actor.key }, ask) ?? ask());

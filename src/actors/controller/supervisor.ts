@@ -198,6 +198,12 @@ export class Supervisor {
     return this.shards.covers(key) && this.kinds.canSee(key) && this.kinds.objectAt(key)?.metadata.uid !== uid;
   }
 
+  /** Known only for an object that this replica answers for. */
+  generationOf(key: string, uid: string): number | undefined {
+    const metadata = this.shards.covers(key) ? this.kinds.objectAt(key)?.metadata : undefined;
+    return metadata?.uid === uid ? metadata.generation : undefined;
+  }
+
   private async beginAll(keys: string[], tenure: Tenure | undefined): Promise<void> {
     this.beginning++;
     for (const key of this.router.changedElsewhere(keys).slice(0, AHEAD_OF_BULK)) this.router.actorFor(key);

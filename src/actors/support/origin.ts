@@ -11,6 +11,8 @@ export interface Origin {
   controller: string;
   key: string;
   uid: string;
+  /** Of the object as the call was given it, where that is known. */
+  generation?: number | undefined;
   /** The secret values that this call has seen. */
   redactor: Redactor;
   /** Names the object, and redacts. */

@@ -22,6 +22,8 @@ interface Needs {
   onChange(strike: Strike): void;
   /** Whether this replica answers for the object, and knows it to be gone. */
   knowsGone(strike: Strike): boolean;
+  /** The object's present generation, if this replica answers for it. */
+  generationOf(strike: Strike): number | undefined;
 }
 
 type Leases = Pick<Informer, 'store' | 'listeners' | 'refresh'>;
@@ -62,6 +64,17 @@ export class StrikeHolds implements Holds {
     void this.remove(names.sort().slice(MAX_LOST_MEMBERS - 1));
   }
 
+  /** No actor hears of an edit that comes before the hold, during a shard's move, or while no replica runs. */
+  private forgiveUnheardEdits(): void {
+    for (const strike of this.held.values()) {
+      const { controller, uid } = strike;
+      const now = this.needs.generationOf(strike) ?? 0;
+      const stillApplies = (it: Strike): boolean => (it.generation ?? Infinity) >= now;
+      const current = this.namesOf((it) => it.controller === controller && it.uid === uid && stillApplies(it));
+      if (!current.length) this.forgive(controller, uid);
+    }
+  }
+
   private take(lease: Lease, exists: boolean): void {
     const strike = parseStrike(lease);
     if (!strike && !this.strikes.size) return;
@@ -95,6 +108,7 @@ export class StrikeHolds implements Holds {
   private async tidy(): Promise<void> {
     const isOld = ({ rounds }: { rounds: number }): boolean => rounds > 1;
     for (const strike of this.strikes.values()) strike.rounds++;
+    this.forgiveUnheardEdits();
     const lapsed = this.namesOf((it) => it.rounds > LAPSES_AFTER && !this.held.has(`${it.controller} ${it.uid}`));
     await this.remove([...lapsed, ...this.namesOf((it) => isOld(it) && this.needs.knowsGone(it))]);
     await this.withdraw(isOld);

@@ -9,6 +9,7 @@ export interface Suspect {
   controller: string;
   key: string;
   uid: string;
+  generation?: number | undefined;
 }
 
 export class Pulse {
@@ -31,7 +32,8 @@ export class Pulse {
   turnTo(suspect: Suspect | undefined): void {
     Atomics.store(this.header, LENGTH, 0);
     if (!suspect) return;
-    Atomics.store(this.header, LENGTH, this.name.write(`${suspect.controller} ${suspect.uid} ${suspect.key}`));
+    const { controller, uid, generation = '', key } = suspect;
+    Atomics.store(this.header, LENGTH, this.name.write(`${controller} ${uid} ${generation} ${key}`));
     Atomics.notify(this.header, LENGTH);
   }
 
@@ -47,6 +49,6 @@ export class Pulse {
 }
 
 export function suspectIn(sample: string): Suspect {
-  const [controller = '', uid = '', ...key] = sample.split(' ');
-  return { controller, uid, key: key.join(' ') };
+  const [controller = '', uid = '', generation, ...key] = sample.split(' ');
+  return { controller, uid, generation: Number(generation) || undefined, key: key.join(' ') };
 }

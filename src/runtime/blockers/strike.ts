@@ -12,6 +12,8 @@ export interface Strike {
   /** Of the object. */
   key: string;
   uid: string;
+  /** The one that blocked. Some kinds have none. */
+  generation?: number | undefined;
   /** The member that it blocked. */
   member: string;
 }
@@ -21,9 +23,15 @@ export function blockerId(controller: string, uid: string): string {
 }
 
 /** There is one for each object and member. */
-export function strikeLease(group: string, { controller, key, uid, member }: Strike): object {
+export function strikeLease(group: string, { controller, key, uid, generation, member }: Strike): object {
   const id = blockerId(controller, uid);
-  const annotations = Object.entries({ controller, object: key, uid, member });
+  const annotations = Object.entries({
+    controller,
+    object: key,
+    uid,
+    member,
+    ...(generation && { generation: `${generation}` }),
+  });
   return {
     metadata: {
       name: `${group}-${ROLE}-${id}-${hash('sha256', member).slice(0, 8)}`,
@@ -36,5 +44,11 @@ export function strikeLease(group: string, { controller, key, uid, member }: Str
 export function parseStrike({ metadata }: Pick<Lease, 'metadata'>): Strike | undefined {
   if (metadata.labels?.[ROLE_LABEL] !== ROLE) return undefined;
   const read = (name: string): string => metadata.annotations?.[annotationKey(name)] ?? '';
-  return { controller: read('controller'), key: read('object'), uid: read('uid'), member: read('member') };
+  return {
+    controller: read('controller'),
+    key: read('object'),
+    uid: read('uid'),
+    generation: Number(read('generation')) || undefined,
+    member: read('member'),
+  };
 }
