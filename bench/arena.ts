@@ -96,7 +96,7 @@ export class Arena {
   }
 
   /** Requests by ServiceAccounts, as the API server counted them: all but Leases and the fence, and those. */
-  async requests(): Promise<{ work: number; watches: number; leases: number; secretWrites: number }> {
+  async requests(): Promise<{ work: number; nonWatches: number; leases: number; secretWrites: number }> {
     const text = await this.client.text({ path: '/metrics' });
     const dispatched = (schema: string): number =>
       sumOf(text, RegExp(`^apiserver_flowcontrol_dispatched_requests_total{flow_schema="${schema}"`));
@@ -104,11 +104,12 @@ export class Arena {
       text,
       /^apiserver_request_total.*dry_run="".*resource="secrets".*verb="(APPLY|PATCH|POST|PUT|DELETE)"/,
     );
-    const watches = sumOf(
+    // Not `work` less the watches: a scrape reads its counters at different moments.
+    const nonWatches = sumOf(
       text,
-      /^apiserver_flowcontrol_request_execution_seconds_count{flow_schema="service-accounts".*type="watch"/,
+      /^apiserver_flowcontrol_request_execution_seconds_count{flow_schema="service-accounts".*type="regular"/,
     );
-    return { work: dispatched('service-accounts'), watches, leases: dispatched('troupe-leases'), secretWrites };
+    return { work: dispatched('service-accounts'), nonWatches, leases: dispatched('troupe-leases'), secretWrites };
   }
 
   /** The writes and dry runs of an operator's objects and their children, by anyone. */

@@ -94,7 +94,7 @@ async function measure(
     result['idle CPU ms per s'] = ((cpuOf(pid) - cpu) * 1000) / IDLE_MS;
     const after = await arena.requests();
     // A watch that has run its time is replaced, however idle the replica is.
-    result['idle requests'] = after.work - requests.work - (after.watches - requests.watches);
+    result['idle requests'] = after.nonWatches - requests.nonWatches;
     result['idle Lease requests'] = after.leases - requests.leases;
   }
   return result;
