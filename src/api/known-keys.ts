@@ -1,0 +1,30 @@
+import { closest, distance } from 'fastest-levenshtein';
+import { UsageError } from './errors.js';
+
+/** @internal Throws if `given` has a key that its type lacks. `subject` opens the message, as in `ctx.apply`. */
+export type KeyCheck = (given: unknown, subject: string) => void;
+
+/** @internal The end of a message about a name that is not among `known`. */
+export function suggestion(name: string, known: readonly string[]): string {
+  const nearest = known.length ? closest(name, known) : '';
+  const isNear = nearest && distance(name, nearest) <= Math.max(2, name.length / 2);
+  return isNear ? `did you mean ${JSON.stringify(nearest)}?` : `it takes ${known.join(', ') || 'none'}`;
+}
+
+/**
+ * @internal Modules are loaded without a type check, so a misspelt key would otherwise be ignored. The compiler keeps
+ * `known` complete.
+ */
+export function keyCheck<T>(known: Record<keyof T, true>): KeyCheck {
+  return (given, subject) => {
+    if (given === undefined) return;
+    if (typeof given !== 'object' || given === null || Array.isArray(given)) {
+      throw new UsageError(`${subject}: give an object, with any of the keys ${Object.keys(known).join(', ')}`);
+    }
+    const unknown = Object.keys(given).find((key) => !Object.hasOwn(known, key));
+    if (unknown === undefined) return;
+    throw new UsageError(
+      `${subject}: unknown key ${JSON.stringify(unknown)}; ${suggestion(unknown, Object.keys(known))}`,
+    );
+  };
+}
