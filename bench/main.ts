@@ -73,7 +73,7 @@ function among<T>(namespaces: number, part: (arena: Arena) => Promise<T>): (aren
 
 console.log(`${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`);
 // Its build must not count as its start.
-if (parts.includes('large') && contenders.includes('release')) await builtRelease();
+if (parts.includes('large') && contenders.includes('release')) await builtRelease('b5f0a86');
 if (parts.includes('step')) chartSteps();
 
 await inArena('troupe', {

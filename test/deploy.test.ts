@@ -253,7 +253,7 @@ test.serial(
 );
 
 testWithRelease('Helm and kustomize upgrade a released install in place, and then leave the list alone', async (t) => {
-  await unpackRelease(cluster.folder, 'deploy');
+  await unpackRelease(cluster.folder, ['deploy'], 'b5f0a86');
   const installers = {
     past: (root, ...more) =>
       helm('upgrade', '--install', 'past', `${root}/deploy/chart`, '--set', 'group=past', ...more),

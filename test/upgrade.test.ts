@@ -47,7 +47,7 @@ async function formerOwner(t, { group, namespace }, { url }) {
 }
 
 testWithRelease('a released install and its replicas are upgraded and rolled back, with no gap', async (t) => {
-  const release = await builtRelease();
+  const release = await builtRelease('b5f0a86');
   const group = await installGroup(cluster, 'upgraded', { lease: 10, shards: 4, install: false });
   t.teardown(group.stop);
   const manifests = ['manifests', '--controllers', release.controllers, '--group', 'upgraded', ...group.scope];

@@ -10,7 +10,7 @@ import type { Job } from '../race.js';
 
 /** The last release's command, and a copy of the job in its folder, where `kube-troupe` means that release. */
 async function released(): Promise<TestReplicaOptions> {
-  const { cli, controllers } = await builtRelease();
+  const { cli, controllers } = await builtRelease('b5f0a86');
   const folder = dirname(controllers);
   for (const name of ['troupe', 'job']) cpSync(contender(name), join(folder, `${name}.js`));
   return { cli, controllers: join(folder, 'troupe.js') };

@@ -1,27 +1,26 @@
-/** The last release, built from this repository's history, to run beside the present code. */
+/** A release, built from this repository's history, to run beside the present code. */
 import { execFile, spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
 
-const RELEASE = 'b5f0a86';
-const FOLDER = resolve('.cache', `release-${RELEASE}`);
+const LATEST = '9c2f637';
 
 const run = promisify(execFile);
 
 /** False in a shallow clone, and in a copy of the files alone. */
-export const hasRelease: boolean = spawnSync('git', ['cat-file', '-e', `${RELEASE}^{commit}`]).status === 0;
+export const hasRelease: boolean = spawnSync('git', ['cat-file', '-e', `${LATEST}^{commit}`]).status === 0;
 
-export async function unpackRelease(folder: string, ...paths: string[]): Promise<void> {
+export async function unpackRelease(folder: string, paths: string[], commit = LATEST): Promise<void> {
   const archive = join(folder, 'release.tar');
-  await run('git', ['archive', '-o', archive, RELEASE, ...paths]);
+  await run('git', ['archive', '-o', archive, commit, ...paths]);
   await run('tar', ['-xf', archive, '-C', folder]);
 }
 
 /** Without checking types, and with the dependencies that are installed now. */
-async function buildInto(folder: string): Promise<void> {
-  await unpackRelease(folder, 'package.json', 'src', 'test/fixtures/mirror.js');
+async function buildInto(folder: string, commit: string): Promise<void> {
+  await unpackRelease(folder, ['package.json', 'src', 'test/fixtures', 'examples'], commit);
   const sources = readdirSync(join(folder, 'src'), { recursive: true, encoding: 'utf8' })
     .filter((path) => path.endsWith('.ts') && !path.startsWith('inspector/page'))
     .map((path) => join(folder, 'src', path));
@@ -36,17 +35,21 @@ async function buildInto(folder: string): Promise<void> {
   });
 }
 
-/** Gives the paths of its command and of its Mirror controllers. */
-export async function builtRelease(): Promise<{ cli: string; controllers: string }> {
-  if (!existsSync(FOLDER)) {
+/** Gives the paths of its command, its Mirror controllers and its folder, in which `kube-troupe` means that release. */
+export async function builtRelease(commit = LATEST): Promise<{ cli: string; controllers: string; folder: string }> {
+  const folder = resolve('.cache', `release-${commit}`);
+  if (!existsSync(folder)) {
     mkdirSync('.cache', { recursive: true });
-    const draft = mkdtempSync(`${FOLDER}-`);
+    const draft = mkdtempSync(`${folder}-`);
     try {
-      await buildInto(draft);
-      renameSync(draft, FOLDER);
+      await buildInto(draft, commit);
+      renameSync(draft, folder);
+    } catch (error) {
+      // Another test file may have built it meanwhile.
+      if (!existsSync(folder)) throw error;
     } finally {
       rmSync(draft, { recursive: true, force: true });
     }
   }
-  return { cli: join(FOLDER, 'dist/cli/main.js'), controllers: join(FOLDER, 'test/fixtures/mirror.js') };
+  return { cli: join(folder, 'dist/cli/main.js'), controllers: join(folder, 'test/fixtures/mirror.js'), folder };
 }
