@@ -25,7 +25,7 @@ export type { OwnMetrics } from './api/metrics.js';
 export { defineSubresource, type Subresource } from './api/subresource.js';
 export type { FieldMeta, Rule } from './api/crd-rules.js';
 export { type AdmissionContext, defineWebhook, type SentKind, type Webhook } from './api/webhook.js';
-export { type ContextOf, type MachineInput, machineTypes } from './api/declared.js';
+export type { ContextOf } from './api/declared.js';
 export {
   ApiError,
   isInterruption,

@@ -150,8 +150,12 @@ inBrowser('the dashboard links to the Stately inspector, which is fed', async (t
 });
 
 inBrowser('when a replica is killed, the shard map moves and the Stately inspector follows the object', async (t) => {
-  kubectl('-n', 'shop', 'create', 'configmap', 'steps', '--from-literal=password=hunter2');
-  kubectl('-n', 'shop', 'label', 'configmap', 'steps', 'demo=machine');
+  const metadata = { namespace: 'shop', name: 'steps' };
+  save(
+    'walk.json',
+    JSON.stringify({ apiVersion: 'test.troupe.dev/v1', kind: 'Walk', metadata, spec: { password: 'hunter2' } }),
+  );
+  kubectl('create', '-f', join(folder, 'walk.json'));
   await dev.prints(/ready +stepper\/shop\/steps/);
   const { stately } = await inspect(
     t,

@@ -224,7 +224,7 @@ test('a child that loses the label by which it is watched is repaired', async (t
   t.deepEqual((await cluster.get(ConfigMap, it.at('child'))).data, { by: 'us' });
 });
 
-test('a machine that times out during an outside call is not started again beside it', async (t) => {
+test('a sync that times out during an outside call is not started again beside it', async (t) => {
   const it = main.scene();
   const gate = await startGate(t);
   const ref = await it.set('a', { does: 'call', gate: gate.url });

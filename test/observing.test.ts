@@ -18,8 +18,13 @@ let namespace: string;
 const as = (user: string) => cluster.natsUrl.replace('//', `//${user}:secret@`);
 const start = (...args: string[]) => startTroupe(args, args.includes('--nats') ? {} : { TROUPE_NATS: as('troupe') });
 const troupe = (...args: string[]) => start(...args).done;
-const declare = (name: string, data = {}, demo = 'plain') =>
-  cluster.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name, labels: { demo } }, data });
+const declare = (name: string, data = {}) =>
+  cluster.create({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { namespace, name, labels: { demo: 'plain' } },
+    data,
+  });
 
 test.before(async () => {
   // NATS runs with the documented permissions, and the test kit's own connection as the replicas' user.
@@ -41,7 +46,16 @@ test.before(async () => {
     ['demo', await declare('fine', { needs: 'source' }), 'ready'],
     ['demo', await declare('broken', { fail: HOSTILE }), 'backoff'],
     ['demo', await declare('a-needy', { needs: 'absent' }), 'waiting'],
-    ['stepper', await declare('steps', {}, 'machine'), 'ready'],
+    [
+      'stepper',
+      await cluster.create({
+        apiVersion: 'test.troupe.dev/v1',
+        kind: 'Walk',
+        metadata: { namespace, name: 'steps' },
+        spec: {},
+      }),
+      'ready',
+    ],
   ] as const;
   for (const [controller, { metadata }, state] of objects) await cluster.waitForState(controller, metadata, state);
 });

@@ -403,16 +403,6 @@ test('the paused annotation holds an object, even its deletion', async (t) => {
   await eventually(async () => !(await it.read()));
 });
 
-test("a controller's own machine shows its steps, and its output ends the run", async (t) => {
-  const it = await lab({ does: 'steps' });
-  await it.reaches('waiting', { reason: 'Stepped' });
-  t.deepEqual(
-    it.states().flatMap(({ step }) => step ?? []),
-    ['first', 'second', 'done'],
-  );
-  t.truthy(await it.get(ConfigMap, 'second'));
-});
-
 test('actors send and ask, and bad messages are refused', async (t) => {
   const listener = await lab({ does: 'listen' }, { name: 'listener' });
   const { namespace } = listener;
@@ -465,7 +455,7 @@ test("metrics have controller-runtime's names, and no label names an object", as
   const text = await (await fetch(`http://${replica.address}/metrics`)).text();
   for (const series of [
     'controller_runtime_reconcile_total{controller="lab",result="success"} [1-9]',
-    'controller_runtime_reconcile_errors_total{controller="stepped"} 0',
+    'controller_runtime_reconcile_errors_total{controller="selected"} 0',
     'controller_runtime_reconcile_time_seconds_count{controller="lab"} [1-9]',
     'workqueue_depth{name="lab",controller="lab"} \\d',
     'workqueue_queue_duration_seconds_count{name="lab",controller="lab"} [1-9]',

@@ -4,6 +4,7 @@ import type { Demands, Events, InStep, Steps, StoredChart, WithChart } from './c
 import type { Context, Messages, Question, ReadContext, Wait } from './context.js';
 import { UsageError } from './errors.js';
 import type { Kind, ObjectOf } from './kind.js';
+import { keyCheck, suggestion } from './known-keys.js';
 import type { OwnMetrics } from './metrics.js';
 import type { Subresource } from './subresource.js';
 import type { KubeObject, Logger, ObjectRef, PolicyRule } from './types.js';
@@ -100,8 +101,6 @@ export interface ControllerSpec<
   events?: NoInfer<Events<C>>;
   /** Maps a stored state that the chart no longer has, or that a lower `version` of it stored. */
   migrate?(stored: StoredChart): Partial<StoredChart> | undefined | void;
-  /** Runs in place of `sync`, with the input `{ object, ctx }`. Its output is treated as `sync`'s result. */
-  machine?: AnyStateMachine;
   /** Cleans up while the object is being deleted. The finalizer stays until this neither throws nor waits. */
   finalize?(
     object: ObjectOf<F>,
@@ -144,12 +143,57 @@ export function nameFault(name = ''): string | undefined {
   return NAME.test(name) ? undefined : 'its name must be at most 50 lower-case letters, digits and dashes';
 }
 
+const checkKeys = keyCheck<AnySpec>({
+  name: true,
+  options: true,
+  for: true,
+  reads: true,
+  owns: true,
+  patches: true,
+  scales: true,
+  evicts: true,
+  statuses: true,
+  tokens: true,
+  subresources: true,
+  restarts: true,
+  rules: true,
+  effects: true,
+  scope: true,
+  status: true,
+  finalizer: true,
+  concurrency: true,
+  timeout: true,
+  backoff: true,
+  resync: true,
+  messages: true,
+  setup: true,
+  teardown: true,
+  filter: true,
+  wake: true,
+  sync: true,
+  chart: true,
+  steps: true,
+  events: true,
+  migrate: true,
+  finalize: true,
+  gone: true,
+  answer: true,
+});
+const checkBackoff = keyCheck<NonNullable<AnySpec['backoff']>>({ initial: true, max: true });
+const checkMessage = keyCheck<Messages[string]>({ input: true, reply: true });
+
 function faultOf(spec: AnySpec): string | undefined {
   if (!spec.for) return 'give `for`, the kind whose objects get an actor';
-  if (spec.chart && spec.machine) return 'give `chart` or `machine`, not both';
-  if (!spec.chart && !spec.sync === !spec.machine) return 'give either `sync` or `machine`, or a `chart`';
+  if (!spec.chart && !spec.sync) return 'give `sync`, a `chart`, or both';
   if (!spec.chart && (spec.steps ?? spec.events ?? spec.migrate))
     return '`steps`, `events` and `migrate` need a `chart`';
+  if ((spec.effects ?? 'kubernetes') !== 'kubernetes') return "`effects` must be 'kubernetes', or left out";
+  if (!['sharded', 'every-replica', undefined].includes(spec.scope))
+    return "`scope` must be 'sharded' or 'every-replica'";
+  const questions = Object.entries(spec.messages ?? {}).flatMap(([name, { reply }]) => (reply ? [name] : []));
+  const unasked = Object.keys(spec.answer ?? {}).find((name) => !questions.includes(name));
+  if (unasked)
+    return `answer.${unasked} needs a message of that name with a \`reply\`; ${suggestion(unasked, questions)}`;
   const writes =
     spec.chart ?? spec.owns ?? spec.patches ?? spec.finalize ?? spec.finalizer ?? (spec.restarts || spec.status);
   const calls = spec.scales ?? spec.statuses ?? spec.tokens ?? spec.subresources ?? spec.evicts;
@@ -174,8 +218,13 @@ export function defineController<
   C extends AnyStateMachine = never,
 >(definition: ControllerSpec<F, R, O, P, Schema, Setup, M, C> & NoInfer<Demands<C>>): Controller<M> {
   const spec = definition as unknown as AnySpec;
+  const subject = `controller ${JSON.stringify(spec.name)}`;
+  checkKeys(spec, subject);
+  checkBackoff(spec.backoff, `${subject}, backoff`);
+  for (const [name, message] of Object.entries(spec.messages ?? {}))
+    checkMessage(message, `${subject}, message ${name}`);
   const fault = nameFault(spec.name) ?? faultOf(spec);
-  if (fault) throw new UsageError(`controller ${JSON.stringify(spec.name)}: ${fault}`);
+  if (fault) throw new UsageError(`${subject}: ${fault}`);
   return Object.freeze({ name: spec.name, messages: definition.messages, spec });
 }
 

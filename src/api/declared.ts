@@ -2,8 +2,8 @@
 import type { AnyStateMachine } from 'xstate';
 import type { output, ZodObject } from 'zod';
 import type { WithChart } from './chart.js';
-import type { Context, Messages, Wait } from './context.js';
-import type { Kind, ObjectOf } from './kind.js';
+import type { Context, Messages } from './context.js';
+import type { Kind } from './kind.js';
 
 type Resolved<T> = T extends (...options: never[]) => infer Value ? Value : T;
 
@@ -24,16 +24,3 @@ export type ContextOf<D extends { for: Kind | ((options: never) => Kind) }> = Co
   D extends { messages: infer M extends Messages } ? M : Record<never, never>
 > &
   (D extends { chart: infer C extends AnyStateMachine } ? WithChart<C> : unknown);
-
-/** What a controller's `machine` is started with. */
-export interface MachineInput<D extends { for: Kind | ((options: never) => Kind) }> {
-  object: ObjectOf<Resolved<D['for']>>;
-  ctx: ContextOf<D>;
-}
-
-/** For XState's `setup({ types })`: it types a `machine`'s input, and allows no output but a wait or nothing. */
-export function machineTypes<D extends { for: Kind | ((options: never) => Kind) }>(
-  _declared: D,
-): { input: MachineInput<D>; output: Wait | void } {
-  return {} as never;
-}

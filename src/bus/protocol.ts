@@ -35,7 +35,7 @@ export interface StatusMessage extends ActorAddress {
   notReadySince?: string;
   /** In `backoff`: when the next attempt is due. */
   retryAt?: string;
-  /** The state of the controller's `chart`, or in `syncing` that of its `machine`. */
+  /** The state of the controller's `chart`. */
   step?: string;
 }
 
@@ -162,7 +162,7 @@ export interface InspectionEvent {
   chart: 'object' | 'shard' | 'member' | 'machine';
   /**
    * The same on every replica for `controller/namespace/name` (an object) and `controller/namespace/name#machine`
-   * (its controller's `chart` or `machine`); `shard/<n>@<replica>` and `member@<replica>` otherwise.
+   * (its controller's `chart`); `shard/<n>@<replica>` and `member@<replica>` otherwise.
    */
   id: string;
   parentId?: string;
@@ -171,7 +171,7 @@ export interface InspectionEvent {
   /** The XState state value after the step. */
   value: unknown;
   status: 'active' | 'done' | 'error' | 'stopped';
-  /** For a `machine`, when it starts and on attach: its states and transitions, without context or code. */
+  /** For a controller's chart, when it starts and on attach: its states and transitions, without context or code. */
   definition?: unknown;
   time: string;
 }

@@ -48,7 +48,7 @@ export interface ObjectContext extends ObjectInput {
   lastError: { message: string; time: number } | undefined;
   /** When the first of the runs ended that have not made it ready. */
   notReadySince: number | undefined;
-  /** During a run: the state of the controller's own machine or chart. */
+  /** During a run: the state of the controller's chart. */
   step: string | undefined;
   heard: Heard | undefined;
   /** What the last run has not seen. */

@@ -43,13 +43,6 @@ function objectStep(actor: ObjectActor, event: string): Step {
   return { chart: 'object', id: addressKey(addressOf(actor)), event, value: actor.state, status };
 }
 
-function machineStep(actor: ObjectActor, machine: AnyActorRef, event: string): Step {
-  const parentId = addressKey(addressOf(actor));
-  const { value, status, machine: logic } = machine.getSnapshot() as AnyMachineSnapshot;
-  const definition = event === 'attach' || event === 'xstate.init' ? definitionOf(logic) : undefined;
-  return { chart: 'machine', id: `${parentId}#machine`, parentId, event, value, status, definition };
-}
-
 /** Where the actor's durable chart is, unless the listener knows. */
 function chartStep(actor: ObjectActor, { shown }: Listener): Step | undefined {
   const stored = storedOf(actor.charted);
@@ -91,10 +84,6 @@ export class Inspection {
     for (const listener of this.listeners.values()) this.showChart(actor, listener);
   }
 
-  followMachine(actor: ObjectActor, machine: AnyActorRef): void {
-    onStep(machine, (event) => this.listeners.size && this.emit(machineStep(actor, machine, event), addressOf(actor)));
-  }
-
   /** Follows the member's chart, or a shard's. */
   followChart(chart: AnyActorRef, shard?: number): void {
     const member = `member@${this.needs.firstId}`;
@@ -125,7 +114,6 @@ export class Inspection {
     let sent = 0;
     for (const actor of actorsOf(this.needs.supervisors, listener.filter)) {
       this.emit(objectStep(actor, 'attach'), undefined, [listener]);
-      if (actor.run?.machine) this.emit(machineStep(actor, actor.run.machine, 'attach'), undefined, [listener]);
       this.showChart(actor, listener);
       if (++sent % 500 === 0) await this.needs.bus.pace();
     }

@@ -180,7 +180,6 @@ export class Replica {
       freshFor: settings.leaseDuration * 1.2,
       gateFor: (tenure) => this.membership?.gateFor(tenure) ?? gateOf(tenure),
       announce: (actor, event) => this.announce(actor, event),
-      inspectMachine: (actor, machine) => this.inspection?.followMachine(actor, machine),
       restartTurn: restartLimiter(settings.restartsPerSecond),
       post: (...args) => this.post(...args),
     };

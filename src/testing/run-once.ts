@@ -85,7 +85,7 @@ async function runIn(
       restartTurn: async () => undefined,
       reporting: new Reporting(blueprint.name, blueprint.for, client, () => 'test'),
     });
-    const observer = { machineStarted: ignore, machineEntered: ignore, restarting: ignore };
+    const observer = { machineEntered: ignore, restarting: ignore };
     const wake = metadata.deletionTimestamp ? wakes.deleted : wakes.changed;
     const first = { wake, attempt: 0, epoch: 1, memory: {}, sharesStatus: false, heldBack: undefined };
     return await run(

@@ -46,7 +46,6 @@ export class SimulatedReplica {
       replicaId: () => id,
       gateFor: (tenure) => ({ headers: { tenure }, check: () => tenure.check(), uncertain: () => tenure.uncertain() }),
       announce: (actor) => statuses?.push(statusOf(actor, id)),
-      inspectMachine: ignore,
       restartTurn: restartLimiter(2),
     };
     const blueprints = controllers.map((it) => blueprintOf(it));

@@ -126,7 +126,7 @@ export async function play(seed: number) {
 async function playIn(world) {
   const { dice, storage, network } = world;
   const [fenced, narrowed, finalizes, twoReplicas] = [0.5, 0.5, 0.5, 0.3].map((odds) => dice.chance(odds));
-  const traits = { fenced, narrowed, finalizes, machine: dice.chance(0.2), concurrency: dice.pick([1, 2, 16]) };
+  const traits = { fenced, narrowed, finalizes, concurrency: dice.pick([1, 2, 16]) };
   const subject = widgetController(traits, dice);
   const changes = changesIn(world);
   const moves = new Map();

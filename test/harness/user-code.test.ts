@@ -1,6 +1,6 @@
 /** Whatever a controller's code throws, returns or leaves hanging costs only that object. */
 import test from 'ava';
-import { createMachine, fromCallback, fromPromise } from 'xstate';
+import { createActor, createMachine, fromPromise, toPromise } from 'xstate';
 import { compute } from './clock.js';
 import { at, manifest, scene, sleep, Thing } from './things.js';
 import { ConfigMap, isInterruption, isShardLost, isStale, isTimeout, Secret, TerminalError } from '../../src/index.js';
@@ -22,43 +22,20 @@ function service(milliseconds) {
   return it;
 }
 
-const invoking = (src, more = {}) =>
-  createMachine({
+test.serial('a machine that runs inside sync holds up the next run and the drain', async (t) => {
+  const outside = service(1000);
+  const machine = createMachine({
     initial: 'calling',
-    states: { calling: { invoke: { src, onDone: 'done' }, ...more }, done: { type: 'final' } },
+    states: { calling: { invoke: { src: fromPromise(outside.call), onDone: 'done' } }, done: { type: 'final' } },
   });
-
-const machines = {
-  invokes: (call) => invoking(fromPromise(call)),
-  'invokes through another machine': (call) => invoking(invoking(fromPromise(call))),
-  spawns: (call) => createMachine({ context: ({ spawn }) => ({ child: spawn(fromPromise(call)) }) }),
-  'leaves behind': (call) => invoking(fromPromise(call), { after: { 10: 'done' } }),
-};
-
-for (const [how, machineFor] of Object.entries(machines)) {
-  test.serial(`a call that a machine ${how} holds up the next run and the drain`, async (t) => {
-    const outside = service(1000);
-    const it = await scene(t, { effects: undefined, timeout: 100, resync: 50, machine: machineFor(outside.call) });
-    it.thing('a');
-    await it.reaches('a', 'pending', 'RunStillGoing');
-    await it.until(() => outside.calls === 3);
-    t.is(outside.most, 1);
-    t.true(await it.finish(it.replicas[0].drain(0)));
-    t.is(outside.now, 0);
-  });
-}
-
-test.serial("a machine's callback actors and promise signals work as XState has them", async (t) => {
-  const seen = [];
-  const listener = fromCallback(() => () => seen.push('cleaned up'));
-  const waiter = fromPromise(
-    ({ signal }) => new Promise((resolve) => signal.addEventListener('abort', () => resolve(seen.push('aborted')))),
-  );
-  const machine = createMachine({ invoke: [{ src: listener }, { src: waiter }] });
-  const it = await scene(t, { effects: undefined, timeout: 100, machine });
+  const sync = (object, ctx) => toPromise(createActor(machine, { input: { object, ctx } }).start());
+  const it = await scene(t, { effects: undefined, timeout: 100, resync: 50, sync });
   it.thing('a');
-  await it.reaches('a', 'backoff', 'Timeout');
-  t.deepEqual(seen, ['cleaned up', 'aborted']);
+  await it.reaches('a', 'pending', 'RunStillGoing');
+  await it.until(() => outside.calls === 3);
+  t.is(outside.most, 1);
+  t.true(await it.finish(it.replicas[0].drain(0)));
+  t.is(outside.now, 0);
 });
 
 const mistakes = {
@@ -110,14 +87,6 @@ test.serial('a reason that is no text, and stored conditions that are no list, d
     ['waiting', 'waiting', 'ready', 'ready'],
   );
   t.like([it.condition('waits'), it.condition('holes')], [{ reason: 'Symbolwhy', message: '7' }, { status: 'True' }]);
-});
-
-test.serial('a result that only looks like a wait is warned of', async (t) => {
-  const machine = createMachine({ type: 'final', output: { reason: 'Later', message: 'not yet' } });
-  const it = await scene(t, { machine });
-  it.thing('a');
-  await it.reaches('a', 'ready');
-  t.like(it.logged(/not made by ctx.wait/), [{ level: 'warn', object: 'home/a' }]);
 });
 
 test.serial(

@@ -1,5 +1,4 @@
 /** The controller that seeded schedules run. It is careless on purpose, and keeps a record for the invariants. */
-import { fromPromise, setup } from 'xstate';
 import { ConfigMap, defineController, defineResource, Secret, TerminalError, z } from '../../src/index.js';
 
 export const HOME = 'home';
@@ -26,7 +25,7 @@ export function childrenOf({ metadata, spec }, source, secrets) {
 
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-export function widgetController({ fenced, machine, narrowed, finalizes, concurrency }, dice) {
+export function widgetController({ fenced, narrowed, finalizes, concurrency }, dice) {
   /** By the object's name: the latest run's reads, and the calls to an outside service that are under way. */
   const records = new Map();
   const outside = new Map();
@@ -61,18 +60,6 @@ export function widgetController({ fenced, machine, narrowed, finalizes, concurr
     return source ? undefined : ctx.wait('SourceMissing', 'there is no source', { prune: true });
   }
 
-  const asMachine = setup({
-    actors: { sync: fromPromise(({ input }) => sync(input.object, input.ctx)) },
-  }).createMachine({
-    context: ({ input }) => ({ input }),
-    initial: 'working',
-    states: {
-      working: { invoke: { src: 'sync', input: ({ context }) => context.input, onDone: 'done' } },
-      done: { type: 'final', output: ({ event }) => event.output },
-    },
-    output: ({ event }) => event.output,
-  });
-
   const controller = defineController({
     name: 'widget',
     for: Widget,
@@ -82,7 +69,7 @@ export function widgetController({ fenced, machine, narrowed, finalizes, concurr
     concurrency,
     timeout: 600,
     backoff: { initial: 40, max: 1000 },
-    ...(machine ? { machine: asMachine } : { sync }),
+    sync,
     ...(finalizes && { finalize: async (widget, ctx) => void (await read(widget, ctx)) }),
   });
   return { controller, records, outside };

@@ -1,13 +1,10 @@
 /** Code that is written apart from `defineController`, and controllers that cannot write. */
-import { setup } from 'xstate';
 import {
   ConfigMap,
   type ContextOf,
   defineController,
   defineResource,
   Deployment,
-  type MachineInput,
-  machineTypes,
   Pod,
   type ReplicaOptions,
   Secret,
@@ -59,24 +56,6 @@ export const poorer = defineController({
   for: Widget,
   // @ts-expect-error The helper needs more than this controller declares.
   sync: (_, ctx) => helper(ctx),
-});
-
-export function sizeIn({ object }: MachineInput<typeof declared>): number {
-  // @ts-expect-error The spec has no such field.
-  return object.spec.colour ?? object.spec.size;
-}
-
-const chart = setup({ types: { ...machineTypes(declared), context: {} as MachineInput<typeof declared> } });
-
-export const waiting = chart.createMachine({
-  context: ({ input }) => input,
-  output: ({ context }) => (sizeIn(context) > 1 ? context.ctx.wait('TooLarge', 'make it smaller') : undefined),
-});
-
-export const pruning = chart.createMachine({
-  context: ({ input }) => input,
-  // @ts-expect-error This is no wait, and would count as success.
-  output: () => ({ reason: 'TooLarge', message: 'make it smaller' }),
 });
 
 export const everywhere = defineController({

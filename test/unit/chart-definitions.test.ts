@@ -51,7 +51,6 @@ const refused = [
   [{ for: ConfigMap }, /must come from defineResource/],
   [{ for: Thing.select({ fields: ['spec'] }) }, /must select no `fields`/],
   [{ scope: 'every-replica' }, /read-only/],
-  [{ machine: createMachine({}) }, /not both/],
   [{ chart: undefined, sync() {}, steps: {} }, /need a `chart`/],
 ];
 for (const [spec, message] of refused) {

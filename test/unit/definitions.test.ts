@@ -33,7 +33,14 @@ test('a definition that cannot work is refused, with the reason', (t) => {
   const sound = { name: 'a', for: Secret, sync() {} };
   for (const [change, message] of [
     [{ name: 'a.b' }, /lower-case letters/],
-    [{ sync: undefined }, /either `sync` or `machine`/],
+    [{ sync: undefined }, /give `sync`, a `chart`, or both/],
+    [{ finalise() {} }, /unknown key "finalise"; did you mean "finalize"\?/],
+    [{ machine: {} }, /unknown key "machine"/],
+    [{ backoff: { maximum: 5 } }, /backoff: unknown key "maximum"; it takes initial, max/],
+    [{ messages: { ping: { input: z.null(), replay: z.null() } } }, /message ping: .* did you mean "reply"\?/],
+    [{ messages: { ping: { input: z.null(), reply: z.null() } }, answer: { pign() {} } }, /did you mean "ping"\?/],
+    [{ effects: 'Kubernetes' }, /`effects` must be 'kubernetes'/],
+    [{ scope: 'everyReplica' }, /`scope` must be/],
     [{ scope: 'every-replica', owns: [Secret] }, /read-only/],
     [{ concurrency: 0 }, /concurrency must be from 1/],
   ]) {

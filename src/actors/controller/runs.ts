@@ -75,14 +75,9 @@ export class Runs {
       written: writer.versions,
       startedAt: performance.now(),
       logFields: origin.trace?.logFields,
-      machine: undefined,
       cancel: (reason) => lifetime.end(reason),
     };
     const observer: Observer = {
-      machineStarted(machine) {
-        active.machine = machine;
-        services.inspectMachine(actor, machine);
-      },
       machineEntered(step) {
         traced?.entered(step);
         actor.step({ type: 'STEP', step });

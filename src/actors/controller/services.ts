@@ -1,4 +1,3 @@
-import type { AnyActorRef } from 'xstate';
 import type { Cache } from '../../kube/cache.js';
 import type { Gate } from '../../kube/client.js';
 import type { Tenure } from '../../leader/tenure.js';
@@ -32,9 +31,8 @@ export interface Services {
   holds: Holds;
   replicaId(): string;
   gateFor(tenure: Tenure): Gate;
-  /** An actor entered a state, or its controller's own machine did. */
+  /** An actor entered a state, or its controller's chart did. */
   announce(actor: ObjectActor, event: string): void;
-  inspectMachine(actor: ObjectActor, machine: AnyActorRef): void;
   post: Post;
   /** Resolves when this replica may roll another workload. */
   restartTurn(signal: AbortSignal): Promise<void>;

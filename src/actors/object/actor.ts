@@ -1,4 +1,3 @@
-import type { AnyActorRef } from 'xstate';
 import { ownerIdOf } from '../../api/identity.js';
 import type { ActorState, Cause, KubeObject, ObjectRef } from '../../api/types.js';
 import { refOf } from '../../kube/paths.js';
@@ -28,7 +27,6 @@ export interface ActiveRun {
   readonly startedAt: number;
   /** What its log lines have, to find its trace by. */
   readonly logFields?: object;
-  machine: AnyActorRef | undefined;
   /** It may read, write and track nothing more. */
   cancel(reason: Error): void;
 }
@@ -44,7 +42,7 @@ export interface ActorHost {
   /** The run reports back with events. */
   startRun(actor: ObjectActor): ActiveRun;
   reportResult(actor: ObjectActor, result: Result): void;
-  /** The actor has entered a state, or its controller's own machine has. */
+  /** The actor has entered a state, or its controller's chart has. */
   announce(actor: ObjectActor, event: string): void;
   /** Something that the actor reads has changed. */
   touched(actor: ObjectActor, topic: Topic, change: Change | undefined): void;

@@ -1,5 +1,4 @@
 /** All that a run is given, and all that it gives back. It sees no actor, supervisor, cache or client. */
-import type { AnyActorRef } from 'xstate';
 import type { DiscoveredKind, ListOptions, Messages, Recipient } from '../../api/context.js';
 import type { Kind } from '../../api/kind.js';
 import type { Subresource } from '../../api/subresource.js';
@@ -122,7 +121,6 @@ export interface ReportWriter {
 
 /** Hears how a run is getting on. */
 export interface Observer {
-  machineStarted(machine: AnyActorRef): void;
   machineEntered(state: string): void;
   /** The controller has returned, and workloads are about to be rolled. */
   restarting(message: string): void;

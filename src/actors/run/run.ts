@@ -30,7 +30,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
   const calls = new Calls(input, ports, { scope, findings, userWork });
   const chart =
     blueprint.chart && new ChartRun(input, ports, { chart: blueprint.chart, calls, findings, conclusion, renewTime });
-  const stages = new Stages(input, ports, { scope, findings, calls, userWork, chart, beforeFinalizerGoes });
+  const stages = new Stages(input, ports, { findings, calls, chart, beforeFinalizerGoes });
   let timer: NodeJS.Timeout | undefined;
   let timeOut: () => void;
 

@@ -2,26 +2,20 @@ import { isPaused, PAUSED_ANNOTATION } from '../../api/identity.js';
 import type { KubeObject } from '../../api/types.js';
 import { lastViewOf } from '../../chart/view.js';
 import type { Verdict } from '../../machines/pace.js';
-import type { InFlight } from '../support/in-flight.js';
 import type { Calls } from './calls.js';
 import { removeAll } from './children.js';
 import { exchangePause } from './exchanges.js';
 import type { Findings } from './findings.js';
 import { settleLeftovers } from './leftovers.js';
-import { runMachine } from './own-machine.js';
 import type { RunInput, RunPorts } from './ports.js';
-import type { Scope } from './scope.js';
 import { isLetGo, lastVerdict } from './terminating.js';
 import { FINALIZED, SYNCED, waits } from './verdict.js';
 
 const PAUSED = waits({ reason: 'Paused', message: `the annotation ${PAUSED_ANNOTATION} is "true"` });
 
 interface Needs {
-  scope: Scope;
   findings: Findings;
   calls: Calls;
-  /** Takes whatever the controller's own code has under way. */
-  userWork: InFlight;
   /** Runs the controller's chart, if it has one, in place of a plain sync. */
   chart: { carryOut(object: KubeObject): Promise<Verdict> } | undefined;
   /** The actor may end with its finalizer, and could send nothing after it. */
@@ -59,18 +53,15 @@ export class Stages {
 
   private async sync(stored: KubeObject): Promise<Verdict> {
     const { spec, finalizer, for: kind } = this.input.blueprint;
-    const { writer, observer } = this.ports;
-    const { scope, findings, calls, userWork, chart } = this.needs;
+    const { writer } = this.ports;
+    const { findings, calls, chart } = this.needs;
     let object = calls.parsed(stored, true);
     if (finalizer && !stored.metadata.finalizers?.includes(finalizer)) {
       this.given = (await writer.addFinalizer(kind, stored, finalizer)).object;
       object = calls.parsed(this.given, true);
     }
     if (chart) return chart.carryOut(this.given!);
-    const { wait, children } = await calls.call(this.given!, (ctx) => {
-      if (!spec.machine) return spec.sync!(object, ctx);
-      return runMachine(spec.machine, { object, ctx }, { scope: scope.lifetime, promises: userWork, observer });
-    });
+    const { wait, children } = await calls.call(this.given!, (ctx) => spec.sync!(object, ctx));
     const unnamed = !wait || wait.prune ? children.unnamed() : [];
     if (unnamed.length) await removeAll(unnamed, writer, findings);
     return wait ? waits(wait) : SYNCED;

@@ -10,21 +10,17 @@ import { print, printJson } from '../terminal.js';
 
 export default function machines(command: Command): void {
   command
-    .argument(
-      '[chart]',
-      `${Object.keys(builtInCharts).join(', ')}, or a controller with a chart or a machine; default: all`,
-    )
+    .argument('[chart]', `${Object.keys(builtInCharts).join(', ')}, or a controller with a chart; default: all`)
     .addOption(
       new Option('-o, --output <format>', 'json is for the Stately editor')
         .choices(['json', 'mermaid'])
         .default('json'),
     )
-    .option('--controllers <list>', "also export these controllers' own charts and machines", list)
+    .option('--controllers <list>', "also export these controllers' charts", list)
     .action(async (name: string | undefined, flags: { output: string; controllers?: string[] }) => {
       const charts = new Map(Object.entries(builtInCharts));
       for (const { name, spec } of (await loadControllers(flags.controllers ?? [])).filter(isController)) {
-        const own = spec.chart ?? spec.machine;
-        if (own) charts.set(name, own);
+        if (spec.chart) charts.set(name, spec.chart);
       }
       const chosen = charts.get(name ?? '');
       if (name && !chosen)
