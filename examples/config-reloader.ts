@@ -57,5 +57,7 @@ export default defineController({
     if (Object.keys(annotations).length) {
       await ctx.patch(deployment, { spec: { template: { metadata: { annotations } } } });
     }
+    // The digest of a ConfigMap that the Deployment no longer uses goes.
+    ctx.prune();
   },
 });

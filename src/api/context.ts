@@ -160,7 +160,7 @@ export interface Context<
   /**
    * Declares a child, by server-side apply, and returns it as it now is. It sends nothing if the child already
    * matches, and throws a `TerminalError` rather than take someone else's object. The namespace defaults to the
-   * owner's. Children that a finished sync did not name, with `apply`, `ensure` or `keep`, are deleted.
+   * owner's.
    */
   apply<T extends Manifest<ObjectOf<O>>>(child: T, options?: ApplyOptions): Promise<Live<O, T>>;
   /** Applies several children, a few at a time. One failure neither stops the others nor throws. */
@@ -170,8 +170,16 @@ export interface Context<
   ): Promise<ApplyResult<Live<O, T>>>;
   /** Creates a child if it is absent, and otherwise keeps it as it is. Returns the live one. */
   ensure<T extends Manifest<ObjectOf<O>>>(child: T): Promise<Live<O, T>>;
-  /** Spares an object from this run's pruning, without reading or writing it. */
+  /** Names a child that must stay as it is, without reading or writing it. */
   keep(kind: O, ref: ObjectRef): void;
+  /**
+   * Says that these are all the children: once `sync` has succeeded, those that it did not name with `apply`,
+   * `applyAll`, `ensure` or `keep` are deleted. Nothing is if a call on `ctx` failed or was not awaited. A child that
+   * holds data, such as a PersistentVolumeClaim or a Secret from `ensure`, goes only if its kind is given.
+   */
+  prune(...kinds: O[]): void;
+  /** The object's children of one kind as they are now, sorted by namespace and name. This does not name them. */
+  children<K extends O>(kind: K): Promise<ObjectOf<K>[]>;
   /** Creates an object that is not a child: nothing repairs, prunes or collects it. Throws if it exists. */
   create<T extends Manifest<ObjectOf<O>>>(object: T): Promise<Live<O, T>>;
   /** Merge-patches an object that was read. If it has changed since, nothing is written and the actor runs again. */
@@ -202,12 +210,12 @@ export interface Context<
   restart(podOrWorkload: KubeObject, cause: string, options?: RestartOptions): Promise<void>;
   /** Sets top-level status fields, written once at the end of the run. `undefined` removes one. */
   setStatus(status: Partial<StatusOf<ObjectOf<F>>>): void;
-  /** It stays until it is removed. A `Ready` that is not true makes the run end as a wait. */
+  /** It stays until it is removed. A `Ready` that is not true makes the run end as a wait, which prunes nothing. */
   setCondition(condition: NewCondition): void;
   removeCondition(type: string): void;
   /** Emits an Event about the object at the end of the run, unless the run before emitted the same. */
   event(type: 'Normal' | 'Warning', reason: string, message: string): void;
-  /** Return this to say what the object needs. Nothing is pruned unless `prune` is set. */
+  /** Return this to say what the object needs. A run that waits deletes no child, unless `prune` is set. */
   wait(reason: string, message: string, options?: { prune?: boolean }): Wait;
   /** Runs again after this many milliseconds at the latest. */
   requeueAfter(milliseconds: number): void;

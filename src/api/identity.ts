@@ -22,6 +22,8 @@ export const OWNER_LABEL = 'troupe.dev/owner';
 export const CONTROLLER_LABEL = 'troupe.dev/controller';
 /** The owner's `namespace/name`, on children that cannot have an ownerReference. */
 export const OWNER_ANNOTATION = 'troupe.dev/owner-key';
+/** On a Secret that `ctx.ensure` made, whose values exist nowhere else. */
+export const ENSURED_ANNOTATION = 'troupe.dev/ensured';
 export const PAUSED_ANNOTATION = 'troupe.dev/paused';
 
 export function isPaused({ metadata }: KubeObject): boolean {

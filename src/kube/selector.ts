@@ -1,5 +1,6 @@
 import { TerminalError } from '../api/errors.js';
-import type { LabelSelector } from '../api/types.js';
+import type { Kind } from '../api/kind.js';
+import type { KubeObject, LabelSelector } from '../api/types.js';
 
 const VALUE = /^([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$/;
 const KEY = /^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
@@ -42,6 +43,14 @@ export function matches(selector: LabelSelector | undefined, labels: Record<stri
     const found = value !== undefined && (!values.length || values.includes(value));
     return found === (operator === 'In' || operator === 'Exists');
   });
+}
+
+/** Whether an object of the kind is within the kind's selection. */
+export function isSelected({ selection, namespaced }: Kind, { metadata }: KubeObject): boolean {
+  const { name = metadata.name, namespace = metadata.namespace, selector } = selection;
+  return (
+    name === metadata.name && (!namespaced || namespace === metadata.namespace) && matches(selector, metadata.labels)
+  );
 }
 
 export function nameSelector(name: string | undefined): string | undefined {

@@ -61,6 +61,7 @@ test.serial('many children that were also listed are pruned in one run', async (
   async function sync({ spec }, ctx) {
     await ctx.list(ConfigMap);
     await ctx.applyAll(Array.from({ length: spec.copies }, (_, index) => manifest(ConfigMap, `copy-${index}`)));
+    ctx.prune();
   }
   const it = await scene(t, { owns: [ConfigMap], sync });
   it.thing('a', { copies: 100 });

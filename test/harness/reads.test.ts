@@ -82,7 +82,7 @@ test.serial('a write that changes nothing does not hide the change that it was a
 
 test.serial('a kind that is owned in two versions has each child once', async (t) => {
   const [V1, V2] = ['v1', 'v2'].map(barAt);
-  const sync = ({ spec }, ctx) => (spec.none ? undefined : ctx.ensure(manifest(V2, 'b')));
+  const sync = ({ spec }, ctx) => (spec.none ? ctx.prune() : ctx.ensure(manifest(V2, 'b')));
   const it = await scene(t, { owns: [V1, V2], sync }, [V1, V2]);
   it.thing('a');
   await it.pass(500);

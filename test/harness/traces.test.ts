@@ -13,6 +13,7 @@ const spec = {
     if (writes) await ctx.apply(manifest(ConfigMap, metadata.name, { data: { value: writes } }));
     for (const name of reads) await ctx.get(ConfigMap, { name });
     if (takes) await sleep(takes);
+    ctx.prune();
   },
 };
 

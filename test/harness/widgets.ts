@@ -57,6 +57,7 @@ export function widgetController({ fenced, narrowed, finalizes, concurrency }, d
     if (mood === 'garbles') ctx.setStatus({ conditions: [undefined] });
     await ctx.applyAll(childrenOf(widget, source, secrets));
     ctx.setStatus({ secrets: secrets.map(({ metadata }) => metadata.name).join() });
+    ctx.prune();
     return source ? undefined : ctx.wait('SourceMissing', 'there is no source', { prune: true });
   }
 

@@ -32,6 +32,7 @@ test('a run reports its verdict, writes, status and Events, and the next one its
       if (!source) return ctx.wait('NoSource', 'there is no source');
       for (const name of spec.does.split(','))
         await ctx.apply(manifest(ConfigMap, name, { data: { keys: Object.keys(source.data).join() } }));
+      ctx.prune();
       ctx.setStatus({ copies: spec.copies });
       ctx.event('Normal', 'Copied', `from ${atob(source.data.key)}`);
       ctx.requeueAfter(5000);

@@ -78,6 +78,20 @@ export function mendedReferences(child: KubeObject, owner: KubeObject): OwnerRef
   return child.metadata.ownerReferences!.map((reference) => (reference === stale ? { ...stale, uid } : reference));
 }
 
+/** The merge patch of metadata that gives an ensured child Troupe's annotations and its link to the owner, as `desired` has them. */
+export function lostMarks(desired: Manifest, live: KubeObject, owner: KubeObject): object {
+  const { annotations = {}, ownerReferences: links = [] } = desired.metadata as KubeObject['metadata'];
+  const lost = Object.entries(annotations).filter(
+    ([key, value]) => key.startsWith('troupe.dev/') && live.metadata.annotations?.[key] !== value,
+  );
+  const relinked =
+    links.length && !controllerOf(live) ? [...(live.metadata.ownerReferences ?? []), ...links] : undefined;
+  return {
+    annotations: lost.length ? Object.fromEntries(lost) : undefined,
+    ownerReferences: relinked ?? mendedReferences(live, owner),
+  };
+}
+
 export function describeOwner(object: KubeObject): string {
   const reference = controllerOf(object);
   if (reference) return `belongs to ${reference.kind} ${reference.name}`;

@@ -7,11 +7,11 @@ import type { StoredStep } from '../../chart/stored.js';
 import type { Verdict } from '../../machines/pace.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import type { Called, Calls } from '../run/calls.js';
-import { type Children, type Claim, removeAll } from '../run/children.js';
+import type { Children, Claim } from '../run/children.js';
 import type { Findings } from '../run/findings.js';
-import { holdersOf, markOf, withoutHolder } from '../run/holders.js';
 import type { Writer } from '../run/ports.js';
-import { Blocked, SYNCED, verdictOf, waits, withFailures } from '../run/verdict.js';
+import { prune } from '../run/prune.js';
+import { Blocked, SYNCED, verdictOf, withFailures } from '../run/verdict.js';
 
 interface Needs {
   blueprint: Pick<Blueprint, 'spec'>;
@@ -37,21 +37,15 @@ export class Work {
 
   /** The first call in each state. */
   async sync({ stored, object, chart }: Scene): Promise<Verdict> {
-    const { blueprint, calls, writer, findings } = this.needs;
+    const { blueprint, calls } = this.needs;
     const { spec } = blueprint;
     this.contents = new Map();
     if (!spec.sync) return SYNCED;
     try {
       const claim = { step: undefined, contents: this.contents };
-      const { wait, children } = await calls.call(
-        stored,
-        (ctx) => spec.sync!(object, Object.assign(ctx, { chart })),
-        claim,
-      );
-      this.synced = children;
-      const unheld = !wait || wait.prune ? children.unnamed().filter((child) => !holdersOf(child.object).length) : [];
-      await removeAll(unheld, writer, findings);
-      return this.settle(wait ? waits(wait) : SYNCED);
+      const called = await calls.call(stored, (ctx) => spec.sync!(object, Object.assign(ctx, { chart })), claim);
+      this.synced = called.children;
+      return this.settle(await this.prune(called));
     } catch (error) {
       return this.failed(error);
     }
@@ -59,7 +53,7 @@ export class Work {
 
   /** `alone` is false while the same step is pending elsewhere in the chart, and may have named other children. */
   async step({ stored, object, chart }: Scene, step: StoredStep, alone: boolean): Promise<StepOutcome | Verdict> {
-    const { blueprint, calls, findings } = this.needs;
+    const { blueprint, calls } = this.needs;
     const { name, key: stepKey } = step;
     const steps = blueprint.spec.steps!;
     let called: Called;
@@ -73,26 +67,20 @@ export class Work {
       const verdict = this.failed(error);
       return isForOnError(error) ? { error } : verdict;
     }
-    const { result, wait, children } = called;
-    if (alone && (!wait || wait.prune) && !findings.failures.size) await this.release(name, children);
+    const pruned = alone ? await this.prune(called, name) : called.verdict;
     // Once the step's end is stored, nothing would ask for its restarts again.
-    const paused = wait ? undefined : await calls.restarts?.carryOut();
-    const verdict = this.settle(wait ? waits(wait) : (paused ?? SYNCED));
-    return verdict === SYNCED ? { output: result } : verdict;
+    const paused = pruned === SYNCED ? await calls.restarts?.carryOut() : undefined;
+    const verdict = this.settle(paused ?? pruned);
+    return verdict === SYNCED ? { output: called.result } : verdict;
   }
 
-  /** Lets go of the children that the step named before and no longer does. */
-  private async release(step: string, children: Children): Promise<void> {
-    const { writer, findings } = this.needs;
-    const dropped = children.unnamed().filter(({ object }) => holdersOf(object).includes(markOf(step)));
-    const shared = dropped.filter((child) => holdersOf(child.object).length > 1 || this.synced?.names(child));
-    for (const { kind, object } of shared) {
-      await writer.merge(kind, object, withoutHolder(object, step)).catch((error: unknown) => findings.fail(error));
-    }
-    await removeAll(
-      dropped.filter((child) => !shared.includes(child)),
-      writer,
-      findings,
+  private prune(called: Called, step?: string): Promise<Verdict> {
+    const { blueprint, writer, findings } = this.needs;
+    const steps = Object.keys(blueprint.spec.steps ?? {});
+    return prune(
+      called,
+      { writer, findings, steps },
+      step === undefined ? undefined : { name: step, synced: this.synced },
     );
   }
 

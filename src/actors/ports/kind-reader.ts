@@ -102,6 +102,11 @@ export class KindReader {
     throw new TerminalError(`${titleOf(kind, { name: String(name) })} needs a ${name ? 'namespace' : 'name'}`);
   }
 
+  failed(error: unknown): unknown {
+    this.failure ??= { error };
+    return error;
+  }
+
   poll(): void {
     this.mustPoll = true;
   }
@@ -142,11 +147,6 @@ export class KindReader {
   protected track(topic: Topic, by: ReadBy): void {
     topic.watch(this.watcher);
     if (by === 'controller' || !this.topics.has(topic)) this.topics.set(topic, by);
-  }
-
-  private failed(error: unknown): unknown {
-    this.failure ??= { error };
-    return error;
   }
 }
 

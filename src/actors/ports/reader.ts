@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { PARALLEL_READS } from '../../kube/bodies.js';
+import { kindId } from '../../kube/cache.js';
 import { type Entry, toEntry } from '../../kube/entry.js';
 import type { Informer } from '../../kube/informer.js';
 import { keyOf, refOf } from '../../kube/paths.js';
@@ -52,6 +53,16 @@ export class CacheReader extends KindReader implements Reader {
 
   children(): Found[] {
     return this.kinds.childrenOf(this.self.ownerId);
+  }
+
+  async childrenListed(kind: Kind): Promise<void> {
+    try {
+      for (const informer of this.kinds.childInformers())
+        if (kindId(informer.kind) === kindId(kind)) await readable(informer);
+    } catch (error) {
+      this.poll();
+      throw this.failed(error);
+    }
   }
 
   dependencies(): KubeObject[] {

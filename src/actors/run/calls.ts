@@ -3,20 +3,22 @@ import { TerminalError } from '../../api/errors.js';
 import { issuesOf } from '../../api/issues.js';
 import { noteStoredForm } from '../../api/parsed.js';
 import type { KubeObject } from '../../api/types.js';
+import type { Verdict } from '../../machines/pace.js';
 import type { InFlight } from '../support/in-flight.js';
 import { callFor } from '../support/origin.js';
 import { Children, type Claim } from './children.js';
 import { type AnyContext, runContext } from './context.js';
+import type { Trouble } from './ctx-calls.js';
 import { Edits } from './edits.js';
 import { hopsAfter } from './exchanges.js';
 import type { Findings } from './findings.js';
 import type { Agreements, RunInput, RunPorts } from './ports.js';
 import { Restarts } from './restarts.js';
+import { resultVerdict } from './result.js';
 import type { Scope } from './scope.js';
+import { overruled, statusOf } from './status.js';
 import { Subresources } from './subresources.js';
-import { hasReason, isWait } from './verdict.js';
-
-const NOT_A_WAIT = 'the result has a reason, but was not made by ctx.wait, so it counts as success and prunes';
+import { SYNCED } from './verdict.js';
 
 interface Needs {
   scope: Scope;
@@ -27,7 +29,11 @@ interface Needs {
 
 export interface Called {
   result: unknown;
-  wait: Wait | undefined;
+  /** But for the failures among the findings. */
+  verdict: Verdict;
+  /** Whether the code holds that it has named all its children. */
+  complete: boolean;
+  doubt: Trouble['doubt'];
   /** Those that this call named. */
   children: Children;
 }
@@ -87,6 +93,7 @@ export class Calls {
     const calledAt = performance.now();
     const hops = (): number =>
       hopsAfter(input.inbox, { age: performance.now() - calledAt, hasWritten: writer.log.length > 0 });
+    const waits: Wait[] = [];
     const ctx = runContext({
       input,
       namespace,
@@ -100,6 +107,7 @@ export class Calls {
       subresources,
       restarts,
       findings,
+      waits,
     });
     this.children = children;
     this.edits = edits;
@@ -107,16 +115,21 @@ export class Calls {
     const invoke = (): Promise<unknown> => callFor(origin, async () => controller(ctx));
     const traced = claim?.step ? origin.trace?.child(`step ${claim.step}`, {}, invoke) : undefined;
     let result: unknown;
+    let trouble: Trouble;
     try {
       result = await userWork.add(traced ?? invoke());
     } finally {
-      if (scope.calls.any) await scope.calls.settled();
+      trouble = await scope.review();
     }
     // After a timeout, the controller's return must not lead on to pruning.
     scope.lifetime.check();
-    const wait = isWait(result) ? result : undefined;
-    // A step's result is its output, which may well have these fields.
-    if (!wait && !claim?.step && hasReason(result) && 'message' in result) origin.log.warn(NOT_A_WAIT);
-    return { result, wait, children };
+    const verdict = resultVerdict(result, waits, claim?.step);
+    const succeeded = verdict === SYNCED;
+    for (const error of [...trouble.unseen, ...(succeeded ? trouble.passing : [])]) findings.fail(error);
+    const prunesInWait = waits.some((wait) => wait === result && wait.prune);
+    if (prunesInWait) children.prune([]);
+    const conditions = [...findings.conditions.values()].filter((it) => it !== undefined);
+    const complete = prunesInWait || (succeeded && overruled(verdict, { conditions }, statusOf(owner)) === SYNCED);
+    return { result, verdict, complete, doubt: trouble.doubt ?? reader.failure, children };
   }
 }

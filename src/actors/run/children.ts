@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import pMap from 'p-map';
 import type { ApplyOptions, ApplyResult } from '../../api/context.js';
 import { hasCode, TerminalError } from '../../api/errors.js';
+import { ENSURED_ANNOTATION } from '../../api/identity.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject, Manifest, ObjectRef } from '../../api/types.js';
 import { ChartFault } from '../../chart/fault.js';
@@ -9,19 +10,20 @@ import { kindId } from '../../kube/cache.js';
 import { type Entry, hasNewSpec, managerOf } from '../../kube/entry.js';
 import { formatJson } from '../../kube/json.js';
 import { keyOf, titleOf } from '../../kube/paths.js';
-import { matches } from '../../kube/selector.js';
+import { isSelected, matches } from '../../kube/selector.js';
+import { isSecret } from '../../telemetry/redact.js';
 import { type Blueprint, writableKind } from '../definition/blueprint.js';
-import { describeOwner, isFree, marked, mendedReferences, ownerOf } from '../definition/ownership.js';
+import { describeOwner, isFree, lostMarks, marked, mendedReferences, ownerOf } from '../definition/ownership.js';
 import { breathe } from '../support/breathe.js';
 import { declaredPart, extraKeysPatch, isApplied, mergePatch, same } from '../support/compare.js';
 import { isContested, type Streaks } from './fights.js';
 import type { Findings } from './findings.js';
-import { STEPS_ANNOTATION, withHolders } from './holders.js';
+import { withHolders } from './holders.js';
 import type { Agreements, Found, Reader, Writer } from './ports.js';
 import { claimLeftovers } from './unions.js';
 import { Blocked, isNamespaceTerminating } from './verdict.js';
 
-const PARALLEL_WRITES = 16;
+export const PARALLEL_WRITES = 16;
 
 class Clash extends TerminalError {}
 
@@ -40,7 +42,7 @@ interface Needs {
   agreements: Agreements | undefined;
   streaks: Streaks | undefined;
   claim: Claim | undefined;
-  reader: Pick<Reader, 'lookUp' | 'namespaceFor' | 'children' | 'poll'>;
+  reader: Pick<Reader, 'lookUp' | 'namespaceFor' | 'children' | 'childrenListed' | 'poll'>;
   writer: Pick<Writer, 'apply' | 'tryApply' | 'tryEdit' | 'merge' | 'replace'>;
   findings: Pick<Findings, 'fail' | 'notice'>;
 }
@@ -81,19 +83,10 @@ function checkContent({ step, contents }: Claim, title: string, manifest: Manife
   throw new ChartFault('TwoContents', `${title} is applied with one content by ${first.by}, and with another by ${by}`);
 }
 
-/** One failure does not stop the others. */
-export async function removeAll(
-  children: readonly Found[],
-  writer: Pick<Writer, 'delete'>,
-  findings: Pick<Findings, 'fail'>,
-): Promise<void> {
-  const remove = ({ kind, object }: Found): Promise<void> =>
-    writer.delete(kind, object).catch((error: unknown) => findings.fail(error));
-  await pMap(children, remove, { concurrency: PARALLEL_WRITES });
-}
-
 /** The children that one call of a controller declares. */
 export class Children {
+  /** Set once the call has asked to prune: the kinds that it named for that. */
+  pruned: readonly Kind[] | undefined;
   private readonly named = new Set<string>();
   /** `undefined` for a child whose earlier agreement no longer counts. */
   private readonly agreed = new Map<string, true | string | undefined>();
@@ -102,6 +95,23 @@ export class Children {
 
   keep(kind: Kind, ref: ObjectRef): void {
     this.named.add(nameOf(kind, { name: ref.name, namespace: this.needs.reader.namespaceFor(kind, ref) }));
+  }
+
+  prune(kinds: readonly Kind[]): void {
+    this.pruned = [...(this.pruned ?? []), ...kinds];
+  }
+
+  /** Those of one kind that exist now, named or not. */
+  async list(kind: Kind): Promise<Found[]> {
+    const { reader } = this.needs;
+    const isOfKind = ({ object }: Found): boolean => kindId(object) === kindId(kind) && isSelected(kind, object);
+    const whole = async (child: Found): Promise<Found[]> => {
+      const entry = await reader.lookUp(child.kind, child.object.metadata);
+      return entry?.object.metadata.uid === child.object.metadata.uid ? [{ ...child, object: entry.object }] : [];
+    };
+    await reader.childrenListed(kind);
+    const found = await pMap(reader.children().filter(isOfKind), whole, { concurrency: PARALLEL_WRITES });
+    return found.flat().sort((a, b) => (keyOf(a.object.metadata) < keyOf(b.object.metadata) ? -1 : 1));
   }
 
   async apply(manifest: Manifest, options: ApplyOptions = {}): Promise<Found> {
@@ -130,19 +140,18 @@ export class Children {
   }
 
   async ensure(manifest: Manifest): Promise<Found> {
-    const child = await this.declare(manifest);
+    const annotations = { ...manifest.metadata.annotations, [ENSURED_ANNOTATION]: 'true' };
+    const child = await this.declare(
+      isSecret(manifest) ? { ...manifest, metadata: { ...manifest.metadata, annotations } } : manifest,
+    );
     const { kind, desired } = child;
     const live = (child.existing ?? (await this.create(child))).object;
-    const ownerReferences = mendedReferences(live, this.needs.owner);
     const watched = matches(kind.selection.selector, live.metadata.labels);
-    const holders = desired.metadata.annotations?.[STEPS_ANNOTATION];
-    const annotations =
-      holders && holders !== live.metadata.annotations?.[STEPS_ANNOTATION]
-        ? { [STEPS_ANNOTATION]: holders }
-        : undefined;
-    if (watched && !ownerReferences && !annotations) return { kind, object: live };
-    const labels = watched ? undefined : selectingLabels(kind, desired, live);
-    const metadata = { ownerReferences, labels, annotations };
+    const metadata = {
+      ...lostMarks(desired, live, this.needs.owner),
+      labels: watched ? undefined : selectingLabels(kind, desired, live),
+    };
+    if (same(metadata, {})) return { kind, object: live };
     return { kind, object: (await this.needs.writer.merge(kind, live, { metadata })).object };
   }
 

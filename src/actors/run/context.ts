@@ -1,7 +1,8 @@
 /** Builds the `ctx` that a controller sees, over the parts of a run. */
-import type { Context, Messages, PatchOptions, ReadContext, Recipient } from '../../api/context.js';
+import type { Context, Messages, PatchOptions, ReadContext, Recipient, Wait } from '../../api/context.js';
 import { issuesOf } from '../../api/issues.js';
 import type { Kind } from '../../api/kind.js';
+import { keyCheck } from '../../api/known-keys.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { writableKind } from '../definition/blueprint.js';
 import type { Children } from './children.js';
@@ -31,7 +32,11 @@ export interface ContextParts {
   /** Unset unless the controller has `restarts`. */
   restarts: Restarts | undefined;
   findings: Findings;
+  /** Takes each wait that the controller makes. */
+  waits: Wait[];
 }
+
+const checkWait = keyCheck<{ prune?: boolean }>({ prune: true });
 
 interface Message {
   type: 'send' | 'ask';
@@ -57,7 +62,10 @@ async function deliver({ post, hops, scope, namespace: home }: ContextParts, sen
 export function runContext(parts: ContextParts): AnyContext {
   const { input, scope, reader, children, edits, subresources, restarts, findings } = parts;
   const { blueprint, setup } = input;
-  const call = <T>(work: () => Promise<unknown>): Promise<T> => scope.call(work) as Promise<T>;
+  const call = <T>(method: string, work: () => Promise<unknown>): Promise<T> => scope.call(method, work) as Promise<T>;
+  const asRead = (reply: Promise<unknown>): Promise<unknown> =>
+    reply.catch((error: unknown) => Promise.reject(reader.failed(error)));
+  const owned = (kind: Kind): Kind => writableKind(blueprint, kind, 'owns');
   const handOut = ({ kind, object }: Found): KubeObject => scope.handOut(kind, object);
   const checkStatus = (method: string): void => {
     scope.lifetime.check();
@@ -68,34 +76,61 @@ export function runContext(parts: ContextParts): AnyContext {
     epoch: input.epoch,
     inbox: input.inbox.map(({ hops, traceparent, ...letter }) => letter),
     self: blueprint.spec,
-    apply: (child, options) => call(() => children.apply(child, options).then(handOut)),
+    apply: (child, options) => call('apply', () => children.apply(child, options).then(handOut)),
     applyAll: (all, options) =>
-      call(async () => {
+      call('applyAll', async () => {
         const result = await children.applyAll(all, options);
         return { ...result, applied: result.applied.map(handOut) };
       }),
-    ensure: (child) => call(() => children.ensure(child).then(handOut)),
-    create: (object) => call(() => edits.create(object).then(handOut)),
+    ensure: (child) => call('ensure', () => children.ensure(child).then(handOut)),
+    children: (kind) =>
+      call('children', async () => {
+        owned(kind);
+        return (await children.list(kind)).map(handOut);
+      }),
+    create: (object) => call('create', () => edits.create(object).then(handOut)),
     patch: (object: KubeObject, changes: object, options?: PatchOptions) =>
-      call<never>(() => edits.patch(object, changes, options).then(handOut)),
-    applyFields: (object, fields) => call(() => edits.applyFields(object, fields, input.ownerId).then(handOut)),
-    patchStatus: (object, status) => call(() => subresources.patchStatus(object, status as object).then(handOut)),
-    scale: (object, replicas) => call(() => subresources.scale(object, replicas)),
-    evict: (pod) => call(() => subresources.evict(pod)),
-    token: (account, options) => call(() => subresources.token(account, options)),
-    call: (subresource, object, body) => call(() => subresources.call(subresource, object, body as object)),
-    delete: (object) => call(() => edits.delete(object)),
+      call<never>('patch', () => edits.patch(object, changes, options).then(handOut)),
+    applyFields: (object, fields) =>
+      call('applyFields', () => edits.applyFields(object, fields, input.ownerId).then(handOut)),
+    patchStatus: (object, status) =>
+      call('patchStatus', () => subresources.patchStatus(object, status as object).then(handOut)),
+    scale: (object, replicas) => call('scale', () => subresources.scale(object, replicas)),
+    evict: (pod) => call('evict', () => subresources.evict(pod)),
+    token: (account, options) => call('token', () => subresources.token(account, options)),
+    call: (subresource, object, body) =>
+      call('call', () => {
+        const reply = subresources.call(subresource, object, body as object);
+        return subresource.verb === 'get' ? asRead(reply) : reply;
+      }),
+    delete: (object) => call('delete', () => edits.delete(object)),
     restart: (target, cause, options) =>
-      call(() => {
+      call('restart', () => {
         if (!restarts) throw new TypeError('ctx.restart needs `restarts: true` in the definition');
         return restarts.request(target, cause, options);
       }),
-    send: (to, ref, message, input) => call(() => deliver(parts, { type: 'send', to, ref, message, input })),
-    ask: (to, ref, message, input) => call(() => deliver(parts, { type: 'ask', to, ref, message, input })),
-    wait: (reason, message, options) => ({ reason, message, prune: options?.prune ?? false }),
+    send: (to, ref, message, input) => call('send', () => deliver(parts, { type: 'send', to, ref, message, input })),
+    ask: (to, ref, message, input) =>
+      call('ask', () => asRead(deliver(parts, { type: 'ask', to, ref, message, input }))),
+    wait(reason, message, options) {
+      checkWait(options, 'ctx.wait');
+      const wait = { reason, message, prune: options?.prune ?? false };
+      parts.waits.push(wait);
+      return wait;
+    },
     keep(kind, ref) {
       scope.lifetime.check();
-      children.keep(writableKind(blueprint, kind, 'owns'), ref);
+      const declared = owned(kind);
+      if (typeof ref?.name !== 'string')
+        throw new TypeError('ctx.keep needs a kind and `{ name }`, such as the metadata of a child');
+      children.keep(declared, { name: ref.name, namespace: ref.namespace || kind.selection?.namespace });
+    },
+    prune(...kinds) {
+      scope.lifetime.check();
+      if (kinds.some((kind) => !kind?.selection))
+        throw new TypeError('ctx.prune takes only kinds, such as PersistentVolumeClaim');
+      kinds.forEach(owned);
+      children.prune(kinds);
     },
     setStatus(status: object) {
       checkStatus('setStatus');

@@ -2,9 +2,9 @@
 import { OWNER_ANNOTATION } from '../../api/identity.js';
 import type { KubeObject } from '../../api/types.js';
 import { labelOnlyOwner } from '../definition/ownership.js';
-import { removeAll } from './children.js';
 import type { Findings } from './findings.js';
 import type { Found, Reader, Writer } from './ports.js';
+import { removeAll } from './prune.js';
 
 interface Needs {
   reader: Pick<Reader, 'children' | 'refresh'>;

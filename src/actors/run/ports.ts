@@ -25,6 +25,8 @@ export interface Reader {
   readonly mustPoll: boolean;
   /** Whether the cache may still be behind that of the shard's last holder. */
   readonly lagging: boolean;
+  /** The first read or question of the run that failed, or that left something out. */
+  readonly failure: { error: unknown } | undefined;
   /** The controller's reads, which see what the kind's selection does. */
   get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
   list(kind: Kind, options?: ListOptions): Promise<KubeObject[]>;
@@ -44,8 +46,12 @@ export interface Reader {
   /** Brings one cached object up to date from the API server. */
   refresh(kind: Kind, ref: ObjectRef): Promise<void>;
   children(): Found[];
+  /** Throws unless the cache can tell which children of this kind there are. */
+  childrenListed(kind: Kind): Promise<void>;
   /** The cached objects that the controller's reads cover. */
   dependencies(): KubeObject[];
+  /** Notes that a read failed, after which the run destroys nothing. It gives the error back. */
+  failed(error: unknown): unknown;
   poll(): void;
   /** Tracks nothing more. */
   close(): void;

@@ -25,14 +25,14 @@ export function readContext({ options, setup, scope, reader }: Needs): ReadConte
       return scope.lifetime.signal;
     },
     get: (kind: Kind, ref: ObjectRef) =>
-      scope.call(async () => {
+      scope.call('get', async () => {
         const object = await reader.get(kind, ref);
         return object && handOut(kind, object);
       }),
     list: (kind: Kind, where?: ListOptions) =>
-      scope.call(async () => (await reader.list(kind, where)).map((object) => handOut(kind, object))),
+      scope.call('list', async () => (await reader.list(kind, where)).map((object) => handOut(kind, object))),
     discover: (apiVersion: string, kind: string): Promise<DiscoveredKind> =>
-      scope.call(() => reader.discover(apiVersion, kind)),
+      scope.call('discover', () => reader.discover(apiVersion, kind)),
     sensitive(value: string): string {
       redactor.noteValue(value);
       return value;

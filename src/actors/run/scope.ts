@@ -7,6 +7,7 @@ import { breathe } from '../support/breathe.js';
 import { InFlight } from '../support/in-flight.js';
 import { Lifetime } from '../support/lifetime.js';
 import { callFor, type Origin } from '../support/origin.js';
+import { CtxCalls, type Trouble } from './ctx-calls.js';
 
 /** A loop of calls that the cache answers would never let a timer fire, not even the one for its own timeout. */
 const CALLS_PER_BREATH = 256;
@@ -14,20 +15,26 @@ const CALLS_PER_BREATH = 256;
 /** The door between a controller's code and the runtime, which is open for as long as its `ctx` works. */
 export class Scope {
   readonly lifetime = new Lifetime();
-  /** A call that the controller does not await is still waited for, and its failure cannot crash the process. */
-  readonly calls = new InFlight();
+  /** A call that the controller does not await is still waited for. */
+  private readonly inFlight = new InFlight();
+  private readonly calls = new CtxCalls();
   private count = 0;
 
   constructor(readonly origin: Origin) {}
 
   /** Does `work` for the controller. */
-  call<T>(work: () => Promise<T>): Promise<T> {
+  call<T>(method: string, work: () => Promise<T>): Promise<T> {
     const checked = async (): Promise<T> => {
       if (++this.count % CALLS_PER_BREATH === 0) await breathe();
       this.lifetime.check();
       return work();
     };
-    return this.calls.add(callFor(undefined, checked));
+    return this.calls.watch(method, this.inFlight.add(callFor(undefined, checked)));
+  }
+
+  /** Call as soon as the controller has returned. It waits for the calls that are still under way. */
+  review(): Promise<Trouble> {
+    return this.calls.review(() => (this.inFlight.any ? this.inFlight.settled() : undefined));
   }
 
   /** Notes an object's secret values, and freezes it. */

@@ -3,11 +3,11 @@ import type { KubeObject } from '../../api/types.js';
 import { lastViewOf } from '../../chart/view.js';
 import type { Verdict } from '../../machines/pace.js';
 import type { Calls } from './calls.js';
-import { removeAll } from './children.js';
 import { exchangePause } from './exchanges.js';
 import type { Findings } from './findings.js';
 import { settleLeftovers } from './leftovers.js';
 import type { RunInput, RunPorts } from './ports.js';
+import { prune } from './prune.js';
 import { isLetGo, lastVerdict } from './terminating.js';
 import { FINALIZED, SYNCED, waits } from './verdict.js';
 
@@ -61,10 +61,8 @@ export class Stages {
       object = calls.parsed(this.given, true);
     }
     if (chart) return chart.carryOut(this.given!);
-    const { wait, children } = await calls.call(this.given!, (ctx) => spec.sync!(object, ctx));
-    const unnamed = !wait || wait.prune ? children.unnamed() : [];
-    if (unnamed.length) await removeAll(unnamed, writer, findings);
-    return wait ? waits(wait) : SYNCED;
+    const called = await calls.call(this.given!, (ctx) => spec.sync!(object, ctx));
+    return prune(called, { writer, findings, steps: [] });
   }
 
   private async finalize(stored: KubeObject): Promise<Verdict> {
@@ -74,8 +72,8 @@ export class Stages {
     if (spec.finalize) {
       const object = calls.parsed(stored, false);
       const more = chart && { chart: lastViewOf(chart, object) };
-      const { wait } = await calls.call(stored, (ctx) => spec.finalize!(object, Object.assign(ctx, more)));
-      if (wait) return waits(wait);
+      const { verdict } = await calls.call(stored, (ctx) => spec.finalize!(object, Object.assign(ctx, more)));
+      if (verdict !== SYNCED || findings.failures.size) return verdict;
     }
     await this.settleLeftovers(stored);
     if (findings.failures.size) return FINALIZED;

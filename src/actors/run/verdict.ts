@@ -19,14 +19,6 @@ export function waits({ reason, message }: Pick<Wait, 'reason' | 'message'>): Ve
   return { type: 'waits', reason: messageOf(reason), message: messageOf(message) };
 }
 
-export function isWait(result: unknown): result is Wait {
-  return hasReason(result) && 'prune' in result;
-}
-
-export function hasReason(result: unknown): result is { reason: unknown } {
-  return typeof result === 'object' && result !== null && 'reason' in result;
-}
-
 export function isNamespaceTerminating(error: unknown): boolean {
   return hasCode(error, 403) && error.causes.some(({ reason }) => reason === 'NamespaceTerminating');
 }

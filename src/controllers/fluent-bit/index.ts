@@ -79,6 +79,7 @@ export const fluentBit = defineController({
     const selector = selectorOf(object, await ctx.get(DaemonSet, metadata));
     await ctx.apply(daemonSetOf(object, selector, ctx.options.logPath), { replace: true });
     if (!spec.disableService) await ctx.apply(serviceOf(object, selector));
+    ctx.prune();
   },
 });
 

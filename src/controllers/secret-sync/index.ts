@@ -1,4 +1,13 @@
-import { defineController, Namespace, type Reader, Secret, TerminalError } from '../../index.js';
+import pMap from 'p-map';
+import {
+  type Context,
+  defineController,
+  Namespace,
+  type ObjectRef,
+  type Reader,
+  Secret,
+  TerminalError,
+} from '../../index.js';
 import { consumerKinds, restartConsumers, withRevisions } from './consumers.js';
 import { SyncSecretDefinition } from './definition.js';
 
@@ -24,6 +33,19 @@ async function targetsOf(
   }
   const names = namespaces.filter(({ metadata }) => !metadata.deletionTimestamp).map(({ metadata }) => metadata.name);
   return { found: [...new Set(names)].filter((name) => name !== spec.source.namespace), missing };
+}
+
+/** Deletes every copy but the `wanted` ones. One that cannot be deleted holds up no other. */
+async function revoke(
+  wanted: ObjectRef[],
+  ctx: Pick<Context<never, never, typeof Secret>, 'children' | 'delete'>,
+): Promise<void> {
+  const keyOf = ({ namespace, name }: ObjectRef): string => `${namespace}/${name}`;
+  const keys = new Set(wanted.map(keyOf));
+  const unwanted = (await ctx.children(Secret)).filter(({ metadata }) => !keys.has(keyOf(metadata)));
+  await pMap(unwanted, (copy) => ctx.delete(copy), { concurrency: 16, stopOnError: false }).catch(
+    ({ errors }: AggregateError) => Promise.reject(errors[0]),
+  );
 }
 
 /** Copies one Secret into the namespaces that a SyncSecretDefinition names. */
@@ -58,10 +80,12 @@ export const secretSync = defineController({
       immutable,
     }));
     const revised = await withRevisions(copies, source, definition, ctx);
-    const { applied, clashes } = await ctx.applyAll(revised, { exclusive: ['data'], replace: true });
+    const { applied, clashes, failures } = await ctx.applyAll(revised, { exclusive: ['data'], replace: true });
     await restartConsumers(applied, ctx);
     ctx.setStatus({ copies: applied.length, clashes: clashes.slice(0, LISTED).map(({ namespace }) => namespace!) });
-    return undefined;
+    // Pruning stops at any failure, but a namespace must lose its copy whatever happens in another.
+    if (clashes.length || failures.length) await revoke([from, ...copies.map(({ metadata }) => metadata)], ctx);
+    return ctx.prune();
   },
 });
 

@@ -44,7 +44,9 @@ export const serviceAccount = defineController({
     }
 
     const faults = listed.flatMap(({ fault }) => fault ?? []);
-    return faults.length ? ctx.wait('InvalidSecret', faults.join('; ')) : undefined;
+    if (faults.length) return ctx.wait('InvalidSecret', faults.join('; '));
+    // A token that the account no longer lists is revoked.
+    return ctx.prune(Secret);
   },
 
   async finalize(account, ctx) {
