@@ -1,6 +1,7 @@
 /**
  * Gives each Database a PostgreSQL database, with a role of the same name and its password in a Secret. Both go when the
- * object is deleted and no Deployment uses it. The administrator's password comes from PGPASSWORD.
+ * object is deleted and no Deployment uses it, and both stay after `kubectl delete --cascade=orphan`. A role or a
+ * database that someone else made is never touched. The administrator's password comes from PGPASSWORD.
  *
  *   npm install pg
  *   troupe run --controllers examples/database.ts --database-server postgres://admin@db.example.com/postgres
@@ -40,6 +41,23 @@ const declared = { for: Database, reads: [Clients], owns: [Secret] };
 // The object decides the name, so a run that is repeated after a crash finds the same database.
 const nameOf = ({ namespace, name }: ObjectMeta): string => legalName(`${namespace}.${name}`);
 
+/** The comment on a role that this controller made. The role's database is the one that it owns. */
+const markOf = ({ namespace, name }: ObjectMeta): string => `Database ${namespace}/${name}`;
+
+type Whose = 'ours' | 'theirs' | undefined;
+
+async function lookUp(pool: Pool, metadata: ObjectMeta): Promise<{ role: Whose; database: Whose }> {
+  const whose = async (from: string): Promise<Whose> => {
+    const query = `SELECT shobj_description(pg_roles.oid, 'pg_authid') AS mark FROM ${from} = $1`;
+    const [row] = (await pool.query<{ mark: string | null }>(query, [nameOf(metadata)])).rows;
+    return row && (row.mark === markOf(metadata) ? 'ours' : 'theirs');
+  };
+  return {
+    role: await whose('pg_roles WHERE rolname'),
+    database: await whose('pg_database JOIN pg_roles ON datdba = pg_roles.oid WHERE datname'),
+  };
+}
+
 async function clientsOf(
   { namespace, name }: ObjectMeta,
   ctx: Pick<ContextOf<typeof declared>, 'list'>,
@@ -75,6 +93,11 @@ export default defineController({
   async sync({ metadata, spec: { connections } }, ctx) {
     const { pool, created } = ctx.setup;
     const name = nameOf(metadata);
+    const { role, database } = await lookUp(pool, metadata);
+    if (role === 'theirs' || database === 'theirs') {
+      const message = `PostgreSQL has a ${role === 'theirs' ? 'role' : 'database'} ${name} that someone else made`;
+      throw new TerminalError(message, { reason: 'Clash' });
+    }
     // The password is stored before PostgreSQL hears of it, so no crash can lose it.
     const secret = await ctx.ensure({
       apiVersion: 'v1',
@@ -86,10 +109,10 @@ export default defineController({
     const password = Buffer.from(secret.data.password, 'base64').toString();
 
     const id = escapeIdentifier(name);
-    const exists = async (query: string): Promise<boolean> => Boolean((await pool.query(query, [name])).rowCount);
-    if (!(await exists('SELECT FROM pg_roles WHERE rolname = $1'))) await pool.query(`CREATE ROLE ${id}`);
+    // Statements that are sent together are one transaction, so no crash leaves the role without its mark.
+    if (!role) await pool.query(`CREATE ROLE ${id}; COMMENT ON ROLE ${id} IS ${escapeLiteral(markOf(metadata))}`);
     await pool.query(`ALTER ROLE ${id} LOGIN CONNECTION LIMIT ${connections} PASSWORD ${escapeLiteral(password)}`);
-    if (!(await exists('SELECT FROM pg_database WHERE datname = $1'))) {
+    if (!database) {
       await pool.query(`CREATE DATABASE ${id} OWNER ${id}`);
       created.inc();
     }
@@ -102,11 +125,14 @@ export default defineController({
   },
 
   async finalize({ metadata }, ctx) {
+    if (ctx.orphaning) return;
     const clients = await clientsOf(metadata, ctx);
     if (clients) return ctx.wait('InUse', `these Deployments still use it: ${clients}`);
-    // An earlier run may have dropped it and crashed before the finalizer was removed.
+    const { pool } = ctx.setup;
+    // An earlier run may have dropped one and crashed before the finalizer was removed.
+    const { role, database } = await lookUp(pool, metadata);
     const id = escapeIdentifier(nameOf(metadata));
-    await ctx.setup.pool.query(`DROP DATABASE IF EXISTS ${id} WITH (FORCE)`);
-    await ctx.setup.pool.query(`DROP ROLE IF EXISTS ${id}`);
+    if (database === 'ours') await pool.query(`DROP DATABASE ${id} WITH (FORCE)`);
+    if (role === 'ours') await pool.query(`DROP ROLE ${id}`);
   },
 });

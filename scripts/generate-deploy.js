@@ -13,6 +13,7 @@ import { manifestsFor, tenureList } from '../dist/runtime/manifests.js';
 import { operatorOf } from '../dist/runtime/operator.js';
 import {
   fenceGrants,
+  anchorGrants,
   kindGrants,
   leaseGrants,
   ruleGrants,
@@ -52,7 +53,11 @@ const manifests = (operator, options) =>
   manifestsFor(operator, { watchNamespaces: [], crds: true, fence: true, ...options });
 const policyRulesOf = ({ blueprints }) => admissionRules(blueprints.flatMap(writtenBy));
 const grantsOf = ({ blueprints, admission }, site) => [
-  ...blueprints.flatMap((it) => [...kindGrants(it, site.watchNamespaces), ...ruleGrants(it, site.watchNamespaces)]),
+  ...blueprints.flatMap((it) => [
+    ...kindGrants(it, site.watchNamespaces),
+    ...anchorGrants(it, site),
+    ...ruleGrants(it, site.watchNamespaces),
+  ]),
   ...webhookGrants(admission, site),
   ...admission.hooks.flatMap((it) => ruleGrants(it, site.watchNamespaces)),
 ];

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import test from 'ava';
-import { ConfigMap, Deployment, Event, Job, Secret } from 'kube-troupe';
+import { ConfigMap, Deployment, Event, Job, legalName, Secret } from 'kube-troupe';
 import { eventually, startCluster } from 'kube-troupe/testing';
 import { Order } from '../examples/conversation.js';
 import { Database } from '../examples/database.js';
@@ -105,6 +105,35 @@ test.serial('a database is dropped before its object goes, once nothing uses it 
   await eventually(async () => !(await read()));
   t.deepEqual(await postgres.query(`SELECT FROM pg_database WHERE datname = '${database}'`), []);
   t.deepEqual(await postgres.query(`SELECT FROM pg_roles WHERE rolname = '${database}'`), []);
+});
+
+test.serial('a role or a database that someone else made is neither changed nor dropped', async (t) => {
+  for (const [what, table] of Object.entries({
+    role: 'pg_roles WHERE rolname',
+    database: 'pg_database WHERE datname',
+  })) {
+    const ref = { name: 'shop', namespace: await cluster.namespace() };
+    const name = legalName(`${ref.namespace}.shop`);
+    const found = () => postgres.query(`SELECT * FROM ${table} = '${name}'`);
+    await postgres.query(`CREATE ${what} "${name}"`);
+    const before = await found();
+    const { message } = await cluster.waitForState('database', await apply('Database', ref, {}), 'waiting', {
+      reason: 'Clash',
+    });
+    t.is(message, `PostgreSQL has a ${what} ${name} that someone else made`);
+    await cluster.delete(Database, ref);
+    await eventually(async () => !(await cluster.get(Database, ref)));
+    t.deepEqual([before.length, await found()], [1, before]);
+  }
+});
+
+test.serial('a database and its password stay after --cascade=orphan', async (t) => {
+  const { ref, read, login, reaches } = await startDatabase('shop');
+  await reaches('ready');
+  const as = await login();
+  await cluster.delete(Database, ref, { propagationPolicy: 'Orphan' });
+  await eventually(async () => (await read()).metadata.finalizers.join() === 'orphan');
+  t.deepEqual(await postgres.query('CREATE TABLE kept ()', as), []);
 });
 
 test.serial('Orders ask a Shop for a price and tell it of the sale, from either replica', async (t) => {

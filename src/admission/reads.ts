@@ -2,11 +2,9 @@ import { ReadKinds } from '../actors/definition/read-kinds.js';
 import { KindReader } from '../actors/ports/kind-reader.js';
 import type { Topic, Watcher } from '../actors/support/tracking.js';
 import type { DiscoveredKind } from '../api/context.js';
-import type { Kind } from '../api/kind.js';
 import type { Cache } from '../kube/cache.js';
-import { toEntry } from '../kube/entry.js';
-import { withIndexKey } from '../kube/indexes.js';
-import { formatSelector, matches } from '../kube/selector.js';
+import { liveGet, liveList } from '../kube/live.js';
+import { scopeOf } from '../kube/selector.js';
 import type { Hook } from './hooks.js';
 import type { HookReader } from './review.js';
 
@@ -53,27 +51,22 @@ export class HookReads {
     }
   }
 
-  /** It sees what the cache would: the declared kind's selection holds. */
+  /** It sees what the cache would, and refuses what the cache would. */
   private liveReader(reader: KindReader): HookReader {
+    const { kinds } = this;
     const { client } = this.cache;
-    const declared = (kind: Kind): Kind => this.kinds.viewOf(kind).kind;
     return {
-      holdsWhole: () => true,
       discover: (apiVersion, kind): Promise<DiscoveredKind> => reader.discover(apiVersion, kind),
-      async get(kind, ref) {
-        const found = await client.get(declared(kind), reader.refFor(kind, ref));
-        return found && matches(declared(kind).selection.selector, found.metadata.labels)
-          ? toEntry(found).object
-          : undefined;
+      async get(kind, given) {
+        const ref = reader.refFor(kind, given);
+        const { view } = kinds.viewForObject(kind, { ...ref, selector: kind.selection.selector });
+        const found = await liveGet(client, kind, ref);
+        if (found) kinds.checkWatched(view, found);
+        return found;
       },
-      async list(kind, where = {}) {
-        const { namespace, name, selector } = declared(kind).selection;
-        const request = {
-          namespace: where.namespace ?? namespace,
-          labelSelector: [selector, where.selector].map(formatSelector).filter(Boolean).join(),
-          fieldSelector: name && `metadata.name=${name}`,
-        };
-        return withIndexKey(kind, where, (await client.list(kind, request, (object) => toEntry(object).object)).items);
+      async list(kind, where, omit) {
+        kinds.viewFor(kind, scopeOf(kind, where));
+        return liveList(client, kind, where, omit);
       },
     };
   }

@@ -38,7 +38,7 @@ export interface Decision {
   patch: jsonPatch.Operation[];
 }
 
-export type HookReader = Pick<Reader, 'get' | 'list' | 'discover' | 'holdsWhole'>;
+export type HookReader = Pick<Reader, 'get' | 'list' | 'discover'>;
 
 export interface ReviewPorts {
   origin: Origin;

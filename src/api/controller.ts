@@ -14,6 +14,11 @@ export type FromOptions<T, Options> = T | ((options: Options) => T);
 
 export type SyncResult = Wait | void | Promise<Wait | void>;
 
+export interface InFinalize {
+  /** The object was deleted with `--cascade=orphan`: whoever did that wants what it made to stay. */
+  readonly orphaning: boolean;
+}
+
 export interface SetupContext<Options> {
   options: Options;
   /** The namespace that Troupe runs in. */
@@ -35,8 +40,17 @@ export interface ControllerSpec<
   M extends Messages,
   C extends AnyStateMachine = never,
 > {
-  /** Lower-case letters, digits and dashes. It is stored on children, so renaming a controller orphans them. */
+  /** Lower-case letters, digits and dashes. It is stored on children, so give `formerly.name` when you change it. */
   name: string;
+  /** What earlier versions of the controller left in the cluster. */
+  formerly?: {
+    /** Its first name. Children, the finalizer and charts go on carrying that one, so keep this for good. */
+    name?: string;
+    /** Kinds that it no longer makes. Their children are still found, so that `ctx.prune` can delete them. */
+    owns?: readonly O[];
+    /** Finalizers that it no longer holds. They are taken off each object. */
+    finalizers?: readonly string[];
+  };
   /**
    * Each key becomes the flag `--<name>-<key>`, with a `TROUPE_*` variable, and its description the help.
    * `.meta({ flag, env })` chooses other names; controllers that choose the same flag share it.
@@ -87,7 +101,7 @@ export interface ControllerSpec<
   setup?(context: SetupContext<output<Schema>>): Setup | Promise<Setup>;
   /** Is given what `setup` returned, once the replica has drained, and 5 s to end. */
   teardown?(setup: NoInfer<Setup>): unknown;
-  /** Objects that fail this get no actor, except to remove a finalizer that they already carry. */
+  /** Objects that fail this get no actor, except to remove a finalizer that they already carry. If it throws, the object stalls. */
   filter?(object: ObjectOf<F>, options: output<Schema>): boolean;
   /** Whether a change to the object is worth a run. Default: any change that the actor did not make itself. */
   wake?(before: ObjectOf<F>, after: ObjectOf<F>): boolean;
@@ -104,7 +118,7 @@ export interface ControllerSpec<
   /** Cleans up while the object is being deleted. The finalizer stays until this neither throws nor waits. */
   finalize?(
     object: ObjectOf<F>,
-    ctx: Context<F, R, O, P, output<Schema>, Setup, M> & WithChart<NoInfer<C>>,
+    ctx: Context<F, R, O, P, output<Schema>, Setup, M> & WithChart<NoInfer<C>> & InFinalize,
   ): SyncResult;
   /** Hears that an object with an actor on this replica is gone. For state in memory; it is not durable. */
   gone?(ref: ObjectRef, context: SetupContext<output<Schema>> & { setup: Setup }): void;
@@ -145,6 +159,7 @@ export function nameFault(name = ''): string | undefined {
 
 const checkKeys = keyCheck<AnySpec>({
   name: true,
+  formerly: true,
   options: true,
   for: true,
   reads: true,
@@ -179,11 +194,14 @@ const checkKeys = keyCheck<AnySpec>({
   gone: true,
   answer: true,
 });
+const checkFormerly = keyCheck<NonNullable<AnySpec['formerly']>>({ name: true, owns: true, finalizers: true });
 const checkBackoff = keyCheck<NonNullable<AnySpec['backoff']>>({ initial: true, max: true });
 const checkMessage = keyCheck<Messages[string]>({ input: true, reply: true });
 
 function faultOf(spec: AnySpec): string | undefined {
   if (!spec.for) return 'give `for`, the kind whose objects get an actor';
+  if (spec.formerly?.name !== undefined && nameFault(spec.formerly.name))
+    return 'formerly.name is no name that a controller can have had';
   if (!spec.chart && !spec.sync) return 'give `sync`, a `chart`, or both';
   if (!spec.chart && (spec.steps ?? spec.events ?? spec.migrate))
     return '`steps`, `events` and `migrate` need a `chart`';
@@ -195,7 +213,13 @@ function faultOf(spec: AnySpec): string | undefined {
   if (unasked)
     return `answer.${unasked} needs a message of that name with a \`reply\`; ${suggestion(unasked, questions)}`;
   const writes =
-    spec.chart ?? spec.owns ?? spec.patches ?? spec.finalize ?? spec.finalizer ?? (spec.restarts || spec.status);
+    spec.chart ??
+    spec.formerly ??
+    spec.owns ??
+    spec.patches ??
+    spec.finalize ??
+    spec.finalizer ??
+    (spec.restarts || spec.status);
   const calls = spec.scales ?? spec.statuses ?? spec.tokens ?? spec.subresources ?? spec.evicts;
   if (spec.scope === 'every-replica' && (writes || calls)) return 'an every-replica controller is read-only';
   const { concurrency, timeout, resync, backoff } = spec;
@@ -220,12 +244,18 @@ export function defineController<
   const spec = definition as unknown as AnySpec;
   const subject = `controller ${JSON.stringify(spec.name)}`;
   checkKeys(spec, subject);
+  checkFormerly(spec.formerly, `${subject}, formerly`);
   checkBackoff(spec.backoff, `${subject}, backoff`);
   for (const [name, message] of Object.entries(spec.messages ?? {}))
     checkMessage(message, `${subject}, message ${name}`);
   const fault = nameFault(spec.name) ?? faultOf(spec);
   if (fault) throw new UsageError(`${subject}: ${fault}`);
   return Object.freeze({ name: spec.name, messages: definition.messages, spec });
+}
+
+/** @internal The name that a controller's marks in the cluster carry, and that places its objects in shards. */
+export function identityOf({ name, formerly }: Pick<AnySpec, 'name' | 'formerly'>): string {
+  return formerly?.name ?? name;
 }
 
 /** @internal */

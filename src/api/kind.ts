@@ -1,4 +1,6 @@
 import type { ZodType } from 'zod';
+import { UsageError } from './errors.js';
+import { keyCheck } from './known-keys.js';
 import type { KubeObject, LabelSelector } from './types.js';
 import type { AnyVersion } from './versions.js';
 
@@ -11,7 +13,8 @@ export interface Selection<T = KubeObject> {
   selector?: LabelSelector;
   /**
    * Cache only `metadata` and these dotted paths, such as `spec.volumes`. A path goes through lists, as in
-   * `spec.containers.image`. Other fields may be absent, and changes to them need not wake an actor.
+   * `spec.containers.image`. Other fields may be absent, and changes to them need not wake an actor. A kind from
+   * `defineResource` is cached whole in any case, since its schema checks each object.
    */
   fields?: readonly string[];
   /**
@@ -38,7 +41,7 @@ export interface Kind<T extends KubeObject = KubeObject> extends Readonly<KindNa
   /** The API group; `''` for the core group. */
   readonly group: string;
   readonly selection: Readonly<Selection>;
-  /** The same kind, narrowed. Declare the result in a controller; read with either. */
+  /** The same kind, narrowed. A read with the result sees only what it selects, and needs a declaration that covers that. */
   select(selection: Selection<T>): Kind<T>;
   /** Never set: it carries the type. */
   readonly objectType?: T;
@@ -79,6 +82,21 @@ export function isBuiltInGroup(group: string): boolean {
   return BUILT_IN.test(group);
 }
 
+const checkSelection = keyCheck<Selection>({ namespace: true, name: true, selector: true, fields: true, index: true });
+const checkSelectorKeys = keyCheck<LabelSelector>({ matchLabels: true, matchExpressions: true });
+const checkExpression = keyCheck<NonNullable<LabelSelector['matchExpressions']>[number]>({
+  key: true,
+  operator: true,
+  values: true,
+});
+const checkNames = keyCheck<KindNames>({ apiVersion: true, kind: true, plural: true, namespaced: true });
+
+/** @internal Labels that are given without `matchLabels` would otherwise select everything. */
+export function checkSelector(selector: LabelSelector | undefined, subject: string): void {
+  checkSelectorKeys(selector, subject);
+  for (const expression of selector?.matchExpressions ?? []) checkExpression(expression, subject);
+}
+
 /** @internal */
 export function makeKind<T extends KubeObject>(
   names: KindNames,
@@ -94,11 +112,19 @@ export function makeKind<T extends KubeObject>(
     group: groupOf(apiVersion),
     selection,
     custom,
-    select: (more: Selection<T>) => makeKind<T>(names, custom, { ...selection, ...more }),
+    select(more: Selection<T>) {
+      checkSelection(more, `${kind}.select`);
+      checkSelector(more.selector, `the selector of ${kind}.select`);
+      return makeKind<T>(names, custom, { ...selection, ...more });
+    },
   });
 }
 
 /** Names a kind whose CRD someone else installs. Nothing checks its objects against `T`. */
 export function defineKind<T extends KubeObject>(names: KindNames & Pick<T, 'apiVersion' | 'kind'>): Kind<T> {
+  const subject = `defineKind ${JSON.stringify(names.kind)}`;
+  checkNames(names, subject);
+  const missing = (['apiVersion', 'kind', 'plural', 'namespaced'] as const).find((key) => names[key] === undefined);
+  if (missing) throw new UsageError(`${subject}: give \`${missing}\``);
   return makeKind<T>(names);
 }

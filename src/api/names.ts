@@ -1,12 +1,15 @@
 import { hash } from 'node:crypto';
+import { keyCheck } from './known-keys.js';
 
 const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
+const checkKeys = keyCheck<{ letterFirst: boolean; taken: string[] }>({ letterFirst: true, taken: true });
 
 /**
  * A DNS label that stands for `text`, and never changes: the text itself if it is one, and else its start with a hash.
  * A Service's name needs `letterFirst`. A name that is `taken` gets the hash too.
  */
 export function legalName(text: string, options: { letterFirst?: boolean; taken?: readonly string[] } = {}): string {
+  checkKeys(options, 'legalName');
   const first = options.letterFirst ? /^[a-z]/ : /^[a-z0-9]/;
   if (DNS_LABEL.test(text) && first.test(text) && !options.taken?.includes(text)) return text;
   const stem = text.toLowerCase().replace(/[^a-z0-9-]/g, '-');

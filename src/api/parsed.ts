@@ -1,8 +1,11 @@
 /** A custom resource has two forms: as it is stored, and as its schema and so its type have it. */
+import { messageOf, TerminalError } from './errors.js';
+import { issuesOf } from './issues.js';
 import type { Kind } from './kind.js';
 import type { KubeObject } from './types.js';
 
-const parsedForms = new WeakMap<object, WeakMap<KubeObject, KubeObject>>();
+/** Text says why an object fails its schema. */
+const parsedForms = new WeakMap<object, WeakMap<KubeObject, KubeObject | string>>();
 const storedForms = new WeakMap<KubeObject, KubeObject>();
 
 function isPlain(value: unknown): value is Record<string, unknown> {
@@ -23,23 +26,35 @@ function over(stored: unknown, parsed: unknown): unknown {
   return changes.length ? { ...stored, ...Object.fromEntries(changes) } : stored;
 }
 
-function parse({ custom }: Kind, stored: KubeObject): KubeObject {
+function parse({ custom }: Kind, stored: KubeObject): KubeObject | string {
   try {
-    const { data } = custom!.schema.safeParse(stored);
-    return data ? (over(stored, data) as KubeObject) : stored;
-  } catch {
-    // A refinement that throws has not passed either.
-    return stored;
+    const { data, error } = custom!.schema.safeParse(stored);
+    return error ? issuesOf(error) : noteStoredForm(over(stored, data) as KubeObject, stored);
+  } catch (error) {
+    return `the schema threw: ${messageOf(error)}`;
   }
 }
 
-/** @internal With its schema's defaults and transforms. One that fails the schema stays as it is, to stop no reader. */
-export function parsedForm(kind: Kind, stored: KubeObject): KubeObject {
+function parsed(kind: Kind, stored: KubeObject): KubeObject | string {
   if (!kind.custom || stored.apiVersion !== kind.apiVersion) return stored;
-  const known = parsedForms.get(kind.custom) ?? new WeakMap<KubeObject, KubeObject>();
+  const known = parsedForms.get(kind.custom) ?? new WeakMap<KubeObject, KubeObject | string>();
   parsedForms.set(kind.custom, known);
-  if (!known.has(stored)) known.set(stored, noteStoredForm(parse(kind, stored), stored));
+  if (!known.has(stored)) known.set(stored, parse(kind, stored));
   return known.get(stored)!;
+}
+
+/** @internal With its schema's defaults and transforms. One that fails the schema stays as it is. */
+export function parsedForm(kind: Kind, stored: KubeObject): KubeObject {
+  const form = parsed(kind, stored);
+  return typeof form === 'string' ? stored : form;
+}
+
+/** @internal Why an object cannot be given to a reader as one of its kind. */
+export function schemaFailure(kind: Kind, stored: KubeObject): TerminalError | undefined {
+  const form = parsed(kind, stored);
+  if (typeof form !== 'string') return undefined;
+  const key = [stored.metadata.namespace, stored.metadata.name].filter(Boolean).join('/');
+  return new TerminalError(`${kind.kind} ${key} is not valid: ${form}`, { reason: 'InvalidDependency' });
 }
 
 /** @internal */

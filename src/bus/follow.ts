@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { keyCheck } from '../api/known-keys.js';
 import type { Observer } from './observer.js';
 import type { NatsOptions } from './options.js';
 import type { ActorFilter, StatusMessage } from './protocol.js';
@@ -84,12 +85,18 @@ export interface StatusSubscription extends AsyncIterable<StatusMessage> {
   close(): Promise<void>;
 }
 
+const checkKeys = keyCheck<SubscribeOptions>({ nats: true, group: true, filter: true });
+const checkFilter = keyCheck<ActorFilter>({ controller: true, namespace: true, name: true });
+
 /**
  * Yields each actor's present state and then its changes, in order for each object and with no gap between the two.
  * After a NATS outage it yields the states that objects have reached, not the steps in between. It rejects if NATS
  * cannot be reached at first, and reconnects for ever after that. Messages that are not consumed are kept in memory.
  */
-export async function subscribeStatus({ nats, group, filter }: SubscribeOptions): Promise<StatusSubscription> {
+export async function subscribeStatus(options: SubscribeOptions): Promise<StatusSubscription> {
+  checkKeys(options, 'subscribeStatus');
+  const { nats, group, filter } = options;
+  checkFilter(filter, 'the filter of subscribeStatus');
   // Loaded here, so that importing the package's root does not load the NATS client.
   const { Observer } = await import('./observer.js');
   const observer = await Observer.connect(typeof nats === 'string' ? { servers: nats } : nats, group);

@@ -117,9 +117,8 @@ export class Observer {
         else reject(new Refusal('Unavailable', `no replica of the group ${this.group} answers on NATS`));
       });
     });
-    const shard = replica.unsharded.includes(controller)
-      ? controller
-      : shardOf(controller, address, replica.shardCount);
+    const identity = new Map(Object.entries(replica.formerNames ?? {})).get(controller) ?? controller;
+    const shard = replica.unsharded.includes(controller) ? controller : shardOf(identity, address, replica.shardCount);
     return requestActor(
       this.bus,
       subjects.actor(this.group, shard),

@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import type { PeerCertificate } from 'node:tls';
 import { type Authenticator, type ConnectionOptions, credsAuthenticator, nkeyAuthenticator } from 'nats';
 import { messageOf, UsageError } from '../api/errors.js';
+import { keyCheck } from '../api/known-keys.js';
 import { holdsPem } from '../kube/access.js';
 import { hostOf } from '../kube/proxy.js';
 import { checkName } from '../kube/server-name.js';
@@ -74,7 +75,10 @@ function checkServer(urls: URL[], name: string, certificate: PeerCertificate): E
   return errors.every(Boolean) ? errors[0] : undefined;
 }
 
+const checkKeys = keyCheck<NatsOptions>({ servers: true, creds: true, ca: true, cert: true, key: true });
+
 export function connectionOptions(options: NatsOptions): ConnectionOptions {
+  checkKeys(options, 'nats');
   const urls = [options.servers]
     .flat()
     .flatMap((list) => list.split(','))

@@ -69,6 +69,10 @@ export interface ReplicaInfo {
   /** Why the fence is not proven, if that is known. */
   fenceProblem?: string;
   controllers: string[];
+  /** The first name of each that was renamed, by which its objects are placed in shards. */
+  formerNames?: Record<string, string>;
+  /** Children and finalizers that no controller looks after any more, in words. */
+  stranded?: string[];
   /** Those of `controllers` that run on every replica. */
   unsharded: string[];
   /** The group's shard count; 0 on a replica that has only every-replica controllers. */

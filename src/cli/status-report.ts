@@ -23,7 +23,8 @@ export interface StatusReport {
   shardCount: number;
   /** Shards that no live replica holds. */
   unheld: number[];
-  /** Leases know nothing of these three. */
+  /** Leases know nothing of these four. */
+  stranded?: string[];
   counts?: Record<string, Counts>;
   /** For each controller with a chart: how many objects are in each state. */
   charts?: Record<string, Record<string, number>>;
@@ -72,6 +73,7 @@ export async function reportFromNats(observer: Observer): Promise<StatusReport> 
     replicas,
     shardCount,
     unheld: unheldOf(shardCount, replicas),
+    stranded: [...new Set(answers.flatMap(({ stranded = [] }) => stranded))],
     counts: Object.fromEntries(
       countStates(
         answers.flatMap(({ controllers }) => controllers),

@@ -102,7 +102,8 @@ export class Cache {
     if (needs.only) id += this.views.size;
     if (this.started && this.views.get(id)?.fields) id += ' whole';
     const view = this.views.get(id) ?? new View(kind, needs.only);
-    if (needs.whole || !fields) view.fields = undefined;
+    // A schema can check an object, and fill in its defaults, only if it is whole.
+    if (needs.whole || !fields || kind.custom) view.fields = undefined;
     for (const field of fields ?? []) view.fields?.add(field);
     view.keepers.push(needs.keeps ?? (() => Boolean(needs.eager) || !isBulky(kind)));
     view.indexes.add(kind);

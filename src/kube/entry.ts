@@ -1,6 +1,7 @@
 /** What the cache keeps of an object. */
 import { CONTROLLER_LABEL } from '../api/identity.js';
 import type { KubeObject, ObjectMeta } from '../api/types.js';
+import { formatJson } from './json.js';
 
 export interface Entry {
   object: KubeObject;
@@ -23,6 +24,12 @@ interface RawMeta extends ObjectMeta {
 
 /** It repeats the object, a Secret's data included. */
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+/** Whether a patch names something that no cached object has, however whole. */
+export function namesUncached(patch: object): boolean {
+  const text = formatJson(patch);
+  return text.includes(LAST_APPLIED.split('/')[1]!) || text.includes('managedFields');
+}
 
 export function managerOf(controller: string): string {
   return `troupe/${controller}`;

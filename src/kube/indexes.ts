@@ -1,6 +1,6 @@
 /** The indexes that kinds declare with `select({ index })`. */
 import type { ListOptions } from '../api/context.js';
-import { messageOf } from '../api/errors.js';
+import { messageOf, TerminalError } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import { parsedForm } from '../api/parsed.js';
 import type { KubeObject, Logger } from '../api/types.js';
@@ -32,12 +32,26 @@ export function checkedKey(indexKey: unknown): string {
   return String(indexKey);
 }
 
+/** Hears of an object that a list leaves out, though it may belong in it. */
+export type OnOmitted = (error: TerminalError) => void;
+
+export function indexFailure(kind: Kind, { metadata }: KubeObject): TerminalError {
+  const message = `${titleOf(kind, metadata)} is left out of a list, since the index fails for it`;
+  return new TerminalError(message, { reason: 'IndexFailed' });
+}
+
 /** Does the work of an index for a list that no cache serves. */
-export function withIndexKey(kind: Kind, where: ListOptions, objects: KubeObject[]): KubeObject[] {
+export function withIndexKey(kind: Kind, where: ListOptions, objects: KubeObject[], omit: OnOmitted): KubeObject[] {
   if (!('indexKey' in where)) return objects;
   if (!kind.selection.index) throw notIndexed(kind);
   const key = checkedKey(where.indexKey);
-  return objects.filter((object) => indexKeysOf(kind, object).includes(key));
+  return objects.filter((object) => {
+    try {
+      return indexKeysOf(kind, object).includes(key);
+    } catch {
+      return void omit(indexFailure(kind, object));
+    }
+  });
 }
 
 function notIndexed({ kind }: Kind): TypeError {
@@ -56,13 +70,22 @@ export class Indexes {
     if (kind.selection.index && this.numberOf(kind) < 0) this.kinds.push(kind);
   }
 
+  has(kind: Kind): boolean {
+    return this.numberOf(kind) >= 0;
+  }
+
+  /** The key under which an index files the objects for which it fails. */
+  failuresOf(kind: Kind): string {
+    return `${this.numberOf(kind)}!`;
+  }
+
   keyFor(kind: Kind, indexKey: string): string {
     const number = this.numberOf(kind);
     if (number < 0) throw notIndexed(kind);
     return `${number} ${indexKey}`;
   }
 
-  /** An object for which an index fails is left out of it, so that it stops no other. */
+  /** An object for which an index fails stops no other. */
   keysOf(object: KubeObject, log: Logger): string[] {
     return this.kinds.flatMap((kind, number) => {
       try {
@@ -70,7 +93,7 @@ export class Indexes {
       } catch (error) {
         const cause = isSecret(object) ? 'the error may quote the Secret, and is not shown' : messageOf(error);
         log.error(`${titleOf(kind, object.metadata)} is left out of an index that fails for it: ${cause}`);
-        return [];
+        return [this.failuresOf(kind)];
       }
     });
   }

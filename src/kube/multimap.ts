@@ -2,6 +2,11 @@
 export class MultiMap<Value extends string | object> {
   private readonly map = new Map<string, Value | Set<Value>>();
 
+  /** How many keys it has. */
+  get size(): number {
+    return this.map.size;
+  }
+
   add(key: string, value: Value): void {
     const held = this.map.get(key);
     if (held instanceof Set) held.add(value);

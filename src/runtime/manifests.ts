@@ -7,6 +7,7 @@ import { fenceCrd, fencePolicy, policyName } from '../leader/fence-policy.js';
 import { keeperName, listName } from '../leader/tenure-list.js';
 import type { Operator } from './operator.js';
 import {
+  anchorGrants,
   fenceGrants,
   type Installation,
   keeperRules,
@@ -97,7 +98,11 @@ export function manifestsFor(operator: Operator, options: ManifestOptions): obje
   const sharded = blueprints.some((it) => it.sharded);
   const fence = sharded && options.fence;
   const grants = [
-    ...blueprints.flatMap((it) => [...kindGrants(it, watchNamespaces), ...ruleGrants(it, watchNamespaces)]),
+    ...blueprints.flatMap((it) => [
+      ...kindGrants(it, watchNamespaces),
+      ...anchorGrants(it, options),
+      ...ruleGrants(it, watchNamespaces),
+    ]),
     ...webhookGrants(admission, options),
     ...admission.hooks.flatMap((hook) => ruleGrants(hook, watchNamespaces)),
     ...(sharded ? leaseGrants(namespace) : []),

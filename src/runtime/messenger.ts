@@ -3,7 +3,7 @@ import type { Supervisor } from '../actors/controller/supervisor.js';
 import type { Post } from '../actors/run/ports.js';
 import { InFlight } from '../actors/support/in-flight.js';
 import type { Messages, Recipient } from '../api/context.js';
-import { isController } from '../api/controller.js';
+import { identityOf, isController } from '../api/controller.js';
 import { shardOf } from '../api/identity.js';
 import type { Bus } from '../bus/connection.js';
 import type { ActorRequest } from '../bus/protocol.js';
@@ -36,9 +36,9 @@ export class Messenger {
 
   readonly post: Post = (to, request, signal) => {
     const { bus, group, shardCount, timeout } = this.needs;
-    const { sharded, namespaced } = this.shapeOf(to);
+    const { identity, sharded, namespaced } = this.shapeOf(to);
     const addressed = namespaced ? request : { ...request, namespace: '' };
-    const shard = sharded ? shardOf(to.name, addressed, shardCount() || 1) : to.name;
+    const shard = sharded ? shardOf(identity, addressed, shardCount() || 1) : to.name;
     return this.posts.add(requestActor(bus, subjects.actor(group, shard), addressed, { timeout, signal }));
   };
 
@@ -48,12 +48,16 @@ export class Messenger {
   }
 
   /** Of a controller that this replica does not run, the `for` kind may be unknown. It is then taken as namespaced. */
-  private shapeOf(to: Recipient<Messages>): { sharded: boolean; namespaced: boolean } {
+  private shapeOf(to: Recipient<Messages>): { identity: string; sharded: boolean; namespaced: boolean } {
     const local = this.supervisorOf(to.name)?.blueprint;
-    if (local) return { sharded: local.sharded, namespaced: local.for.namespaced };
-    if (!isController(to)) return { sharded: true, namespaced: true };
+    if (local) return { identity: local.identity, sharded: local.sharded, namespaced: local.for.namespaced };
+    if (!isController(to)) return { identity: to.name, sharded: true, namespaced: true };
     const { scope, for: kind } = to.spec;
-    return { sharded: scope !== 'every-replica', namespaced: typeof kind === 'function' || kind.namespaced };
+    return {
+      identity: identityOf(to.spec),
+      sharded: scope !== 'every-replica',
+      namespaced: typeof kind === 'function' || kind.namespaced,
+    };
   }
 
   private async deliver(request: ActorRequest): Promise<unknown> {

@@ -1,5 +1,6 @@
 /** The least RBAC that a set of controllers needs. The manifests grant it, and a replica checks it when it starts. */
-import { type Blueprint, kindsOf } from '../actors/definition/blueprint.js';
+import { type Blueprint, finalizersOf, kindsOf } from '../actors/definition/blueprint.js';
+import { mayHaveAnchors } from '../actors/run/orphaning.js';
 import { type Admission, isServed } from '../admission/hooks.js';
 import { servingRights } from '../admission/manifests.js';
 import type { Site } from '../admission/names.js';
@@ -53,16 +54,24 @@ export function webhookGrants(admission: Admission, site: Site): Grant[] {
 /** What the declared kinds need. */
 export function kindGrants(blueprint: Blueprint, watched: readonly string[]): Grant[] {
   const on = (kind: Kind, verbs: string[], suffix = ''): Grant[] => grantsOn(kind, watched, verbs, suffix);
-  const { for: kind, owns, patches, writesStatus, finalizer, chart, sharded } = blueprint;
+  const { for: kind, owns, patches, writesStatus, chart, sharded } = blueprint;
   const eventHomes = !sharded ? [] : kind.namespaced ? namespacesOf(kind, watched) : ['default'];
   return [
     ...kindsOf(blueprint).flatMap((it) => on(it, READ)),
     ...owns.flatMap((it) => on(it, ['create', 'patch', 'delete'])),
-    ...[...patches, ...(finalizer || chart ? [kind] : [])].flatMap((it) => on(it, ['patch'])),
+    ...[...patches, ...(finalizersOf(blueprint).length || chart ? [kind] : [])].flatMap((it) => on(it, ['patch'])),
     ...blueprint.subresources.flatMap((it) => on(it.kind, [it.verb], `/${it.name}`)),
     ...(writesStatus ? on(kind, ['patch'], '/status') : []),
     ...eventHomes.map((it) => grant(it, 'events.k8s.io', ['events'], ['get', 'create', 'patch'])),
   ];
+}
+
+/** A replica starts without these, since few objects need an anchor, and one that does says what is missing. */
+export function anchorGrants(blueprint: Blueprint, { namespace, watchNamespaces }: Installation): Grant[] {
+  const homes = blueprint.for.namespaced ? namespacesOf(blueprint.for, watchNamespaces) : [namespace];
+  return mayHaveAnchors(blueprint)
+    ? homes.map((it) => grant(it, '', ['podtemplates'], ['get', 'create', 'delete']))
+    : [];
 }
 
 /** What a controller's runs can write, which is what the fence must cover. */

@@ -26,6 +26,7 @@ import { version } from '../telemetry/version.js';
 import { StrikeHolds } from './blockers/holds.js';
 import { startWatchdog, type Watchdog } from './blockers/watchdog.js';
 import { reportBusHealth } from './bus-health.js';
+import { Footprints } from './footprints.js';
 import { addGauges } from './gauges.js';
 import { Inspection } from './inspection.js';
 import { joinGroup, type Membership } from './membership.js';
@@ -59,6 +60,7 @@ export class Replica {
   private readonly tracing: Tracing | undefined;
   private readonly webhooks: Webhooks | undefined;
   private readonly grants: Grant[];
+  private readonly footprints: Footprints;
   private readonly stopping = new AbortController();
   private membership: Membership | undefined;
   private watchdog: Watchdog | undefined;
@@ -116,6 +118,7 @@ export class Replica {
     const services = this.services(replicaId);
     const supervisors = blueprints.map((it) => new Supervisor(it, services, seniorsOf(it, blueprints)));
     this.supervisors = supervisors;
+    this.footprints = new Footprints({ client, group, namespace, running: supervisors, log });
     this.grants = blueprints.flatMap((it) => kindGrants(it, settings.watchNamespaces));
     if (isServed(admission) && !dryRun) {
       this.webhooks = new Webhooks({ admission, settings, cache, metrics, log, tracer: this.tracing?.tracer });
@@ -191,6 +194,7 @@ export class Replica {
 
   private info(): ReplicaInfo {
     const blueprints = this.supervisors.map(({ blueprint }) => blueprint);
+    const renamed = blueprints.filter(({ name, identity }) => name !== identity);
     return {
       replica: this.id,
       version,
@@ -198,6 +202,10 @@ export class Replica {
       fence: this.membership?.fence.state ?? 'off',
       fenceProblem: this.membership?.fence.problem || undefined,
       controllers: blueprints.map(({ name }) => name),
+      formerNames: renamed.length
+        ? Object.fromEntries(renamed.map(({ name, identity }) => [name, identity]))
+        : undefined,
+      stranded: this.footprints.stranded.length ? [...this.footprints.stranded] : undefined,
       unsharded: blueprints.filter(({ sharded }) => !sharded).map(({ name }) => name),
       shardCount: this.membership?.shardCount ?? 0,
       shards: [...this.workload.held.keys()]
@@ -246,7 +254,7 @@ export class Replica {
       onRewind: () => this.cache.informers.forEach((informer) => informer.relist()),
       warmUp: (shardCount, expected) => {
         if (!settings.wholeCache) this.division.divide(shardCount, expected);
-        return this.warmUp(shardCount);
+        return this.warmUp(shardCount).then(() => void this.footprints.keep());
       },
       onPhase: (phase) => this.entered(phase),
       onLost: () => this.metrics.rejoins.inc(),
@@ -283,6 +291,7 @@ export class Replica {
 
   private async close(): Promise<void> {
     if (!this.membership) this.stopping.abort();
+    this.footprints.stop();
     const handOver = async (): Promise<void> => {
       await this.starting;
       await this.holds.stop();

@@ -1,4 +1,5 @@
 import { messageOf } from '../api/errors.js';
+import { keyCheck } from '../api/known-keys.js';
 import { KubeClient } from '../kube/client.js';
 import { operatorOf } from './operator.js';
 import { type ReplicaOptions, settingsOf } from './settings.js';
@@ -17,8 +18,32 @@ export interface RunningReplica {
   stop(): Promise<void>;
 }
 
+const checkKeys = keyCheck<ReplicaOptions>({
+  controllers: true,
+  options: true,
+  kubeconfig: true,
+  context: true,
+  namespace: true,
+  group: true,
+  watchNamespaces: true,
+  nats: true,
+  httpAddr: true,
+  webhookAddr: true,
+  webhookUrl: true,
+  webhookCertSecret: true,
+  webhookCertLifetime: true,
+  shards: true,
+  leaseDuration: true,
+  fence: true,
+  wholeCache: true,
+  restartsPerSecond: true,
+  logLevel: true,
+  logFormat: true,
+});
+
 /** Runs a replica in this process. It rejects, leaving nothing open, if its options or permissions are wrong. */
 export async function startReplica(options: ReplicaOptions): Promise<RunningReplica> {
+  checkKeys(options, 'startReplica');
   const settings = settingsOf(options);
   const operator = operatorOf(options.controllers, options.options);
   // Every controller imports the package's root, also where no replica runs, and this is half of its modules.

@@ -11,7 +11,7 @@ import type { Operation, Requester, Webhook } from '../api/webhook.js';
 import { kindId } from '../kube/cache.js';
 import { withIndexKey } from '../kube/indexes.js';
 import { keyOf } from '../kube/paths.js';
-import { matches } from '../kube/selector.js';
+import { isSelected, matches } from '../kube/selector.js';
 import { createSink, Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import type { Document } from './objects.js';
@@ -46,21 +46,18 @@ function readerOf(
   const all = (kind: Kind): KubeObject[] => {
     const declared = reads.includes(kind) ? kind : reads.find((it) => kindId(it) === kindId(kind));
     if (!declared) throw new TypeError(`${name} must declare ${kind.kind} in reads`);
-    return objects.filter(
-      (it) => kindId(it) === kindId(kind) && matches(declared.selection.selector, it.metadata.labels),
-    );
+    return objects.filter((it) => kindId(it) === kindId(kind) && isSelected(declared, it) && isSelected(kind, it));
   };
   const isIn = (kind: Kind, namespace: string | undefined, { metadata }: KubeObject): boolean =>
     !kind.namespaced || !namespace || (metadata.namespace ?? 'default') === namespace;
   return {
-    holdsWhole: () => true,
     discover: () => Promise.reject(new Error('ctx.discover needs a cluster')),
     get: async (kind, ref) =>
       all(kind).find(
         (it) => it.metadata.name === ref.name && isIn(kind, ref.namespace ?? kind.selection.namespace ?? home, it),
       ),
-    list: async (kind, where = {}) =>
-      withIndexKey(kind, where, all(kind)).filter(
+    list: async (kind, where, omit) =>
+      withIndexKey(kind, where, all(kind), omit).filter(
         (it) => isIn(kind, where.namespace, it) && matches(where.selector, it.metadata.labels),
       ),
   };

@@ -8,7 +8,7 @@ import { CustomResourceDefinition } from '../api/kinds.js';
 import type { KubeObject, MergePatch, ObjectRef } from '../api/types.js';
 import { APPLY, isAbsent, JSON_PATCH, type KubeClient, MERGE_PATCH } from '../kube/client.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
-import { formatSelector } from '../kube/selector.js';
+import { formatSelector, nameSelector, scopeOf } from '../kube/selector.js';
 import { poll } from './eventually.js';
 
 /** Any object that can be written. */
@@ -96,8 +96,10 @@ export class Objects {
     return this.#client.get(kind, ref);
   }
 
-  async list<T extends KubeObject>(kind: Kind<T>, { namespace, selector }: ListOptions = {}): Promise<T[]> {
-    return (await this.#client.list(kind, { namespace, labelSelector: formatSelector(selector) })).items;
+  async list<T extends KubeObject>(kind: Kind<T>, where: ListOptions = {}): Promise<T[]> {
+    const { namespace, name, selector } = scopeOf(kind, where);
+    const request = { namespace, labelSelector: formatSelector(selector), fieldSelector: nameSelector(name) };
+    return (await this.#client.list(kind, request)).items;
   }
 
   /** A merge patch, or a JSON patch if it is a list. */

@@ -6,6 +6,7 @@ import { ownerOf } from '../actors/definition/ownership.js';
 import { CacheReader } from '../actors/ports/reader.js';
 import { EventKind, Reporting } from '../actors/ports/reports.js';
 import { ClusterWriter } from '../actors/ports/writer.js';
+import { ANCHOR_ANNOTATION } from '../actors/run/orphaning.js';
 import type { Post, RunInput, RunResult } from '../actors/run/ports.js';
 import { run } from '../actors/run/run.js';
 import { statusOf } from '../actors/run/status.js';
@@ -37,6 +38,8 @@ const VERDICTS: Record<Verdict['type'], RunReport<unknown>['verdict']> = {
   finalized: 'finalized',
 };
 
+const HOME = 'troupe-system';
+
 const ignore = (): void => undefined;
 
 function inboxOf({ name, spec }: Blueprint, letters: RunOptions['inbox'] = []): RunInput['inbox'] {
@@ -60,7 +63,7 @@ function postTo(messages: SentMessage[], answer: RunOptions['answer']): Post {
 
 async function runIn(
   { client, object: { metadata } }: Scene,
-  input: Pick<RunInput, 'blueprint' | 'setup' | 'inbox' | 'ownerId'>,
+  input: Pick<RunInput, 'blueprint' | 'setup' | 'inbox' | 'ownerId' | 'stalled'>,
   post: Post,
   log: Log,
 ): Promise<RunResult> {
@@ -78,6 +81,7 @@ async function runIn(
     const writer = new ClusterWriter({
       cache,
       gate: blueprint.sharded ? { headers: {}, check: ignore, uncertain: ignore } : undefined,
+      identity: blueprint.identity,
       lifetime,
       origin,
       reader,
@@ -87,7 +91,14 @@ async function runIn(
     });
     const observer = { machineEntered: ignore, restarting: ignore };
     const wake = metadata.deletionTimestamp ? wakes.deleted : wakes.changed;
-    const first = { wake, attempt: 0, epoch: 1, memory: {}, sharesStatus: false, heldBack: undefined };
+    const first = {
+      wake,
+      attempt: 0,
+      epoch: 1,
+      memory: {},
+      sharesStatus: false,
+      namespace: metadata.namespace ?? HOME,
+    };
     return await run(
       { ...input, ...first, object: kinds.objectAt(key) },
       { reader, writer, observer, origin, lifetime, post },
@@ -104,6 +115,8 @@ function outcomeOf<T>(
 ): Omit<RunReport<T>, 'verdict' | 'reason' | 'message' | 'messages' | 'requeueAfter'> {
   const isOwn = (object: KubeObject | undefined): boolean => object?.metadata.uid === first.metadata.uid;
   const isEvent = ({ kind }: Accepted): boolean => kind === EventKind;
+  const isAnchor = ({ reply }: Pick<Accepted, 'reply'>): boolean =>
+    (reply as Partial<KubeObject>).metadata?.annotations?.[ANCHOR_ANNOTATION] !== undefined;
   const isOwnStatus = ({ request, reply }: Accepted): boolean =>
     request.subresource === 'status' && isOwn(reply as KubeObject);
   const object = storage.history.findLast(({ after }) => isOwn(after))!.after as T & KubeObject;
@@ -111,13 +124,15 @@ function outcomeOf<T>(
     ({ before, after }) => before && !before.metadata.deletionTimestamp && (!after || after.metadata.deletionTimestamp),
   );
   return {
-    writes: accepted.filter((it) => !isEvent(it) && !isOwnStatus(it)).map(writeOf),
+    writes: accepted.filter((it) => !isEvent(it) && !isOwnStatus(it) && !isAnchor(it)).map(writeOf),
     pruned: deleted.map(({ before }) => before!).filter(isChild),
     status: statusOf(object),
     state: storedOf(object)?.state,
     events: accepted.filter(isEvent).map(eventOf),
     object,
-    objects: storage.everything().filter((it) => !isOwn(it) && kindId(it) !== kindId(EventKind)),
+    objects: storage
+      .everything()
+      .filter((it) => !isOwn(it) && kindId(it) !== kindId(EventKind) && !isAnchor({ reply: it })),
     get<K extends KubeObject>(kind: Kind<K>, { name, namespace = first.metadata.namespace }: ObjectRef) {
       return storage.get(kind, { name, namespace: kind.namespaced ? namespace : undefined }) as K | undefined;
     },
@@ -138,7 +153,7 @@ export async function runOnce<T extends Document>(
   const scene = new Scene(blueprint, object, given);
   const inbox = inboxOf(blueprint, given.inbox);
   const log = new Log(createSink('warn'), () => ({ controller: name }));
-  const ownerId = ownerIdOf(name, blueprint.for, scene.object.metadata);
+  const ownerId = ownerIdOf(blueprint.identity, blueprint.for, scene.object.metadata);
   const messages: SentMessage[] = [];
   const report = (said: Pick<RunReport<T>, 'verdict' | 'reason' | 'message'>, soonest = Infinity): RunReport<T> => ({
     ...said,
@@ -146,14 +161,14 @@ export async function runOnce<T extends Document>(
     messages,
     requeueAfter: soonest < Infinity ? soonest : undefined,
   });
-  if (!new Hooks(blueprint, log).wouldWant(scene.object))
-    return report({ verdict: 'ignored', reason: '', message: '' });
+  const hooks = new Hooks(blueprint, log);
+  if (!hooks.wouldWant(scene.object)) return report({ verdict: 'ignored', reason: '', message: '' });
   const stopping = new AbortController();
-  const context = { options, namespace: 'troupe-system', log, signal: stopping.signal, metrics: new Metrics().own };
+  const context = { options, namespace: HOME, log, signal: stopping.signal, metrics: new Metrics().own };
   const isGiven = 'setup' in given;
   const setup = isGiven ? given.setup : await spec.setup?.(context);
   try {
-    const input = { blueprint, setup, inbox, ownerId };
+    const input = { blueprint, setup, inbox, ownerId, stalled: hooks.filterFailure(scene.object) };
     const { verdict, requeueIn, dueIn = Infinity } = await runIn(scene, input, postTo(messages, given.answer), log);
     const { type, reason, message } = verdict;
     return report({ verdict: VERDICTS[type], reason, message }, Math.min(requeueIn, dueIn));

@@ -5,6 +5,7 @@ import { type Blueprint, kindsOf } from '../actors/definition/blueprint.js';
 import { EventKind } from '../actors/ports/reports.js';
 import { UsageError } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
+import { PodTemplate } from '../api/kinds.js';
 import type { KubeObject } from '../api/types.js';
 import { EVENT_PREFIX } from '../chart/events.js';
 import { nextId } from '../chart/send.js';
@@ -56,7 +57,13 @@ export class Scene {
   constructor(blueprint: Blueprint, given: Document, options: RunOptions) {
     const { name, for: kind, subresources } = blueprint;
     if (kindId(given) !== kindId(kind)) throw new UsageError(`${name} is for ${kind.kind}, and not for ${given.kind}`);
-    this.kinds = [...kindsOf(blueprint), ...subresources.map((it) => it.kind), ...(options.kinds ?? []), EventKind];
+    this.kinds = [
+      ...kindsOf(blueprint),
+      ...subresources.map((it) => it.kind),
+      ...(options.kinds ?? []),
+      EventKind,
+      PodTemplate,
+    ];
     this.server = new Server(this.storage, this.kinds);
     const { metadata } = this.load(overtaken(given as KubeObject, blueprint, options), 'default');
     this.object = this.storage.patch(kind, metadata, options.edit ?? {})!;

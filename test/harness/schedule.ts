@@ -7,7 +7,8 @@ import { childrenOf, HOME, OPTED_IN, Widget, widgetController } from './widgets.
 const SHARDS = 2;
 const WIDGETS = ['a', 'b', 'c'];
 const SOURCES = ['one', 'two'];
-const MOODS = ['fine', 'fine', 'fine', 'fine', 'slow', 'throws', 'terminal', 'garbles'];
+const MISTAKES = ['returnsEarly', 'forgetsReturn', 'saysNotReady', 'forgetsAwait'];
+const MOODS = [...Array(8).fill('fine'), 'slow', 'throws', 'terminal', 'garbles', ...MISTAKES];
 const at = (name) => ({ name, namespace: HOME });
 const versionsOf = (objects) => objects.map((it) => it && `${it.metadata.name}@${it.metadata.resourceVersion}`).join();
 const childrenIn = (storage) => storage.list(ConfigMap).filter(({ metadata }) => metadata.name.includes('-'));
@@ -50,16 +51,33 @@ function changesIn({ storage, network, dice }) {
   };
 }
 
-function addInvariants(world, { records, outside }, fenced) {
+/** Since when each child has been wanted without a break, by what the server has. Call `update` after each change. */
+function wishesIn({ storage }) {
+  let since = new Map();
+  const keyOf = ({ namespace, name }) => `${namespace}/${name}`;
+  return {
+    since: (ref) => since.get(keyOf(ref)) ?? Infinity,
+    update() {
+      const live = storage.list(Widget).filter(({ metadata }) => !metadata.deletionTimestamp);
+      const wanted = live.flatMap((it) => childrenOf(it, storage.get(ConfigMap, at(it.spec.source)), []));
+      since = new Map(wanted.map(({ metadata }) => [keyOf(metadata), since.get(keyOf(metadata)) ?? performance.now()]));
+    },
+  };
+}
+
+function addInvariants(world, { records, outside }, fenced, wishes) {
   world.onSend = (request) => {
     const { verb, name, body, headers } = request;
     const destroys = verb === 'delete' || (Array.isArray(body) && body.some(({ op }) => op === 'remove'));
-    if (!destroys || !isWrite(request)) return;
+    if (!destroys || !isWrite(request) || request.resource === 'podtemplates') return;
     const owner = name.split('-')[0];
     const actor = world.holderOf(headers.tenure.shard).supervisors[0].actors.get(`${HOME}/${owner}`);
     const record = records.get(owner);
     if (record?.failedRead && record.widget.metadata.uid === actor.uid)
       world.accuse(`${name} was destroyed after a failed read`);
+    // A wish that came during the run may have come after its reads were confirmed.
+    if (verb === 'delete' && wishes.since(request) < actor.run.startedAt)
+      world.accuse(`${name} was deleted though it was wanted`);
   };
 
   const oneRunAtATime = () => {
@@ -153,7 +171,9 @@ async function playIn(world) {
   changes.secret();
   changes.widget('a');
   storage.patch(Widget, at('a'), { spec: { copies: 2, mood: 'fine' } });
-  addInvariants(world, subject, fenced);
+  const wishes = wishesIn(world);
+  wishes.update();
+  addInvariants(world, subject, fenced, wishes);
   world.linger = dice.pick([0, 30, 10_000]);
   await world.start(subject.controller);
   if (twoReplicas) await world.start(subject.controller);
@@ -162,6 +182,7 @@ async function playIn(world) {
   network.unrest = dice.pick([0, 0.05, 0.2]);
   for (let count = dice.between(4, 9); count > 0; count--) {
     dice.pick([...changes.all, changes.stripLabel, move, move])();
+    wishes.update();
     await world.pass(dice.pick([0, 5, 20, 60, 250]));
   }
 

@@ -5,6 +5,7 @@ import { Runs } from '../../src/actors/controller/runs.js';
 import { Slots } from '../../src/actors/controller/slots.js';
 import { ObjectActor } from '../../src/actors/object/actor.js';
 import { Guard } from '../../src/actors/ports/guard.js';
+import { CtxCalls } from '../../src/actors/run/ctx-calls.js';
 
 const FIRST = Number(process.env.FIRST_SEED ?? 1);
 const SEEDS = Number(process.env.SEEDS ?? 2000);
@@ -57,6 +58,24 @@ test.serial(
   'refuseAfterFailure',
   () => {},
   /destroyed after a failed read/,
+);
+
+test.serial(
+  'it catches a delete on reads that were not confirmed',
+  catches,
+  Guard,
+  'confirm',
+  async () => {},
+  /deleted though it was wanted/,
+);
+
+test.serial(
+  'it catches a prune after a call that was not awaited',
+  catches,
+  CtxCalls,
+  'review',
+  async (_, sound) => ({ ...(await sound()), doubt: undefined }),
+  /deleted though it was wanted/,
 );
 
 test.serial(

@@ -111,16 +111,21 @@ test.serial(
     await it.reaches('throws', 'ready');
     for (const name of ['throws', 'rejects']) it.storage.delete(Thing, at(name));
     await it.pass(500);
-    t.deepEqual([...new Set(it.logs.map(({ message, object }) => `${message.split(' ')[0]} ${object}`))].sort(), [
-      'filter home/early-edits',
-      'filter home/early-rejects',
-      'filter home/early-throws',
-      'gone home/rejects',
-      'gone home/throws',
-      'wake home/early-rejects',
-      'wake home/throws',
-    ]);
+    t.deepEqual(
+      [...new Set(it.logs.map(({ message, object }) => `${/filter|gone|wake/.exec(message)} ${object}`))].sort(),
+      [
+        'filter home/early-edits',
+        'filter home/early-rejects',
+        'filter home/early-throws',
+        'gone home/rejects',
+        'gone home/throws',
+        'wake home/early-rejects',
+        'wake home/throws',
+      ],
+    );
     t.is(it.states('sound').at(-1).state, 'ready');
+    for (const name of ['edits', 'throws', 'rejects'])
+      t.like(it.condition(`early-${name}`, 'Stalled'), { status: 'True', reason: 'FilterFailed' });
   },
 );
 

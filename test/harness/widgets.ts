@@ -55,7 +55,17 @@ export function widgetController({ fenced, narrowed, finalizes, concurrency }, d
     if (mood === 'throws') throw dice.pick([new Error('it broke'), Object.create(null), undefined]);
     if (mood === 'terminal') throw new TerminalError('no way');
     if (mood === 'garbles') ctx.setStatus({ conditions: [undefined] });
-    await ctx.applyAll(childrenOf(widget, source, secrets));
+    if (mood === 'returnsEarly') return;
+    const apply = () => ctx.applyAll(childrenOf(widget, source, secrets));
+    if (mood === 'forgetsReturn') ctx.wait('Forgotten', 'this is not returned');
+    else if (mood === 'saysNotReady') ctx.setCondition({ type: 'Ready', status: false, reason: 'NotYet' });
+    else if (mood === 'forgetsAwait')
+      ctx
+        .get(Widget, widget.metadata)
+        .then(() => sleep(5))
+        .then(apply)
+        .catch(() => {});
+    else await apply();
     ctx.setStatus({ secrets: secrets.map(({ metadata }) => metadata.name).join() });
     ctx.prune();
     return source ? undefined : ctx.wait('SourceMissing', 'there is no source', { prune: true });

@@ -1,5 +1,5 @@
 import { advance, restart } from './clock.js';
-import { ConfigMap, defineKind, Deployment, Lease, Secret } from '../../src/index.js';
+import { ConfigMap, defineKind, Deployment, Lease, PodTemplate, Secret } from '../../src/index.js';
 import { refusal, Server } from '../../src/testing/memory/server.js';
 import { matches } from '../../src/testing/requests.js';
 import { Dice } from '../support/dice.js';
@@ -44,7 +44,7 @@ export class World {
     this.epochs = Array(shards).fill(0);
     this.statuses = recordStatuses ? [] : undefined;
     this.network = new Network(
-      new Server(this.storage, [ConfigMap, Secret, Deployment, Lease, Event, ...kinds]),
+      new Server(this.storage, [ConfigMap, Secret, Deployment, Lease, Event, PodTemplate, ...kinds]),
       this.dice,
     );
     this.network.onSend = (request) => this.sending(request);

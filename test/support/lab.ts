@@ -1,7 +1,7 @@
 import { Lab } from '../fixtures/lab.js';
 
 export const LAB = new URL(import.meta.resolve('../fixtures/lab.js'));
-const CONTROLLERS = { finalize: 'finalizing', steps: 'stepped' };
+const CONTROLLERS = { finalize: 'finalizing' };
 
 export const configMap = (name, data = {}, namespace?) => ({
   apiVersion: 'v1',

@@ -313,6 +313,14 @@ controllers:
             - get
             - create
             - patch
+        - apiGroups:
+            - ""
+          resources:
+            - podtemplates
+          verbs:
+            - get
+            - create
+            - delete
     watchedRules:
       WATCHED:
         - apiGroups:
@@ -392,6 +400,14 @@ controllers:
             - get
             - create
             - patch
+        - apiGroups:
+            - ""
+          resources:
+            - podtemplates
+          verbs:
+            - get
+            - create
+            - delete
     policyRules:
       - apiGroups:
           - ""
@@ -806,6 +822,14 @@ controllers:
         - apiGroups:
             - ""
           resources:
+            - podtemplates
+          verbs:
+            - get
+            - create
+            - delete
+        - apiGroups:
+            - ""
+          resources:
             - pods
           verbs:
             - get
@@ -875,6 +899,14 @@ controllers:
             - get
             - create
             - patch
+        - apiGroups:
+            - ""
+          resources:
+            - podtemplates
+          verbs:
+            - get
+            - create
+            - delete
       CLUSTER:
         - apiGroups:
             - rbac.authorization.k8s.io
@@ -1418,6 +1450,14 @@ controllers:
         - apiGroups:
             - ""
           resources:
+            - podtemplates
+          verbs:
+            - get
+            - create
+            - delete
+        - apiGroups:
+            - ""
+          resources:
             - pods
           verbs:
             - get
@@ -1509,6 +1549,14 @@ controllers:
             - get
             - create
             - patch
+        - apiGroups:
+            - ""
+          resources:
+            - podtemplates
+          verbs:
+            - get
+            - create
+            - delete
         - apiGroups:
             - ""
           resources:
@@ -1701,6 +1749,14 @@ controllers:
         - apiGroups:
             - ""
           resources:
+            - podtemplates
+          verbs:
+            - get
+            - create
+            - delete
+        - apiGroups:
+            - ""
+          resources:
             - pods
           verbs:
             - get
@@ -1770,6 +1826,14 @@ controllers:
             - get
             - create
             - patch
+        - apiGroups:
+            - ""
+          resources:
+            - podtemplates
+          verbs:
+            - get
+            - create
+            - delete
       CLUSTER:
         - apiGroups:
             - rbac.authorization.k8s.io
@@ -1987,6 +2051,14 @@ controllers:
         - apiGroups:
             - ""
           resources:
+            - podtemplates
+          verbs:
+            - get
+            - create
+            - delete
+        - apiGroups:
+            - ""
+          resources:
             - pods
           verbs:
             - get
@@ -2080,6 +2152,14 @@ controllers:
             - get
             - create
             - patch
+        - apiGroups:
+            - ""
+          resources:
+            - podtemplates
+          verbs:
+            - get
+            - create
+            - delete
         - apiGroups:
             - ""
           resources:

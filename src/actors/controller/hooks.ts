@@ -1,17 +1,20 @@
 import type { SetupContext } from '../../api/controller.js';
 import { messageOf } from '../../api/errors.js';
 import { parsedForm } from '../../api/parsed.js';
-import type { KubeObject } from '../../api/types.js';
+import type { KubeObject, Logger } from '../../api/types.js';
 import { frozen } from '../../kube/entry.js';
 import { keyOf, refOf } from '../../kube/paths.js';
 import { matches } from '../../kube/selector.js';
 import type { Log } from '../../telemetry/log.js';
 import { isSecret } from '../../telemetry/redact.js';
 import type { Blueprint } from '../definition/blueprint.js';
+import type { RunInput } from '../run/ports.js';
 import { hasOwnFinalizer } from '../run/terminating.js';
 import { callFor, newOrigin } from '../support/origin.js';
 
 type Options = Record<string, unknown>;
+type Failure = { log: Logger; failure: string };
+type Outcome = Failure | { log: Logger; result: unknown };
 
 /** Calls the parts of a controller that run inside a watch, which one bad object must not stop. */
 export class Hooks {
@@ -22,11 +25,18 @@ export class Hooks {
 
   /** An object that is being deleted has an actor while it has this controller's finalizer, or a status to keep true. */
   wants(object: KubeObject): boolean {
-    const { spec, writesStatus, options } = this.blueprint;
+    const { writesStatus } = this.blueprint;
     const { deletionTimestamp, finalizers } = object.metadata;
     if (deletionTimestamp && hasOwnFinalizer(this.blueprint, object)) return true;
     if (deletionTimestamp && !(writesStatus && finalizers?.length)) return false;
-    return !spec.filter || Boolean(this.callWith('filter', [object], ([it]) => spec.filter!(it!, options)));
+    return this.filter(object) !== false;
+  }
+
+  /** Why `filter` cannot tell whether the controller wants the object. Its actor says so, and does nothing else. */
+  filterFailure(object: KubeObject): RunInput['stalled'] {
+    const isFinalized = object.metadata.deletionTimestamp && hasOwnFinalizer(this.blueprint, object);
+    const answer = isFinalized || this.filter(object);
+    return typeof answer === 'boolean' ? undefined : { reason: 'FilterFailed', message: answer.failure };
   }
 
   /** The same for an object that came from another controller's watch. */
@@ -40,34 +50,50 @@ export class Hooks {
 
   isWorthARun(before: KubeObject, after: KubeObject): boolean {
     const { spec } = this.blueprint;
-    return !spec.wake || this.callWith('wake', [after, before], ([is, was]) => spec.wake!(was!, is!)) !== false;
+    return (
+      !spec.wake || this.logged(this.callWith('wake', [after, before], ([is, was]) => spec.wake!(was!, is!))) !== false
+    );
   }
 
   gone(key: string, uid: string, context: SetupContext<Options> & { setup: unknown }): void {
     const { spec } = this.blueprint;
-    if (spec.gone) this.call('gone', key, uid, [], () => spec.gone!(refOf(key), context));
+    if (spec.gone) this.logged(this.call('gone', key, uid, [], () => spec.gone!(refOf(key), context)));
   }
 
-  private callWith<T>(hook: string, objects: KubeObject[], call: (given: KubeObject[]) => T): T | undefined {
-    const { for: kind, writesStatus } = this.blueprint;
+  private filter(object: KubeObject): boolean | Failure {
+    const { spec, options } = this.blueprint;
+    if (!spec.filter) return true;
+    const outcome = this.callWith('filter', [object], ([it]) => spec.filter!(it!, options) as unknown);
+    if ('failure' in outcome) return outcome;
+    // A promise is truthy, and so would pass every object.
+    return outcome.result instanceof Promise
+      ? { ...outcome, failure: 'filter must not be async' }
+      : Boolean(outcome.result);
+  }
+
+  private callWith(hook: string, objects: KubeObject[], call: (given: KubeObject[]) => unknown): Outcome {
     const { metadata } = objects[0]!;
-    const whole = writesStatus || !kind.selection.fields;
-    const given = (object: KubeObject): KubeObject => frozen(whole ? parsedForm(kind, frozen(object)) : object);
+    const given = (object: KubeObject): KubeObject => frozen(parsedForm(this.blueprint.for, frozen(object)));
     return this.call(hook, keyOf(metadata), metadata.uid, objects, () => call(objects.map(given)));
   }
 
-  /** `undefined` if the hook throws. */
-  private call<T>(hook: string, key: string, uid: string, seen: KubeObject[], call: () => T): T | undefined {
+  private call(hook: string, key: string, uid: string, seen: KubeObject[], call: () => unknown): Outcome {
     const origin = newOrigin(this.blueprint.name, key, uid, this.log);
+    const { log, redactor } = origin;
     origin.generation = seen[0]?.metadata.generation;
-    const report = (error: unknown): undefined => void origin.log.error(`${hook} threw: ${messageOf(error)}`);
-    for (const object of seen) if (isSecret(object)) origin.redactor.noteSecret(object);
+    const failureOf = (error: unknown): string => redactor.text(`${hook} threw: ${messageOf(error)}`);
+    for (const object of seen) if (isSecret(object)) redactor.noteSecret(object);
     try {
       const result = callFor(origin, call);
-      if (result instanceof Promise) result.catch(report);
-      return result;
+      if (result instanceof Promise) result.catch((error: unknown) => log.error(failureOf(error)));
+      return { log, result };
     } catch (error) {
-      return report(error);
+      return { log, failure: failureOf(error) };
     }
+  }
+
+  /** `undefined` if the hook threw. */
+  private logged(outcome: Outcome): unknown {
+    return 'failure' in outcome ? void outcome.log.error(outcome.failure) : outcome.result;
   }
 }

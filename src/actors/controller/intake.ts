@@ -14,7 +14,7 @@ const FAILURES_BEFORE_WARNING = 3;
 const MAX_URGENT = 32;
 
 interface Needs {
-  blueprint: Pick<Blueprint, 'name' | 'for'>;
+  blueprint: Pick<Blueprint, 'identity' | 'for'>;
   kinds: Pick<DeclaredKinds, 'lacksBody' | 'informerOf' | 'objectInformers' | 'childInformers' | 'keysByOwner'>;
   /** Whether the object's shard is still here. */
   isHeld(key: string): boolean;
@@ -79,7 +79,7 @@ export class Intake {
 
   private async load(keys: string[]): Promise<void> {
     const { blueprint, kinds, log } = this.needs;
-    const selector = { matchLabels: { [CONTROLLER_LABEL]: blueprint.name } };
+    const selector = { matchLabels: { [CONTROLLER_LABEL]: blueprint.identity } };
     const objects = Promise.all(kinds.objectInformers().map(({ bodies }) => bodies.load(keys)));
     const children = kinds.childInformers().map((it) => it.bodies.load(this.childrenIn(it, keys), { selector }));
     const [outcome] = await Promise.allSettled([objects, ...children]);
@@ -92,6 +92,6 @@ export class Intake {
   private childrenIn(informer: Informer, keys: readonly string[]): string[] {
     const { blueprint, kinds } = this.needs;
     const byOwner = kinds.keysByOwner(informer);
-    return keys.flatMap((key) => byOwner.get(ownerIdOf(blueprint.name, blueprint.for, refOf(key))));
+    return keys.flatMap((key) => byOwner.get(ownerIdOf(blueprint.identity, blueprint.for, refOf(key))));
   }
 }

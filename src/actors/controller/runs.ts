@@ -1,4 +1,5 @@
 import type { KubeObject } from '../../api/types.js';
+import { refOf } from '../../kube/paths.js';
 import type { Result } from '../../machines/object-context.js';
 import { isFailure } from '../../machines/pace.js';
 import type { Log } from '../../telemetry/log.js';
@@ -27,6 +28,7 @@ interface Needs {
   setup(): unknown;
   /** Whether another controller writes this object's `Ready`. */
   sharesStatus(object: KubeObject): boolean;
+  filterFailure(object: KubeObject): RunInput['stalled'];
   /** Nothing is in flight for this name any more. */
   onSettled(key: string): void;
 }
@@ -130,13 +132,14 @@ export class Runs {
   }
 
   private inputOf({ key, uid, ownerId, tenure, context }: ObjectActor): RunInput {
-    const { blueprint, kinds, services, setup, sharesStatus } = this.needs;
+    const { blueprint, kinds, services, setup, sharesStatus, filterFailure } = this.needs;
     const object = uid ? kinds.objectAt(key) : undefined;
     const heldBack = services.holds.reasonFor(blueprint.name, uid);
     return {
       blueprint,
       setup: setup(),
       ownerId,
+      namespace: refOf(key).namespace ?? services.namespace,
       object,
       wake: context.wake,
       attempt: context.attempt,
@@ -144,7 +147,7 @@ export class Runs {
       inbox: context.inbox,
       memory: context.memory ?? {},
       sharesStatus: object !== undefined && sharesStatus(object),
-      heldBack,
+      stalled: heldBack === undefined ? object && filterFailure(object) : { reason: 'HeldBack', message: heldBack },
     };
   }
 
@@ -155,6 +158,7 @@ export class Runs {
     const needs = {
       cache,
       gate,
+      identity: this.needs.blueprint.identity,
       lifetime,
       origin,
       reader,

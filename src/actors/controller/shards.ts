@@ -14,7 +14,7 @@ export class HeldShards {
   private count = 1;
 
   constructor(
-    private readonly blueprint: Pick<Blueprint, 'name' | 'sharded' | 'fenced'>,
+    private readonly blueprint: Pick<Blueprint, 'name' | 'identity' | 'sharded' | 'fenced'>,
     private readonly kinds: Pick<DeclaredKinds, 'objectInformers' | 'childInformers'>,
   ) {}
 
@@ -63,7 +63,7 @@ export class HeldShards {
   }
 
   private shardOf(ref: ObjectRef): number {
-    return shardOf(this.blueprint.name, ref, this.count);
+    return shardOf(this.blueprint.identity, ref, this.count);
   }
 
   private objectsByShard({ store }: Informer): MultiMap<string> {

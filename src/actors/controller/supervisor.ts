@@ -1,5 +1,6 @@
 import type { SetupContext } from '../../api/controller.js';
 import { messageOf } from '../../api/errors.js';
+import type { Kind } from '../../api/kind.js';
 import type { KubeObject } from '../../api/types.js';
 import type { ActorRequest } from '../../bus/protocol.js';
 import type { Tenure } from '../../leader/tenure.js';
@@ -81,6 +82,7 @@ export class Supervisor {
       log,
       setup: () => this.setup,
       sharesStatus: (object) => seniorHooks.some((senior) => senior.wouldWant(object)),
+      filterFailure: (object) => hooks.filterFailure(object),
       onSettled: (key) => this.settled(key),
     });
     this.log = log;
@@ -121,7 +123,7 @@ export class Supervisor {
   }
 
   async prepare(): Promise<void> {
-    const { name, chart, for: kind } = this.blueprint;
+    const { name, identity, chart, for: kind } = this.blueprint;
     if (chart?.missingActions.length) {
       this.log.warn(
         `nothing implements these actions of the chart, so they do nothing: ${chart.missingActions.join(', ')}`,
@@ -130,7 +132,7 @@ export class Supervisor {
     for (const senior of this.seniors) {
       this.log.warn(
         `${senior.name} writes the status of ${kind.kind} too. On an object that both have, Ready is ${senior.name}'s, ` +
-          `and ${name} has the condition troupe.dev/${name}. Give one of them \`status: false\`, unless their filters are disjoint`,
+          `and ${name} has the condition troupe.dev/${identity}. Give one of them \`status: false\`, unless their filters are disjoint`,
       );
     }
     const warn = (): void => this.log.warn('setup has not returned yet, and the replica cannot start before it does');
@@ -186,6 +188,10 @@ export class Supervisor {
 
   deliver(request: ActorRequest): Promise<unknown> {
     return this.mailbox.deliver(request);
+  }
+
+  mayHaveChildren(kind: Kind): boolean {
+    return this.kinds.mayHaveChildren(kind);
   }
 
   /** The object has come to be held back, or has been let go. */

@@ -1,9 +1,10 @@
 import { z, type ZodObject } from 'zod';
-import type { AnySpec, Controller, FromOptions } from '../../api/controller.js';
+import { type AnySpec, type Controller, type FromOptions, identityOf } from '../../api/controller.js';
 import { UsageError } from '../../api/errors.js';
 import { issuesOf } from '../../api/issues.js';
 import type { Kind } from '../../api/kind.js';
 import { DaemonSet, Deployment, ReplicaSet, StatefulSet } from '../../api/kinds.js';
+import { suggestion } from '../../api/known-keys.js';
 import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, PolicyRule } from '../../api/types.js';
 import { type Chart, compileChart } from '../../chart/definition.js';
@@ -17,9 +18,18 @@ export const workloadKinds: Kind[] = [
   DaemonSet.select({ fields: ['spec.updateStrategy.type'] }),
 ];
 
+const replicaSets = ReplicaSet.select({ fields: [] });
+
+/** Whether only `restarts: true` declares it, and not the controller for its own reads. */
+export function isForRestarts(kind: Kind): boolean {
+  return kind === replicaSets || workloadKinds.includes(kind);
+}
+
 /** A controller's definition with its options applied and its defaults filled in. */
 export interface Blueprint {
   name: string;
+  /** The name in what it stores. It stays when the controller is renamed. */
+  identity: string;
   spec: AnySpec;
   chart: Chart | undefined;
   options: Record<string, unknown>;
@@ -32,6 +42,7 @@ export interface Blueprint {
   /** The `for` kind is this controller's own: it writes the status, and unlabelled children of the kind are its. */
   writesStatus: boolean;
   finalizer: string | undefined;
+  formerFinalizers: readonly string[];
   sharded: boolean;
   /** The fence covers all its effects. */
   fenced: boolean;
@@ -52,6 +63,9 @@ export function resolveOptions(
   schema: AnySpec['options'],
   given: Record<string, unknown> = {},
 ): { options: Record<string, unknown>; resolve<T extends object>(value: FromOptions<T, Record<string, unknown>>): T } {
+  const known = Object.keys(schema?.shape ?? {});
+  const unknown = Object.keys(given).find((key) => !known.includes(key));
+  if (unknown) throw new UsageError(`${name} has no option ${JSON.stringify(unknown)}; ${suggestion(unknown, known)}`);
   const missing = Object.keys(given).filter((key) => given[key] === NOT_GIVEN);
   const parsed = (missing.length ? withOut(schema!, missing) : schema)?.safeParse(given);
   if (parsed?.error) throw new UsageError(`the options of ${name} are not valid: ${issuesOf(parsed.error)}`);
@@ -75,25 +89,37 @@ export function blueprintOf({ name, spec }: Controller, given?: Record<string, u
     const remedy = writesStatus ? 'select no `fields`' : 'come from defineResource, or have `status: true`';
     throw new UsageError(`controller "${name}": a chart is stored in its object's status, so \`for\` must ${remedy}`);
   }
+  const identity = identityOf(spec);
+  const finalizer = spec.finalizer ?? (spec.finalize && `troupe.dev/${identity}`);
   return {
     name,
+    identity,
     spec,
-    chart: spec.chart && compileChart({ ...spec, chart: spec.chart }),
+    chart: spec.chart && compileChart({ ...spec, name: identity, chart: spec.chart }),
     options,
     for: kind,
-    reads: [...resolve(spec.reads ?? []), ...(spec.restarts ? [ReplicaSet.select({ fields: [] })] : [])],
-    owns: resolve(spec.owns ?? []),
+    reads: [...resolve(spec.reads ?? []), ...(spec.restarts ? [replicaSets] : [])],
+    owns: [...resolve(spec.owns ?? []), ...(spec.formerly?.owns ?? [])],
     patches: [...resolve(spec.patches ?? []), ...restarted],
     subresources: subresourcesOf(spec, resolve),
     rules: resolve(spec.rules ?? []),
     writesStatus,
-    finalizer: spec.finalizer ?? (spec.finalize && `troupe.dev/${name}`),
+    finalizer,
+    formerFinalizers: spec.formerly?.finalizers?.filter((it) => it !== finalizer) ?? [],
     sharded,
     fenced: spec.effects === 'kubernetes',
     concurrency: spec.concurrency ?? 16,
     timeout: spec.timeout ?? 60_000,
     backoff: { initial: spec.backoff?.initial ?? 5, max: spec.backoff?.max ?? 300_000 },
   };
+}
+
+/** All that the controller takes off an object. */
+export function finalizersOf({
+  finalizer,
+  formerFinalizers,
+}: Pick<Blueprint, 'finalizer' | 'formerFinalizers'>): readonly string[] {
+  return finalizer ? [finalizer, ...formerFinalizers] : formerFinalizers;
 }
 
 export function kindsOf(blueprint: Blueprint): Kind[] {
@@ -117,6 +143,6 @@ export function writableKind(
 /** The other controllers that write the status of this one's kind, and come before it by name. */
 export function seniorsOf(blueprint: Blueprint, all: readonly Blueprint[]): Blueprint[] {
   const isSenior = (other: Blueprint): boolean =>
-    other.writesStatus && other.name < blueprint.name && kindId(other.for) === kindId(blueprint.for);
+    other.writesStatus && other.identity < blueprint.identity && kindId(other.for) === kindId(blueprint.for);
   return blueprint.writesStatus ? all.filter(isSenior) : [];
 }

@@ -1,12 +1,13 @@
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { type Cache, isBulky, type View } from '../../kube/cache.js';
+import type { KubeClient } from '../../kube/client.js';
 import { hasNewSpec } from '../../kube/entry.js';
 import type { Informer } from '../../kube/informer.js';
 import type { MultiMap } from '../../kube/multimap.js';
 import { refOf } from '../../kube/paths.js';
 import { formatSelector, matches } from '../../kube/selector.js';
-import type { Blueprint } from './blueprint.js';
+import { type Blueprint, finalizersOf } from './blueprint.js';
 import { ownerOf, ownerRefOf } from './ownership.js';
 import { ReadKinds } from './read-kinds.js';
 
@@ -28,31 +29,34 @@ export class DeclaredKinds extends ReadKinds {
 
   constructor(
     private readonly blueprint: Blueprint,
-    cache: Pick<Cache, 'view' | 'discover' | 'informers'>,
+    cache: Pick<Cache, 'view' | 'discover' | 'informers' | 'client'>,
     replicasShare = EVERYTHING,
   ) {
     const share = blueprint.sharded ? replicasShare : EVERYTHING;
     // A replica that has every shard is likely to read most of a kind.
     const isLikelyRead = (kind: Kind): boolean => share.isAll && !isBulky(kind);
     super(blueprint.name, cache, (kind) => ({ keeps: () => isLikelyRead(kind) }));
-    const { name, for: forKind, finalizer } = blueprint;
+    const { identity, for: forKind } = blueprint;
+    const finalizers = finalizersOf(blueprint);
     const isOurChild = (child: KubeObject): boolean => {
       const owner = ownerRefOf(blueprint, child);
-      return owner !== undefined && share.has(name, owner);
+      return owner !== undefined && share.has(identity, owner);
     };
     const { selector } = forKind.selection;
     this.forKind = forKind;
-    // In the order in which they stand for their kind, when a read names none of them exactly.
+    // In the order in which they stand for their kind, when the runtime names none of them exactly.
     for (const kind of blueprint.reads) this.add(kind);
     for (const kind of blueprint.owns)
       this.add(kind, { whole: true, keeps: (it) => isLikelyRead(kind) || isOurChild(it) });
-    const keeps = ({ metadata }: KubeObject): boolean => share.has(name, metadata);
+    const keeps = ({ metadata }: KubeObject): boolean => share.has(identity, metadata);
     this.forView = this.add(forKind, { eager: true, whole: blueprint.writesStatus, keeps });
     for (const kind of blueprint.patches) this.add(kind);
-    if (!finalizer || !formatSelector(selector)) return;
+    if (!finalizers.length || !formatSelector(selector)) return;
     const only = ({ metadata }: KubeObject): boolean =>
       Boolean(
-        metadata.deletionTimestamp && metadata.finalizers?.includes(finalizer) && !matches(selector, metadata.labels),
+        metadata.deletionTimestamp &&
+        finalizers.some((it) => metadata.finalizers?.includes(it)) &&
+        !matches(selector, metadata.labels),
       );
     this.strays = cache.view(forKind.select({ selector: undefined }), { eager: true, whole: true, only });
   }
@@ -64,6 +68,10 @@ export class DeclaredKinds extends ReadKinds {
 
   get relisting(): boolean {
     return this.cache.informers.some(({ relisting }) => relisting);
+  }
+
+  get client(): KubeClient {
+    return this.cache.client;
   }
 
   /** Those that hold objects which may be due an actor. */
@@ -117,6 +125,15 @@ export class DeclaredKinds extends ReadKinds {
       }
     }
     return [...byUid.values()];
+  }
+
+  /** False only if the cache knows that no object of the controller has a child of this kind. */
+  mayHaveChildren(kind: Kind): boolean {
+    return [...this.viewOf(kind).informers.values()].some((informer) =>
+      informer.fault
+        ? informer.fault.reason !== 'KindMissing'
+        : !informer.synced || this.keysByOwner(informer).size > 0,
+    );
   }
 
   keysByOwner({ store }: Informer): MultiMap<string> {

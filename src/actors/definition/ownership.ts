@@ -15,13 +15,16 @@ export function ownerOf(blueprint: Blueprint, child: KubeObject): string | undef
   const { labels, namespace } = child.metadata;
   const kind = blueprint.for;
   const labelled = labels?.[CONTROLLER_LABEL];
-  if (labelled !== undefined && labelled !== blueprint.name) return undefined;
+  if (labelled !== undefined && labelled !== blueprint.identity) return undefined;
   const reference = controllerOf(child);
   // Labels get copied, to Pods and by other tools, so a controller reference overrules them.
   if (!reference) return labelled && labels?.[OWNER_LABEL];
   if (reference.kind !== kind.kind || groupOf(reference.apiVersion) !== kind.group) return undefined;
   if (labelled === undefined && !blueprint.writesStatus) return undefined;
-  return ownerIdOf(blueprint.name, kind, { name: reference.name, namespace: kind.namespaced ? namespace : undefined });
+  return ownerIdOf(blueprint.identity, kind, {
+    name: reference.name,
+    namespace: kind.namespaced ? namespace : undefined,
+  });
 }
 
 /** The name of that object, unless the child has lost its link to it. */
@@ -92,9 +95,11 @@ export function lostMarks(desired: Manifest, live: KubeObject, owner: KubeObject
   };
 }
 
-export function describeOwner(object: KubeObject): string {
+export function describeOwner({ identity }: Pick<Blueprint, 'identity'>, object: KubeObject): string {
   const reference = controllerOf(object);
-  if (reference) return `belongs to ${reference.kind} ${reference.name}`;
   const controller = object.metadata.labels?.[CONTROLLER_LABEL];
-  return controller ? `belongs to another object of the controller ${controller}` : 'was made by someone else';
+  if (!reference)
+    return controller ? `belongs to another object of the controller ${controller}` : 'was made by someone else';
+  const through = controller && controller !== identity ? `, through the controller ${controller}` : '';
+  return `belongs to ${reference.kind} ${reference.name}${through}`;
 }

@@ -33,7 +33,7 @@ export interface ActiveRun {
 
 /** What carries out the chart's effects for all the actors of one controller. */
 export interface ActorHost {
-  readonly blueprint: Pick<Blueprint, 'name' | 'for' | 'chart' | 'writesStatus'>;
+  readonly blueprint: Pick<Blueprint, 'name' | 'identity' | 'for' | 'chart' | 'writesStatus'>;
   /** Whatever the cache has under this key. */
   objectAt(key: string): KubeObject | undefined;
   askForSlot(actor: ObjectActor, priority: Priority): void;
@@ -82,7 +82,7 @@ export class ObjectActor implements Snapshot, Watcher {
     /** `undefined` for a controller that runs on every replica. */
     readonly tenure: Tenure | undefined,
   ) {
-    this.ownerId = ownerIdOf(host.blueprint.name, host.blueprint.for, this.ref);
+    this.ownerId = ownerIdOf(host.blueprint.identity, host.blueprint.for, this.ref);
   }
 
   get ref(): ObjectRef {

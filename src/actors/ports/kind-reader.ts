@@ -5,10 +5,10 @@ import type { Kind } from '../../api/kind.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { PARALLEL_READS } from '../../kube/bodies.js';
 import type { Entry } from '../../kube/entry.js';
-import { checkedKey } from '../../kube/indexes.js';
+import { checkedKey, indexFailure, type OnOmitted } from '../../kube/indexes.js';
 import type { Informer } from '../../kube/informer.js';
-import { keyOf, titleOf } from '../../kube/paths.js';
-import { matches } from '../../kube/selector.js';
+import { keyOf, refOf, titleOf } from '../../kube/paths.js';
+import { checkWithin, matches, scopeOf } from '../../kube/selector.js';
 import type { ReadKinds } from '../definition/read-kinds.js';
 import type { ReadBy, Topic, Watcher } from '../support/tracking.js';
 
@@ -37,21 +37,33 @@ export class KindReader {
 
   async get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined> {
     try {
-      return (await this.selected(this.locate(kind, ref)))?.object;
+      const whole = this.refFor(kind, ref);
+      const { selector } = kind.selection;
+      const { view, sure } = this.kinds.viewForObject(kind, { ...whole, selector });
+      const place = { informer: view.informerFor(whole.namespace, whole.name), key: keyOf(whole) };
+      checkWithin(kind, whole);
+      let entry = await this.selected(place);
+      if (!entry && !sure) {
+        // No event will tell of an object that lacks the view's labels.
+        this.poll();
+        const live = await this.fetch(place);
+        if (live && matches(selector, live.metadata.labels)) this.kinds.checkWatched(view, live);
+        entry = await this.selected(place);
+      }
+      return entry && matches(selector, entry.object.metadata.labels) ? entry.object : undefined;
     } catch (error) {
       throw this.failed(error);
     }
   }
 
-  async list(kind: Kind, where: ListOptions = {}): Promise<KubeObject[]> {
+  async list(kind: Kind, where: ListOptions, omit: OnOmitted): Promise<KubeObject[]> {
     try {
-      const view = this.kinds.viewOf(kind);
+      const scope = scopeOf(kind, where);
+      const view = this.kinds.viewFor(kind, scope, 'indexKey' in where);
       const indexKey = 'indexKey' in where ? view.indexes.keyFor(kind, checkedKey(where.indexKey)) : undefined;
-      const options = {
-        namespace: (kind.namespaced && where.namespace) || undefined,
-        selector: where.selector,
-        indexKey,
-      };
+      const selector = this.kinds.isExact(kind) ? where.selector : scope.selector;
+      const options = { namespace: scope.namespace, selector, indexKey };
+      const isNamed = (key: string): boolean => !scope.name || refOf(key).name === scope.name;
       const places: Place[] = [];
       for (const informer of options.namespace ? [view.informerFor(options.namespace)] : view.informers.values()) {
         if (!this.closed) this.track(informer.topics.list(options), 'controller');
@@ -61,7 +73,8 @@ export class KindReader {
           await informer.bodies.load(keys, options);
           keys = informer.store.select(options);
         }
-        for (const key of keys) places.push({ informer, key });
+        for (const key of keys) if (isNamed(key)) places.push({ informer, key });
+        if (indexKey) this.omitUnindexed(informer, { ...options, indexKey: view.indexes.failuresOf(kind) }, omit);
       }
       places.sort((a, b) => (a.key < b.key ? -1 : 1));
       // A body can go again while others are fetched, when the kind is listed anew.
@@ -88,11 +101,11 @@ export class KindReader {
 
   namespaceFor(kind: Kind, { namespace }: Partial<ObjectRef>): string | undefined {
     if (!kind.namespaced) return undefined;
-    return namespace || this.kinds.viewOf(kind).kind.selection.namespace || this.namespace;
+    return namespace || this.kinds.namespaceOf(kind) || this.namespace;
   }
 
   holdsWhole(kind: Kind): boolean {
-    return !this.kinds.viewOf(kind).fields;
+    return this.kinds.holdsWhole(kind);
   }
 
   refFor(kind: Kind, ref: ObjectRef): ObjectRef {
@@ -119,6 +132,13 @@ export class KindReader {
     const view = this.kinds.viewOf(kind);
     const whole = this.refFor(kind, ref);
     return { informer: view.informerFor(whole.namespace, whole.name), key: keyOf(whole) };
+  }
+
+  /** Any object for which the index fails may belong under any key. */
+  private omitUnindexed(informer: Informer, failures: ListOptions, omit: OnOmitted): void {
+    const keys = informer.store.select(failures);
+    if (keys.length && !this.closed) this.track(informer.topics.list(failures), 'controller');
+    for (const key of keys) omit(indexFailure(informer.kind, informer.store.get(key)!.object));
   }
 
   /** The whole object, if it is within the watch's selection. */

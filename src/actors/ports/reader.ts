@@ -55,14 +55,20 @@ export class CacheReader extends KindReader implements Reader {
     return this.kinds.childrenOf(this.self.ownerId);
   }
 
-  async childrenListed(kind: Kind): Promise<void> {
+  async childrenListed(kind: Kind, { unlessMissing = false } = {}): Promise<void> {
     try {
-      for (const informer of this.kinds.childInformers())
-        if (kindId(informer.kind) === kindId(kind)) await readable(informer);
+      for (const informer of this.kinds.childInformers()) {
+        const isSpared = unlessMissing && informer.fault?.reason === 'KindMissing';
+        if (kindId(informer.kind) === kindId(kind) && !isSpared) await readable(informer);
+      }
     } catch (error) {
       this.poll();
       throw this.failed(error);
     }
+  }
+
+  uncached(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined> {
+    return this.kinds.client.get(kind, ref);
   }
 
   dependencies(): KubeObject[] {

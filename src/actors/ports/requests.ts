@@ -20,6 +20,9 @@ export interface Write extends Pick<Written, 'content' | 'part' | 'rivals'> {
 /** An apply is refused for an unknown field in any case. Validating would only make the server parse it twice. */
 const FORCED = { force: true, fieldValidation: 'Ignore' };
 
+/** The server would otherwise drop a misspelt field, and report success. */
+const STRICT = { fieldValidation: 'Strict' };
+
 function patchOf(kind: Kind, before: KubeObject, content: object, contentType: string, body: object): Write {
   const request = { method: 'PATCH', path: objectPath(kind, before.metadata), body, contentType };
   return { kind, target: before.metadata, before, content, part: 'object', request };
@@ -41,6 +44,7 @@ export function creating(kind: Kind, body: Manifest): Write {
     method: 'POST',
     path: collectionPath(kind, target.namespace),
     body,
+    query: STRICT,
     retries: target.name ? undefined : 0,
   };
   return { kind, target, before: undefined, content: body, part: 'object', request };
@@ -66,9 +70,12 @@ function editing(kind: Kind, before: KubeObject, operations: object[]): Write {
 }
 
 export function changing(kind: Kind, before: KubeObject, change: Change): Write {
-  if (change.type === 'json') return editing(kind, before, [...change.operations]);
-  const write = merging(kind, before, change.patch);
-  if (change.type === 'strategic') return { ...write, request: { ...write.request, contentType: STRATEGIC_PATCH } };
+  const write =
+    change.type === 'json' ? editing(kind, before, [...change.operations]) : merging(kind, before, change.patch);
+  if (change.type !== 'apply') {
+    const contentType = change.type === 'strategic' ? STRATEGIC_PATCH : write.request.contentType;
+    return { ...write, request: { ...write.request, contentType, query: STRICT } };
+  }
   const { apiVersion, metadata } = before;
   const given = write.request.body as { metadata: object };
   const body = { ...given, apiVersion, kind: kind.kind, metadata: { ...given.metadata, name: metadata.name } };
@@ -109,12 +116,12 @@ export function addingFinalizer(kind: Kind, before: KubeObject, finalizer: strin
   return editing(kind, before, [operation]);
 }
 
-export function removingFinalizer(kind: Kind, before: KubeObject, finalizer: string): Write {
-  const path = `/metadata/finalizers/${before.metadata.finalizers?.indexOf(finalizer) ?? -1}`;
-  return editing(kind, before, [
-    { op: 'test', path, value: finalizer },
-    { op: 'remove', path },
-  ]);
+export function removingFinalizers(kind: Kind, before: KubeObject, finalizers: readonly string[]): Write {
+  const removals = (before.metadata.finalizers ?? []).flatMap((name, index) =>
+    finalizers.includes(name) ? [{ op: 'remove', path: `/metadata/finalizers/${index}` }] : [],
+  );
+  // The last first, so that the places of the others stay.
+  return editing(kind, before, removals.reverse());
 }
 
 export function deleting(kind: Kind, before: KubeObject): Write {

@@ -4,7 +4,7 @@ import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import type { Cache } from '../../kube/cache.js';
 import { type Gate, isAbsent, JSON_PATCH, type Request } from '../../kube/client.js';
-import { type Entry, managerOf, toEntry } from '../../kube/entry.js';
+import { type Entry, managerOf, namesUncached, toEntry } from '../../kube/entry.js';
 import { parseJson } from '../../kube/json.js';
 import { titleOf } from '../../kube/paths.js';
 import { type Heard, newsIn, type Wake } from '../../machines/wake.js';
@@ -28,7 +28,7 @@ import {
   creating,
   deleting,
   merging,
-  removingFinalizer,
+  removingFinalizers,
   type Write,
 } from './requests.js';
 
@@ -36,9 +36,11 @@ export interface WriterNeeds {
   cache: Pick<Cache, 'client' | 'observe' | 'forget'>;
   /** The tenure's. Unset for a controller that runs on every replica, which cannot write. */
   gate: Gate | undefined;
+  /** The controller's. */
+  identity: string;
   lifetime: Lifetime;
   origin: Origin;
-  reader: Pick<CacheReader, 'failure' | 'lagging' | 'rereadAll' | 'refresh'>;
+  reader: Pick<CacheReader, 'failure' | 'lagging' | 'rereadAll' | 'refresh' | 'holdsWhole'>;
   /** The wakes since the run began. */
   heard(): Heard | undefined;
   restartTurn(signal: AbortSignal): Promise<void>;
@@ -106,17 +108,19 @@ export class ClusterWriter implements Writer {
     return this.guarded(merging(kind, before, patch));
   }
 
-  async change(kind: Kind, before: KubeObject, change: Change): Promise<KubeObject> {
+  async change(kind: Kind, before: KubeObject, change: Change, sure = false): Promise<KubeObject> {
     const write = changing(kind, before, change);
-    const idle = await this.changesNothing(write).catch(async (error: unknown) => {
-      if (change.type !== 'json' || !(error instanceof Stale)) throw error;
-      // The server refuses a path that is not there just as it does the test of the version.
-      const live = await this.needs.cache.client.get(kind, before.metadata);
-      if (live?.metadata.resourceVersion !== before.metadata.resourceVersion) throw error;
-      throw new TerminalError(
-        `the JSON patch does not fit ${titleOf(kind, before.metadata)}: a path is missing, or a test failed`,
-      );
-    });
+    const idle =
+      !sure &&
+      (await this.changesNothing(write).catch(async (error: unknown) => {
+        if (change.type !== 'json' || !(error instanceof Stale)) throw error;
+        // The server refuses a path that is not there just as it does the test of the version.
+        const live = await this.needs.cache.client.get(kind, before.metadata);
+        if (live?.metadata.resourceVersion !== before.metadata.resourceVersion) throw error;
+        throw new TerminalError(
+          `the JSON patch does not fit ${titleOf(kind, before.metadata)}: a path is missing, or a test failed`,
+        );
+      }));
     return idle ? before : (await this.guarded(write)).object;
   }
 
@@ -142,9 +146,9 @@ export class ClusterWriter implements Writer {
     return this.guarded(addingFinalizer(kind, before, finalizer));
   }
 
-  async removeFinalizer(kind: Kind, before: KubeObject, finalizer: string): Promise<void> {
+  async removeFinalizers(kind: Kind, before: KubeObject, finalizers: readonly string[]): Promise<Entry> {
     await this.guard.beforeDestroying();
-    await this.requests.add(this.commit(removingFinalizer(kind, before, finalizer)));
+    return this.requests.add(this.commit(removingFinalizers(kind, before, finalizers)));
   }
 
   async delete(kind: Kind, before: KubeObject): Promise<void> {
@@ -213,7 +217,7 @@ export class ClusterWriter implements Writer {
     const { kind, target, before, request } = write;
     const { method, contentType } = request;
     const dryRun = isTrial ? 'All' : undefined;
-    const fieldManager = method === 'DELETE' ? undefined : (write.manager ?? managerOf(origin.controller));
+    const fieldManager = method === 'DELETE' ? undefined : (write.manager ?? managerOf(this.needs.identity));
     // A delete that has a body takes its options from there alone.
     const body = method === 'DELETE' && dryRun ? { ...request.body, dryRun: [dryRun] } : request.body;
     if (isSecret(kind)) origin.redactor.noteSecret(body);
@@ -256,7 +260,13 @@ export class ClusterWriter implements Writer {
       ...object,
       metadata: { ...object.metadata, managedFields: undefined },
     });
-    return same(contentOf((await this.trial(write)).object), contentOf(write.before!));
+    const { kind, target, before, request } = write;
+    const tried = (await this.send(write, true))!;
+    // What the cache hands out is frozen. Anything else may be the controller's own copy, with changes.
+    if (this.needs.reader.holdsWhole(kind) && Object.isFrozen(before) && !namesUncached(request.body))
+      return same(contentOf(toEntry(tried).object), contentOf(before!));
+    const live = await this.needs.cache.client.get(kind, target);
+    return live !== undefined && same(contentOf(tried), contentOf(live));
   }
 
   private async trial(write: Write): Promise<Entry> {

@@ -86,9 +86,9 @@ export class Calls {
     lifetime.check();
     scope.lifetime.check();
     const { streaks } = input.memory;
-    const { namespace, generation } = owner.metadata;
+    const { namespace, generation, deletionTimestamp } = owner.metadata;
     const children = new Children({ blueprint, owner, ownerId, agreements, streaks, claim, reader, writer, findings });
-    const edits = new Edits(blueprint, writer, namespace);
+    const edits = new Edits({ blueprint, reader, writer, namespace });
     const subresources = new Subresources({ blueprint, namespace, origin, edits, reader, writer });
     const calledAt = performance.now();
     const hops = (): number =>
@@ -98,6 +98,7 @@ export class Calls {
       input,
       namespace,
       generation,
+      finalizing: Boolean(deletionTimestamp),
       scope,
       reader,
       post,

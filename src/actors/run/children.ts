@@ -4,6 +4,7 @@ import type { ApplyOptions, ApplyResult } from '../../api/context.js';
 import { hasCode, TerminalError } from '../../api/errors.js';
 import { ENSURED_ANNOTATION } from '../../api/identity.js';
 import type { Kind } from '../../api/kind.js';
+import { keyCheck } from '../../api/known-keys.js';
 import type { KubeObject, Manifest, ObjectRef } from '../../api/types.js';
 import { ChartFault } from '../../chart/fault.js';
 import { kindId } from '../../kube/cache.js';
@@ -24,6 +25,8 @@ import { claimLeftovers } from './unions.js';
 import { Blocked, isNamespaceTerminating } from './verdict.js';
 
 export const PARALLEL_WRITES = 16;
+
+const checkOptions = keyCheck<ApplyOptions>({ exclusive: true, replace: true, adopt: true });
 
 class Clash extends TerminalError {}
 
@@ -115,6 +118,7 @@ export class Children {
   }
 
   async apply(manifest: Manifest, options: ApplyOptions = {}): Promise<Found> {
+    checkOptions(options, 'ctx.apply');
     const child = await this.declare(manifest, options);
     const result = child.existing ? await this.update(child, child.existing, options) : await this.create(child);
     return { kind: child.kind, object: result.object };
@@ -122,6 +126,7 @@ export class Children {
 
   async applyAll(manifests: readonly Manifest[], options?: ApplyOptions): Promise<ApplyResult<Found>> {
     const { findings } = this.needs;
+    checkOptions(options, 'ctx.applyAll');
     const result: ApplyResult<Found> = { applied: [], clashes: [], failures: [] };
     const attempt = async (manifest: Manifest): Promise<Found | Error> => {
       await breathe();
@@ -189,7 +194,7 @@ export class Children {
     const kind = writableKind(blueprint, manifest, 'owns');
     const { selector } = kind.selection;
     this.keep(kind, manifest.metadata);
-    const desired = marked(manifest, reader.namespaceFor(kind, manifest.metadata), owner, ownerId, blueprint.name);
+    const desired = marked(manifest, reader.namespaceFor(kind, manifest.metadata), owner, ownerId, blueprint.identity);
     const title = titleOf(kind, desired.metadata);
     if (!matches(selector, desired.metadata.labels)) {
       throw new TerminalError(`${title} lacks the labels by which this controller watches its ${kind.plural}`);
@@ -207,7 +212,9 @@ export class Children {
       const message = `${title} is being deleted, and will be made again when it is gone`;
       throw new Blocked(message, { reason: 'ChildTerminating' });
     }
-    throw new Clash(`${title} exists and ${describeOwner(existing.object)}, so it is left alone`, { reason: 'Clash' });
+    throw new Clash(`${title} exists and ${describeOwner(blueprint, existing.object)}, so it is left alone`, {
+      reason: 'Clash',
+    });
   }
 
   private async create({ kind, desired }: Child): Promise<Entry> {
@@ -241,7 +248,7 @@ export class Children {
           if (error.code === 403) throw error;
         });
         const managedFields =
-          live && !progress.claimed && (await claimLeftovers(desired, live, managerOf(blueprint.name), tryEdit));
+          live && !progress.claimed && (await claimLeftovers(desired, live, managerOf(blueprint.identity), tryEdit));
         if (managedFields)
           progress.current = await writer.merge(kind, progress.current.object, { metadata: { managedFields } });
         else if (replace) return this.remember(desired, await writer.replace(kind, desired, progress.current));

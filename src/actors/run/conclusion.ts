@@ -142,7 +142,7 @@ export class Conclusion {
 
   private contribution(verdict: Verdict | undefined, { metadata }: KubeObject): Contribution {
     const { blueprint, sharesStatus } = this.needs.input;
-    const ownCondition = sharesStatus ? `troupe.dev/${blueprint.name}` : undefined;
+    const ownCondition = sharesStatus ? `troupe.dev/${blueprint.identity}` : undefined;
     const removed = [...this.needs.findings.conditions].flatMap(([type, condition]) => (condition ? [] : [type]));
     return { fields: this.fields, removed, verdict, generation: metadata.generation, ownCondition };
   }

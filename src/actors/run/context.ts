@@ -1,9 +1,12 @@
 /** Builds the `ctx` that a controller sees, over the parts of a run. */
-import type { Context, Messages, PatchOptions, ReadContext, Recipient, Wait } from '../../api/context.js';
+import type { Context, Messages, NewCondition, PatchOptions, ReadContext, Recipient, Wait } from '../../api/context.js';
 import { issuesOf } from '../../api/issues.js';
 import type { Kind } from '../../api/kind.js';
 import { keyCheck } from '../../api/known-keys.js';
+import { schemaFailure } from '../../api/parsed.js';
+import type { Condition } from '../../api/resource.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
+import type { OnOmitted } from '../../kube/indexes.js';
 import { writableKind } from '../definition/blueprint.js';
 import type { Children } from './children.js';
 import type { Edits } from './edits.js';
@@ -21,6 +24,7 @@ export interface ContextParts {
   /** That of the run's object. */
   namespace: string | undefined;
   generation: number | undefined;
+  finalizing: boolean;
   scope: Scope;
   reader: Reader;
   post: Post;
@@ -36,6 +40,15 @@ export interface ContextParts {
   waits: Wait[];
 }
 
+const checkCondition = keyCheck<NewCondition & Pick<Condition, 'lastTransitionTime' | 'observedGeneration'>>({
+  type: true,
+  status: true,
+  reason: true,
+  message: true,
+  // Troupe keeps these two itself, but a condition that was read from a status has them.
+  lastTransitionTime: true,
+  observedGeneration: true,
+});
 const checkWait = keyCheck<{ prune?: boolean }>({ prune: true });
 
 interface Message {
@@ -71,6 +84,12 @@ export function runContext(parts: ContextParts): AnyContext {
     scope.lifetime.check();
     if (!blueprint.writesStatus) throw new TypeError(`ctx.${method} needs a \`for\` kind that is the controller's own`);
   };
+  // One bad object must not stop the work for the rest. But `finalize` destroys, and so needs the whole answer.
+  const omit: OnOmitted = (error) => {
+    reader.failed(error);
+    if (parts.finalizing) throw error;
+    findings.notice('Warning', error.reason, error.message);
+  };
   const more: Omit<AnyContext, keyof ReadContext> = {
     cause: input.wake.cause,
     epoch: input.epoch,
@@ -82,7 +101,14 @@ export function runContext(parts: ContextParts): AnyContext {
         const result = await children.applyAll(all, options);
         return { ...result, applied: result.applied.map(handOut) };
       }),
-    ensure: (child) => call('ensure', () => children.ensure(child).then(handOut)),
+    ensure: (child) =>
+      call('ensure', async () => {
+        const found = await children.ensure(child);
+        const object = handOut(found);
+        const failure = schemaFailure(found.kind, found.object);
+        if (failure) throw failure;
+        return object;
+      }),
     children: (kind) =>
       call('children', async () => {
         owned(kind);
@@ -139,6 +165,7 @@ export function runContext(parts: ContextParts): AnyContext {
     },
     setCondition(condition) {
       checkStatus('setCondition');
+      checkCondition(condition, 'ctx.setCondition');
       findings.setCondition(condition, parts.generation);
     },
     removeCondition(type) {
@@ -154,5 +181,5 @@ export function runContext(parts: ContextParts): AnyContext {
       findings.requeueAfter(milliseconds);
     },
   };
-  return Object.assign(readContext({ options: blueprint.options, setup, scope, reader }), more) as AnyContext;
+  return Object.assign(readContext({ options: blueprint.options, setup, scope, reader, omit }), more) as AnyContext;
 }

@@ -5,6 +5,7 @@ import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, Manifest, ObjectRef } from '../../api/types.js';
 import type { ActorRequest } from '../../bus/protocol.js';
 import type { Entry } from '../../kube/entry.js';
+import type { OnOmitted } from '../../kube/indexes.js';
 import type { Inbox, Result } from '../../machines/object-context.js';
 import type { Wake } from '../../machines/wake.js';
 import type { Blueprint } from '../definition/blueprint.js';
@@ -29,7 +30,7 @@ export interface Reader {
   readonly failure: { error: unknown } | undefined;
   /** The controller's reads, which see what the kind's selection does. */
   get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
-  list(kind: Kind, options?: ListOptions): Promise<KubeObject[]>;
+  list(kind: Kind, options: ListOptions, omit: OnOmitted): Promise<KubeObject[]>;
   discover(apiVersion: string, kind: string): Promise<DiscoveredKind>;
   /**
    * The runtime's read. `undefined` means that the object does not exist, whatever the selection. It comes with its
@@ -47,7 +48,9 @@ export interface Reader {
   refresh(kind: Kind, ref: ObjectRef): Promise<void>;
   children(): Found[];
   /** Throws unless the cache can tell which children of this kind there are. */
-  childrenListed(kind: Kind): Promise<void>;
+  childrenListed(kind: Kind, options?: { unlessMissing: boolean }): Promise<void>;
+  /** Asks the API server for an object of a kind that nothing watches. */
+  uncached(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
   /** The cached objects that the controller's reads cover. */
   dependencies(): KubeObject[];
   /** Notes that a read failed, after which the run destroys nothing. It gives the error back. */
@@ -59,7 +62,7 @@ export interface Reader {
 
 export type Change =
   | { type: 'json'; operations: readonly object[] }
-  | { type: 'strategic'; patch: object }
+  | { type: 'merge' | 'strategic'; patch: object }
   | { type: 'apply'; patch: object; manager: string };
 
 export interface Notice {
@@ -85,8 +88,8 @@ export interface Writer {
   tryEdit(kind: Kind, before: KubeObject, operations: object[]): Promise<KubeObject>;
   create(kind: Kind, manifest: Manifest): Promise<Entry>;
   merge(kind: Kind, before: KubeObject, patch: object): Promise<Entry>;
-  /** Only the server can tell whether it changes anything, so it is tried first. Gives the object as it then is. */
-  change(kind: Kind, before: KubeObject, change: Change): Promise<KubeObject>;
+  /** It is tried first, unless it is `sure` to change something. Gives the object as it then is. */
+  change(kind: Kind, before: KubeObject, change: Change, sure?: boolean): Promise<KubeObject>;
   /** Gives the reply. With `tryFirst`, that is the object itself, and nothing is written if it would stay the same. */
   call(
     subresource: Subresource,
@@ -98,7 +101,8 @@ export interface Writer {
   /** Deletes and creates, if the server would accept the new object. */
   replace(kind: Kind, desired: Manifest, before: Entry): Promise<Entry>;
   addFinalizer(kind: Kind, before: KubeObject, finalizer: string): Promise<Entry>;
-  removeFinalizer(kind: Kind, before: KubeObject, finalizer: string): Promise<void>;
+  /** Those of them that the object has. */
+  removeFinalizers(kind: Kind, before: KubeObject, finalizers: readonly string[]): Promise<Entry>;
   /** Resolves when another workload may be rolled. */
   restartTurn(): Promise<void>;
   /** Unset where statuses and Events are not written. */
@@ -153,6 +157,8 @@ export type Agreements = ReadonlyMap<string, true | string>;
 
 /** What a run passes on to the next one on the same replica. Losing it costs requests, and nothing else. */
 export interface Memory {
+  /** Whether the object is known to have its anchor. */
+  anchored?: true | undefined;
   agreements?: Agreements | undefined;
   /** The names of the Events that were emitted. */
   events?: readonly string[] | undefined;
@@ -170,6 +176,8 @@ export interface RunInput {
   /** What the controller's `setup` returned. */
   setup: unknown;
   ownerId: string;
+  /** The object's namespace, or the group's if it has none. */
+  namespace: string;
   /** `undefined` if it is gone, and only its children are left to sweep. */
   object: KubeObject | undefined;
   wake: Wake;
@@ -181,7 +189,7 @@ export interface RunInput {
   /** Another controller writes this object's `Ready`. */
   sharesStatus: boolean;
   /** Why none of the controller's code may be called for this object. */
-  heldBack: string | undefined;
+  stalled: { reason: string; message: string } | undefined;
 }
 
 export interface RunResult extends Result {

@@ -1,6 +1,10 @@
 import type { DiscoveredKind, ListOptions, ReadContext } from '../../api/context.js';
+import type { TerminalError } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
+import { schemaFailure } from '../../api/parsed.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
+import type { OnOmitted } from '../../kube/indexes.js';
+import { callFor } from '../support/origin.js';
 import type { Reader } from './ports.js';
 import type { Scope } from './scope.js';
 
@@ -8,15 +12,17 @@ interface Needs {
   options: unknown;
   setup: unknown;
   scope: Scope;
-  reader: Pick<Reader, 'get' | 'list' | 'discover' | 'holdsWhole'>;
+  reader: Pick<Reader, 'get' | 'list' | 'discover'> & Partial<Pick<Reader, 'failed'>>;
+  /** Default: a line in the log. */
+  omit?: OnOmitted;
 }
 
 /** The part of `ctx` that changes nothing. */
-export function readContext({ options, setup, scope, reader }: Needs): ReadContext {
+export function readContext({ options, setup, scope, reader, omit: given }: Needs): ReadContext {
   const { log, redactor } = scope.origin;
-  // A schema's default must not stand in for a field that is merely not cached.
-  const handOut = (kind: Kind, object: KubeObject): KubeObject =>
-    kind.custom && reader.holdsWhole(kind) ? scope.handOut(kind, object) : scope.share(object);
+  const omit: OnOmitted = given ?? (({ message }) => log.warn(message));
+  const failureOf = (kind: Kind, object: KubeObject): TerminalError | undefined =>
+    kind.custom && callFor(scope.origin, () => schemaFailure(kind, scope.share(object)));
   const context = {
     options,
     setup,
@@ -27,10 +33,18 @@ export function readContext({ options, setup, scope, reader }: Needs): ReadConte
     get: (kind: Kind, ref: ObjectRef) =>
       scope.call('get', async () => {
         const object = await reader.get(kind, ref);
-        return object && handOut(kind, object);
+        const failure = object && failureOf(kind, object);
+        if (failure) throw reader.failed?.(failure) ?? failure;
+        return object && scope.handOut(kind, object);
       }),
-    list: (kind: Kind, where?: ListOptions) =>
-      scope.call('list', async () => (await reader.list(kind, where)).map((object) => handOut(kind, object))),
+    list: (kind: Kind, where: ListOptions = {}) =>
+      scope.call('list', async () =>
+        (await reader.list(kind, where, omit)).flatMap((object) => {
+          const failure = failureOf(kind, object);
+          if (failure) omit(failure);
+          return failure ? [] : [scope.handOut(kind, object)];
+        }),
+      ),
     discover: (apiVersion: string, kind: string): Promise<DiscoveredKind> =>
       scope.call('discover', () => reader.discover(apiVersion, kind)),
     sensitive(value: string): string {

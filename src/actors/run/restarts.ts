@@ -3,6 +3,7 @@ import type { RestartOptions } from '../../api/context.js';
 import { Stale } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import { ReplicaSet } from '../../api/kinds.js';
+import { keyCheck } from '../../api/known-keys.js';
 import type { KubeObject } from '../../api/types.js';
 import { kindId } from '../../kube/cache.js';
 import { frozen } from '../../kube/entry.js';
@@ -34,6 +35,8 @@ interface Needs {
 /** A long queue of restarts makes way for a change after this long, and the next run takes up the rest. */
 const YIELD_AFTER_MS = 5000;
 
+const checkOptions = keyCheck<RestartOptions>({ annotation: true, baseline: true, unless: true });
+
 /** The workloads that one run wants rolled. A workload itself records the last cause from each object that asked. */
 export class Restarts {
   private readonly requests = new Map<string, Request>();
@@ -50,6 +53,7 @@ export class Restarts {
 
   async request(target: KubeObject, given: string, options: RestartOptions = {}): Promise<void> {
     const { origin } = this.needs;
+    checkOptions(options, 'ctx.restart');
     if (origin.redactor.text(given) !== given)
       throw new TypeError("a restart's cause is stored on the workload, so it must not hold a secret value");
     const found = await this.workloadOf(target);

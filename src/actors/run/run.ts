@@ -89,7 +89,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
       requeueIn: Math.min(findings.requeueIn, reader.mustPoll ? POLL_MS : Infinity),
       written: writer.versions,
       lettersRead: calls.lettersRead,
-      memory: { ...conclusion.memory, agreements: calls.agreements },
+      memory: { ...conclusion.memory, agreements: calls.agreements, anchored: stages.anchored },
       inFlight: outside && requests ? Promise.all([outside, requests]) : (outside ?? requests),
     };
   }

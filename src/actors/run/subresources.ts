@@ -2,13 +2,13 @@ import type { Token, TokenOptions } from '../../api/context.js';
 import { hasCode, Stale } from '../../api/errors.js';
 import { isBuiltInGroup } from '../../api/kind.js';
 import { ServiceAccount } from '../../api/kinds.js';
+import { keyCheck } from '../../api/known-keys.js';
 import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { isAbsent } from '../../kube/client.js';
 import { titleOf } from '../../kube/paths.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import { declaredSubresource } from '../definition/subresources.js';
-import { isNoOp } from '../support/compare.js';
 import type { Origin } from '../support/origin.js';
 import type { Edits } from './edits.js';
 import type { Found, Reader, Writer } from './ports.js';
@@ -19,7 +19,7 @@ interface Needs {
   /** That of the run's object. */
   namespace: string | undefined;
   origin: Pick<Origin, 'redactor'>;
-  edits: Pick<Edits, 'latest' | 'note'>;
+  edits: Pick<Edits, 'latest' | 'note' | 'effectOf'>;
   reader: Pick<Reader, 'poll'>;
   writer: Pick<Writer, 'call'>;
 }
@@ -28,6 +28,8 @@ interface Scale {
   metadata: { resourceVersion: string };
   spec?: { replicas?: number };
 }
+
+const checkToken = keyCheck<TokenOptions>({ audiences: true, expirationSeconds: true });
 
 /** One call's use of subresources. */
 export class Subresources {
@@ -77,21 +79,22 @@ export class Subresources {
     const { blueprint, edits, writer } = this.needs;
     const patch = declaredSubresource(blueprint, given, { name: 'status', verb: 'patch' }, 'statuses');
     const object = edits.latest(given);
-    if (isNoOp(object, { status })) return { kind: patch.kind, object };
+    if (edits.effectOf(patch.kind, object, { status }) === 'none') return { kind: patch.kind, object };
     return {
       kind: patch.kind,
       object: edits.note((await writer.call(patch, object, { status }, { tryFirst: true })) as KubeObject),
     };
   }
 
-  async token(account: ObjectRef, { audiences, expirationSeconds }: TokenOptions = {}): Promise<Token> {
+  async token(account: ObjectRef, options: TokenOptions = {}): Promise<Token> {
+    checkToken(options, 'ctx.token');
     const { blueprint, namespace, origin, writer } = this.needs;
     const request = declaredSubresource(blueprint, ServiceAccount, { name: 'token', verb: 'create' }, 'tokens');
     const metadata = {
       name: account.name,
       namespace: account.namespace ?? request.kind.selection.namespace ?? namespace,
     };
-    const reply = await writer.call(request, { metadata } as KubeObject, { spec: { audiences, expirationSeconds } });
+    const reply = await writer.call(request, { metadata } as KubeObject, { spec: options });
     const { token, expirationTimestamp } = (reply as { status: { token: string; expirationTimestamp: string } }).status;
     origin.redactor.noteValue(token);
     return { token, expiresAt: expirationTimestamp };

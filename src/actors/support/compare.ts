@@ -98,11 +98,22 @@ export function mergePatch(from: unknown, to: unknown): unknown {
   return Object.fromEntries(changed.map((key) => [key, mergePatch(from[key], to[key])]));
 }
 
-/** Whether a merge patch would leave `target` as it is. */
-export function isNoOp(target: unknown, patch: unknown): boolean {
-  if (patch === undefined) return true;
-  if (!isMap(patch)) return same(target ?? null, patch);
-  return Object.keys(patch).every((key) => isNoOp(isMap(target) ? target[key] : undefined, patch[key]));
+/** `unsure`: only the API server can tell. */
+export type Effect = 'none' | 'unsure' | 'change';
+
+/** What a merge patch would do to `target`. Unless that is `whole`, a field that it lacks may exist all the same. */
+export function patchEffect(target: unknown, patch: unknown, whole: boolean): Effect {
+  if (patch === undefined) return 'none';
+  if (!isMap(patch)) {
+    if (!same(target ?? null, patch)) return 'change';
+    return whole || typeof patch !== 'object' ? 'none' : 'unsure';
+  }
+  if (!isMap(target) && (target ?? undefined) !== undefined) return 'change';
+  const keys = definedKeys(patch);
+  // The server keeps an empty map in some places, such as `selfSigned: {}`, and drops it in others.
+  if (!keys.length) return isMap(target) ? 'none' : 'unsure';
+  const effects = keys.map((key) => patchEffect(isMap(target) ? target[key] : undefined, patch[key], whole));
+  return (['change', 'unsure'] as const).find((effect) => effects.includes(effect)) ?? 'none';
 }
 
 function mapAt(root: object, names: readonly string[]): Json {

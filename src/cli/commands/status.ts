@@ -7,7 +7,8 @@ import { print, printJson, table } from '../terminal.js';
 
 const SHOWN = 20;
 
-function sections({ replicas, shardCount, unheld, counts, charts = {}, stuck }: StatusReport, now: number): string[][] {
+function sections(report: StatusReport, now: number): string[][] {
+  const { replicas, shardCount, unheld, stranded = [], counts, charts = {}, stuck } = report;
   const members = [
     ...table([
       ['REPLICA', 'PHASE', 'FENCE', 'SHARDS'],
@@ -17,6 +18,7 @@ function sections({ replicas, shardCount, unheld, counts, charts = {}, stuck }: 
     ...new Set(
       replicas.flatMap(({ fence, fenceProblem }) => (fenceProblem ? `The fence is ${fence}: ${fenceProblem}.` : [])),
     ),
+    ...stranded.map((problem) => `Left behind: ${problem}`),
   ];
   if (!counts || !stuck) return [members, ['This is from Leases alone. Pass --nats to see the objects.']];
 

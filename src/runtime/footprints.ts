@@ -1,0 +1,162 @@
+/**
+ * A controller's children and finalizers outlast its definition. The group keeps a record of them in one Lease, so that
+ * a replica notices what a renamed controller, or one that has dropped a kind or a finalizer, has left behind.
+ */
+import { z } from 'zod';
+import type { Blueprint } from '../actors/definition/blueprint.js';
+import { hasCode, messageOf } from '../api/errors.js';
+import type { Kind } from '../api/kind.js';
+import { Lease } from '../api/kinds.js';
+import type { Logger } from '../api/types.js';
+import { type KubeClient, MERGE_PATCH } from '../kube/client.js';
+import { collectionPath, objectPath } from '../kube/paths.js';
+import { GROUP_LABEL, ROLE_LABEL } from '../leader/lease-format.js';
+
+const PREFIX = 'controller.troupe.dev/';
+/** Only while something is left behind, or is being cleared away. */
+const REVIEW_MS = 10_000;
+
+const footprintSchema = z.looseObject({ owns: z.array(z.string()), finalizers: z.array(z.string()) });
+type Footprint = z.output<typeof footprintSchema>;
+
+export interface Running {
+  blueprint: Pick<Blueprint, 'name' | 'identity' | 'spec' | 'owns' | 'finalizer' | 'formerFinalizers'>;
+  mayHaveChildren(kind: Kind): boolean;
+}
+
+interface Review {
+  /** By identity. `undefined` for a controller that leaves nothing. */
+  record: Map<string, Footprint | undefined>;
+  stranded: string[];
+  /** Some children of a former kind are still to go. */
+  clearing: boolean;
+}
+
+const nameOf = ({ kind, group }: Kind): string => (group ? `${kind}.${group}` : kind);
+const sorted = (names: readonly string[]): string[] => [...new Set(names)].sort();
+
+function inWords({ owns, finalizers }: Footprint): string {
+  const parts = [
+    owns.length && `its children (${owns.join(', ')})`,
+    finalizers.length && `its finalizer ${finalizers.join(', ')}`,
+  ];
+  return parts.filter(Boolean).join(' and ');
+}
+
+/** `forget` gives the command that takes a controller out of the record. */
+export function review(
+  recorded: ReadonlyMap<string, Footprint>,
+  running: readonly Running[],
+  forget: (identity: string) => string,
+): Review {
+  const result: Review = { record: new Map(), stranded: [], clearing: false };
+  const report = (identity: string, problem: string, remedy: string): void =>
+    void result.stranded.push(`${problem}. ${remedy}. If nothing is left, run: ${forget(identity)}`);
+  for (const controller of running) {
+    const { name, identity, spec, owns, finalizer, formerFinalizers } = controller.blueprint;
+    const before = recorded.get(identity) ?? { owns: [], finalizers: [] };
+    const left = {
+      owns: before.owns.filter((it) => !owns.some((kind) => nameOf(kind) === it)),
+      finalizers: before.finalizers.filter((it) => it !== finalizer && !formerFinalizers.includes(it)),
+    };
+    const former = spec.formerly?.owns ?? [];
+    const inUse = owns.filter((kind) => !former.includes(kind) || controller.mayHaveChildren(kind));
+    const now = {
+      ...before,
+      owns: sorted([...left.owns, ...inUse.map(nameOf)]),
+      finalizers: sorted([...left.finalizers, ...(finalizer ? [finalizer] : [])]),
+    };
+    result.record.set(identity, inWords(now) ? now : undefined);
+    result.clearing ||= inUse.some((kind) => former.includes(kind));
+    if (inWords(left))
+      report(
+        identity,
+        `${name} no longer looks after ${inWords(left)}`,
+        'List them in its `formerly.owns` and `formerly.finalizers`',
+      );
+  }
+  for (const [identity, footprint] of recorded) {
+    if (result.record.has(identity)) continue;
+    report(
+      identity,
+      `this replica has no controller ${identity}, so nothing looks after ${inWords(footprint)}`,
+      `If it was renamed, give it \`formerly: { name: '${identity}' }\``,
+    );
+  }
+  return result;
+}
+
+function recordIn(lease: Lease | undefined): Map<string, Footprint> {
+  const entries = Object.entries(lease?.metadata.annotations ?? {}).filter(([key]) => key.startsWith(PREFIX));
+  return new Map(entries.map(([key, text]) => [key.slice(PREFIX.length), footprintSchema.parse(JSON.parse(text))]));
+}
+
+interface Needs {
+  client: Pick<KubeClient, 'get' | 'request'>;
+  group: string;
+  namespace: string;
+  running: readonly Running[];
+  log: Logger;
+}
+
+export class Footprints {
+  /** What is left behind, and what to do about it. */
+  stranded: readonly string[] = [];
+  private timer: NodeJS.Timeout | undefined;
+  private stopped = false;
+  private warned = false;
+
+  constructor(private readonly needs: Needs) {}
+
+  /** Call once the cache is warm. It never rejects. */
+  async keep(): Promise<void> {
+    let again = REVIEW_MS;
+    try {
+      if (!(await this.update())) return;
+    } catch (error) {
+      // Replicas that start together each write the same.
+      if (hasCode(error, 409)) again = 100;
+      else if (!this.warned && !this.stopped)
+        this.needs.log.warn(`cannot keep the Lease ${this.name}: ${messageOf(error)}`);
+      this.warned ||= again === REVIEW_MS;
+    }
+    if (!this.stopped) this.timer = setTimeout(() => void this.keep(), again).unref();
+  }
+
+  stop(): void {
+    this.stopped = true;
+    clearTimeout(this.timer);
+  }
+
+  private get name(): string {
+    return `${this.needs.group}-controllers`;
+  }
+
+  /** Whether to look again. */
+  private async update(): Promise<boolean> {
+    const { client, group, namespace, running, log } = this.needs;
+    const ref = { namespace, name: this.name };
+    const lease = await client.get(Lease, ref);
+    const forget = (identity: string): string =>
+      `kubectl -n ${namespace} annotate lease ${ref.name} ${PREFIX}${identity}-`;
+    const { record, stranded, clearing } = review(recordIn(lease), running, forget);
+    for (const problem of stranded) if (!this.stranded.includes(problem)) log.error(problem);
+    this.stranded = stranded;
+    const changes = [...record]
+      .map(([identity, footprint]) => [PREFIX + identity, footprint ? JSON.stringify(footprint) : null] as const)
+      .filter(([key, text]) => (lease?.metadata.annotations?.[key] ?? null) !== text);
+    const annotations = Object.fromEntries(changes);
+    if (changes.length && lease) {
+      const body = { metadata: { annotations, resourceVersion: lease.metadata.resourceVersion } };
+      await client.request({ method: 'PATCH', path: objectPath(Lease, ref), contentType: MERGE_PATCH, body });
+    } else if (changes.length) {
+      const labels = { [GROUP_LABEL]: group, [ROLE_LABEL]: 'controllers' };
+      await client.request({
+        method: 'POST',
+        path: collectionPath(Lease, namespace),
+        body: { metadata: { ...ref, labels, annotations } },
+      });
+    }
+    return stranded.length > 0 || clearing;
+  }
+}
