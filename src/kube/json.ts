@@ -1,6 +1,7 @@
 /** JSON as Kubernetes has it, where an integer has 64 bits. One that a number would round is a bigint. */
 import * as lossless from 'lossless-json';
 import { messageOf } from '../api/errors.js';
+import { formatDeepJson } from './deep-json.js';
 
 /** Also matches inside strings, which only costs time. */
 const LONG_INTEGER = /[:,[]-?\d{16}/;
@@ -20,6 +21,7 @@ export function formatJson(value: unknown): string {
   try {
     return JSON.stringify(value);
   } catch (error) {
+    if (error instanceof RangeError) return formatDeepJson(value);
     if (!isAboutBigint(messageOf(error))) throw error;
     return lossless.stringify(value)!;
   }
