@@ -23,7 +23,7 @@ export type { NewCondition, PatchOperation, Token } from './api/context.js';
 export { legalName } from './api/names.js';
 export type { OwnMetrics } from './api/metrics.js';
 export { defineSubresource, type Subresource } from './api/subresource.js';
-export type { FieldMeta, Rule } from './api/crd-rules.js';
+export type { FieldMeta, Rule } from './api/field-meta.js';
 export { type AdmissionContext, defineWebhook, type SentKind, type Webhook } from './api/webhook.js';
 export type { ContextOf } from './api/declared.js';
 export {

@@ -233,12 +233,11 @@ test.serial('a resource can be scaled, selected by a field and got by its catego
   t.is(await kubectl('get', 'housework', '--field-selector', field, '-o', 'name'), 'chore.test.troupe.dev/chore\n');
 });
 
-test.serial('manifests need no option that only a run needs, and warn of an odd plural', async (t) => {
+test.serial('manifests need no option that only a run needs', async (t) => {
   const [printed, run] = await Promise.all(
     ['manifests', 'run'].map((command) => startTroupe([command, '--controllers', controllers]).done),
   );
-  t.is(printed.code, 0);
-  t.regex(printed.stderr, /^warning: the plural of Berry is berrys, .*\n$/);
+  t.like(printed, { code: 0, stderr: '' });
   t.regex(run.stderr, /--chore-greeting .*is required/);
 });
 

@@ -1,56 +1,20 @@
 /** Turns what `.meta()` says of fields into the checks that the API server makes by itself. */
 import { UsageError } from './errors.js';
-
-/** A CEL rule. `self` is the value that it is declared on, and `oldSelf` the stored one. */
-export interface Rule {
-  rule: string;
-  message?: string;
-  messageExpression?: string;
-  reason?: 'FieldValueInvalid' | 'FieldValueForbidden' | 'FieldValueRequired' | 'FieldValueDuplicate';
-  /** Where to report a failure, from `self`, such as `.maxReplicas`. */
-  fieldPath?: string;
-  optionalOldSelf?: boolean;
-}
-
-/** What `.meta()` may say of a field of a resource. */
-export interface FieldMeta {
-  /** It can be neither changed, added nor removed. */
-  immutable?: boolean;
-  rules?: readonly Rule[];
-  /** The fields that identify an item of a list, so that several managers can each apply their own items. */
-  listKeys?: readonly string[];
-  /** `set` allows each value once. Default: `atomic`, which one manager owns whole. */
-  listType?: 'atomic' | 'set';
-  /** `atomic` makes one manager own an object or a map whole. Default: `granular`. */
-  mapType?: 'atomic' | 'granular';
-}
-
-declare module 'zod/v4/core' {
-  // eslint-disable-next-line @typescript-eslint/no-empty-object-type -- It adds the inherited keys to zod's own.
-  interface GlobalMeta extends FieldMeta {}
-}
-
-interface Node extends FieldMeta {
-  type?: string;
-  default?: unknown;
-  required?: string[];
-  properties?: Record<string, Node>;
-  additionalProperties?: Node;
-  items?: Node;
-  'x-kubernetes-validations'?: Rule[];
-  'x-kubernetes-list-map-keys'?: readonly string[];
-  [extension: `x-${string}`]: unknown;
-}
+import { META_KEYS, type Rule, titleBelow } from './field-meta.js';
+import type { Shape } from './shape.js';
 
 interface Place {
   /** For messages, such as `spec.ports[].name`. */
   title: string;
   /** The nearest value that has an old one to compare with whenever it exists, and the fields from there. */
-  anchor: Node;
+  anchor: Shape;
   fields: { name: string; optional: boolean }[];
   /** The list that keeps the API server from matching this with its old value. */
   unkeyed: string | undefined;
 }
+
+/** @internal Only the API server acts on these, so none may be left out of a CRD. */
+export const ENFORCED: readonly string[] = [...META_KEYS, 'x-kubernetes-validations'];
 
 /** @internal */
 export const UNCHANGED: Rule = { rule: 'self == oldSelf', message: 'is immutable' };
@@ -63,29 +27,42 @@ function refuse({ title }: Place, fault: string): never {
   throw new UsageError(`${title} ${fault}`);
 }
 
+/** @internal For a shape that will not be in the CRD. `why` completes "since". */
+export function refuseChecksIn(shape: Shape, title: string, why: string): void {
+  const key = ENFORCED.find((it) => (Array.isArray(shape[it]) ? shape[it].length : shape[it]));
+  if (key) throw new UsageError(`${title} cannot ${key === 'immutable' ? 'be' : 'have'} ${key}, since ${why}`);
+  for (const [name, field] of Object.entries(shape.properties ?? {}))
+    refuseChecksIn(field, titleBelow(title, name), why);
+  const inner = shape.items ?? shape.additionalProperties;
+  if (inner) refuseChecksIn(inner, titleBelow(title), why);
+}
+
 function celName(name: string, place: Place): string {
   if (!/^[a-zA-Z_./-][\w./-]*$/.test(name))
     refuse(place, `cannot be immutable, since CEL cannot name the field ${name}`);
   return RESERVED.test(name) ? `__${name}__` : name.replace(/__|[./-]/g, (sign) => `__${ESCAPES[sign]}__`);
 }
 
-function addRule(node: Node, rule: Rule): void {
+const isTyped = (node: Shape): boolean => Boolean(node.type ?? node['x-kubernetes-int-or-string']);
+
+function addRule(node: Shape, rule: Rule): void {
   node['x-kubernetes-validations'] = [...(node['x-kubernetes-validations'] ?? []), rule];
 }
 
 /** A rule on a field runs only if the field is both there and was there, so its coming and going is checked above. */
-function freeze(node: Node, place: Place): void {
+function freeze(node: Shape, place: Place): void {
   const { anchor, fields, unkeyed } = place;
   if (unkeyed) refuse(place, `cannot be immutable unless ${unkeyed} has listKeys, by which its old value is found`);
   if (/^status\b/.test(place.title)) refuse(place, 'cannot be immutable, since a status is absent at first');
-  if (!node.type && !node['x-kubernetes-int-or-string']) refuse(place, 'cannot be immutable, since it has no one type');
+  if (!isTyped(node)) refuse(place, 'cannot be immutable, since it has no one type');
+  if (node.nullable && !fields.length)
+    refuse(place, 'cannot be immutable, since no rule is run on an item that is null');
   addRule(node, UNCHANGED);
   const names = (): string[] => fields.map(({ name }) => celName(name, place));
   const present = (root: string): string =>
-    fields
-      .flatMap(({ optional }, last) => (optional ? `has(${[root, ...names().slice(0, last + 1)].join('.')})` : []))
-      .join(' && ');
-  if (!present('self')) return;
+    fields.map((_, last) => `has(${[root, ...names().slice(0, last + 1)].join('.')})`).join(' && ');
+  if (!fields.some(({ optional }) => optional)) return;
+  // Required fields are asked for too: an object that could not be converted lacks them, and must still be deletable.
   addRule(anchor, {
     rule: `(${present('self')}) == (${present('oldSelf')})`,
     message: 'is immutable, and can be neither added nor removed',
@@ -93,7 +70,7 @@ function freeze(node: Node, place: Place): void {
   });
 }
 
-function setListKeys(node: Node, keys: readonly string[], place: Place): void {
+function setListKeys(node: Shape, keys: readonly string[], place: Place): void {
   const { properties = {}, required = [] } = node.items ?? {};
   const weak = keys.find((key) => !properties[key] || (!required.includes(key) && !('default' in properties[key])));
   if (weak)
@@ -102,35 +79,32 @@ function setListKeys(node: Node, keys: readonly string[], place: Place): void {
   node['x-kubernetes-list-map-keys'] = keys;
 }
 
-function visit(node: Node, place: Place): void {
+function visit(node: Shape, place: Place): void {
   const { immutable, rules = [], listKeys, listType, mapType } = node;
-  for (const key of ['immutable', 'rules', 'listKeys', 'listType', 'mapType'] as const) delete node[key];
+  for (const key of META_KEYS) delete node[key];
   if ((listKeys ?? listType) && node.type !== 'array') refuse(place, 'is no list, so it has no listKeys or listType');
   if (mapType && node.type !== 'object') refuse(place, 'is no object or map, so it has no mapType');
-  if (!Array.isArray(rules) || rules.some((it: Rule) => typeof it?.rule !== 'string')) {
-    refuse(place, 'needs its rules as a list of { rule, message }');
-  }
+  if (rules.length && !isTyped(node)) refuse(place, 'cannot have rules, since it has no one type');
   if (listType) node['x-kubernetes-list-type'] = listType;
   if (listKeys) setListKeys(node, listKeys, place);
   if (mapType) node['x-kubernetes-map-type'] = mapType;
-  for (const rule of rules as Rule[]) addRule(node, rule);
+  for (const rule of rules) addRule(node, rule);
   if (immutable) freeze(node, place);
 
   for (const [name, child] of Object.entries(node.properties ?? {})) {
-    const optional =
-      Boolean((child as { nullable?: boolean }).nullable) || !(node.required?.includes(name) || 'default' in child);
-    const title = place.title ? `${place.title}.${name}` : name;
+    const optional = Boolean(child.nullable) || !(node.required?.includes(name) || 'default' in child);
+    const title = titleBelow(place.title, name);
     visit(child, { ...place, title, fields: [...place.fields, { name, optional }] });
   }
   const inner = node.items ?? node.additionalProperties;
   const keyed = !node.items || node['x-kubernetes-list-map-keys'];
   const unkeyed = place.unkeyed ?? (keyed ? undefined : place.title);
-  if (inner) visit(inner, { title: `${place.title}[]`, anchor: inner, fields: [], unkeyed });
+  if (inner) visit(inner, { title: titleBelow(place.title), anchor: inner, fields: [], unkeyed });
 }
 
 /** @internal Changes a structural schema in place. Throws for what the API server could never check. */
-export function addRules(root: object): void {
-  visit(root as Node, { title: '', anchor: root as Node, fields: [], unkeyed: undefined });
+export function addRules(root: Shape): void {
+  visit(root, { title: '', anchor: root, fields: [], unkeyed: undefined });
 }
 
 /** @internal The API server's refusal of a CRD, with each field named as its definition has it. */

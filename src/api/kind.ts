@@ -55,8 +55,6 @@ export interface CustomResource {
   /** `chart` is the schema of `status.chart`, for a kind that has one. */
   crd(chart?: ZodType): object;
   install: boolean;
-  /** Its plural is the default, and is not how English would spell it. */
-  hasOddPlural: boolean;
   checkAtAdmission: boolean;
   /** The stored version's own parts, from which `versions` are converted. Every field of the status is optional. */
   spec: ZodType | undefined;

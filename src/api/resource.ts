@@ -1,9 +1,10 @@
 import { z } from 'zod';
-import { type AnyResource, crdOf, type PrinterColumn, type Scalable } from './crd.js';
-import { UsageError } from './errors.js';
+import { type AnyResource, crdOf } from './crd.js';
 import { type Kind, makeKind } from './kind.js';
+import { checkResource } from './resource-check.js';
 import type { ObjectMeta } from './types.js';
-import { type AnyVersion, UNCONVERTED_ANNOTATION, type Version as OtherVersion } from './versions.js';
+import type { PrinterColumn, VersionExtras } from './version-extras.js';
+import { faultOf, type Version as OtherVersion } from './versions.js';
 
 export type { PrinterColumn };
 
@@ -24,22 +25,18 @@ export interface ResourceSpec<
   Status extends z.ZodObject,
   Fields extends z.ZodRawShape,
   Others extends Record<string, z.ZodType> = Record<never, never>,
-> {
+> extends VersionExtras {
   group: Group;
   /** The one that is stored, and the only one that controllers see. */
   version: Version;
   kind: Name;
-  /** Default: the kind in lower case, with an `s`. */
+  /** Default: the kind in lower case, with an `s`. Required where English would spell it otherwise. */
   plural?: string;
   /** Default: true. */
   namespaced?: boolean;
   shortNames?: string[];
   /** Such as `all`, for `kubectl get all`. */
   categories?: string[];
-  /** Serves `/scale`, for `kubectl scale` and autoscalers. */
-  scale?: Scalable;
-  /** Dotted paths that `--field-selector` may use. */
-  selectableFields?: string[];
   /** The API server prunes fields that a `z.object` lacks, and keeps those of a `z.looseObject`. */
   spec?: Spec;
   /** Status fields besides `observedGeneration` and `conditions`. All are optional. */
@@ -50,8 +47,6 @@ export interface ResourceSpec<
   preserveUnknownFields?: boolean;
   /** `false` leaves the CRD out of `troupe manifests`, for a kind that something else installs. Default: true. */
   install?: boolean;
-  /** For `kubectl get`, after Ready and Reason. */
-  columns?: PrinterColumn[];
   /** Served beside `version`, through conversions that every replica runs. */
   versions?: { [Name in keyof Others]: OtherVersion<Others[Name], NoInfer<Spec>, NoInfer<Status>> };
   /** Refuse an object that fails a refinement when it is written, through a webhook. Default: false. */
@@ -77,19 +72,12 @@ export type ShapeOutput<Shape extends z.ZodRawShape> = [keyof Shape] extends [ne
   : z.output<z.ZodObject<Shape>>;
 
 /** An object that could not be converted has an empty spec, on which no controller may act. */
-const converted = z.unknown().superRefine((metadata, { addIssue }) => {
-  const mark = (metadata as ObjectMeta | undefined)?.annotations?.[UNCONVERTED_ANNOTATION];
-  if (mark) addIssue(`it could not be converted from ${mark}`);
-});
-
-function versionFault({ version, spec, versions = {} }: AnyResource): string | undefined {
-  for (const [name, other] of Object.entries(versions)) {
-    if (name === version) return `${name} is its stored version, and cannot be in \`versions\` too`;
-    if (!spec || !other.spec) return `both ${version} and ${name} need a \`spec\``;
-    const functions = [other, ...(other.status ? [other.status] : [])].flatMap(({ up, down }) => [up, down]);
-    if (functions.some((it) => typeof it !== 'function')) return `${name} needs the functions \`up\` and \`down\``;
-  }
-  return undefined;
+function converted(part: 'metadata' | 'status'): z.ZodType {
+  const check = z.unknown().superRefine((value, { addIssue }) => {
+    const fault = faultOf({ [part]: value });
+    if (fault) addIssue(`it could not be converted from ${fault}`);
+  });
+  return check.optional();
 }
 
 /**
@@ -107,17 +95,17 @@ export function defineResource<
 >(
   resource: ResourceSpec<Group, Version, Name, Spec, Status, Fields, Others>,
 ): Kind<ResourceObject<`${Group}/${Version}`, Name, Spec, Status, Fields>> {
-  const { group, version, kind, plural = `${kind.toLowerCase()}s`, namespaced = true } = resource;
-  const versions = (resource.versions ?? {}) as Record<string, AnyVersion>;
-  const fault = versionFault(resource as unknown as AnyResource);
-  if (fault) throw new UsageError(`the resource ${kind}: ${fault}`);
+  const given = resource as unknown as AnyResource;
+  checkResource(given);
+  const { group, version, kind, plural = `${kind.toLowerCase()}s`, namespaced = true, versions = {} } = given;
   const shape = { ...resource.fields, ...(resource.spec && { spec: resource.spec }) };
   return makeKind(
     { apiVersion: `${group}/${version}`, kind, plural, namespaced },
     {
-      schema: z.looseObject(resource.versions ? { metadata: converted, ...shape } : shape),
-      crd: (chart) => crdOf({ ...(resource as unknown as AnyResource), plural, namespaced }, chart),
-      hasOddPlural: resource.plural === undefined && /([^aeiou]y|[sxz]|[cs]h)$/i.test(kind),
+      schema: z.looseObject(
+        resource.versions ? { metadata: converted('metadata'), status: converted('status'), ...shape } : shape,
+      ),
+      crd: (chart) => crdOf({ ...given, plural, namespaced }, chart),
       install: resource.install ?? true,
       checkAtAdmission: resource.checkAtAdmission ?? false,
       spec: resource.spec,

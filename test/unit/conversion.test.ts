@@ -11,7 +11,7 @@ import { Store } from '../fixtures/stores.js';
 
 const json = (value) => JSON.parse(JSON.stringify(value));
 const resource = (more) =>
-  defineResource({ group: 'example.com', kind: 'Box', version: 'v1', spec: z.object({}), ...more });
+  defineResource({ group: 'example.com', kind: 'Box', plural: 'boxes', version: 'v1', spec: z.object({}), ...more });
 
 test('whatever a conversion makes of a value, the value is restored from it', (t) => {
   const key = fc.constantFrom('name', 'a', 'b', 'constructor');
@@ -163,7 +163,7 @@ test('manifests refuse two definitions of one CRD that differ', (t) => {
     );
     return manifestsFor(operatorOf(controllers), { group: 'g', namespace: 'n', watchNamespaces: [], crds: true });
   };
-  t.throws(() => manifestsOf({ version: 'v2' }), { message: /boxs\.example\.com has two definitions.*`versions`/ });
+  t.throws(() => manifestsOf({ version: 'v2' }), { message: /boxes\.example\.com has two definitions.*`versions`/ });
   t.throws(() => manifestsOf({ spec: z.object({ a: z.int() }) }), { message: /two definitions.*`install: false`/ });
   t.is(manifestsOf({}).filter(({ kind }) => kind === 'CustomResourceDefinition').length, 1);
 });

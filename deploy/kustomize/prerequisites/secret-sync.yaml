@@ -53,24 +53,23 @@ spec:
                 - targets
               properties:
                 paused:
+                  type: boolean
                   default: false
                   description: Leaves every copy as it is.
-                  type: boolean
                 source:
                   type: object
                   required:
                     - name
                     - namespace
-                  description: The Secret to copy.
                   properties:
                     name:
                       type: string
                     namespace:
                       type: string
                   x-kubernetes-preserve-unknown-fields: true
+                  description: The Secret to copy.
                 targets:
                   type: array
-                  description: The namespaces that get a copy. Within one target, a selector wins over a name.
                   items:
                     type: object
                     properties:
@@ -108,6 +107,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-preserve-unknown-fields: true
+                  description: The namespaces that get a copy. Within one target, a selector wins over a name.
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
@@ -120,14 +120,14 @@ spec:
                   description: Those that have one.
                 clashes:
                   type: array
-                  description: The first namespaces in which the name belongs to someone else's Secret.
                   items:
                     type: string
+                  description: The first namespaces in which the name belongs to someone else's Secret.
                 missingNamespaces:
                   type: array
-                  description: The first named namespaces that do not exist.
                   items:
                     type: string
+                  description: The first named namespaces that do not exist.
                 observedGeneration:
                   type: integer
                 conditions:

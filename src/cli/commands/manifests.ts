@@ -1,6 +1,5 @@
 import { type Command, Option } from 'commander';
 import { stringify } from 'yaml';
-import { installedKinds } from '../../admission/hooks.js';
 import { KubeClient } from '../../kube/client.js';
 import type { TargetOptions } from '../../kube/target.js';
 import { checkCrds } from '../../runtime/crd-check.js';
@@ -21,12 +20,6 @@ export default async function manifests(command: Command, args: string[]): Promi
     const { watchNamespaces = [], ...flags } = withoutTaken(command, given);
     const operator = operatorOf(controllers, optionsFrom(command, controllers, { runs: false }));
     const objects = manifestsFor(operator, { ...flags, watchNamespaces });
-    for (const { kind, plural, custom } of installedKinds(operator.blueprints, operator.admission.hooks, false)) {
-      if (!custom!.hasOddPlural) continue;
-      process.stderr.write(
-        `warning: the plural of ${kind} is ${plural}, and cannot change once it is installed; give \`plural\`\n`,
-      );
-    }
     if (flags.check) {
       const client = await KubeClient.load(flags);
       await checkCrds(client, objects).finally(() => client.close());
