@@ -1,29 +1,15 @@
 /** Converts a resource's objects between its versions, by way of the stored one, and loses nothing. */
 import type { ZodType } from 'zod';
-import { messageOf } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
+import type { Shape } from '../api/shape.js';
+import { outputOf } from '../api/shape-default.js';
 import type { KubeObject } from '../api/types.js';
-import { KEPT_PREFIX, UNCONVERTED_ANNOTATION } from '../api/versions.js';
 import { formatJson, parseJson } from '../kube/json.js';
-import { idOf, type Loss, lossesOf, lossSchema, restore, type Shape } from './loss.js';
+import { cross, type Side } from './crossing.js';
 
-type Fields = Record<string, unknown>;
-type Annotation = [key: string, text: string];
-
-/** The parts of an object that differ between versions. */
-interface Body {
-  spec?: unknown;
-  status?: Fields;
-}
-
-const EMPTY: Body = { spec: {} };
-
-interface Side {
-  version: string;
-  /** Makes the other side's body from this one's. */
-  across(body: Body): Body;
-  shape: Shape;
-  isValid(body: Body): boolean;
+interface Part {
+  schema: ZodType;
+  convert(value: never): unknown;
 }
 
 /** Server-side apply also converts objects with fields left out, so what fails its schema is passed on as it is. */
@@ -32,87 +18,29 @@ function parsed(schema: ZodType, value: unknown): never {
 }
 
 function passes(schema: ZodType): Side['isValid'] {
-  return ({ spec }) => schema.safeParse(spec).success;
+  return ({ spec }) => outputOf(schema, spec) !== undefined;
 }
 
-function crossing(
-  spec: { schema: ZodType; convert(value: never): unknown },
-  status: typeof spec | undefined,
-): Side['across'] {
+function convertPart({ schema, convert }: Part, value: unknown): unknown {
+  const converted = convert(parsed(schema, value));
+  if (!(converted instanceof Promise)) return converted;
+  converted.catch(() => {});
+  throw new TypeError('it must not be async');
+}
+
+function acrossBy(spec: Part, status: Part | undefined): Side['across'] {
   return (body) => {
     const { conditions, observedGeneration, chart, ...own } = body.status ?? {};
     const converted = {
-      spec: body.spec === undefined ? undefined : spec.convert(parsed(spec.schema, body.spec)),
+      spec: body.spec === undefined ? undefined : convertPart(spec, body.spec),
       status:
         status && body.status
-          ? { ...(status.convert(parsed(status.schema, own)) as object), conditions, observedGeneration, chart }
+          ? { ...(convertPart(status, own) as object), conditions, observedGeneration, chart }
           : body.status,
     };
-    if (converted.spec instanceof Promise) throw new TypeError('it must not be async');
+    if (converted.spec === undefined && body.spec !== undefined) throw new TypeError('it returned nothing');
     return parseJson(formatJson(converted));
   };
-}
-
-/** An annotation that someone has damaged restores nothing. */
-function lossesIn(annotations: Annotation[], version: string, warn: (message: string) => void): Loss[] {
-  return annotations
-    .filter(([key]) => isLossOf(version, key))
-    .flatMap(([key, text]) => {
-      try {
-        return lossSchema.parse(parseJson(text));
-      } catch {
-        warn(`its annotation ${key} cannot be read, so what it held is not restored`);
-        return [];
-      }
-    });
-}
-
-function isLossOf(version: string, key: string): boolean {
-  return key.startsWith(`${KEPT_PREFIX}${version}.`);
-}
-
-/** One for each field, so that server-side apply, which removes what it finds gone by key, can remove a kept field. */
-function annotationOf(version: string, loss: Loss): Annotation {
-  return [`${KEPT_PREFIX}${version}.${idOf(loss)}`, formatJson(loss)];
-}
-
-function attempt(side: Side, body: Body): { body: Body; fault?: string } {
-  try {
-    return { body: side.across(body) };
-  } catch (error) {
-    return { body: EMPTY, fault: messageOf(error).slice(0, 200) };
-  }
-}
-
-/**
- * One object whose function throws must not make its whole kind unreadable. It crosses with an empty spec, a mark
- * that keeps controllers off it, and its body in annotations, from which it comes back whole.
- */
-function cross(object: KubeObject, from: Side, to: Side, warn: (message: string) => void): KubeObject {
-  const { spec, status, metadata, ...rest } = object as KubeObject & Body;
-  const { annotations: present, ...bare } = metadata;
-  const { [UNCONVERTED_ANNOTATION]: mark, ...given } = present ?? {};
-  const source = parseJson<Body>(formatJson({ spec, status }));
-  const goesBack = mark?.startsWith(`${to.version}:`);
-  const untouched = goesBack && !Object.keys(spec ?? {}).length;
-  const { body, fault } = untouched ? { body: EMPTY, fault: undefined } : attempt(from, source);
-  const restored =
-    fault === undefined ? restore(body, lossesIn(Object.entries(given), to.version, warn), to.shape) : EMPTY;
-  const returned = fault === undefined ? attempt(to, restored as Body).body : EMPTY;
-  const losses = untouched ? [] : lossesOf(source, returned, from.shape);
-  const newMark = fault === undefined ? !goesBack && mark : `${from.version}: ${fault}`;
-  if (fault !== undefined && from.isValid(source)) warn(`it cannot be converted to ${to.version} from ${newMark}`);
-  const annotations = [
-    ...Object.entries(given).filter(([key]) => !isLossOf(from.version, key) && !isLossOf(to.version, key)),
-    ...losses.map((loss) => annotationOf(from.version, loss)),
-    ...(newMark ? [[UNCONVERTED_ANNOTATION, newMark]] : []),
-  ];
-  return {
-    ...rest,
-    apiVersion: object.apiVersion.replace(/[^/]*$/, to.version),
-    metadata: annotations.length ? { ...bare, annotations: Object.fromEntries(annotations) } : bare,
-    ...(restored as Body),
-  } as KubeObject;
 }
 
 /** The schema of each version in the CRD, the stored one's first. */
@@ -129,11 +57,11 @@ export function converterOf(kind: Kind): Converter {
   const hub = kind.apiVersion.split('/')[1]!;
   const pairs = new Map(
     Object.entries(versions).map(([version, it]) => {
-      const up = crossing(
+      const up = acrossBy(
         { schema: it.spec, convert: it.up },
         it.status && { schema: it.status.schema.partial(), convert: it.status.up },
       );
-      const down = crossing(
+      const down = acrossBy(
         { schema: spec!, convert: it.down },
         it.status && { schema: status, convert: it.status.down },
       );

@@ -5,11 +5,12 @@ import { type Blueprint, kindsOf, resolveOptions } from '../actors/definition/bl
 import { UsageError } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import { storedForm } from '../api/parsed.js';
+import type { Shape } from '../api/shape.js';
 import type { KubeObject, LabelSelector, PolicyRule } from '../api/types.js';
 import type { AnyWebhookSpec, Operation, Webhook } from '../api/webhook.js';
 import { shapesOf } from './conversion.js';
 import { changedImmutables, hasImmutable } from './immutable.js';
-import type { Shape } from './loss.js';
+import { carriableGuard, keepingGuard, servedVersions } from './version-guards.js';
 
 export type Phase = 'mutate' | 'validate';
 
@@ -20,6 +21,8 @@ export interface Hook {
   for: Kind;
   /** The name of the kind that it is sent, which a subresource may have of its own. */
   sent: string;
+  /** Objects are sent as they are written in any of these. Default: converted to the version of `for`. */
+  versions?: readonly string[];
   reads: readonly Kind[];
   rules: readonly PolicyRule[];
   operations: readonly Operation[];
@@ -111,6 +114,14 @@ function immutableHooks(kind: Kind): Hook[] {
   return [hookOf({ name, spec })];
 }
 
+function versionHooks(kind: Kind): Hook[] {
+  const guards = Object.entries({ carriable: carriableGuard(kind), keeping: keepingGuard }).map(([purpose, guard]) => {
+    const name = `${purpose}.${crdNameOf(kind)}`;
+    return { ...hookOf({ name, spec: { ...guard, name, for: whole(kind) } }), versions: servedVersions(kind) };
+  });
+  return [...immutableHooks(kind), ...guards];
+}
+
 /** Each custom kind that the group installs, once. If `strict`, two definitions of one CRD are refused; a run can live with them. */
 export function installedKinds(blueprints: readonly Blueprint[], hooks: readonly Hook[], strict = true): Kind[] {
   const byName = new Map<string, Kind>();
@@ -131,7 +142,7 @@ export function admissionOf(blueprints: readonly Blueprint[], declared: readonly
   const kinds = installedKinds(blueprints, declared, false);
   const converted = kinds.filter(({ custom }) => Object.keys(custom!.versions).length > 0);
   const refined = kinds.filter(({ custom }) => custom!.checkAtAdmission);
-  return { hooks: [...declared, ...refined.map(refinementHook), ...converted.flatMap(immutableHooks)], converted };
+  return { hooks: [...declared, ...refined.map(refinementHook), ...converted.flatMap(versionHooks)], converted };
 }
 
 export function isServed({ hooks, converted }: Admission): boolean {

@@ -1,12 +1,11 @@
 /** The API server checks only the rules of the version that is written, so the others could get round `immutable`. */
 import { isDeepStrictEqual } from 'node:util';
-import { isMap } from '../actors/support/compare.js';
-import { type Rule, UNCHANGED } from '../api/crd-rules.js';
-import { keyOf, own, type Shape } from './loss.js';
+import { UNCHANGED } from '../api/crd-rules.js';
+import { isMap, own, type Shape } from '../api/shape.js';
+import { keyOf } from './loss.js';
 
 function isImmutable(shape: Shape): boolean {
-  const rules = (shape as { 'x-kubernetes-validations'?: Rule[] })['x-kubernetes-validations'];
-  return rules?.some(({ rule }) => rule === UNCHANGED.rule) ?? false;
+  return shape['x-kubernetes-validations']?.some(({ rule }) => rule === UNCHANGED.rule) ?? false;
 }
 
 export function hasImmutable(shape: Shape | undefined): boolean {

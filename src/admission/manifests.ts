@@ -53,7 +53,7 @@ function entryOf(hook: Hook, phase: Phase, site: Site): object {
   const matchConditions = Object.entries(conditions).map(([name, expression]) => ({ name, expression }));
   const rule = {
     apiGroups: [group],
-    apiVersions: [apiVersion.split('/').at(-1)],
+    apiVersions: hook.versions ?? [apiVersion.split('/').at(-1)],
     resources: [hook.spec.subresource ? `${plural}/${hook.spec.subresource}` : plural],
     operations: hook.operations.filter((operation) => phase === 'validate' || operation !== 'DELETE'),
     scope: namespaced ? 'Namespaced' : 'Cluster',

@@ -2,10 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { hasCode, messageOf } from '../api/errors.js';
-import { defineKind, type Kind } from '../api/kind.js';
+import { defineKind, type Kind, makeKind } from '../api/kind.js';
 import { CustomResourceDefinition } from '../api/kinds.js';
 import type { KubeObject } from '../api/types.js';
-import { UNCONVERTED_ANNOTATION } from '../api/versions.js';
+import { faultOf } from '../api/versions.js';
 import { type KubeClient, MERGE_PATCH } from '../kube/client.js';
 import { keyOf, objectPath } from '../kube/paths.js';
 
@@ -16,13 +16,21 @@ const REPORT_EVERY = 1000;
 const SETTLE_MS = 5000;
 
 /** An empty patch is stored only if the bytes differ. Through `status` it passes no webhook that admits the object. */
-async function rewrite(client: KubeClient, kind: Kind, { metadata }: KubeObject, suffix: string): Promise<void> {
-  const mark = metadata.annotations?.[UNCONVERTED_ANNOTATION];
-  if (mark) throw new Error(`it cannot be converted from ${mark}`);
+async function touch(client: KubeClient, kind: Kind, { metadata }: KubeObject, suffix: string): Promise<object> {
   const request = { method: 'PATCH', path: objectPath(kind, metadata) + suffix, contentType: MERGE_PATCH, body: {} };
-  await client.request(request).catch((error: unknown) => {
+  return client.request<object>(request).catch((error: unknown) => {
     if (!hasCode(error, 404)) throw error;
+    return {};
   });
+}
+
+/** One that could not be converted is written in the version that it came from, in case the function has been mended. */
+async function rewrite(client: KubeClient, kind: Kind, object: KubeObject, suffix: string): Promise<void> {
+  const [version] = faultOf(await touch(client, kind, object, suffix))?.split(':') ?? [];
+  if (!version) return;
+  await touch(client, makeKind({ ...kind, apiVersion: `${kind.group}/${version}` }), object, suffix);
+  const fault = faultOf(await touch(client, kind, object, suffix));
+  if (fault) throw new Error(`it cannot be converted from ${fault}`);
 }
 
 /** It can be interrupted and run again. `expected` is the apiVersion that the controllers take to be stored. */
@@ -39,11 +47,13 @@ export async function migrate(
   const apiVersion = `${group}/${storage.name}`;
   if (expected && expected !== apiVersion)
     throw new Error(`it stores ${apiVersion} and not ${expected}; apply the manifests first`);
-  if (crd.status?.storedVersions?.join() === storage.name) return say(`is stored only as ${storage.name}`);
-
-  await sleep(SETTLE_MS);
+  const isMigrated = crd.status?.storedVersions?.join() === storage.name;
+  if (!isMigrated) await sleep(SETTLE_MS);
   const kind = defineKind({ apiVersion, kind: names.kind, plural: names.plural, namespaced: scope === 'Namespaced' });
-  const { items } = await client.list(kind, { metadataOnly: true });
+  const all = (await client.list(kind, { metadataOnly: true })).items;
+  // An object that was written through another version may still wait for a function to be mended.
+  const items = isMigrated ? all.filter((it) => faultOf(it)) : all;
+  if (isMigrated && !items.length) return say(`is stored only as ${storage.name}`);
   const failures: string[] = [];
   let done = 0;
   const one = async (object: KubeObject): Promise<void> => {

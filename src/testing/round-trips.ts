@@ -2,23 +2,31 @@
 import { deepStrictEqual } from 'node:assert';
 import { generateSync } from 'json-schema-faker';
 import { z, type ZodType } from 'zod';
-import { converterOf } from '../admission/conversion.js';
+import { converterOf, shapesOf } from '../admission/conversion.js';
 import { messageOf, UsageError } from '../api/errors.js';
 import { issuesOf } from '../api/issues.js';
 import type { Kind } from '../api/kind.js';
+import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject } from '../api/types.js';
 import { KEPT_PREFIX } from '../api/versions.js';
+import { formatJson } from '../kube/json.js';
+import { largeBodies } from './large-bodies.js';
 
 export interface RoundTripOptions {
   /** Objects for each version. Default: 200. */
   runs?: number;
   /** Default: 1. */
   seed?: number;
+  /** How many items a list or a map without a `.max()` is tried with. Default: 2,000. */
+  items?: number;
   /** Checked besides, in any version. Give some if refinements refuse what is generated. */
   examples?: readonly { apiVersion: string; spec?: unknown; status?: unknown }[];
 }
 
 const TRIES_PER_RUN = 20;
+const MAX_SHOWN = 1000;
+
+const checkOptions = keyCheck<RoundTripOptions>({ runs: true, seed: true, items: true, examples: true });
 
 type Body = Pick<KubeObject, 'apiVersion'> & { spec?: unknown; status?: unknown };
 
@@ -32,16 +40,24 @@ function generated(apiVersion: string, schema: ZodType, runs: number, first: num
   return bodies;
 }
 
+function shown(body: Body): string {
+  const text = formatJson(body);
+  return text.length > MAX_SHOWN ? `${text.slice(0, MAX_SHOWN / 4)}… (${Math.round(text.length / 1000)} KB)` : text;
+}
+
 function withoutKept({ metadata, ...object }: KubeObject): object {
   const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => !key.startsWith(KEPT_PREFIX));
   return { ...object, metadata: { ...metadata, annotations } };
 }
 
 /**
- * Takes objects of each version to every other and back. Throws, with the object, if a conversion throws, gives what
- * its version's schema refuses, or does not give the object back. Returns how many trips it made.
+ * Takes objects of each version to every other and back, and then a few that are as large as the schema allows. Throws,
+ * with the object, if a conversion throws, gives what its version's schema refuses, loses more than annotations can
+ * keep, or does not give the object back. Returns how many trips the generated objects and the examples made.
  */
-export function checkRoundTrips(kind: Kind, { runs = 200, seed = 1, examples = [] }: RoundTripOptions = {}): number {
+export function checkRoundTrips(kind: Kind, options: RoundTripOptions = {}): number {
+  checkOptions(options, 'checkRoundTrips');
+  const { runs = 200, seed = 1, items = 2000, examples = [] } = options;
   const { versions = {}, spec, status } = kind.custom ?? {};
   if (!Object.keys(versions).length) throw new UsageError(`${kind.kind} has no \`versions\` to convert between`);
   const schemaOf = (specSchema: ZodType, statusSchema: ZodType): ZodType =>
@@ -52,6 +68,12 @@ export function checkRoundTrips(kind: Kind, { runs = 200, seed = 1, examples = [
       ([name, it]) => [`${kind.group}/${name}`, schemaOf(it.spec, it.status?.schema.partial() ?? status!)] as const,
     ),
   ]);
+  const stray = examples.find(({ apiVersion }) => !schemas.has(apiVersion));
+  if (stray) {
+    const known = [...schemas.keys()].join(', ');
+    throw new UsageError(`checkRoundTrips: an example has the apiVersion ${stray.apiVersion}; give one of ${known}`);
+  }
+  const shapes = shapesOf(kind);
   const converter = converterOf(kind);
   const convert = (object: KubeObject, apiVersion: string): KubeObject => {
     const converted = converter(object, apiVersion, (message) => {
@@ -61,6 +83,16 @@ export function checkRoundTrips(kind: Kind, { runs = 200, seed = 1, examples = [
     if (error) throw new Error(`as ${apiVersion} it is not valid: ${issuesOf(error)}`);
     return converted;
   };
+  const travel = (body: Body): void => {
+    const object = { kind: kind.kind, metadata: { name: 'generated' }, ...body } as KubeObject;
+    for (const to of [...schemas.keys()].filter((it) => it !== body.apiVersion)) {
+      try {
+        deepStrictEqual(withoutKept(convert(convert(object, to), body.apiVersion)), withoutKept(object));
+      } catch (cause) {
+        throw new Error(`${shown(body)} does not survive a trip through ${to}: ${messageOf(cause)}`, { cause });
+      }
+    }
+  };
   let trips = 0;
   for (const [from, schema] of schemas) {
     const bodies = [
@@ -69,19 +101,11 @@ export function checkRoundTrips(kind: Kind, { runs = 200, seed = 1, examples = [
     ];
     if (!bodies.length) throw new Error(`no generated object passes the schema of ${from}; give \`examples\``);
     // The smallest first, so that a failure is easy to read.
-    for (const body of bodies.sort((a, b) => JSON.stringify(a).length - JSON.stringify(b).length)) {
-      const object = { kind: kind.kind, metadata: { name: 'generated' }, ...body } as KubeObject;
-      for (const to of [...schemas.keys()].filter((it) => it !== from)) {
-        try {
-          deepStrictEqual(withoutKept(convert(convert(object, to), from)), withoutKept(object));
-          trips++;
-        } catch (cause) {
-          throw new Error(`${JSON.stringify(body)} does not survive a trip through ${to}: ${messageOf(cause)}`, {
-            cause,
-          });
-        }
-      }
-    }
+    bodies.sort((a, b) => formatJson(a).length - formatJson(b).length).forEach(travel);
+    largeBodies(bodies, shapes.get(from.split('/')[1]!)!, items, (body) => schema.safeParse(body).success).forEach(
+      travel,
+    );
+    trips += bodies.length * (schemas.size - 1);
   }
   return trips;
 }
