@@ -48,6 +48,8 @@ export interface Request {
   signal?: AbortSignal;
   gate?: Gate;
   onText?(text: string): void;
+  /** For the server's warnings, in which a webhook may quote what was sent. */
+  redact?(text: string): string;
 }
 
 export interface ListRequest {
@@ -199,7 +201,8 @@ export class KubeClient {
       gate?.check();
       sent = true;
     };
-    const onWarning = (header: string): void => warningsIn(header).forEach((it) => this.identity.onWarning?.(it));
+    const onWarning = (header: string): void =>
+      warningsIn(header).forEach((it) => this.identity.onWarning?.(request.redact?.(it) ?? it));
     const cancel = signal ?? gate?.signal;
     const exchange = { method, path, headers, body, timeout, signal: cancel, beforeSend, onText, onWarning };
 

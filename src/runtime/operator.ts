@@ -2,7 +2,6 @@ import { type Blueprint, blueprintOf } from '../actors/definition/blueprint.js';
 import { type Admission, admissionOf, hookOf } from '../admission/hooks.js';
 import { type Controller, isController } from '../api/controller.js';
 import { UsageError } from '../api/errors.js';
-import { suggestion } from '../api/known-keys.js';
 import { isWebhook, type Webhook } from '../api/webhook.js';
 
 export type Definition = Controller | Webhook;
@@ -24,9 +23,6 @@ export function operatorOf(
   if (twice) throw new UsageError(`two controllers are named ${twice}; rename one`);
   if (!names.length) throw new UsageError('there is no controller to run; name one with --controllers');
   const blueprints = definitions.filter(isController).map((it) => blueprintOf(it, options[it.name]));
-  const stranger = Object.keys(options).find((name) => !names.includes(name));
-  if (stranger)
-    throw new UsageError(`options: there is no controller ${JSON.stringify(stranger)}; ${suggestion(stranger, names)}`);
   const twin = blueprints.find((it) => blueprints.some((other) => other !== it && other.identity === it.identity));
   if (twin)
     throw new UsageError(`two controllers have or had the name ${twin.identity}, and would take each other's children`);

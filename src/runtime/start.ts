@@ -46,6 +46,8 @@ export async function startReplica(options: ReplicaOptions): Promise<RunningRepl
   checkKeys(options, 'startReplica');
   const settings = settingsOf(options);
   const operator = operatorOf(options.controllers, options.options);
+  const byName = Object.fromEntries(options.controllers.map(({ name }) => [name, true as const]));
+  keyCheck<typeof byName>(byName)(options.options, 'the options of startReplica, by controller');
   // Every controller imports the package's root, also where no replica runs, and this is half of its modules.
   const { Replica } = await import('./replica.js');
   const replica = new Replica(settings, operator, await KubeClient.load(settings));

@@ -61,17 +61,20 @@ export class Redactor {
     return this.longestFirst.reduce((result, form) => result.replaceAll(form, MASK), text);
   }
 
-  /** A copy fit for JSON, with every string redacted. */
-  value<T>(value: T, parents: readonly object[] = []): T {
+  /** A copy fit for JSON, with every string redacted. With `keys`, so are the keys below its top level. */
+  value<T>(value: T, keys = false, parents: readonly object[] = []): T {
     if (typeof value === 'string') return this.text(value) as T;
     if (typeof value !== 'object' || value === null || value instanceof Date) return value;
     if (ArrayBuffer.isView(value)) return MASK as T;
     if (parents.includes(value)) return '[circular]' as T;
     if (value instanceof Error) return this.text(value.stack ?? value.message) as T;
     if (value instanceof URL) return this.text(value.href) as T;
-    if (Array.isArray(value)) return value.map((item: unknown) => this.value(item, [...parents, value])) as T;
+    if (Array.isArray(value)) return value.map((item: unknown) => this.value(item, keys, [...parents, value])) as T;
     return Object.fromEntries(
-      Object.entries(value).map(([key, item]) => [key, this.value(item, [...parents, value])]),
+      Object.entries(value).map(([key, item]) => [
+        keys && parents.length ? this.text(key) : key,
+        this.value(item, keys, [...parents, value]),
+      ]),
     ) as T;
   }
 }

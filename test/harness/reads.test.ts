@@ -167,5 +167,9 @@ test.serial("every hook and read gets a resource's defaults and transforms, and 
   it.put(Typed, 'a', { spec: { colour: null } });
   await it.reaches('a', 'ready');
   const parsed = { size: 2, colour: 'red', unknown: true };
-  t.deepEqual(seen, { filter: parsed, wake: parsed, get: parsed, list: [parsed, { size: 1 }] });
+  t.deepEqual(seen, { filter: parsed, wake: parsed, get: parsed, list: [parsed] });
+  t.regex(
+    it.writes({ resource: 'events' }).find(({ body }) => body.reason === 'InvalidDependency').body.note,
+    /^Typed home\/invalid is not valid: spec.size/,
+  );
 });

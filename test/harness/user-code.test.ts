@@ -119,7 +119,6 @@ test.serial(
         'filter home/early-throws',
         'gone home/rejects',
         'gone home/throws',
-        'wake home/early-rejects',
         'wake home/throws',
       ],
     );

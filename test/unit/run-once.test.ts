@@ -91,10 +91,12 @@ test('a chart takes events and time from run to run', async (t) => {
 
 test('a finalizer runs with a stand-in for setup, and reads by an index', async (t) => {
   const statements = [];
+  const query = (text) =>
+    text.startsWith('SELECT') ? { rows: [{ mark: 'Database default/shop' }] } : statements.push(text);
   const options = {
     deleting: true,
     options: { server: 'postgres://db' },
-    setup: { pool: { query: (text) => statements.push(text) } },
+    setup: { pool: { query } },
   };
   const shop = manifest(Database, 'shop', { spec: {} });
   const objects = ['shop', 'other'].map((name) =>
@@ -104,6 +106,8 @@ test('a finalizer runs with a stand-in for setup, and reads by an index', async 
     verdict: 'waiting',
     message: 'these Deployments still use it: of-shop',
   });
+  const orphaning = manifest(Database, 'shop', { metadata: { finalizers: ['orphan'] }, spec: {} });
+  t.like(await runOnce(database, orphaning, options), { object: { metadata: { finalizers: ['orphan'] } } });
   t.deepEqual(statements, []);
   t.is((await runOnce(database, shop, options)).verdict, 'finalized');
   t.regex(statements.join(), /^DROP DATABASE .*,DROP ROLE/);

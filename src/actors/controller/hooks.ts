@@ -50,9 +50,8 @@ export class Hooks {
 
   isWorthARun(before: KubeObject, after: KubeObject): boolean {
     const { spec } = this.blueprint;
-    return (
-      !spec.wake || this.logged(this.callWith('wake', [after, before], ([is, was]) => spec.wake!(was!, is!))) !== false
-    );
+    if (!spec.wake || this.filterFailure(before) || this.filterFailure(after)) return true;
+    return this.logged(this.callWith('wake', [after, before], ([is, was]) => spec.wake!(was!, is!))) !== false;
   }
 
   gone(key: string, uid: string, context: SetupContext<Options> & { setup: unknown }): void {

@@ -173,7 +173,7 @@ export class Router {
     if (heldBack && intent !== 'change') holds.forgive(blueprint.name, uid);
     // A chart must hear of every new spec, whatever `wake` says.
     const needed = intent === 'order' || (intent === 'edit' && blueprint.chart);
-    const optional = before && !needed && !deletionTimestamp && !heldBack && actor.context.reason !== 'FilterFailed';
+    const optional = before && !needed && !deletionTimestamp && !heldBack;
     if (optional && !hooks.isWorthARun(before, after)) return;
     const { cause } = deletionTimestamp && !before?.metadata.deletionTimestamp ? wakes.deleted : wakes.changed;
     actor.wake({

@@ -274,13 +274,17 @@ export class ClusterWriter implements Writer {
   }
 
   private request(request: Request, isReport: boolean): Promise<KubeObject> {
-    const { cache, gate, lifetime } = this.needs;
+    const { cache, gate, lifetime, origin } = this.needs;
     const check = (): void => {
       if (this.stoppedBy && !isReport) throw this.stoppedBy;
       lifetime.check();
       gate!.check();
     };
-    return cache.client.request({ ...request, gate: { ...gate!, check } });
+    return cache.client.request({
+      ...request,
+      gate: { ...gate!, check },
+      redact: (text) => origin.redactor.text(text),
+    });
   }
 
   /** `after` is unset if the object is gone. */

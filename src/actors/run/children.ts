@@ -5,7 +5,7 @@ import { hasCode, TerminalError } from '../../api/errors.js';
 import { ENSURED_ANNOTATION } from '../../api/identity.js';
 import type { Kind } from '../../api/kind.js';
 import { keyCheck } from '../../api/known-keys.js';
-import type { KubeObject, Manifest, ObjectRef } from '../../api/types.js';
+import type { KubeObject, Manifest, ManifestMeta, ObjectMeta, ObjectRef } from '../../api/types.js';
 import { ChartFault } from '../../chart/fault.js';
 import { kindId } from '../../kube/cache.js';
 import { type Entry, hasNewSpec, managerOf } from '../../kube/entry.js';
@@ -27,6 +27,19 @@ import { Blocked, isNamespaceTerminating } from './verdict.js';
 export const PARALLEL_WRITES = 16;
 
 const checkOptions = keyCheck<ApplyOptions>({ exclusive: true, replace: true, adopt: true });
+
+const checkMetadata = keyCheck<ManifestMeta>({ name: true, namespace: true, labels: true, annotations: true });
+
+/** Only four keys are sent. Others are expected in a copy of a live object, and otherwise would be lost in silence. */
+function checkManifest({ kind, metadata }: Manifest, owner: KubeObject): void {
+  const { uid, creationTimestamp, ownerReferences, ...rest } = metadata as ObjectMeta;
+  const namesOthers = ownerReferences?.some((reference) => reference.uid !== owner.metadata.uid);
+  if (!uid)
+    checkMetadata(
+      namesOthers ? { ...rest, ownerReferences } : rest,
+      `the metadata of the child ${kind} ${metadata.name}`,
+    );
+}
 
 class Clash extends TerminalError {}
 
@@ -193,6 +206,7 @@ export class Children {
     const { blueprint, owner, ownerId, claim, reader } = this.needs;
     const kind = writableKind(blueprint, manifest, 'owns');
     const { selector } = kind.selection;
+    checkManifest(manifest, owner);
     this.keep(kind, manifest.metadata);
     const desired = marked(manifest, reader.namespaceFor(kind, manifest.metadata), owner, ownerId, blueprint.identity);
     const title = titleOf(kind, desired.metadata);

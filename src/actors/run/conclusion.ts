@@ -1,4 +1,4 @@
-import { ApiError, messageOf } from '../../api/errors.js';
+import { ApiError, isStale, messageOf } from '../../api/errors.js';
 import type { Condition } from '../../api/resource.js';
 import type { KubeObject } from '../../api/types.js';
 import { isInvalid } from '../../kube/client.js';
@@ -52,6 +52,31 @@ export class Conclusion {
 
   /** `object` is the one that was synced, with the run's own patches. It never rejects. */
   async reach(given: Verdict, object: KubeObject | undefined): Promise<Verdict> {
+    const verdict = await this.conclude(given, object);
+    const { blueprint } = this.needs.input;
+    if (verdict.type === 'stale' && object && !blueprint.fenced && !blueprint.chart) await this.saveFields(object);
+    return verdict;
+  }
+
+  /** The next run starts afresh, but a field may be all that tells it of something made outside Kubernetes. */
+  private async saveFields(object: KubeObject): Promise<void> {
+    const { writer, origin } = this.needs;
+    const { conditions, ...fields } = this.fields;
+    for (let tries = MAX_CONFLICTS; tries && writer.reports && Object.keys(fields).length; tries--) {
+      try {
+        const before = this.stored(object);
+        const wanted = { ...statusOf(before), ...fields };
+        if (!same(wanted, statusOf(before)) && (await writer.reports.hasStatus()))
+          await writer.reports.status(before, wanted, true);
+        return;
+      } catch (error) {
+        if (!isStale(error) || tries === 1)
+          return origin.log.warn(`the status could not be stored: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  private async conclude(given: Verdict, object: KubeObject | undefined): Promise<Verdict> {
     const { writer, origin } = this.needs;
     let verdict = given;
     try {

@@ -1,4 +1,4 @@
-import { isInterruption } from '../../api/errors.js';
+import { Stale } from '../../api/errors.js';
 import { isPaused, PAUSED_ANNOTATION } from '../../api/identity.js';
 import type { KubeObject } from '../../api/types.js';
 import { lastViewOf } from '../../chart/view.js';
@@ -57,17 +57,23 @@ export class Stages {
     if (stalled) return { type: 'stalled', ...stalled };
     const pause = exchangePause(inbox, wake, blueprint.backoff.max);
     if (pause) return pause;
+    // The writer holds back a write from a lagging cache, but it cannot hold back a call to an outside service.
+    if (!blueprint.fenced && blueprint.sharded && !this.needs.chart && this.ports.reader.lagging)
+      await this.confirm(object);
     if (object.metadata.deletionTimestamp) return this.finalize(object);
-    let isInterrupted = false;
     try {
       return await this.sync(object);
-    } catch (error) {
-      isInterrupted = isInterruption(error);
-      throw error;
     } finally {
       // A sync that has failed may have made something too.
-      if (!isInterrupted) this.anchored = await this.orphaning.keepAnchor(object, this.anchored);
+      this.anchored = await this.orphaning.keepAnchor(object, this.anchored);
     }
+  }
+
+  private async confirm({ metadata }: KubeObject): Promise<void> {
+    const { reader } = this.ports;
+    await reader.refresh(this.input.blueprint.for, metadata);
+    if (reader.ownObject()?.metadata.resourceVersion !== metadata.resourceVersion)
+      throw new Stale('the object changed');
   }
 
   private async sync(stored: KubeObject): Promise<Verdict> {

@@ -44,7 +44,7 @@ export function newOrigin(
   const { name, namespace } = refOf(key);
   const redactor = new Redactor([name, namespace]);
   const trace = traceWith?.(redactor);
-  const log = controllerLog.child({ object: key, ...trace?.logFields }, (it) => redactor.value(it));
+  const log = controllerLog.child({ object: key, ...trace?.logFields }, (it) => redactor.value(it, true));
   return { controller, key, uid, redactor, log, trace };
 }
 
