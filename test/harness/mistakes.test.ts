@@ -1,7 +1,7 @@
 /** Mistakes whose outcome depends on when a call fails or ends. */
 import test from 'ava';
 import { at, controller, emptyScene, manifest, scene, sleep, Thing } from './things.js';
-import { ConfigMap, defineResource, defineSubresource, Deployment, PodTemplate, Secret, z } from '../../src/index.js';
+import { ConfigMap, defineSubresource, Deployment, PodTemplate, Secret } from '../../src/index.js';
 
 const child = (name, metadata = {}) => manifest(ConfigMap, name, { metadata });
 const names = (it, kind = ConfigMap) =>
@@ -293,21 +293,6 @@ test.serial(
     );
   },
 );
-
-test.serial('a status field that the CRD would drop is refused by name', async (t) => {
-  const Typed = defineResource({
-    group: 'example.com',
-    version: 'v1',
-    kind: 'Typed',
-    status: z.object({ bucketId: z.string() }),
-  });
-  const it = await scene(t, { for: Typed, sync: (_, ctx) => ctx.setStatus({ bucketID: 'b-1' }) }, [Typed]);
-  it.put(Typed, 'a');
-  t.regex(
-    (await it.reaches('a', 'backoff')).message,
-    /status of Typed has no field "bucketID"; did you mean "bucketId"/,
-  );
-});
 
 test.serial('the id of an outside thing is stored though a later write of the run is overtaken', async (t) => {
   let made = 0;

@@ -1,9 +1,8 @@
 /** Builds the `ctx` that a controller sees, over the parts of a run. */
-import type { ZodObject } from 'zod';
 import type { Context, Messages, NewCondition, PatchOptions, ReadContext, Recipient, Wait } from '../../api/context.js';
 import { issuesOf } from '../../api/issues.js';
 import type { Kind } from '../../api/kind.js';
-import { keyCheck, suggestion } from '../../api/known-keys.js';
+import { keyCheck } from '../../api/known-keys.js';
 import { schemaFailure } from '../../api/parsed.js';
 import type { Condition } from '../../api/resource.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
@@ -51,16 +50,6 @@ const checkCondition = keyCheck<NewCondition & Pick<Condition, 'lastTransitionTi
   observedGeneration: true,
 });
 const checkWait = keyCheck<{ prune?: boolean }>({ prune: true });
-
-/** The API server would drop a field that the CRD lacks, and report success. */
-function checkFields({ kind, custom }: Kind, status: object | undefined): void {
-  if (!custom?.install) return;
-  const { shape, def } = custom.status as ZodObject;
-  const known = [...Object.keys(shape), 'conditions', 'observedGeneration'];
-  const unknown = def.catchall ? undefined : Object.keys(status ?? {}).find((key) => !known.includes(key));
-  if (unknown)
-    throw new TypeError(`the status of ${kind} has no field ${JSON.stringify(unknown)}; ${suggestion(unknown, known)}`);
-}
 
 interface Message {
   type: 'send' | 'ask';
@@ -172,7 +161,6 @@ export function runContext(parts: ContextParts): AnyContext {
     setStatus(status: object) {
       checkStatus('setStatus');
       if (blueprint.chart && status && 'chart' in status) throw new TypeError('ctx.setStatus cannot set `chart`');
-      checkFields(blueprint.for, status);
       findings.setStatus(status);
     },
     setCondition(condition) {
