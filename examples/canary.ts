@@ -2,8 +2,9 @@
  * Rolls out an image in steps, over two Deployments that one Service selects by the label `app`. Each step gives the
  * new image a share of the Pods and bakes. After the last, a person approves:
  *
- *     troupe send canary shop/storefront approve
+ *     troupe send canary shop/storefront approve --generation 2
  *
+ * Pods of one image go only once those of the other are available, so the Service never has fewer than `replicas`.
  * The state and the time left are stored on the object, so any replica goes on where another stopped.
  */
 import {
@@ -11,6 +12,7 @@ import {
   defineController,
   defineResource,
   Deployment,
+  forAnySpec,
   type Manifest,
   type ObjectOf,
   step,
@@ -36,7 +38,7 @@ export const Canary = defineResource({
 const declared = {
   for: Canary,
   owns: [Deployment],
-  events: { approve: z.object({ by: z.string().optional() }), abort: z.object({}), retry: z.object({}) },
+  events: { approve: z.object({ by: z.string().optional() }), abort: forAnySpec(z.object({})), retry: z.object({}) },
 };
 
 interface Rollout {
@@ -116,16 +118,26 @@ function deployment(
     metadata: { name: `${app}-${track}` },
     spec: {
       replicas,
+      strategy: { rollingUpdate: { maxUnavailable: 0 } },
       selector: { matchLabels: labels },
       template: { metadata: { labels }, spec: { containers: [{ name: 'app', image }] } },
     },
   };
 }
 
+function isObserved({ metadata, status }: ObjectOf<typeof Deployment>): boolean {
+  return status !== undefined && status.observedGeneration === metadata.generation;
+}
+
+/** The available Pods of any image, without those that a scale-down is about to remove. */
+function servingOf(found: ObjectOf<typeof Deployment> | undefined): number {
+  return Math.min(found?.status?.availableReplicas ?? 0, found?.spec?.replicas ?? 0);
+}
+
 /** A status counts old and new Pods together, so every old one is taken to be among the available. */
-function availableOf({ metadata, status }: ObjectOf<typeof Deployment>): number {
-  if (!status || status.observedGeneration !== metadata.generation) return 0;
-  const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = status;
+function availableOf(found: ObjectOf<typeof Deployment>): number {
+  if (!isObserved(found)) return 0;
+  const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = found.status!;
   return Math.max(0, availableReplicas - (replicas - updatedReplicas));
 }
 
@@ -140,8 +152,8 @@ export default defineController({
       const found = await ctx.get(Deployment, { name });
       const needed = Math.ceil(((found?.spec?.replicas ?? 1) * spec.minAvailablePercent) / 100);
       if (found && availableOf(found) >= needed) return;
-      const isCurrent = found?.status?.observedGeneration === found?.metadata.generation;
-      if (isCurrent && found?.status?.conditions?.some(({ reason }) => reason === 'ProgressDeadlineExceeded')) {
+      const conditions = found && isObserved(found) ? found.status?.conditions : [];
+      if (conditions?.some(({ reason }) => reason === 'ProgressDeadlineExceeded')) {
         throw new TerminalError(`Deployment ${name} makes no progress`, { reason: 'NoProgress' });
       }
       return ctx.wait('PodsStarting', `Deployment ${name} needs ${needed} available Pods`);
@@ -151,9 +163,15 @@ export default defineController({
     const { stable, next, step } = ctx.chart.context;
     const rolling = ctx.chart.matches('rolling');
     const share = rolling ? Math.ceil((replicas * (steps[step] ?? steps.at(-1)!)) / 100) : 0;
-    await ctx.apply(deployment(name, 'stable', stable, replicas - share));
-    // It is pruned once nothing names it. Until the stable Pods have the new image, it stays as it is.
-    if (rolling) await ctx.apply(deployment(name, 'next', next, share));
+    const trial = await ctx.get(Deployment, { name: `${name}-next` });
+    const serving = servingOf(trial);
+    const main = await ctx.apply(deployment(name, 'stable', stable, replicas - Math.min(share, serving)));
+    // After an abort or a step back, the Pods on trial stand in until the stable ones have returned.
+    const standIns = Math.min(serving, replicas - (isObserved(main) ? servingOf(main) : 0));
+    const tried = trial?.spec?.template.spec?.containers[0]?.image ?? next;
+    if (rolling) await ctx.apply(deployment(name, 'next', next, Math.max(share, standIns)));
     else if (ctx.chart.matches('promoting')) ctx.keep(Deployment, { name: `${name}-next` });
+    else if (standIns > 0) await ctx.apply(deployment(name, 'next', tried, standIns));
+    ctx.prune();
   },
 });

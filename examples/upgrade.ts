@@ -29,11 +29,11 @@ const chart = setup({
   },
   initial: 'running',
   states: {
-    // A version that is asked for during an upgrade waits until that upgrade is back here.
+    // An edit during an upgrade waits until that upgrade is back here. `sync` covers any edit but that of the version.
     running: {
       tags: 'ready',
       always: { guard: 'isBehind', target: 'backingUp' },
-      on: { 'spec.changed': { guard: 'isBehind', target: 'backingUp' } },
+      on: { 'spec.changed': {} },
     },
     backingUp: { entry: 'chooseTarget', invoke: { src: 'runJob', input: { task: 'backup' }, onDone: 'migrating' } },
     migrating: {

@@ -18,7 +18,7 @@ export type {
 } from './api/context.js';
 export { defineController } from './api/controller.js';
 export type { Controller, ControllerSpec, FromOptions, SetupContext, SyncResult } from './api/controller.js';
-export { type ChartDescription, chartTypes, type ChartView, step, type StoredChart } from './api/chart.js';
+export { type ChartDescription, chartTypes, type ChartView, forAnySpec, step, type StoredChart } from './api/chart.js';
 export type { NewCondition, PatchOperation, Token } from './api/context.js';
 export { legalName } from './api/names.js';
 export type { OwnMetrics } from './api/metrics.js';

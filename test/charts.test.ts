@@ -1,6 +1,7 @@
 /** Durable charts on real servers, mostly through the canary example. */
 import { execFile } from 'node:child_process';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import test from 'ava';
@@ -9,19 +10,28 @@ import { crashTest, eventually, startCluster } from 'kube-troupe/testing';
 import { createMachine } from 'xstate';
 import { Canary } from '../examples/canary.js';
 import { Review } from './fixtures/edited.js';
+import { Gate } from './fixtures/gated.js';
 import { axeFindings, chromiumPath, launchBrowser, serveReceiver } from './support/browser.js';
+import { builtRelease, hasRelease } from './support/release.js';
+import { sized } from './support/soak.js';
 import { statelyFaults } from './support/stately.js';
 import { startTroupe } from './support/troupe-command.js';
 
 const HOUR = 3_600_000;
 const CANARY = fileURLToPath(import.meta.resolve('../examples/canary.js'));
-const CONTROLLERS = [CANARY, 'test/fixtures/edited.js', '.cache/documented/release.js'];
+const CONTROLLERS = [CANARY, 'test/fixtures/edited.js', '.cache/documented/release.js', 'test/fixtures/gated.js'];
 const spec = { image: 'shop:1', steps: [20, 50], bakeSeconds: 3600, minAvailablePercent: 0 };
 let cluster;
 let replicas;
 
 const environment = () => ({ TROUPE_NATS: cluster.natsUrl, KUBECONFIG: cluster.kubeconfig });
 const troupe = (...args) => startTroupe(args, environment()).done;
+const execute = promisify(execFile);
+/** Runs a command that Troupe printed, as a person would paste it. */
+function pasted(command) {
+  const env = { ...process.env, ...environment() };
+  return execute('sh', ['-c', command.replace(/^troupe/, '"$0" dist/cli/main.js'), process.execPath], { env });
+}
 const startReplica = () => cluster.startReplica({ args: ['--shards', '4'] });
 
 test.before(async () => {
@@ -75,14 +85,17 @@ test.serial('a canary goes through its steps as Pods become available, and is pr
   await set({ image: 'shop:2' });
   await chart.waitFor('rolling.shifting');
   await waitsForPods();
-  t.deepEqual(await pods(), ['2 of shop:2', '8 of shop:1']);
+  t.deepEqual(await pods(), ['10 of shop:1', '2 of shop:2']);
   await report(namespace, 'web-next');
   await chart.waitFor('rolling.baking');
+  t.deepEqual(await pods(), ['2 of shop:2', '8 of shop:1']);
+  await report(namespace, 'web-stable');
   t.is((await chart.advance(HOUR / 2)).state, 'rolling.baking');
   t.is((await chart.advance(HOUR / 2)).state, 'rolling.shifting');
-  t.deepEqual(await pods(), ['5 of shop:1', '5 of shop:2']);
+  t.deepEqual(await pods(), ['5 of shop:2', '8 of shop:1']);
   await report(namespace, 'web-next');
   await chart.waitFor('rolling.baking');
+  t.deepEqual(await pods(), ['5 of shop:1', '5 of shop:2']);
   await t.throwsAsync(chart.send('approve'), { message: /the state rolling\.baking does not accept approve$/ });
   t.is((await chart.advance(HOUR)).state, 'rolling.awaitingApproval');
   t.is(await chart.send('approve', { by: 'ops' }), 'promoting');
@@ -127,7 +140,7 @@ test.serial('the commands show the chart, and send an event with its outcome', a
   const { stdout: described } = await troupe('describe', path);
   t.regex(described, /^ {2}Context: +\{.*"next":"shop:2"/m);
   t.regex(described, /^ {2}Timer: +bake, \d\dm \d+s left/m);
-  t.regex(described, RegExp(`^ {2}Accepts: +troupe send canary ${object} abort\n {2}AGE`, 'm'));
+  t.regex(described, RegExp(`^ {2}Accepts: +troupe send canary ${object} abort --generation 2\n {2}AGE`, 'm'));
   t.regex(described, /rolling\.shifting +spec\.changed\n.*rolling\.baking +done\.checkPods\n/);
   const { stdout: status } = await troupe('status');
   t.regex(status, /^canary +rolling\.baking +1$/m);
@@ -146,6 +159,8 @@ test.serial('the commands show the chart, and send an event with its outcome', a
     [['canary', object, 'aprove'], /"aprove" is not a declared event \(approve, abort, retry\)/],
     [['canary', object, 'approve', '--data', '{"by":1}'], /by: .*expected string/],
     [['canary', object, 'approve', '--data', '[]'], /Give a JSON object/],
+    [['canary', object, 'approve', '--data', '{"bye":"x"}'], /unknown field "bye"; did you mean "by"/],
+    [['canary', object, 'approve', '--generation', 'two'], /Give a whole number/],
     [['signoff', object, 'approve'], /no object .*\/web has a chart of the controller signoff/],
   ];
   for (const [args, message] of refusals) {
@@ -186,9 +201,7 @@ test.serial(
     t.is(stored.state, 'In review.Checks.Found,In review.Sign-off.Waiting');
     t.deepEqual(stored.context, { nothing: null, list: [null, { a: null }] });
     const { stdout } = await troupe('describe', `signoff/${metadata.namespace}/r`);
-    const command = /Accepts: +troupe (.*)/.exec(stdout)[1];
-    const env = { ...process.env, ...environment() };
-    const sent = await promisify(execFile)('sh', ['-c', `"$0" dist/cli/main.js ${command}`, process.execPath], { env });
+    const sent = await pasted(/Accepts: +(.*)/.exec(stdout)[1]);
     t.regex(sent.stdout, /took It's fine, and entered Closed/);
     await cluster.waitForState('signoff', metadata, 'ready');
 
@@ -225,6 +238,117 @@ test.serial("the manual's example runs as plain JavaScript, and a step's next en
   }
 });
 
+test.serial('the command that describe prints approves the spec that it showed, and no later one', async (t) => {
+  const { path, chart, set, stored } = await baking();
+  await chart.advance(2 * HOUR);
+  const commandOf = async (type) =>
+    RegExp(`Accepts: +(.* ${type} .*)`).exec((await troupe('describe', path)).stdout)[1];
+  const [approve, abort] = await Promise.all([commandOf('approve'), commandOf('abort')]);
+  await set({ image: 'shop:3' });
+  await chart.advance(2 * HOUR);
+  await t.throwsAsync(pasted(approve), { message: /it is for generation 2, and the object has generation 3/ });
+  await t.throwsAsync(chart.send('approve', {}, { generation: 2 }), { message: /is for generation 2/ });
+  await t.throwsAsync(chart.send('approve', {}, { generaton: 2 }), { message: /did you mean "generation"/ });
+  t.throws(() => cluster.chart(Canary, {}, { grup: 'a' }), { message: /did you mean "group"/ });
+  await t.throwsAsync(crashTest(cluster, { steps: [], compar: [] }), { message: /did you mean "compare"/ });
+  t.like(await stored(), { state: 'rolling.awaitingApproval', context: { stable: 'shop:1' } });
+  t.regex((await pasted(abort)).stdout, /took abort/);
+});
+
+test.serial('an aborted canary that is restored without its status gives no Pod the aborted image', async (t) => {
+  const { ref, chart, pods } = await baking();
+  await chart.send('abort');
+  await eventually(async () => (await pods()).join() === '10 of shop:1');
+  const { status, metadata, ...rest } = await cluster.get(Canary, ref);
+  const restore = async () => {
+    await cluster.delete(Canary, ref);
+    // This control plane may run no garbage collector.
+    await cluster.kubectl('-n', ref.namespace, 'delete', 'deployments', '--all');
+    const restored = await cluster.create({ ...rest, metadata: { ...ref, annotations: metadata.annotations } });
+    return cluster.waitForState('canary', restored.metadata, 'waiting', { reason: 'ChartStateLost' });
+  };
+  await restore();
+  t.regex((await troupe('send', 'canary', `${ref.namespace}/web`, 'retry')).stderr, /status\.chart is missing/);
+  t.deepEqual(await pods(), []);
+  await cluster.patch(Canary, ref, { status }, { subresource: 'status' });
+  await chart.waitFor('aborted');
+  await eventually(async () => (await pods()).join() === '10 of shop:1');
+
+  const { message } = await restore();
+  await cluster.kubectl(.../kubectl (.*)/.exec(message)[1].split(' '));
+  t.like(await chart.waitFor('promoted'), { context: { stable: 'shop:2' } });
+});
+
+async function gateIn(namespace, name = 'g', group?) {
+  const ref = { name, namespace };
+  await cluster.apply({ apiVersion: Gate.apiVersion, kind: 'Gate', metadata: ref, spec: { image: 'v1' } });
+  const chart = cluster.chart(Gate, ref, { group });
+  await chart.waitFor('soaking');
+  const get = () => cluster.get(Gate, ref);
+  return {
+    ref,
+    chart,
+    get,
+    stored: async () => (await get()).status.chart,
+    set: (changes) => cluster.patch(Gate, ref, { spec: changes }),
+    annotate: (id, text) =>
+      cluster.patch(Gate, ref, { metadata: { annotations: { [`event.troupe.dev/${id}`]: text } } }),
+    annotated: async () =>
+      Object.keys((await get()).metadata.annotations ?? {}).filter((key) => key.startsWith('event.')),
+  };
+}
+
+test.serial('an edit that no state has taken is said, and is taken by the first state that can', async (t) => {
+  const { ref, chart, set } = await gateIn(await cluster.namespace());
+  const path = `gate/${ref.namespace}/g`;
+  await chart.advance(HOUR);
+  await set({ image: 'v2' });
+  await cluster.waitForState('gate', ref, 'waiting', { reason: 'SpecNotTaken' });
+  const [described, waited] = await Promise.all([
+    troupe('describe', path),
+    troupe('wait', path, '--for', 'chart=inReview', '--timeout', '0'),
+  ]);
+  t.regex(described.stdout, /^ {2}Spec: +an edit waits for a state that accepts spec\.changed$/m);
+  t.regex(waited.stderr, /SpecNotTaken/);
+  t.is(await chart.send('approve'), 'released');
+  t.like(await chart.waitFor('soaking'), { context: { image: 'v2' } });
+  await chart.advance(25 * HOUR);
+  await set({ image: 'v3' });
+  await eventually(() => cluster.statuses(ref).some(({ message }) => /but the chart has ended/.test(message)));
+});
+
+test.serial('senders and editors who never pause starve neither events nor timers, through a restart', async (t) => {
+  const it = await gateIn(await cluster.namespace());
+  await it.chart.send('tick');
+  let [sent, edit, busy] = [0, 0, true];
+  t.teardown(() => (busy = false));
+  const repeat = async (step) => {
+    while (busy) await step();
+  };
+  const send = () => it.annotate(`${Date.now()}${String(++sent).padStart(6, '0')}-g1`, 'note');
+  const load = Promise.all([repeat(send), repeat(() => (sent > edit * 5 ? it.set({ edit: ++edit }) : send()))]);
+  const goesOn = async () => {
+    const { notes, ticks } = (await it.stored()).context;
+    const goal = Math.max(sent, notes + sized(50, 2000));
+    await eventually(async () => {
+      const { context } = await it.stored();
+      return context.notes >= goal && context.ticks >= ticks + 2;
+    });
+  };
+  await goesOn();
+  const { replica } = cluster.statuses({ ...it.ref, controller: 'gate' }).at(-1);
+  const holder = replicas.findIndex(({ member }) => member === replica);
+  await replicas[holder].stop();
+  await goesOn();
+  busy = false;
+  await load;
+  replicas[holder] = await startReplica();
+  await eventually(async () => !(await it.annotated()).length);
+  t.like((await it.stored()).context, { notes: sent, nothing: [null] });
+  t.notRegex(await cluster.kubectl('-n', it.ref.namespace, 'events'), /Warning/);
+  await cluster.delete(Gate, it.ref);
+});
+
 test.serial('bad annotations, an edited status and 1,000 events cost only their objects', async (t) => {
   const [edited, flooded, other] = await Promise.all([baking(), baking(), baking()]);
   await cluster.patch(Canary, edited.ref, { status: { chart: { state: 'promoted' } } }, { subresource: 'status' });
@@ -235,7 +359,7 @@ test.serial('bad annotations, an edited status and 1,000 events cost only their 
   t.is(await other.chart.send('abort'), 'aborted');
   const { message } = await cluster.waitForState('canary', edited.ref, 'waiting', { reason: 'InvalidChart' });
   t.regex(message, /its state is promoted, and its value names rolling\.baking/);
-  await eventually(async () => !(await cluster.get(Canary, flooded.ref)).metadata.annotations);
+  await eventually(async () => (await flooded.stored()).left?.length === 1000);
   const events = await cluster.kubectl('-n', flooded.ref.namespace, 'events');
   for (const reason of ['EventMalformed', 'EventNotAccepted', 'EventUnknown']) t.regex(events, RegExp(reason));
   t.regex(events, /990 more events were dropped, from 10 to 999/);
@@ -293,7 +417,7 @@ browserTest('the dashboard and the Stately inspector show a resting chart, and f
   await eventually(() => cluster.statuses({ ...ref, state: 'waiting' }).some(({ epoch }) => epoch > status.epoch));
   t.deepEqual((await stored()).timers, timers);
   await chart.advance(2 * HOUR);
-  await section.getByText(`troupe send canary ${ref.namespace}/web approve`).waitFor();
+  await section.getByText(`troupe send canary ${ref.namespace}/web approve --generation 2`).waitFor();
   t.deepEqual(await lit(), ['rolling', 'awaitingApproval']);
   await eventually(async () => (await received()).at(-1).snapshot?.value.rolling === 'awaitingApproval');
   t.notRegex(JSON.stringify(await received()), /shop:2/);
@@ -334,5 +458,54 @@ test.serial(
       'patch deployments',
     ]);
     t.log(`${crashes.length} crashes`);
+  },
+);
+
+const releaseTest = hasRelease ? test.serial : test.serial.skip;
+releaseTest(
+  "the last release and this code go on with each other's charts and events, under the old CRD",
+  async (t) => {
+    await Promise.all(replicas.map((replica) => replica.stop()));
+    const { cli, folder } = await builtRelease();
+    const controllers = join(folder, 'gated.js');
+    copyFileSync('test/fixtures/gated.js', controllers);
+    const [group, namespace] = ['mixed', await cluster.namespace()];
+    const released = (...args) =>
+      execute(process.execPath, [cli, ...args], { env: { ...process.env, ...environment() } });
+    await cluster.install({ controllers: 'test/fixtures/gated.js', group });
+    await cluster.apply((await released('manifests', '--controllers', controllers, '--group', group)).stdout);
+    const start = (more = {}) =>
+      cluster.startReplica({ group, args: ['--shards', '1', '--watch-namespaces', namespace], ...more });
+    const releasedSend = (...args) => released('send', 'gate', `${namespace}/g`, ...args);
+
+    const first = await start({ cli, controllers });
+    const it = await gateIn(namespace, 'g', group);
+    t.is(await it.chart.send('note'), 'soaking');
+    const { timers } = await it.stored();
+    const present = await start();
+    await cluster.patch(Gate, it.ref, { metadata: { annotations: { 'troupe.dev/paused': 'true' } } });
+    await releasedSend('note', '--timeout', '0');
+    await first.stop();
+    await cluster.patch(Gate, it.ref, { metadata: { annotations: { 'troupe.dev/paused': null } } });
+    await eventually(async () => !(await it.annotated()).length);
+    t.like(await it.stored(), { format: 1, timers, context: { notes: 2, nothing: [null] } });
+    t.is((await it.get()).metadata.annotations['troupe.dev/chart-begun'], `${namespace}/g`);
+    await t.throwsAsync(releasedSend('approve'), { message: /soaking does not accept approve/ });
+
+    // The old code must neither take the early approval that stays in place, nor lose the edit that is pending.
+    await it.annotate('ticket', 'approve');
+    await eventually(async () => (await it.stored()).left);
+    await it.set({ image: 'v2' });
+    await it.chart.advance(HOUR);
+    const second = await start({ cli, controllers });
+    await present.stop();
+    await eventually(async () => !(await it.annotated()).length);
+    t.is((await it.stored()).state, 'inReview');
+    t.is(await it.chart.send('approve'), 'released');
+
+    const last = await start();
+    await second.stop();
+    t.like(await it.chart.waitFor('soaking'), { context: { image: 'v2', notes: 2 } });
+    await last.stop();
   },
 );

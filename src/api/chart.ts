@@ -1,4 +1,4 @@
-/** The types of durable charts, and the two helpers that carry them into XState's `setup`. */
+/** The types of durable charts, and the helpers that declare one. */
 import {
   type AnyStateMachine,
   type ContextFrom,
@@ -13,6 +13,7 @@ import {
 } from 'xstate';
 import type { output, ZodType } from 'zod';
 import type { Wait } from './context.js';
+import { UsageError } from './errors.js';
 import type { Kind, ObjectOf } from './kind.js';
 
 /** Where a chart is, as `sync`, `finalize` and the steps see it. */
@@ -49,6 +50,10 @@ export interface ChartDescription {
   state: string;
   value: StateValue;
   context: Record<string, unknown>;
+  /** Of the spec that the chart has heard of. An event that answers this description should be sent for it. */
+  generation?: number;
+  /** Whether `spec.changed` waits for a state that takes it. */
+  specPending?: boolean;
   /** Soonest first. A delayed `raise` has no `state`. */
   timers: { name: string; state?: string | undefined; deadline: string }[];
   /** Those that have not ended. */
@@ -104,6 +109,12 @@ export function chartTypes<
 /** For XState's `setup({ actors })`: it stands for one of `steps`, and types that step's input and output. */
 export function step<Input = undefined, Output = void>(): PromiseActorLogic<Output, Input> {
   return fromPromise(() => Promise.reject(new Error("a step runs only in a controller's `chart`")));
+}
+
+/** For `events`: the event holds whatever the spec is, as an abort does. Any other is for one generation of the spec. */
+export function forAnySpec<Schema extends ZodType>(schema: Schema): Schema {
+  if (typeof schema?.meta !== 'function') throw new UsageError('forAnySpec takes a schema, such as z.object({})');
+  return schema.meta({ forAnySpec: true });
 }
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- XState's parameters are invariant, so only `any` fits all. */

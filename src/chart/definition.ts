@@ -4,7 +4,7 @@ import type { ZodType } from 'zod';
 import type { StoredChart } from '../api/chart.js';
 import { UsageError } from '../api/errors.js';
 import { allNodes, pathOf } from './states.js';
-import { missingActions, refusals } from './refusals.js';
+import { refusals } from './refusals.js';
 
 export interface Invocation {
   name: string;
@@ -41,8 +41,6 @@ export interface Chart {
   afters: readonly After[];
   events: Readonly<Record<string, ZodType>>;
   migrate: ChartSource['migrate'];
-  /** Actions that the chart names and nothing implements. As in XState, they do nothing. */
-  missingActions: readonly string[];
 }
 
 const inert = fromCallback(() => undefined);
@@ -77,6 +75,5 @@ export function compileChart({ name, chart: source, steps = {}, events = {}, mig
     afters: nodes.flatMap(aftersOf),
     events,
     migrate,
-    missingActions: missingActions(source),
   };
 }

@@ -4,9 +4,10 @@ import type { KubeObject } from '../api/types.js';
 import { definitionOf } from '../machines/definition.js';
 import { acceptedIn } from './accepted.js';
 import type { Chart } from './definition.js';
-import { sentTo } from './events.js';
+import { waitingEvents } from './receipts.js';
 import { isKnown } from './revive.js';
-import { isPending, storedOf } from './stored.js';
+import { isSpecPending } from './spec.js';
+import { isPending, KEPT_TRANSITIONS, storedOf } from './stored.js';
 
 export function describeChart(chart: Chart, object: KubeObject | undefined): ChartDescription | undefined {
   const stored = storedOf(object);
@@ -16,14 +17,16 @@ export function describeChart(chart: Chart, object: KubeObject | undefined): Cha
     state,
     value,
     context,
+    generation: stored.generation,
+    specPending: isSpecPending(stored),
     timers: timers
       .filter(isPending)
       .map(({ name, state, event, deadline }) => ({ name: name || (event?.type ?? ''), state, deadline }))
       .sort((a, b) => Date.parse(a.deadline) - Date.parse(b.deadline)),
     steps: steps.filter(isPending).map(({ name, state, key }) => ({ name, state, key })),
     accepts: isKnown(chart, stored) ? acceptedIn(chart, value) : [],
-    queued: sentTo(object!).length,
-    transitions,
+    queued: waitingEvents(stored, object!).length,
+    transitions: transitions.slice(-KEPT_TRANSITIONS),
     definition: definitionOf(chart.source),
   };
 }

@@ -1,14 +1,16 @@
 /** From one stored state to the next. Nothing here waits, writes or runs an action. */
-import type { AnyEventObject } from 'xstate';
+import { isDeepStrictEqual } from 'node:util';
+import type { AnyEventObject, AnyTransitionDefinition } from 'xstate';
 import type { Chart } from './definition.js';
 import { ChartFault } from './fault.js';
 import { type Action, guarded, type Macrostep, macrostep } from './macrostep.js';
 import { armed, deadlineOf, type DueStep, type DueTimer, isSameEntry, type Moment, started } from './pending.js';
 import { LIVE_ACTIONS, SPEC_CHANGED } from './refusals.js';
 import { compact, initialContext, positionOf, snapshotOf } from './snapshot.js';
+import { withSpecPending } from './spec.js';
 import { activePaths } from './states.js';
 import { storable } from './storable.js';
-import { FORMAT, KEPT_EVENTS, KEPT_TRANSITIONS, type Stored, type StoredStep, type StoredTimer } from './stored.js';
+import { FORMAT, type Stored, type StoredStep, type StoredTimer } from './stored.js';
 
 export interface Transition {
   stored: Stored;
@@ -24,6 +26,21 @@ interface Pending {
 interface Cause {
   event: string;
   id?: string;
+}
+
+/** A third of what etcd stores for one object. */
+const TIMERS_LIMIT = 512 * 1024;
+
+/** Timers that are stored already can always fire, and be cancelled. */
+function refuseTooMany(timers: StoredTimer[], before: StoredTimer[] = []): void {
+  const sizeOf = (all: StoredTimer[]): number => Buffer.byteLength(JSON.stringify(all.filter(({ event }) => event)));
+  if (!timers.some(({ event }) => event) || sizeOf(timers) <= Math.max(TIMERS_LIMIT, sizeOf(before))) return;
+  const last = timers.findLast(({ event }) => event)!.event!.type;
+  throw new ChartFault(
+    'InvalidContext',
+    `the chart has too many timers: ${timers.length} would take ${sizeOf(timers)} bytes, and at most ${TIMERS_LIMIT} ` +
+      `are stored. The last is a delayed raise of ${last}: give it an id, and cancel the one that it replaces`,
+  );
 }
 
 function unstorable(what: string): ChartFault {
@@ -62,6 +79,7 @@ function pendingAfter(chart: Chart, before: Partial<Pending>, { snapshot, action
   }
   if (snapshot.status === 'done') return { timers: [], steps: [] };
   const lives = ({ state = '' }: { state?: string }): boolean => active.has(state);
+  refuseTooMany(timers, before.timers);
   return { timers: timers.filter(lives), steps: steps.filter(lives) };
 }
 
@@ -81,8 +99,7 @@ function transitionOf(chart: Chart, before: Before, step: Macrostep, cause: Caus
     ...position,
     ...pendingAfter(chart, known, step, at),
     history: { ...known.history, ...position.history },
-    revision: before.revision + 1,
-    transitions: [...(known.transitions ?? []), entry].slice(-KEPT_TRANSITIONS),
+    transitions: [...(known.transitions ?? []), entry],
   });
   return { stored, actions: step.actions.filter(isEffect) };
 }
@@ -106,9 +123,23 @@ function take(chart: Chart, before: Stored, event: AnyEventObject, cause: Cause,
   });
 }
 
-function accepts(chart: Chart, stored: Stored, event: AnyEventObject, { object }: Moment): boolean {
+/** The transitions that XState picks for the event, also those that do nothing. */
+function selected(chart: Chart, stored: Stored, event: AnyEventObject, { object }: Moment): AnyTransitionDefinition[] {
   const snapshot = snapshotOf(chart, stored, object);
-  return snapshot.status === 'active' && guarded(() => snapshot.can(event));
+  return snapshot.status === 'active' ? guarded(() => chart.machine.getTransitionData(snapshot, event)) : [];
+}
+
+function acts({ target, actions }: AnyTransitionDefinition): boolean {
+  return target !== undefined || actions.length > 0;
+}
+
+/** It hears of everything, as one that logs does, so it says nothing about an edit or an error. */
+function isCatchAll({ eventType }: AnyTransitionDefinition): boolean {
+  return eventType === '*' || eventType === 'xstate.*';
+}
+
+function hasMoved(before: Stored, after: Stored): boolean {
+  return before.state !== after.state || !isDeepStrictEqual(before.context, after.context);
 }
 
 /** Nothing, if the present state does not accept the event. */
@@ -119,16 +150,45 @@ export function takeEvent(
   id: string,
   at: Moment,
 ): Transition | undefined {
-  if (!accepts(chart, stored, event, at)) return undefined;
-  const events = [...(stored.events ?? []), id].slice(-KEPT_EVENTS);
-  return take(chart, { ...stored, events }, event, { event: event.type, id }, at);
+  if (!selected(chart, stored, event, at).some(acts)) return undefined;
+  return take(chart, stored, event, { event: event.type, id }, at);
 }
 
-/** Nothing, if the present state does not accept `spec.changed`. */
-export function takeGeneration(chart: Chart, stored: Stored, at: Moment): Transition | undefined {
-  const event = { type: SPEC_CHANGED };
-  if (!accepts(chart, stored, event, at)) return undefined;
-  return take(chart, { ...stored, generation: at.object.metadata.generation ?? 0 }, event, { event: SPEC_CHANGED }, at);
+/** Nothing, unless a guard of an `always` has come true since the last event, because the object has changed. */
+export function takeAlways(chart: Chart, stored: Stored, at: Moment): Transition | undefined {
+  if (![...activePaths(stored.value)].some((path) => chart.nodes.get(path)?.always?.length)) return undefined;
+  if (hasEnded(chart, stored)) return undefined;
+  // For this event XState selects no handler, and goes straight to the eventless transitions.
+  const transition = take(chart, stored, { type: 'xstate.init' }, { event: 'always' }, at)!;
+  return hasMoved(stored, transition.stored) ? transition : undefined;
+}
+
+const SPEC_EVENT = { type: SPEC_CHANGED };
+
+function takesSpec(transition: AnyTransitionDefinition): boolean {
+  return !isCatchAll(transition) || transition.target !== undefined;
+}
+
+/** Nothing, if the present state does not take `spec.changed`. A transition that does nothing takes it too. */
+export function takePendingSpec(chart: Chart, before: Stored, at: Moment): Transition | undefined {
+  const transitions = selected(chart, before, SPEC_EVENT, at);
+  if (!transitions.some(takesSpec)) return undefined;
+  const { owed: _, ...stored } = before;
+  const transition = take(chart, stored, SPEC_EVENT, { event: SPEC_CHANGED }, at)!;
+  return transitions.some(acts) || hasMoved(stored, transition.stored) ? transition : { stored, actions: [] };
+}
+
+/** Raises `spec.changed` for a new spec. It stays pending, unless a state takes it or the edit moves the chart. */
+export function hearSpec(chart: Chart, before: Stored, at: Moment): Transition {
+  const taken = takePendingSpec(chart, before, at);
+  if (taken) return taken;
+  const { owed: _, ...stored } = before;
+  const pending = withSpecPending(stored, at.now);
+  if (hasEnded(chart, stored)) return { stored: pending, actions: [] };
+  const heard = take(chart, stored, SPEC_EVENT, { event: SPEC_CHANGED }, at)!;
+  const overheard = selected(chart, stored, SPEC_EVENT, at).some(acts);
+  if (overheard ? heard.stored.state !== stored.state : hasMoved(stored, heard.stored)) return heard;
+  return overheard ? { ...heard, stored: withSpecPending(heard.stored, at.now) } : { stored: pending, actions: [] };
 }
 
 export function takeTimer(chart: Chart, stored: Stored, { timer, event }: DueTimer, at: Moment): Transition {
@@ -139,7 +199,7 @@ export function takeTimer(chart: Chart, stored: Stored, { timer, event }: DueTim
 
 export type StepOutcome = { output: unknown } | { error: unknown };
 
-/** Nothing, if the step failed and has no `onError`. */
+/** Nothing, if the step failed and has no `onError`. A wildcard stands for one only if it leaves the step's state. */
 export function takeOutcome(
   chart: Chart,
   stored: Stored,
@@ -151,7 +211,13 @@ export function takeOutcome(
   const steps = stored.steps!.map((other) => (other.key === step.key ? { ...finished, done: true } : other));
   const end = 'error' in outcome ? 'error' : 'done';
   const event = { type: `xstate.${end}.actor.${id}`, actorId: id, ...outcome };
-  return take(chart, { ...stored, steps }, event, { event: `${end}.${step.name}` }, at);
+  const transition = take(chart, { ...stored, steps }, event, { event: `${end}.${step.name}` }, at);
+  const stays = transition?.stored.steps?.some(({ key, done }) => key === step.key && done);
+  return end === 'error' && stays && selected(chart, stored, event, at).every(isCatchAll) ? undefined : transition;
+}
+
+export function hasEnded(chart: Chart, { value }: Stored): boolean {
+  return chart.machine.resolveState({ value, context: {} }).status === 'done';
 }
 
 export type Standing = 'failed' | 'ready' | 'moving';

@@ -1,6 +1,7 @@
 import { TerminalError } from '../api/errors.js';
 
-export type FaultReason = 'UnknownState' | 'InvalidChart' | 'InvalidContext' | 'ChartError' | 'TwoContents';
+export type FaultReason =
+  'UnknownState' | 'InvalidChart' | 'InvalidContext' | 'ChartError' | 'ChartStateLost' | 'TwoContents';
 
 /** What is wrong with a chart or with its stored state. It stalls the object, and no `onError` hears of it. */
 export class ChartFault extends TerminalError {

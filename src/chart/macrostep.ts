@@ -24,8 +24,30 @@ export function guarded<T>(work: () => T): T {
   }
 }
 
+/** What to use in place of each method of `self`. */
+export const SELF_METHODS: Readonly<Record<string, string>> = {
+  send: 'raise',
+  getSnapshot: 'the context, or the guard stateIn',
+  getPersistedSnapshot: 'the context',
+  subscribe: 'sync',
+  on: 'sync',
+  start: 'a transition',
+  stop: 'a final state',
+};
+
+export function selfFault(method: string): string {
+  return `self.${method}, which needs a live actor: use ${SELF_METHODS[method]} instead`;
+}
+
+const refusing = Object.keys(SELF_METHODS).map((method) => {
+  const refuse = (): never => {
+    throw new ChartFault('ChartError', `the chart used ${selfFault(method)}`);
+  };
+  return [method, refuse] as const;
+});
+
 export function macrostep(step: (scope: AnyActorScope) => AnyMachineSnapshot): Macrostep {
-  const self = createActor(nothing);
+  const self = Object.assign(createActor(nothing), Object.fromEntries(refusing));
   const actions: Action[] = [];
   let microsteps = 0;
   self.system.inspect((seen) => {

@@ -1,6 +1,8 @@
 /** What a durable chart cannot have, found before it runs. */
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import { nameOf } from '../machines/definition.js';
+import { SELF_METHODS, selfFault } from './macrostep.js';
+import { misspeltKeys } from './misspelt.js';
 import { allNodes, pathOf } from './states.js';
 
 export const SPEC_CHANGED = 'spec.changed';
@@ -30,23 +32,32 @@ function isName(value: unknown): boolean {
   return typeof value !== 'function';
 }
 
-const TAKES_SPAWN = /^[\w\s]*\(\s*\{(?:[^{}]|\{[^{}]*\})*?\bspawn\b/;
-
-/** `assign` hands `spawn` to a function, so only that function's parameters show it before it runs. */
-function takesSpawn(action: unknown): boolean {
-  const { assignment } = action as { assignment?: unknown };
-  const makers = typeof assignment === 'function' ? [assignment] : Object.values(assignment ?? {});
-  return makers.some((maker) => typeof maker === 'function' && TAKES_SPAWN.test(String(maker)));
+/** Whether the function's first parameter is taken apart, and has this key. */
+function takes(source: string, key: string): boolean {
+  return RegExp(String.raw`^[\w\s]*\(\s*\{(?:[^{}]|\{[^{}]*\})*?\b${key}\b`).test(source);
 }
 
-function actionFaults(machine: AnyStateMachine, node: AnyStateNode): string[] {
+/** `spawn` and `self` are handed to a function, so only that function's source shows them before it runs. */
+function liveUseIn(action: object): string | undefined {
+  const { assignment, type = '' } = action as { assignment?: unknown; type?: string };
+  const makers = typeof assignment === 'function' ? [assignment] : Object.values(assignment ?? {});
+  const sources = [action, ...makers].filter((maker) => typeof maker === 'function').map(String);
+  const live = assignment && sources.some((source) => takes(source, 'spawn')) ? 'spawn' : LIVE_ACTIONS[type];
+  if (live) return `${live}, which needs a live actor and cannot be stored`;
+  const withSelf = sources.filter((source) => takes(source, 'self'));
+  const method = Object.keys(SELF_METHODS).find((name) => withSelf.some((it) => it.includes(`self.${name}(`)));
+  return method && selfFault(method);
+}
+
+function actionFaults({ implementations: { actions } }: AnyStateMachine, node: AnyStateNode): string[] {
+  const place = placeOf(pathOf(node));
   return actionsOf(node).flatMap((written) => {
-    const action: unknown = isName(written) ? machine.implementations.actions[nameOf(written)] : written;
-    if (typeof action !== 'function') return [];
-    const live = takesSpawn(action) ? 'spawn' : LIVE_ACTIONS[(action as { type?: string }).type ?? ''];
+    const name = isName(written) ? nameOf(written) : undefined;
+    const action: unknown = name === undefined ? written : Object.hasOwn(actions, name) && actions[name];
+    if (typeof action !== 'function') return [`${place} uses the action ${name}, which the chart does not implement`];
+    const live = liveUseIn(action);
     if (!live) return [];
-    const named = isName(written) ? ` in the action ${nameOf(written)}` : '';
-    return [`${placeOf(pathOf(node))} uses ${live}${named}, which needs a live actor and cannot be stored`];
+    return [name === undefined ? `${place} uses ${live}` : `the action ${name} of ${place} uses ${live}`];
   });
 }
 
@@ -72,6 +83,7 @@ function nodeFaults(machine: AnyStateMachine, node: AnyStateNode, steps: object)
     .map(({ delay }) => delay)
     .filter((delay) => typeof delay === 'string' && !Object.hasOwn(delays, delay));
   return [
+    ...misspeltKeys(node, place),
     ...invoked,
     ...actionFaults(machine, node),
     ...unknownGuards.map((name) => `${place} uses the guard ${name}, which the chart does not implement`),
@@ -97,9 +109,4 @@ export function refusals(machine: AnyStateMachine, steps: object, events: object
   return [
     ...new Set([...declarationFaults(steps, events), ...nodes.flatMap((node) => nodeFaults(machine, node, steps))]),
   ];
-}
-
-export function missingActions(machine: AnyStateMachine): string[] {
-  const names = allNodes(machine.root).flatMap(actionsOf).filter(isName).map(nameOf);
-  return [...new Set(names)].filter((name) => !Object.hasOwn(machine.implementations.actions, name));
 }

@@ -4,15 +4,19 @@ import type { AnyMachineSnapshot, StateValue } from 'xstate';
 import type { StoredChart } from '../api/chart.js';
 import { messageOf } from '../api/errors.js';
 import { issuesOf } from '../api/issues.js';
+import { keyCheck } from '../api/known-keys.js';
 import type { Chart } from './definition.js';
 import { ChartFault } from './fault.js';
 import { guarded } from './macrostep.js';
 import { armed, isSameEntry, type Moment, started } from './pending.js';
 import { compact, contextOf, initialContext, memoryOf } from './snapshot.js';
+import { isSpecPending } from './spec.js';
 import { activePaths, textOf, valueOf } from './states.js';
-import { FORMAT, KEPT_TRANSITIONS, type Stored, storedSchema } from './stored.js';
+import { FORMAT, type Stored, storedSchema } from './stored.js';
 
-const REMEDY = 'correct it, or remove it to start the chart again';
+const REMEDY = 'correct it, or remove it and then restart the chart';
+
+const checkAnswer = keyCheck<StoredChart>({ state: true, value: true, context: true, version: true });
 
 function parse(chart: Chart, raw: unknown): Stored {
   const { format } = raw as Partial<Stored>;
@@ -82,9 +86,21 @@ function ask(chart: Chart, stored: Stored): Partial<StoredChart> | undefined {
   }
 }
 
+/** An answer may repeat whatever it was given. */
+function refuseUnknownKeys(answer: object, stored: Stored): void {
+  const added = Object.entries(answer).filter(([key]) => !Object.hasOwn(stored, key));
+  try {
+    if (answer instanceof Promise) throw new Error('migrate must not be async');
+    checkAnswer(typeof answer === 'object' ? Object.fromEntries(added) : answer, 'the result of migrate');
+  } catch (error) {
+    throw new ChartFault('UnknownState', messageOf(error));
+  }
+}
+
 function migrated(chart: Chart, stored: Stored, now: number): Stored {
   const answer = ask(chart, stored);
   if (!answer) return stored;
+  refuseUnknownKeys(answer, stored);
   const { state = stored.state, value = stored.value, context = stored.context } = answer;
   const wanted = state === stored.state ? value : valueOfText(chart, String(state));
   const snapshot = resolve(chart, wanted);
@@ -105,7 +121,7 @@ function migrated(chart: Chart, stored: Stored, now: number): Stored {
     context,
     timers: carried(stored.timers, chart.afters, active),
     steps: carried(stored.steps, chart.invocations, active),
-    transitions: [...(stored.transitions ?? []), ...moved].slice(-KEPT_TRANSITIONS),
+    transitions: [...(stored.transitions ?? []), ...moved],
   };
 }
 
@@ -128,7 +144,7 @@ function completed(chart: Chart, stored: Stored, { object, now }: Moment): Store
     if (steps.some((step) => isSameEntry(step, invocation))) continue;
     steps.push(started(invocation, evaluate(invocation.input), object));
   }
-  return { ...stored, ...memoryOf(context), timers, steps };
+  return { ...stored, ...memoryOf(context), timers, steps, owed: isSpecPending(stored) ? stored.owed : undefined };
 }
 
 /** The initial context was made from the object as it was. Today's may not suit that function, and need not. */
@@ -160,5 +176,5 @@ export function revive(chart: Chart, raw: unknown, at: Moment): Revived {
   if (age < 0) return { stored: found, changed: false };
   const stored = compact({ ...guarded(() => completed(chart, mapped, at)), version: chart.source.version });
   if (isDeepStrictEqual(stored, compact(found))) return { stored: found, changed: false };
-  return { stored: { ...stored, revision: found.revision + 1 }, changed: true };
+  return { stored, changed: true };
 }

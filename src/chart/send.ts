@@ -5,8 +5,8 @@ import type { Kind } from '../api/kind.js';
 import type { KubeObject } from '../api/types.js';
 import { type KubeClient, MERGE_PATCH } from '../kube/client.js';
 import { objectPath } from '../kube/paths.js';
-import { droppedNote, EVENT_PREFIX, sentTo } from './events.js';
-import { storedOf } from './stored.js';
+import { compareSent, droppedNote, EVENT_PREFIX, sentAs, sentTo, stampedId } from './events.js';
+import { KEPT_EVENTS, storedOf } from './stored.js';
 
 type Client = Pick<KubeClient, 'request' | 'get'>;
 
@@ -14,23 +14,27 @@ export type Outcome = { id: string } & (
   { outcome: 'taken'; state: string } | { outcome: 'dropped'; why: string } | { outcome: 'queued' }
 );
 
-/** The time, so that events keep their order, but after any that wait, whatever their senders' clocks said. */
-export function nextId(object: KubeObject): string {
-  const waiting = sentTo(object).flatMap(({ id }) => (/^\d{1,40}$/.test(id) ? [BigInt(id)] : []));
-  const latest = waiting.reduce((a, b) => (a > b ? a : b), BigInt(Date.now()) * 1_000_000n);
-  return String(latest + BigInt(randomInt(1, 1_000_000)));
+export interface Sending {
+  type: string;
+  fields?: object | undefined;
+  /** Default: the object's. */
+  generation?: number | undefined;
+  /** Default: now. */
+  time?: number;
+}
+
+/** Its id has the time, so that events keep their order, but follows any that wait, whatever their senders' clocks said. */
+export function annotationFor(object: KubeObject, sending: Sending): { id: string; annotations: object } {
+  const { type, fields, generation = object.metadata.generation ?? 0, time = Date.now() } = sending;
+  const last = sentTo(object).findLast(({ stamp }) => stamp)?.rank ?? 0n;
+  const now = BigInt(Math.floor(time)) * 1_000_000n;
+  const id = stampedId((last > now ? last : now) + BigInt(randomInt(1, 1_000_000)), generation);
+  return { id, annotations: { [EVENT_PREFIX + id]: JSON.stringify({ type, ...fields }) } };
 }
 
 /** Gives the event's id. */
-export async function sendEvent(
-  client: Client,
-  kind: Kind,
-  object: KubeObject,
-  type: string,
-  fields = {},
-): Promise<string> {
-  const id = nextId(object);
-  const annotations = { [EVENT_PREFIX + id]: JSON.stringify({ type, ...fields }) };
+export async function sendEvent(client: Client, kind: Kind, object: KubeObject, sending: Sending): Promise<string> {
+  const { id, annotations } = annotationFor(object, sending);
   const body = { metadata: { uid: object.metadata.uid, annotations } };
   const path = objectPath(kind, object.metadata);
   await client.request({
@@ -43,27 +47,37 @@ export async function sendEvent(
   return id;
 }
 
-async function whyDropped(client: Client, { metadata }: KubeObject, id: string): Promise<string> {
+/** `null` if the sender may not look. */
+async function warningOf(client: Client, { metadata }: KubeObject, id: string): Promise<string | undefined | null> {
   const path = `/apis/events.k8s.io/v1/namespaces/${metadata.namespace ?? 'default'}/events`;
   try {
     const query = { fieldSelector: `regarding.uid=${metadata.uid}` };
     const { items } = await client.request<{ items: { note?: string }[] }>({ path, query });
     const start = droppedNote(id, '');
-    const note = items.find((event) => event.note?.startsWith(start))?.note;
-    return note?.slice(start.length) ?? 'its annotation was removed, and no Event of the object says why';
+    return items.find((event) => event.note?.startsWith(start))?.note?.slice(start.length);
   } catch (error) {
     if (!hasCode(error, 403)) throw error;
-    return "the reason is in the object's Events, which you may not list";
+    return null;
   }
+}
+
+/** Whether a list of ids is full and has moved past this one, which it may therefore have held. */
+function hasPassed(ids: string[] = [], id: string): boolean {
+  return ids.length >= KEPT_EVENTS && ids.some((other) => compareSent(sentAs(other), sentAs(id)) > 0);
 }
 
 export async function outcomeOf(client: Client, kind: Kind, { metadata }: KubeObject, id: string): Promise<Outcome> {
   const object = await client.get(kind, metadata);
   if (object?.metadata.uid !== metadata.uid) return { id, outcome: 'dropped', why: 'the object is gone' };
-  const stored = storedOf(object);
-  if (stored?.events?.includes(id)) {
-    return { id, outcome: 'taken', state: (stored.transitions?.find((entry) => entry.id === id) ?? stored).state };
-  }
-  if (sentTo(object).some((sent) => sent.id === id)) return { id, outcome: 'queued' };
-  return { id, outcome: 'dropped', why: await whyDropped(client, object, id) };
+  const { events, dropped, transitions, state = '' } = storedOf(object) ?? {};
+  const taken: Outcome = { id, outcome: 'taken', state: transitions?.find((it) => it.id === id)?.state ?? state };
+  if (events?.includes(id)) return taken;
+  const isDropped = dropped?.includes(id);
+  if (!isDropped && sentTo(object).some((sent) => sent.id === id)) return { id, outcome: 'queued' };
+  const warning = await warningOf(client, object, id);
+  if (warning) return { id, outcome: 'dropped', why: warning };
+  // A busy chart can take an event and forget its id between two looks.
+  if (!isDropped && hasPassed(events, id) && !hasPassed(dropped, id)) return taken;
+  const unseen = "the reason is in the object's Events, which you may not list";
+  return { id, outcome: 'dropped', why: warning === null ? unseen : 'no Event of the object says why' };
 }

@@ -35,6 +35,7 @@ function inOrder(value: StateValue, node: AnyStateNode, nodes: readonly AnyState
   return Object.fromEntries(children.map((child) => [child.key, inOrder(value[child.key]!, child, nodes)]));
 }
 
+/** XState has no public way to give the order of its active states, so package.json pins the version. */
 export function snapshotOf(chart: Chart, stored: Stored, object: KubeObject): AnyMachineSnapshot {
   const snapshot = chart.machine.resolveState({
     value: stored.value,
@@ -64,7 +65,19 @@ export function positionOf(
   };
 }
 
-const OPTIONAL = ['version', 'order', 'unset', 'history', 'timers', 'steps', 'events', 'transitions'];
+const OPTIONAL = [
+  'version',
+  'order',
+  'unset',
+  'history',
+  'timers',
+  'steps',
+  'owed',
+  'events',
+  'dropped',
+  'left',
+  'transitions',
+];
 
 /** Without its empty lists and maps, so that equal states are stored alike. */
 export function compact(stored: Stored): Stored {

@@ -18,7 +18,19 @@ function faultOfLeaf(value: unknown): string | undefined {
   return Math.abs(value) > Number.MAX_SAFE_INTEGER ? 'a number beyond 2^53' : undefined;
 }
 
-function findFault(value: unknown, path: Path, budget: { nodes: number }): [Path, string] | undefined {
+/** An error is kept as data, so that an `onError` can store `event.error`. */
+function plain(value: unknown): unknown {
+  if (!(value instanceof Error)) return value;
+  const { name, message, reason } = value as Error & { reason?: unknown };
+  return {
+    name,
+    message: message.replace(RegExp(LONE_SURROGATE, 'gu'), '\uFFFD'),
+    ...(typeof reason === 'string' && { reason }),
+  };
+}
+
+function findFault(given: unknown, path: Path, budget: { nodes: number }): [Path, string] | undefined {
+  const value = plain(given);
   if (--budget.nodes < 0) return [path.slice(0, 1), `larger than ${CONTEXT_LIMIT / 1024} KB`];
   if (typeof value !== 'object' || value === null) {
     const fault = faultOfLeaf(value);
@@ -45,7 +57,7 @@ export function storable<T>(value: T, what: string): T {
     const where = path.length ? `${z.core.toDotPath(path)} in ${what}` : what;
     throw new ChartFault('InvalidContext', `${where} is ${kind}, and a chart stores only JSON of a limited size`);
   }
-  const text = JSON.stringify(value);
+  const text = JSON.stringify(value, (_, item) => plain(item));
   const bytes = Buffer.byteLength(text);
   if (bytes > CONTEXT_LIMIT) {
     throw new ChartFault('InvalidContext', `${what} takes ${bytes} bytes, and at most ${CONTEXT_LIMIT} are stored`);

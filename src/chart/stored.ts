@@ -59,10 +59,18 @@ export const storedSchema = z.looseObject({
   steps: z.array(stepSchema).optional(),
   /** The generation that the chart has heard of. */
   generation: z.number().int(),
+  /** The object on which it heard of that generation, and a digest of that spec. */
+  heard: z.looseObject({ uid: z.string(), digest: z.string() }).optional(),
+  /** Set while `spec.changed` waits for a state that takes it. */
+  owed: z.looseObject({ generation: z.number().int(), since: z.string() }).optional(),
   /** Counts the writes, so that an observer can tell that none went back. */
   revision: z.number().int(),
-  /** The ids of the last events that were taken. */
+  /** The ids of the events that were taken, and of the unstamped ones that were dropped. */
   events: z.array(z.string()).optional(),
+  /** The ids of the stamped events that were dropped. */
+  dropped: z.array(z.string()).optional(),
+  /** The unstamped annotations that are dealt with and still there: each id, with a digest of its value. */
+  left: z.array(z.string()).optional(),
   transitions: z.array(transitionSchema).optional(),
 });
 

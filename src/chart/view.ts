@@ -2,6 +2,7 @@
 import { matchesState, type StateValue } from 'xstate';
 import type { ChartView } from '../api/chart.js';
 import type { KubeObject } from '../api/types.js';
+import { refuseIfLost } from './begun.js';
 import type { Chart } from './definition.js';
 import { begin } from './engine.js';
 import { revive } from './revive.js';
@@ -19,6 +20,7 @@ export function viewOf(stored: Stored, object: KubeObject): ChartView {
 function lastStored(chart: Chart, object: KubeObject): Stored {
   const raw = rawChartOf(object);
   const at = { object, now: Date.now() };
+  if (raw === undefined) refuseIfLost(object);
   try {
     return (raw === undefined ? begin(chart, at) : revive(chart, raw, at)).stored;
   } catch (error) {

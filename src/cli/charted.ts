@@ -1,8 +1,10 @@
 /** Finds a controller's object through Kubernetes alone, so that an event can be sent while no replica runs. */
+import { InvalidArgumentError } from 'commander';
 import pMap from 'p-map';
 import { hasCode, UsageError } from '../api/errors.js';
 import { defineKind, type Kind } from '../api/kind.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
+import { hasBegun, lostMessage } from '../chart/begun.js';
 import { rawChartOf } from '../chart/stored.js';
 import type { KubeClient } from '../kube/client.js';
 import { keyOf } from '../kube/paths.js';
@@ -12,6 +14,11 @@ interface Groups {
 }
 
 const AT_ONCE = { concurrency: 8 };
+
+export function generationOf(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
+  return Number(text);
+}
 
 /** The kinds that could hold a chart. The group of a CRD has a dot. */
 async function customKinds(client: KubeClient, namespaced: boolean): Promise<Kind[]> {
@@ -35,18 +42,21 @@ export async function findCharted(
   const kinds = await customKinds(client, Boolean(ref.namespace));
   const likely = kinds.filter(({ kind }) => controller.replaceAll('-', '').includes(kind.toLowerCase()));
   const forbidden: string[] = [];
+  let lost: KubeObject | undefined;
   const look = async (kind: Kind): Promise<{ kind: Kind; object: KubeObject } | undefined> => {
     const object = await client.get(kind, ref).catch((error: unknown) => {
       if (hasCode(error, 403)) forbidden.push(kind.plural);
       else if (likely.includes(kind)) throw error;
     });
     const chart = object && (rawChartOf(object) as { controller?: unknown } | undefined);
+    if (object && !chart && hasBegun(object)) lost ??= object;
     return object && chart?.controller === controller ? { kind, object } : undefined;
   };
   for (const batch of [likely, kinds.filter((kind) => !likely.includes(kind))]) {
     const found = (await pMap(batch, look, AT_ONCE)).find(Boolean);
     if (found) return found;
   }
+  if (lost) throw new UsageError(`${lost.kind} ${keyOf(ref)} takes no event: ${lostMessage(lost)}`);
   const hint = forbidden.length
     ? `You may not get ${forbidden.slice(0, 3).join(', ')}${forbidden.length > 3 ? ' and others' : ''}.`
     : `Check the names${ref.namespace ? '' : ', give NAMESPACE/NAME'}, and that the controller has run.`;

@@ -8,18 +8,22 @@ export function quoted(word: string): string {
   return /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-/** The fields that the event needs are left for the reader to fill in. */
+/** The fields that the event needs are left for the reader to fill in. `generation` is that of the spec that was shown. */
 export function sendCommand(
   { controller, namespace, name }: ActorAddress,
   { type, required }: ChartDescription['accepts'][number],
+  generation: number | undefined,
 ): string {
   const data = required.length
     ? ['--data', JSON.stringify(Object.fromEntries(required.map((key) => [key, '...'])))]
     : [];
   const words = [controller, namespace ? `${namespace}/${name}` : name];
-  const rest = type.startsWith('-') ? [...data, '--', type] : [type, ...data];
+  const flags = [...(generation === undefined ? [] : ['--generation', String(generation)]), ...data];
+  const rest = type.startsWith('-') ? [...flags, '--', type] : [type, ...flags];
   return ['troupe', 'send', ...words, ...rest].map(quoted).join(' ');
 }
+
+export const SPEC_PENDING = 'an edit waits for a state that accepts spec.changed';
 
 /** To the second while that is short enough to watch. */
 export function formatLeft(deadline: string, now: number): string {

@@ -20,6 +20,8 @@ export interface Wake {
   subject?: string;
   /** Names that change, so that the echo of a run's own write can be told from news. */
   version?: string;
+  /** Only events for the object's chart came or went. They wait for their turn, and outdate no decision. */
+  onlyEvents?: boolean;
 }
 
 /** The wakes that came during a run, latest first. A chain, since a copy for each would take quadratic time. */

@@ -1,6 +1,7 @@
 /** Drives a durable chart from outside, through its object. */
-import { hasCode } from '../api/errors.js';
+import { hasCode, UsageError } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
+import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
 import type { StoredChart } from '../api/chart.js';
 import { outcomeOf, sendEvent } from '../chart/send.js';
@@ -15,6 +16,14 @@ export interface ChartOptions extends WaitOptions {
   group?: string;
 }
 
+export interface SendOptions {
+  /** The `metadata.generation` that the event is for. Default: the present one. */
+  generation?: number;
+}
+
+const checkOptions = keyCheck<ChartOptions>({ group: true, timeout: true });
+const checkSendOptions = keyCheck<SendOptions>({ generation: true });
+
 /** One object's chart. Make one with `cluster.chart`. */
 export class ChartDriver {
   readonly #client: KubeClient;
@@ -28,25 +37,31 @@ export class ChartDriver {
     client: KubeClient,
     kind: Kind,
     ref: ObjectRef,
-    { timeout }: WaitOptions,
+    options: ChartOptions,
     settle: (controller: string) => Promise<unknown>,
   ) {
+    checkOptions(options, 'cluster.chart');
     this.#client = client;
     this.#kind = kind;
     this.#ref = ref;
-    this.#timeout = timeout;
+    this.#timeout = options.timeout;
     this.#settle = settle;
   }
 
-  /** Waits until this state, or one inside it, is stored for the object's present spec. */
+  /** Waits until this state, or one inside it, is stored, and the chart has heard of the object's present spec. */
   async waitFor(state: string): Promise<StoredChart> {
     return (await this.#until(`to be in the state ${state}`, (stored) => isIn(stored.state, state))).stored;
   }
 
   /** Sends an event, and gives the state that it led to. Throws with the reason if it is dropped. */
-  async send(type: string, fields: object = {}): Promise<string> {
+  async send(type: string, fields: object = {}, options: SendOptions = {}): Promise<string> {
+    checkSendOptions(options, 'chart.send');
+    const { generation } = options;
+    if (generation !== undefined && !(Number.isSafeInteger(generation) && generation >= 0)) {
+      throw new UsageError(`chart.send: the generation must be a whole number, and is ${generation}`);
+    }
     const { object } = await this.#until('to start');
-    const id = await sendEvent(this.#client, this.#kind, object, type, fields);
+    const id = await sendEvent(this.#client, this.#kind, object, { type, fields, generation });
     const decided = async (): Promise<{ state: string } | { why: string } | undefined> => {
       const result = await outcomeOf(this.#client, this.#kind, object, id);
       return result.outcome === 'queued' ? undefined : result;

@@ -2,6 +2,7 @@ import { deepStrictEqual } from 'node:assert';
 import { messageOf } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import { Lease } from '../api/kinds.js';
+import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject } from '../api/types.js';
 import type { ProxyRequest } from './api-relay.js';
 import type { Cluster } from './cluster.js';
@@ -34,6 +35,17 @@ export interface CrashReport {
 }
 
 const MAX_WRITES = 200;
+
+const checkOptions = keyCheck<CrashTestOptions>({
+  steps: true,
+  compare: true,
+  normalise: true,
+  observe: true,
+  group: true,
+  args: true,
+  env: true,
+  timeout: true,
+});
 
 /** The replica that holds the one shard, and a warm one to follow it. */
 class Relay {
@@ -131,6 +143,7 @@ function tripwire(
  * write and the difference. The group must be installed, and have had no replicas.
  */
 export async function crashTest(cluster: Cluster, options: CrashTestOptions): Promise<CrashReport> {
+  checkOptions(options, 'crashTest');
   const { group = 'troupe', steps, timeout = 30_000, normalise = (object) => object } = options;
   const proxy = await cluster.startProxy();
   const args = ['--shards', '1', ...(options.args ?? [])];

@@ -2,7 +2,7 @@ export { admit } from './admit.js';
 export type { AdmitOptions, Admitted } from './admit.js';
 export type { ProxyRequest } from './api-relay.js';
 export type { AuditEntry } from './audit.js';
-export type { ChartDriver, ChartOptions } from './charts.js';
+export type { ChartDriver, ChartOptions, SendOptions } from './charts.js';
 export type { Exit } from './child.js';
 export { startCluster } from './cluster.js';
 export type { Cluster, ShardLease } from './cluster.js';

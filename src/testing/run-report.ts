@@ -27,6 +27,8 @@ export interface RunOptions {
   deleting?: boolean;
   /** Events for the chart, in order. */
   send?: readonly ({ type: string } & Record<string, unknown>)[];
+  /** The `metadata.generation` that those events are for. Default: the object's, after `edit`. */
+  generation?: number;
   /** Brings the chart's stored deadlines nearer by so many milliseconds. */
   advance?: number;
   inbox?: readonly { type: string; input: unknown }[];

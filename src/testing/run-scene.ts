@@ -6,9 +6,10 @@ import { EventKind } from '../actors/ports/reports.js';
 import { UsageError } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import { PodTemplate } from '../api/kinds.js';
+import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject } from '../api/types.js';
-import { EVENT_PREFIX } from '../chart/events.js';
-import { nextId } from '../chart/send.js';
+import { BEGUN_ANNOTATION } from '../chart/begun.js';
+import { annotationFor } from '../chart/send.js';
 import { storedOf } from '../chart/stored.js';
 import { kindId } from '../kube/cache.js';
 import type { KubeClient } from '../kube/client.js';
@@ -17,22 +18,40 @@ import { titleOf } from '../kube/paths.js';
 import type { Exchange, Reply } from '../kube/transport.js';
 import { memoryClient } from './memory/client.js';
 import { merged } from './memory/documents.js';
-import { parseRequest } from './memory/request.js';
+import { type MemoryRequest, parseRequest } from './memory/request.js';
 import { Server } from './memory/server.js';
 import { Storage } from './memory/storage.js';
 import type { Document } from './objects.js';
 import { type Accepted, isWrite, type RunOptions } from './run-report.js';
 
-/** The object with what has happened to it since its last run. */
-function overtaken(
-  given: KubeObject,
-  { finalizer }: Blueprint,
-  { deleting, send = [], advance }: RunOptions,
-): KubeObject {
+const checkOptions = keyCheck<RunOptions>({
+  objects: true,
+  options: true,
+  setup: true,
+  edit: true,
+  deleting: true,
+  send: true,
+  generation: true,
+  advance: true,
+  inbox: true,
+  answer: true,
+  kinds: true,
+});
+
+/** The events were sent before the time that `advance` lets pass. */
+function sentAll(given: KubeObject, { send = [], generation, advance = 0 }: RunOptions): object {
+  const time = Date.now() - advance;
   let object = given;
-  for (const event of send) {
-    object = merged(object, { metadata: { annotations: { [EVENT_PREFIX + nextId(object)]: JSON.stringify(event) } } });
+  for (const { type, ...fields } of send) {
+    const { annotations } = annotationFor(object, { type, fields, generation, time });
+    object = merged(object, { metadata: { annotations } });
   }
+  return { metadata: { annotations: object.metadata.annotations } };
+}
+
+/** The object with what has happened to it since its last run. */
+function overtaken(given: KubeObject, { finalizer }: Blueprint, { deleting, advance }: RunOptions): KubeObject {
+  let object = given;
   if (advance !== undefined) {
     const stored = storedOf(object);
     if (!stored) throw new UsageError('`advance` needs the `object` of an earlier run, which has its chart stored');
@@ -45,6 +64,12 @@ function overtaken(
   return merged(object, { metadata: { finalizers, deletionTimestamp: new Date().toISOString() } });
 }
 
+/** Like the status, that annotation is a part of the chart's state, and no write of the controller's. */
+function marksAsBegun({ verb, body }: MemoryRequest): boolean {
+  const annotations = (body as Partial<KubeObject> | undefined)?.metadata?.annotations ?? {};
+  return verb === 'patch' && Object.keys(annotations).join() === BEGUN_ANNOTATION;
+}
+
 export class Scene {
   readonly storage = new Storage(randomUUID);
   readonly client: KubeClient = memoryClient((exchange) => this.send(exchange));
@@ -55,6 +80,7 @@ export class Scene {
   private readonly server: Server;
 
   constructor(blueprint: Blueprint, given: Document, options: RunOptions) {
+    checkOptions(options, 'runOnce');
     const { name, for: kind, subresources } = blueprint;
     if (kindId(given) !== kindId(kind)) throw new UsageError(`${name} is for ${kind.kind}, and not for ${given.kind}`);
     this.kinds = [
@@ -66,7 +92,8 @@ export class Scene {
     ];
     this.server = new Server(this.storage, this.kinds);
     const { metadata } = this.load(overtaken(given as KubeObject, blueprint, options), 'default');
-    this.object = this.storage.patch(kind, metadata, options.edit ?? {})!;
+    const edited = this.storage.patch(kind, metadata, options.edit ?? {})!;
+    this.object = this.storage.patch(kind, metadata, sentAll(edited, options))!;
     for (const other of options.objects ?? []) this.load(other, this.object.metadata.namespace ?? 'default');
   }
 
@@ -89,7 +116,7 @@ export class Scene {
       throw exchange.signal!.reason;
     }
     const { code, body } = this.server.answer(request);
-    if (code < 300 && isWrite(request))
+    if (code < 300 && isWrite(request) && !marksAsBegun(request))
       this.accepted.push({ kind: this.server.kindOf(request)!, request, reply: body });
     return { status: code, text: formatJson(body) };
   }

@@ -7,6 +7,7 @@ import type { Thaw } from './scene.js';
 
 const HOUR = 3_600_000;
 const EVENT = 'event.troupe.dev/';
+const FOR_ANY_SPEC = ['note', 'reset'];
 
 /** By state and event: the next state, and the counter that rises. */
 const MOVES = {
@@ -24,43 +25,53 @@ const queuedIn = ({ object }: Version): [string, string][] =>
     .filter(([key]) => key.startsWith(EVENT))
     .map(([key, type]) => [key.slice(EVENT.length), type]);
 
-/** Each write that took a transition, with the chart before and after it. */
-function transitionsOf(history: Version[]) {
+const generationOf = (id: string): number | undefined => (id.includes('-g') ? Number(id.split('-g')[1]) : undefined);
+
+/** Each write that took transitions, with those, and the chart before and after it. */
+function writesOf(history: Version[]) {
   return history.slice(1).flatMap((version, index) => {
     const [before, after] = [chartOf(history[index]), chartOf(version)];
     if (!before || !after || isDeepStrictEqual(before.transitions, after.transitions)) return [];
-    return [{ version, earlier: history[index], before, after, ...after.transitions.at(-1) }];
+    const known = after.transitions.findLastIndex((entry) => isDeepStrictEqual(entry, before.transitions.at(-1)));
+    return [{ version, earlier: history[index], before, after, taken: after.transitions.slice(known + 1) }];
   });
 }
 
+const transitionsOf = (history: Version[]) =>
+  writesOf(history).flatMap(({ taken, ...write }) => taken.map((entry) => ({ ...write, ...entry })));
+
 function backwards(history: Version[]): string[] {
+  const placeOf = ({ state, context, timers, steps } = {}) => [state, context, timers, steps];
   const jumps = history.slice(1).flatMap((version, index) => {
     const [before, after] = [chartOf(history[index]), chartOf(version)];
     if (!before || isDeepStrictEqual(before, after)) return [];
     const moved = !isDeepStrictEqual(before.transitions, after?.transitions);
-    const stays = isDeepStrictEqual(
-      { ...after, generation: 0, revision: 0 },
-      { ...before, generation: 0, revision: 0 },
-    );
+    const stays = isDeepStrictEqual(placeOf(before), placeOf(after));
     if (after?.revision === before.revision + 1 && (moved || stays)) return [];
     return `${titleOf(version)} went from revision ${before.revision} to ${after?.revision} without a transition`;
   });
-  const wrong = transitionsOf(history).flatMap(({ version, before, after, event }) => {
-    const [state, counter] = moveOf(before.state, event) ?? [];
-    const context = { ...before.context, ...(counter && { [counter]: before.context[counter] + 1 }) };
+  const wrong = writesOf(history).flatMap(({ version, before, after, taken }) => {
+    let { state } = before;
+    const context = { ...before.context };
+    for (const { event } of taken) {
+      const [next, counter] = moveOf(state, event) ?? [];
+      state = next;
+      if (counter) context[counter]++;
+    }
     if (state === after.state && isDeepStrictEqual(context, after.context)) return [];
-    return `${titleOf(version)} went from ${before.state} to ${after.state} ${JSON.stringify(after.context)} on ${event}`;
+    const events = taken.map(({ event }) => event).join(', ');
+    return `${titleOf(version)} went from ${before.state} to ${after.state} ${JSON.stringify(after.context)} on ${events}`;
   });
   return [...jumps, ...wrong];
 }
 
 function badTimers(history: Version[]): string[] {
   const set = new Map<string, number>();
-  return transitionsOf(history).flatMap(({ version, before, after, event, time }) => {
+  return transitionsOf(history).flatMap(({ version, before, after, state, event, time }) => {
     const name = /^after\.(.*)/.exec(event)?.[1];
     const due = set.get(name);
     set.delete(name);
-    if (before.state !== after.state) {
+    if (before.state !== state) {
       set.clear();
       for (const timer of after.timers ?? []) set.set(timer.name, Date.parse(time) + DELAYS[timer.name]);
     }
@@ -75,18 +86,39 @@ function badTimers(history: Version[]): string[] {
 function badEvents(history: Version[]): string[] {
   const taken = transitionsOf(history).filter(({ id }) => id);
   const ids = taken.map(({ id }) => id);
+  const dropped = new Set(history.flatMap((version) => chartOf(version)?.dropped ?? []));
   const misTaken = taken.flatMap(({ version, earlier, id, event }, index) => {
     if (ids.indexOf(id) < index) return `${titleOf(version)} took the event ${id} twice`;
-    const [first] = queuedIn(earlier).sort(([a], [b]) => Number(a) - Number(b));
-    return isDeepStrictEqual(first, [id, event]) ? [] : `${titleOf(version)} took the event ${id} out of turn`;
+    const generation = generationOf(id);
+    if (generation === undefined) return [];
+    if (!FOR_ANY_SPEC.includes(event) && generation !== version.object.metadata.generation) {
+      return `${titleOf(version)} took the event ${id} for another spec`;
+    }
+    const isPassed = ([other]) =>
+      generationOf(other) !== undefined && other < id && !dropped.has(other) && !ids.slice(0, index).includes(other);
+    return queuedIn(earlier).some(isPassed) ? `${titleOf(version)} took the event ${id} out of turn` : [];
   });
   const lost = history.slice(1).flatMap((version, index) => {
     const left = new Map(queuedIn(version));
+    const mayGo = (id, type) =>
+      generationOf(id) !== undefined && (ids.includes(id) || (dropped.has(id) && !FOR_ANY_SPEC.includes(type)));
     return queuedIn(history[index])
-      .filter(([id, type]) => !left.has(id) && !ids.includes(id) && moveOf(chartOf(version).state, type))
+      .filter(([id, type]) => !left.has(id) && !mayGo(id, type))
       .map(([id]) => `${titleOf(version)} lost the event ${id}`);
   });
   return [...misTaken, ...lost];
+}
+
+function falseReady(history: Version[]): string[] {
+  const edits = transitionsOf(history).filter(({ event }) => event === 'spec.changed');
+  const takenBy = new Map(edits.map(({ version, after }) => [version, after.generation]));
+  let taken: number | undefined;
+  return history.flatMap((version) => {
+    taken = takenBy.get(version) ?? taken ?? chartOf(version)?.generation;
+    const ready = version.object.status?.conditions?.find(({ type, status }) => type === 'Ready' && status === 'True');
+    if (!ready || ready.observedGeneration <= taken) return [];
+    return `${titleOf(version)} was Ready for generation ${ready.observedGeneration}, which no state had taken`;
+  });
 }
 
 function lateSteps(histories: Version[][], beginnings: Beginning[], thaws: Thaw[]): string[] {
@@ -95,7 +127,7 @@ function lateSteps(histories: Version[][], beginnings: Beginning[], thaws: Thaw[
   const keysOf = (chart): string[] => (chart?.steps ?? []).map(({ key }) => key);
   for (const history of histories) {
     for (const key of history.map(chartOf).flatMap(keysOf)) entered.add(key);
-    for (const { version, before, after } of transitionsOf(history)) {
+    for (const { version, before, after } of writesOf(history)) {
       for (const key of keysOf(before)) if (!keysOf(after).includes(key)) left.set(key, version);
     }
   }
@@ -111,7 +143,7 @@ export function judgeCharts(histories: Version[][], beginnings: Beginning[], tha
   const transitions = histories.flatMap(transitionsOf);
   return {
     offences: [
-      ...[backwards, badTimers, badEvents].flatMap((judge) => histories.flatMap(judge)),
+      ...[backwards, badTimers, badEvents, falseReady].flatMap((judge) => histories.flatMap(judge)),
       ...lateSteps(histories, beginnings, thaws),
     ],
     counts: {

@@ -183,12 +183,21 @@ export function entries(cluster: Cluster, namespace: string, ledger): Workload {
 let lastEvent = 0;
 
 export function laps(cluster: Cluster, namespace: string, kind, controller: string, witness: string): Workload {
-  const send = (name: string, type: string) =>
-    cluster.patch(
+  /** Without a generation, as a person would write it. */
+  const send = (name: string, type: string, generation?: number) => {
+    const serial = String(++lastEvent).padStart(6, '0');
+    const id = generation === undefined ? serial : `${Date.now()}${serial}-g${generation}`;
+    return cluster.patch(
       kind,
       { name, namespace },
-      { metadata: { annotations: { [`event.troupe.dev/${++lastEvent}`]: type } } },
+      { metadata: { annotations: { [`event.troupe.dev/${id}`]: type } } },
     );
+  };
+  const hasEventsLeft = ({ metadata, status }) =>
+    Object.keys(metadata.annotations ?? {}).some((key) => {
+      const id = /^event\.troupe\.dev\/(.*)/.exec(key)?.[1];
+      return id && (id.includes('-g') || !status?.chart?.events?.includes(id));
+    });
   return {
     controller,
     kind,
@@ -196,15 +205,16 @@ export function laps(cluster: Cluster, namespace: string, kind, controller: stri
     names: [...numbered(4, 'lasting'), ...numbered(2, 'remade')],
     async change(name, value, dice) {
       const types = Array.from({ length: dice.between(0, 3) }, () => dice.pick(['note', 'note', 'approve', 'skip']));
-      await cluster.apply(manifest(kind, namespace, name, { spec: { witness, value } }));
-      for (const type of types) await send(name, type);
+      const { generation } = (await cluster.apply(manifest(kind, namespace, name, { spec: { witness, value } })))
+        .metadata;
+      for (const type of types) await send(name, type, dice.pick([generation, generation, generation - 1, undefined]));
     },
     // A clock that was ahead has set deadlines that are an hour away.
     async mend() {
       const isFar = ({ deadline, done }) => !done && Date.parse(deadline) > Date.now() + 600_000;
       const all = await cluster.list(kind);
-      const late = all.filter(({ metadata, status }) => !metadata.annotations && status?.chart?.timers?.some(isFar));
-      for (const { metadata } of late) await send(metadata.name, 'reset');
+      const late = all.filter((it) => !hasEventsLeft(it) && it.status?.chart?.timers?.some(isFar));
+      for (const { metadata } of late) await send(metadata.name, 'reset', metadata.generation);
     },
     async differences(owners) {
       const declared = owners.map(({ metadata, status }) => [
@@ -212,7 +222,7 @@ export function laps(cluster: Cluster, namespace: string, kind, controller: stri
         String(status?.chart?.context.laps),
       ]);
       const found = await childrenOf(cluster, ConfigMap, controller, owners, ({ data }) => data?.laps);
-      const waiting = owners.filter(({ metadata }) => metadata.annotations);
+      const waiting = owners.filter(hasEventsLeft);
       return [
         ...mismatches('ConfigMap', declared, found),
         ...waiting.map(({ metadata }) => `${metadata.name} has events left`),

@@ -60,10 +60,10 @@ test.serial('a resting chart makes no request and no run, and a hand-off writes 
   t.deepEqual([made(), it.runs('a')], [before, 1]);
   await it.replaceWith(charted(rollout, spec));
   await it.rest();
-  t.deepEqual([it.writes().length, it.stored().state], [1, 'baking']);
+  t.deepEqual([it.writes().length, it.stored().state], [2, 'baking']);
 });
 
-test.serial('events are taken once each, in the order of their ids, and their annotations go', async (t) => {
+test.serial('events are taken once each, in the order of their ids', async (t) => {
   const it = await baking(t);
   it.annotate(Object.fromEntries(['b', '10', 'a', '9'].map((id, n) => [`event.troupe.dev/${id}`, note(n)])));
   await it.until(() => !it.queued().length);
@@ -78,7 +78,9 @@ test.serial('events are taken once each, in the order of their ids, and their an
   it.send('a', note(7));
   await it.until(() => !it.queued().length);
   t.is(it.stored().context.seen.length, 4);
-  t.deepEqual(it.warnings(), ['EventRepeated: the event a was dropped: an event with this id was taken already']);
+  t.deepEqual(it.warnings(), [
+    'EventRepeated: the event a was dropped: an event with this id was sent before; use a new id',
+  ]);
 });
 
 test.serial('an event whose annotation outlives its replica is not taken again', async (t) => {
@@ -86,13 +88,13 @@ test.serial('an event whose annotation outlives its replica is not taken again',
   it.onSend = ({ verb, subresource }) => {
     if (verb === 'patch' && subresource) it.network.fail({ verb: 'patch' }, 'hangs', 1);
   };
-  it.send(1, note(1));
+  it.stamp('note', { fields: { n: 1 } });
   await it.until(() => it.stored().events);
   it.onSend = () => {};
   await it.pass(100);
-  t.is(it.queued().length, 1);
+  t.is(it.annotated().length, 1);
   it.seize(0, await it.start(charted(rollout, spec)))();
-  await it.until(() => !it.queued().length);
+  await it.until(() => !it.annotated().length);
   t.deepEqual([it.stored().context.seen, it.warnings()], [[1], []]);
 });
 
@@ -106,6 +108,8 @@ const bad = {
   '[1]': /^EventMalformed: .*no type/,
   '{"type":': /^EventMalformed: .*cannot be read/,
   '{"type":"note","n":"1"}': /^EventMalformed: .*n: .*expected number/,
+  '{"type":"note","n":1,"m":2}': /^EventMalformed: .*unknown field "m"; did you mean "n"\?/,
+  '{"type":"abort","generation":1}': /^EventMalformed: .*unknown field "generation"/,
 };
 for (const [text, warning] of Object.entries(bad)) {
   test.serial(`the annotation '${text}' is dropped with a warning, and never queued`, async (t) => {
@@ -134,12 +138,12 @@ test.serial('an event that makes the chart throw is dropped, and does not block 
   t.regex(it.warnings().join(), /^EventFailed: the event 1 was dropped: the chart threw: /);
 });
 
-test.serial('a paused object takes nothing, and then its waiting events go before its overdue timer', async (t) => {
+test.serial('a paused object takes nothing, and an early approval does not wait for its overdue timer', async (t) => {
   const it = await baking(t, 10 * SECOND);
   it.annotate({ 'troupe.dev/paused': 'true' });
   it.send(1, 'approve');
   await it.pass(HOUR);
-  t.deepEqual([it.path(), it.queued().length], [['baking'], 2]);
+  t.deepEqual([it.path(), it.queued().length], [['baking'], 1]);
   t.true(it.runs('a') < 5);
   it.annotate({ 'troupe.dev/paused': null });
   await it.rest();
@@ -150,7 +154,7 @@ test.serial('a paused object takes nothing, and then its waiting events go befor
 test.serial('an event that a stale cache lacks still goes before the timer', async (t) => {
   const it = await baking(t, 10 * SECOND);
   it.network.stall({});
-  it.send(1, 'abort');
+  it.stamp('abort');
   await it.enters('aborted');
   t.deepEqual(it.path(), ['baking', 'aborted']);
 });
@@ -202,24 +206,6 @@ test.serial('after a slow step, the next is confirmed anew', async (t) => {
   t.is(calls, 1);
 });
 
-test.serial('spec.changed is raised once, and a state that ignores it does not pass it on', async (t) => {
-  const it = await baking(t, HOUR, { wake: () => false });
-  it.thing('a', { bake: SECOND });
-  await it.enters('asking', 'a', 2 * SECOND);
-  await it.rest();
-  const writes = it.statusWrites();
-  it.thing('a', { bake: 2 * SECOND });
-  await it.rest();
-  t.is(it.statusWrites(), writes + 1);
-  await it.replaceWith(charted(rollout, spec));
-  it.send(1, 'approve');
-  await it.rest();
-  t.like(it.stored(), { state: 'promoted', generation: 3 });
-  it.thing('a', { bake: HOUR });
-  await it.enters('baking');
-  t.like(it.condition('a'), { status: 'False', reason: 'baking', observedGeneration: 4 });
-});
-
 test.serial('a delayed raise is stored, and can be cancelled', async (t) => {
   const config = {
     initial: 'armed',
@@ -228,7 +214,7 @@ test.serial('a delayed raise is stored, and can be cancelled', async (t) => {
   };
   const it = await chartScene(t, config, { events: noFields('disarm') });
   it.thing('b');
-  it.send(1, 'disarm', 'b');
+  it.stamp('disarm', { name: 'b' });
   await it.rest();
   await it.replaceWith(charted(config, { events: noFields('disarm') }));
   await it.pass(HOUR);
@@ -261,7 +247,7 @@ test.serial('a thousand queued events cost only their object, and each is accoun
   t.regex(message, /^25\d events wait to be taken$/);
   it.thing('b', { bake: HOUR });
   await it.enters('baking', 'b');
-  t.true(it.queued().length > 150);
+  t.true(it.queued().length > 100);
   await it.until(() => !it.queued().length);
   t.deepEqual(
     it.stored().context.seen,

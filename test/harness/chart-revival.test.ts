@@ -43,6 +43,8 @@ test.serial('migrate maps a state and its context, and the timer keeps its deadl
 for (const [what, migrate, message] of [
   ['throws', () => JSON.parse('{'), /^migrate threw on the state baking/],
   ['names no state', () => ({ state: 'drying' }), /^migrate mapped baking to drying, which is no state/],
+  ['misspells a key', () => ({ state: 'soaking', contex: {} }), /unknown key "contex"; did you mean "context"\?/],
+  ['is async', async () => ({ state: 'soaking' }), /^migrate must not be async/],
   ['declines', () => undefined, /^the chart has no state baking/],
 ]) {
   test.serial(`a migrate that ${what} stalls the object`, async (t) => {
@@ -102,7 +104,7 @@ test.serial('a state that has gained a timer and a step gets both', async (t) =>
 const edits = {
   'a state without its value': [{ state: 'done' }, 'InvalidChart', /its state is done, and its value names baking/],
   'a bad deadline': [{ timers: [{ name: 'x', deadline: 'noon' }] }, 'InvalidChart', /timers\[0\]\.deadline/],
-  'no context': [{ context: null }, 'InvalidChart', /context: .* remove it to start the chart again/],
+  'no context': [{ context: null }, 'InvalidChart', /context: .* remove it and then restart the chart/],
   'a number': [7, 'InvalidChart', /expected object/],
   'two states at once': [
     { state: 'baking,done', value: { baking: {}, done: {} } },
@@ -118,7 +120,7 @@ const edits = {
   "another controller's name": [{ controller: 'other' }, 'UnknownState', /belongs to the controller other/],
 };
 for (const [what, [chart, reason, message]] of Object.entries(edits)) {
-  test.serial(`status.chart with ${what} stalls only its object, and its removal starts again`, async (t) => {
+  test.serial(`status.chart with ${what} stalls only its object, until a person restarts the chart`, async (t) => {
     const it = await resting(t);
     const edited = it.storage.patch(Thing, at('a'), { status: { chart } }).status.chart;
     t.regex((await it.reaches('a', 'waiting', reason)).message, message);
@@ -126,6 +128,8 @@ for (const [what, [chart, reason, message]] of Object.entries(edits)) {
     await it.enters('done', 'b', 2 * HOUR);
     t.deepEqual(it.stored(), edited);
     it.storage.patch(Thing, at('a'), { status: { chart: null } });
+    await it.reaches('a', 'waiting', 'ChartStateLost');
+    it.restart();
     await it.reaches('a', 'waiting', 'baking');
   });
 }

@@ -8,7 +8,7 @@ import { ConfigMap, Secret, TerminalError } from '../../src/index.js';
 const oneStep = (invoke = {}) => ({
   initial: 'working',
   context: {},
-  on: { abort: '.aborted', again: '.working' },
+  on: { abort: '.aborted', again: '.working', 'spec.changed': {} },
   states: {
     working: { invoke: { src: 'work', onDone: 'done', ...invoke } },
     done: { tags: 'ready' },
@@ -112,6 +112,7 @@ test.serial('sync runs before the steps and after each transition, and Ready wai
   const sync = async (_, ctx) => {
     calls.push(`sync in ${ctx.chart.value}, Ready ${it.condition('a').status}`);
     await ctx.apply(child(ctx.chart.matches('done') ? 'late' : 'early'));
+    ctx.prune();
   };
   const it = await chartScene(t, oneStep(), { sync, steps: { work: () => void calls.push('work') } });
   await it.reaches('a', 'ready');
@@ -142,7 +143,7 @@ for (const [what, sync] of Object.entries({
 
 test.serial("a step's children outlive its state, until it next ends without them", async (t) => {
   const work = ({ spec }, ctx) => ctx.applyAll(spec.names.map((name) => child(name))).then(() => undefined);
-  const sync = ({ spec }, ctx) => ctx.applyAll(spec.synced.map((name) => child(name)));
+  const sync = ({ spec }, ctx) => ctx.applyAll(spec.synced.map((name) => child(name))).then(() => ctx.prune());
   const names = ['both', 'first'];
   const it = await chartScene(t, oneStep(), { sync, events, steps: { work } }, { names, synced: ['both'] });
   await it.reaches('a', 'ready');

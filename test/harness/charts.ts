@@ -1,6 +1,10 @@
 /** Shortcuts for tests of durable charts. */
+import { isDeepStrictEqual } from 'node:util';
 import { createMachine } from 'xstate';
 import { at, controller, emptyScene, Thing } from './things.js';
+import { sentTo } from '../../src/chart/events.js';
+import { waitingEvents } from '../../src/chart/receipts.js';
+import { annotationFor } from '../../src/chart/send.js';
 import { ConfigMap, z } from '../../src/index.js';
 
 export const SECOND = 1000;
@@ -17,7 +21,14 @@ export function withCharts(it) {
     stored,
     annotate,
     send: (id, text, name?) => annotate({ [`event.troupe.dev/${id}`]: text }, name),
-    queued: (name = 'a') => Object.keys(it.storage.get(Thing, at(name)).metadata.annotations ?? {}),
+    /** As `troupe send` does. Gives the id. */
+    stamp(type, { name = 'a', ...sending } = {}) {
+      const { id, annotations } = annotationFor(it.storage.get(Thing, at(name)), { type, ...sending });
+      annotate(annotations, name);
+      return id;
+    },
+    annotated: (name = 'a') => sentTo(it.storage.get(Thing, at(name))).map(({ id }) => id),
+    queued: (name = 'a') => waitingEvents(stored(name) ?? {}, it.storage.get(Thing, at(name))),
     enters: (state, name?, limit?) => it.until(() => stored(name)?.state === state, limit),
     /** Each revision that was stored, in order. */
     revisions(name = 'a') {
@@ -26,7 +37,13 @@ export function withCharts(it) {
         .flatMap(({ after }) => after.status?.chart ?? []);
       return charts.filter((chart, index) => chart.revision !== charts[index - 1]?.revision);
     },
-    path: (name?) => it.revisions(name).map(({ state }) => state),
+    /** The state after each write that held a transition. */
+    path: (name?) =>
+      it
+        .revisions(name)
+        .filter(({ transitions }, index, all) => !isDeepStrictEqual(transitions, all[index - 1]?.transitions))
+        .map(({ state }) => state),
+    restart: (name?) => annotate({ 'troupe.dev/chart-begun': null }, name),
     warnings: () =>
       it.storage.history
         .filter(({ before, after }) => !before && after.kind === 'Event' && after.type === 'Warning')

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import test from 'ava';
 import {
   and,
@@ -12,10 +13,11 @@ import {
   stopChild,
 } from 'xstate';
 import { blueprintOf } from '../../src/actors/definition/blueprint.js';
+import { acceptedIn } from '../../src/chart/accepted.js';
 import { begin } from '../../src/chart/engine.js';
-import { compareIds } from '../../src/chart/events.js';
+import { compareSent, sentAs } from '../../src/chart/events.js';
 import { ConfigMap, defineController, defineResource, z } from '../../src/index.js';
-import { formatLeft } from '../../src/inspector/chart-words.js';
+import { formatLeft, sendCommand } from '../../src/inspector/chart-words.js';
 import { chartOf, toMermaid } from '../../src/inspector/charts.js';
 
 const Thing = defineResource({ group: 'example.com', version: 'v1', kind: 'Thing' });
@@ -35,7 +37,7 @@ const refused = [
   [{ chart: withState({ on: { x: { actions: emit({ type: 'y' }) } } }) }, /a\.b uses emit/],
   [
     { chart: withState({ entry: 'tell' }, { actions: { tell: sendTo('x', { type: 'y' }) } }) },
-    /sendTo in the action tell/,
+    /the action tell of the state a\.b uses sendTo/,
   ],
   [{ chart: withState({ entry: assign({ ref: ({ spawn }) => spawn(child) }) }) }, /a\.b uses spawn,/],
   [
@@ -43,6 +45,15 @@ const refused = [
     /the guard ripe, which the chart does not implement/,
   ],
   [{ chart: withState({ after: { soon: {} } }) }, /the delay soon, which the chart does not implement/],
+  [{ chart: withState({ entry: 'notify' }) }, /the action notify, which the chart does not implement/],
+  [{ chart: withState({ exit: ({ self }) => self.send({ type: 'x' }) }) }, /a\.b uses self\.send, .*use raise/],
+  [{ chart: withState({ entry: assign({ at: ({ self }) => self.getSnapshot().value }) }) }, /uses self\.getSnapshot,/],
+  [{ chart: withState({ afer: {} }) }, /the state a\.b: unknown key "afer"; did you mean "after"\?/],
+  [{ chart: withState({ on: { x: [{ gaurd: 'ok' }] } }) }, /a transition of the state a\.b: unknown key "gaurd"/],
+  [
+    { chart: withState({ invoke: { src: 'work', onErorr: 'b' } }), steps: { work() {} } },
+    /an invoke of the state a\.b: unknown key "onErorr"; did you mean "onError"\?/,
+  ],
   [{ chart: createMachine({}) }, /no states/],
   [{ chart: { initial: 'a' } }, /must be an XState machine/],
   [{ steps: { work: 1 } }, /the step work must be a function/],
@@ -62,6 +73,8 @@ for (const [spec, message] of refused) {
 test('what hides from the check at start is refused when it runs', (t) => {
   const hidden = {
     spawn: assign((args) => void args.spawn(child)),
+    'self.getSnapshot': assign((args) => args.self.getSnapshot()),
+    'self.send': enqueueActions((args) => args.self.send({ type: 'x' })),
     sendTo: enqueueActions(({ enqueue, self }) => enqueue.sendTo(self, { type: 'x' })),
   };
   for (const [name, entry] of Object.entries(hidden)) {
@@ -70,18 +83,35 @@ test('what hides from the check at start is refused when it runs', (t) => {
   }
 });
 
-test('an assign that only has a key named spawn is allowed, and an unimplemented action is noted', (t) => {
+test('an assign that only has a key named spawn is allowed', (t) => {
   const entry = [
     assign(({ context: { spawn } }) => ({ spawn })),
     assign({ a: ({ context }) => context.spawn }),
-    'notify',
+    ({ self }) => self.id,
   ];
-  t.deepEqual(compile({ chart: withState({ entry }) }).missingActions, ['notify']);
+  t.notThrows(() => compile({ chart: withState({ entry }) }));
 });
 
 test('ids are ordered as numbers, however long, and then as text', (t) => {
-  const ids = ['9', '10', '9007199254740992', '9007199254740993', '1a', 'B', 'a'];
-  t.deepEqual(ids.toReversed().sort(compareIds), ids);
+  const stamped = ['1800000000000-g9', '18000000000001-g2', '1800000000001000000-g1'];
+  const sent = ['9', '10', '9007199254740992', '9007199254740993', ...stamped, '1a', 'B', 'a'].map((id) => sentAs(id));
+  t.deepEqual(sent.toReversed().sort(compareSent), sent);
+});
+
+test('only the ids that senders make are stamps', (t) => {
+  t.deepEqual(sentAs('1800000000000123-g4', 'approve').stamp, { time: 1_800_000_000_000, generation: 4 });
+  t.like(sentAs('1800000000000123456', '{"type":"abort"}').stamp, { time: 1_800_000_000_000, generation: undefined });
+  for (const id of ['1800000000000123456', '1800000000000', '42-g1', 'web-g2']) t.is(sentAs(id, 'go').stamp, undefined);
+});
+
+test('XState is pinned to the version whose order of active states the engine restores', (t) => {
+  const read = (path) => JSON.parse(readFileSync(path, 'utf8'));
+  t.is(read('package.json').dependencies.xstate, read('node_modules/xstate/package.json').version);
+});
+
+test('a printed command has the generation, and keeps an event that looks like a flag apart', (t) => {
+  const address = { controller: 'c', namespace: 'shop', name: 'web' };
+  t.is(sendCommand(address, { type: '-x', required: [] }, 3), 'troupe send c shop/web --generation 3 -- -x');
 });
 
 test('the time left is exact to the second while it is short', (t) => {
@@ -93,4 +123,12 @@ test('Mermaid keeps apart states whose names differ only in signs, or are its ow
   const states = { a: { initial: 'b', states: { b: {} } }, a_b: { on: { go: 'state' } }, state: {} };
   const text = toMermaid(chartOf(createMachine({ initial: 'a', states })));
   t.regex(text, /state "b" as a_b\n[^]*state "a_b" as a_b_\n[^]*a_b_ --> state_: go/);
+});
+
+test('an event is guarded only if some answer of the guards drops it', (t) => {
+  const guard = () => false;
+  const accepts = (on) => acceptedIn(compile({ chart: withState({ on }), events: { go: z.object({}) } }), { a: 'b' });
+  t.like(accepts({ go: { guard, target: 'b' }, '*': 'b' }), [{ guarded: false }]);
+  t.like(accepts({ go: [{ guard }, { target: 'b' }] }), [{ guarded: true }]);
+  t.deepEqual(accepts({ go: { guard } }), []);
 });

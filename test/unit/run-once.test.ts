@@ -82,6 +82,7 @@ test('a chart takes events and time from run to run', async (t) => {
   });
   t.true(run.requeueAfter <= 200_000);
   t.is((await then({ advance: 200_000 })).state, 'rolling.awaitingApproval');
+  t.like(await then({ send: [{ type: 'approve' }], generation: 1 }), { events: [{ reason: 'EventForOtherSpec' }] });
   t.like(await then({ send: [{ type: 'approve', by: 'me' }] }), {
     state: 'promoted',
     pruned: [{ metadata: { name: 'shop-next' } }],

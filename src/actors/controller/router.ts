@@ -1,8 +1,6 @@
 import { isPaused, ownerIdOf } from '../../api/identity.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject } from '../../api/types.js';
-import { EVENT_PREFIX } from '../../chart/events.js';
-import { rawChartOf } from '../../chart/stored.js';
 import { hasNewSpec } from '../../kube/entry.js';
 import { keyOf, refOf, titleOf } from '../../kube/paths.js';
 import type { Change } from '../../kube/store.js';
@@ -11,6 +9,7 @@ import { type Intent, type Wake, wakes } from '../../machines/wake.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
 import { labelOnlyOwner, ownerOf, ownerRefOf } from '../definition/ownership.js';
+import { concernsChart, differsOnlyInEvents } from '../durable/news.js';
 import type { ObjectActor } from '../object/actor.js';
 import { isLetGo } from '../run/terminating.js';
 import { breathe } from '../support/breathe.js';
@@ -38,13 +37,6 @@ interface Needs {
   freshFor: number;
   /** `object` is unset for one that is gone and has left children behind. */
   spawn(key: string, object: KubeObject | undefined, tenure: Tenure | undefined, wake: Wake): ObjectActor;
-}
-
-/** Whether the chart was sent an event, or its stored state was changed. */
-function concernsChart(before: KubeObject, after: KubeObject): boolean {
-  const known = before.metadata.annotations;
-  const isNew = ([key, text]: [string, string]): boolean => key.startsWith(EVENT_PREFIX) && known?.[key] !== text;
-  return Object.entries(after.metadata.annotations ?? {}).some(isNew) || !same(rawChartOf(before), rawChartOf(after));
 }
 
 function intentOf(before: KubeObject, after: KubeObject, hasChart: boolean): Intent {
@@ -182,6 +174,7 @@ export class Router {
       intent,
       subject: titleOf(after, after.metadata),
       version: versionOf(after),
+      onlyEvents: Boolean(blueprint.chart && before && differsOnlyInEvents(before, after)),
     });
   }
 

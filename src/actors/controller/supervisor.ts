@@ -123,12 +123,7 @@ export class Supervisor {
   }
 
   async prepare(): Promise<void> {
-    const { name, identity, chart, for: kind } = this.blueprint;
-    if (chart?.missingActions.length) {
-      this.log.warn(
-        `nothing implements these actions of the chart, so they do nothing: ${chart.missingActions.join(', ')}`,
-      );
-    }
+    const { name, identity, for: kind } = this.blueprint;
     for (const senior of this.seniors) {
       this.log.warn(
         `${senior.name} writes the status of ${kind.kind} too. On an object that both have, Ready is ${senior.name}'s, ` +

@@ -1,7 +1,5 @@
 import type { KubeObject } from '../../api/types.js';
 import type { Chart } from '../../chart/definition.js';
-import { standingOf } from '../../chart/engine.js';
-import { sentTo } from '../../chart/events.js';
 import { Loop, LOOP_LIMIT } from '../../chart/fault.js';
 import { type DueStep, pendingSteps, pendingTimers } from '../../chart/pending.js';
 import { viewOf } from '../../chart/view.js';
@@ -12,15 +10,15 @@ import type { Conclusion } from '../run/conclusion.js';
 import { sendEvents } from '../run/events.js';
 import type { Findings } from '../run/findings.js';
 import type { RunInput, RunPorts } from '../run/ports.js';
+import { overruled, statusOf } from '../run/status.js';
 import { SYNCED, verdictOf, waits } from '../run/verdict.js';
+import { EVENTS_PER_BATCH } from './batch.js';
 import { Ledger, NotKept } from './ledger.js';
 import { Mover } from './mover.js';
-import type { Ended } from './triggers.js';
+import type { Ended, Trigger } from './triggers.js';
 import { restVerdict, stateVerdict } from './verdicts.js';
 import { type Scene, Work } from './work.js';
 
-/** After so many, the object gives its slot to others and goes on in its next run. */
-const EVENTS_PER_RUN = 50;
 /** An API server that is always slow must not keep a step from running. */
 const MAX_CONFIRMATIONS = 2;
 const FIRST_PAUSE_MS = 1000;
@@ -47,6 +45,9 @@ export class ChartRun {
   /** Reads of the object in a row, before one step. */
   private confirmations = 0;
   private ended: Ended | undefined;
+  /** Events, and timers that were due before the run. After a batch of them, the object gives its slot to others. */
+  private arrears = 0;
+  private ownMoves = 0;
   private stop: 'loop' | 'backlog' | undefined;
 
   constructor(
@@ -66,8 +67,8 @@ export class ChartRun {
   get pace(): Pick<Result, 'dueIn' | 'progressed'> {
     const { mover, stop } = this;
     if (!mover?.stored || stop === 'loop') return {};
-    const progressed = mover.moves > 0;
-    if (stop === 'backlog') return { dueIn: 0, progressed };
+    const { progressed } = mover;
+    if (stop === 'backlog' || this.ledger.missedNews) return { dueIn: 0, progressed };
     const next = pendingTimers(this.needs.chart, mover.stored).find(({ at }) => progressed || at > this.startedAt);
     // A timer may ring a millisecond early.
     return { dueIn: next && Math.max(0, next.at - Date.now()) + 1, progressed };
@@ -76,11 +77,14 @@ export class ChartRun {
   async carryOut(object: KubeObject): Promise<Verdict> {
     const mover = this.prepare(object);
     try {
-      await mover.open();
-      await mover.hearOfSpec();
-      if (!this.ports.writer.reports) return await this.work.sync(this.scene());
-      const verdict = await this.settle(mover, mover.moves > 0);
-      if (verdict.type !== 'stale') await mover.close(verdict);
+      const started = await mover.open();
+      if (!this.ports.writer.reports) {
+        await mover.takeSpec();
+        return await this.work.sync(this.scene());
+      }
+      if (started) await this.sync();
+      const verdict = await this.settle(mover);
+      if (this.ledger.contended) await this.report(mover, verdict);
       return verdict;
     } catch (error) {
       if (!(error instanceof Loop || error instanceof NotKept)) throw error;
@@ -92,18 +96,19 @@ export class ChartRun {
   }
 
   private prepare(given: KubeObject): Mover {
-    const { blueprint, ownerId, wake } = this.input;
+    const { blueprint, ownerId, wake, memory } = this.input;
     const { reader, writer, origin, observer } = this.ports;
-    const { chart, calls, conclusion, renewTime } = this.needs;
+    const { chart, conclusion, renewTime } = this.needs;
     const contribution: Conclusion['soFar'] = (verdict, object) => conclusion.soFar(verdict, object);
-    this.ledger = new Ledger(given, { blueprint, origin, reader, writer, contribution });
+    const overtaken = Boolean(memory.conflicts) && wake.cause.type === 'changed';
+    this.ledger = new Ledger(given, { blueprint, origin, reader, writer, overtaken, contribution });
     this.mover = new Mover({
       chart,
       origin,
       ledger: this.ledger,
       hasSync: Boolean(blueprint.spec.sync),
-      resumes: wake.cause.type === 'takeover' || this.input.attempt > 0,
-      parsed: (stored) => calls.parsed(stored, true),
+      isDryRun: !writer.reports,
+      parsed: (stored) => this.withOwnStatus(stored),
       async warn(object, notices) {
         await sendEvents(notices, {
           object,
@@ -122,43 +127,73 @@ export class ChartRun {
     return this.mover;
   }
 
-  private async settle(mover: Mover, moved: boolean): Promise<Verdict> {
-    const { chart } = this.needs;
-    let events = 0;
-    let ownMoves = 0;
-    if (moved) await this.sync();
+  /** No run follows the write of the run's own status fields, so a guard must see them before they are stored. */
+  private withOwnStatus(stored: KubeObject): KubeObject {
+    const { calls, conclusion } = this.needs;
+    const object = calls.parsed(stored, true);
+    const { conditions: _, ...fields } = conclusion.soFar(undefined, stored).fields;
+    if (!Object.keys(fields).length) return object;
+    return { ...object, status: { ...statusOf(object), ...fields } } as KubeObject;
+  }
+
+  private async settle(mover: Mover): Promise<Verdict> {
     while (this.synced?.type !== 'stale') {
-      if (events >= EVENTS_PER_RUN && sentTo(this.ledger.object).length) return this.backlog();
-      const trigger = await mover.advance(this.ended);
-      if (trigger?.type === 'unhandled') {
-        this.hindered.set(trigger.ended.due.step.key, verdictOf((trigger.ended.outcome as { error: unknown }).error));
+      if (this.arrears >= EVENTS_PER_BATCH && this.isBehind(mover)) return this.backlog(mover);
+      const { ended } = this;
+      const batch = await mover.advance(ended);
+      if (batch === 'unhandled') {
+        this.hindered.set(ended!.due.step.key, verdictOf((ended!.outcome as { error: unknown }).error));
         this.ended = undefined;
-      } else if (trigger) {
-        if (trigger.type !== 'own') events++;
-        else if (++ownMoves >= LOOP_LIMIT) throw new Loop(mover.stored!.state);
-        if (trigger.type !== 'drop') await this.afterTransition();
+      } else if (batch) {
+        for (const trigger of batch) this.count(trigger);
+        await this.afterBatch(batch);
       } else if (!this.synced) {
         await this.sync();
       } else if (!(await this.tryStep())) {
         break;
       }
     }
-    const stored = mover.stored!;
     const hindrances = this.synced === SYNCED ? [...this.hindered.values()] : [this.synced!];
-    return restVerdict(stateVerdict(standingOf(chart, stored), stored.state), hindrances);
+    return restVerdict(stateVerdict(this.needs.chart, mover.stored!), hindrances);
   }
 
-  private backlog(): Verdict {
+  /** Senders would overtake the run's own last write. Only the run's end knows how its restarts go. */
+  private async report(mover: Mover, verdict: Verdict): Promise<void> {
+    const { calls, conclusion } = this.needs;
+    if (verdict.type === 'stale' || calls.restarts?.titles.length) return;
+    const { object } = this.ledger;
+    await mover.report(overruled(verdict, conclusion.soFar(undefined, object).fields, statusOf(object)));
+  }
+
+  private count(trigger: Trigger): void {
+    const wasDue = trigger.type === 'timer' && trigger.deadline < this.startedAt;
+    if (wasDue || trigger.type === 'event' || trigger.type === 'drop') this.arrears++;
+    else if (++this.ownMoves >= LOOP_LIMIT) throw new Loop(trigger.stored.state);
+  }
+
+  private overdueTimers(mover: Mover): number {
+    return pendingTimers(this.needs.chart, mover.stored!).filter(({ at }) => at < this.startedAt).length;
+  }
+
+  private isBehind(mover: Mover): boolean {
+    return mover.waiting.length > 0 || this.overdueTimers(mover) > 0;
+  }
+
+  private backlog(mover: Mover): Verdict {
     this.stop = 'backlog';
-    return waits({ reason: 'EventBacklog', message: `${sentTo(this.ledger.object).length} events wait to be taken` });
+    const count = mover.waiting.length + this.overdueTimers(mover);
+    return waits({ reason: 'EventBacklog', message: `${count} events wait to be taken` });
   }
 
   /** A step that waits may do so for the context, so it is asked again. One that failed waits for its backoff. */
-  private afterTransition(): Promise<void> {
+  private async afterBatch(batch: Trigger[]): Promise<void> {
+    if (batch.every(({ type }) => type === 'drop')) return;
     const pending = new Set(this.pendingSteps().map(({ step }) => step.key));
     for (const [key, { type }] of this.hindered) if (type === 'waits' || !pending.has(key)) this.hindered.delete(key);
     if (this.ended && !pending.has(this.ended.due.step.key)) this.ended = undefined;
-    return this.sync();
+    this.synced = undefined;
+    // The next edit ends the run, so behind a slow `sync` a stream of edits would keep out events and timers.
+    if (batch.some(({ type }) => type !== 'spec')) await this.sync();
   }
 
   private async sync(): Promise<void> {

@@ -1,17 +1,23 @@
 import { messageOf } from '../../api/errors.js';
 import type { KubeObject } from '../../api/types.js';
+import { BEGUN_ANNOTATION, begunValue, hasBegun, refuseIfLost } from '../../chart/begun.js';
 import type { Chart } from '../../chart/definition.js';
-import { begin, standingOf, takeGeneration, type Transition } from '../../chart/engine.js';
+import { begin } from '../../chart/engine.js';
+import { EVENT_PREFIX, type Sent } from '../../chart/events.js';
 import type { Action } from '../../chart/macrostep.js';
 import type { Moment } from '../../chart/pending.js';
+import { hasStaleReceipts, keptReceipts, spentEvents, waitingEvents } from '../../chart/receipts.js';
 import { revive } from '../../chart/revive.js';
-import { rawChartOf, type Stored } from '../../chart/stored.js';
+import { compact } from '../../chart/snapshot.js';
+import { KEPT_TRANSITIONS, rawChartOf, type Stored, type StoredTransition } from '../../chart/stored.js';
+import { isInvalid } from '../../kube/client.js';
 import type { Verdict } from '../../machines/pace.js';
 import type { Notice } from '../run/ports.js';
 import { callFor, type Origin } from '../support/origin.js';
+import { batchFrom } from './batch.js';
 import type { Ledger } from './ledger.js';
 import { refuseSecrets } from './secrets.js';
-import { type Drop, type Ended, nextTrigger, type Trigger } from './triggers.js';
+import { type Ended, nextTrigger, type Situation, specTrigger, startTrigger, type Trigger } from './triggers.js';
 import { dropNotices, entryVerdict } from './verdicts.js';
 
 interface Needs {
@@ -19,91 +25,145 @@ interface Needs {
   ledger: Ledger;
   origin: Origin;
   hasSync: boolean;
-  /** The last run may have ended between storing an event and removing its annotation. */
-  resumes: boolean;
+  isDryRun: boolean;
+  /** The object as the chart sees it. */
   parsed(stored: KubeObject): KubeObject;
   warn(object: KubeObject, notices: Notice[]): Promise<void>;
   /** A transition is stored. */
   entered(state: string): void;
 }
 
-/** Moves one object's chart, a transition at a time, and stores each before its actions run. */
+/** Moves one object's chart, and stores each transition before its actions run. */
 export class Mover {
-  /** Unset until the chart is open. Its `generation` may be ahead of what is stored. */
+  /** Unset until the chart is open. */
   stored: Stored | undefined;
-  /** How many transitions it has stored. */
-  moves = 0;
-  private unsaved = false;
+  /** Whether it has stored anything. */
+  progressed = false;
+  private readonly seenAt = new Map<string, number>();
 
   constructor(private readonly needs: Needs) {}
 
-  /** Starts or revives the chart. */
-  open(): Promise<void> {
+  get waiting(): Sent[] {
+    return waitingEvents(this.stored!, this.needs.ledger.lastSeen);
+  }
+
+  /** Starts or revives the chart. True if it has started. */
+  async open(): Promise<boolean> {
     const { chart, ledger, origin } = this.needs;
-    return ledger.attempt(async (object) => {
+    const started = await ledger.attempt(async (object) => {
       const raw = rawChartOf(object);
       const at = this.momentOf(object);
-      if (raw === undefined)
-        return this.commit(
-          object,
-          callFor(origin, () => begin(chart, at)),
-        );
+      if (raw === undefined) {
+        refuseIfLost(object);
+        const start = callFor(origin, () => begin(chart, at));
+        await this.commit(object, [startTrigger(start, object, waitingEvents({}, object))]);
+        return true;
+      }
       const { stored, changed } = callFor(origin, () => revive(chart, raw, at));
-      if (changed) return this.commit(object, { stored, actions: [] });
-      this.stored = stored;
+      if (changed) await this.store(object, stored, entryVerdict(chart, stored, object, this.needs.hasSync));
+      else if (hasStaleReceipts(stored, object)) await this.store(object, stored, undefined);
+      else this.stored = stored;
+      return false;
     });
+    await this.tidy();
+    return started;
   }
 
-  /** Raises `spec.changed` if the generation has moved. A state that does not accept it has still heard of it. */
-  hearOfSpec(): Promise<void> {
-    const { chart, ledger, origin } = this.needs;
+  /** All that a dry run takes. */
+  takeSpec(): Promise<void> {
+    const { ledger, origin } = this.needs;
     return ledger.attempt(async (object) => {
-      const { generation = 0 } = object.metadata;
-      if (generation === this.stored!.generation) return;
-      const transition = callFor(origin, () => takeGeneration(chart, this.stored!, this.momentOf(object)));
-      if (transition) return this.commit(object, transition);
-      this.stored = { ...this.stored!, generation };
-      this.unsaved = true;
+      const trigger = callFor(origin, () => specTrigger(this.situationOf(object)));
+      if (trigger) await this.commit(object, [trigger]);
     });
   }
 
-  /** Deals with the next trigger, and gives it. */
-  async advance(ended: Ended | undefined): Promise<Trigger | undefined> {
-    const { chart, ledger, origin } = this.needs;
-    const trigger = await ledger.attempt(async (object) => {
-      const check = ({ stored }: Transition): void => refuseSecrets(stored, object, origin.redactor);
-      const situation = { chart, stored: this.stored!, at: this.momentOf(object), ended, check };
-      const next = callFor(origin, () => nextTrigger(situation));
-      if (next?.type === 'drop') await this.drop(object, next.drops);
-      else if (next && next.type !== 'unhandled') await this.commit(object, next.transition);
-      return next;
+  /** Deals with what is next, in one write, and gives it. */
+  async advance(ended: Ended | undefined): Promise<Trigger[] | 'unhandled' | undefined> {
+    const { ledger, origin } = this.needs;
+    const batch = await ledger.attempt(async (object) => {
+      const situation = this.situationOf(object);
+      const first = callFor(origin, () => nextTrigger(situation, ended));
+      if (typeof first !== 'object') return first;
+      const triggers = callFor(origin, () => batchFrom(first, situation));
+      await this.commit(object, triggers);
+      return triggers;
     });
-    if (trigger?.type === 'event') await ledger.attempt((object) => ledger.removeEvents(object, [trigger.id]));
-    return trigger;
+    if (Array.isArray(batch)) await this.tidy();
+    return batch;
   }
 
-  /** Stores what only this run knows, along with the conditions that its end would write anyway. */
-  async close(verdict: Verdict): Promise<void> {
-    if (!this.unsaved) return;
+  /** Stores the conditions and the run's status fields, if they differ. */
+  report(verdict: Verdict): Promise<void> {
     const { ledger } = this.needs;
-    const stored = { ...this.stored!, revision: this.stored!.revision + 1 };
-    await ledger.attempt((object) => ledger.store(object, stored, verdict));
+    return ledger.attempt((object) => ledger.store(object, this.stored!, verdict, false));
   }
 
   private momentOf(object: KubeObject): Moment {
     return { object: this.needs.parsed(object), now: Date.now() };
   }
 
-  private async commit(object: KubeObject, { stored, actions }: Transition): Promise<void> {
-    const { chart, ledger, hasSync, entered } = this.needs;
-    const stays = stored.state === this.stored?.state && stored.generation === this.stored.generation && !this.unsaved;
-    const verdict = entryVerdict(standingOf(chart, stored), stored.state, object, hasSync);
-    await ledger.store(object, stored, stays ? undefined : verdict);
+  private situationOf(object: KubeObject): Situation {
+    const { chart, origin } = this.needs;
+    const at = this.momentOf(object);
+    const waiting = waitingEvents(this.stored!, object);
+    for (const { id } of waiting) if (!this.seenAt.has(id)) this.seenAt.set(id, at.now);
+    return {
+      chart,
+      stored: this.stored!,
+      object,
+      at,
+      waiting,
+      seenAt: ({ id }) => this.seenAt.get(id)!,
+      check: ({ stored }) => refuseSecrets(stored, object, origin.redactor),
+    };
+  }
+
+  private async commit(object: KubeObject, batch: Trigger[]): Promise<void> {
+    const { chart, ledger, origin, hasSync, isDryRun, warn, entered } = this.needs;
+    const notices = isDryRun ? [] : dropNotices(batch.flatMap((trigger) => ('drops' in trigger ? trigger.drops : [])));
+    // The warnings go first, so that a crash cannot make an event vanish without one.
+    for (const { note } of notices) origin.log.warn(note);
+    if (notices.length) await warn(object, notices);
+    const before = this.stored;
+    const { stored } = batch.at(-1)!;
+    const taken = this.takenIn(stored);
+    const isNews = stored.state !== before?.state || (stored.generation !== before.generation && taken.length > 0);
+    const verdict = isNews || stored.owed !== before.owed ? entryVerdict(chart, stored, object, hasSync) : undefined;
+    const sameSpec = batch.some((trigger) => trigger.type === 'event' && !trigger.forAnySpec);
+    await this.store(object, stored, verdict, sameSpec);
+    if (taken.length) entered(stored.state);
+    if (ledger.confirmed) for (const action of batch.flatMap(({ actions }) => actions)) this.perform(action);
+  }
+
+  /** The transitions of `next` that are not stored yet. */
+  private takenIn(next: Stored): StoredTransition[] {
+    return next.transitions?.slice(this.stored?.transitions?.length ?? 0) ?? [];
+  }
+
+  private async store(object: KubeObject, next: Stored, verdict: Verdict | undefined, sameSpec = false): Promise<void> {
+    const transitions = next.transitions?.slice(
+      -Math.max(KEPT_TRANSITIONS, this.stored ? this.takenIn(next).length : 0),
+    );
+    const stored = compact({ ...next, ...keptReceipts(next, object), transitions, revision: next.revision + 1 });
+    await this.needs.ledger.store(object, stored, verdict, sameSpec);
     this.stored = stored;
-    this.unsaved = false;
-    this.moves++;
-    entered(stored.state);
-    if (ledger.confirmed) for (const action of actions) this.perform(action);
+    this.progressed = true;
+  }
+
+  /** Brings the annotations into line with the stored state. A run that ends before this leaves it to the next. */
+  private async tidy(): Promise<void> {
+    const { ledger, isDryRun } = this.needs;
+    if (isDryRun) return;
+    const spent = spentEvents(this.stored!, ledger.lastSeen);
+    if (spent.length) await ledger.removeAnnotations(spent.map((id) => EVENT_PREFIX + id));
+    if (hasBegun(ledger.lastSeen)) return;
+    await ledger
+      .attempt((object) => ledger.annotate(object, { [BEGUN_ANNOTATION]: begunValue(object) }))
+      .catch((error: unknown) => {
+        // Events may fill all the room for annotations, and taking them frees it.
+        if (!isInvalid(error) || !this.waiting.length) throw error;
+      });
   }
 
   private perform({ type, params, exec, info }: Action): void {
@@ -115,18 +175,5 @@ export class Mover {
       return origin.log.info(label ?? 'the chart logs', { value });
     };
     callFor(origin, act).catch((error: unknown) => origin.log.warn(`the action ${type} failed: ${messageOf(error)}`));
-  }
-
-  /** The warning goes first, so that a crash cannot make an event vanish without one. */
-  private async drop(object: KubeObject, drops: Drop[]): Promise<void> {
-    const { ledger, origin, resumes, warn } = this.needs;
-    const leftOver = resumes ? this.stored!.transitions?.at(-1)?.id : undefined;
-    const notices = dropNotices(drops.filter(({ id }) => id !== leftOver));
-    for (const { note } of notices) origin.log.warn(note);
-    await warn(object, notices);
-    await ledger.removeEvents(
-      object,
-      drops.map(({ id }) => id),
-    );
   }
 }

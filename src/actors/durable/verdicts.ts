@@ -1,8 +1,13 @@
 /** What a chart's state, its `sync` and its steps together say of the object. */
 import type { KubeObject } from '../../api/types.js';
-import type { Standing } from '../../chart/engine.js';
+import { mayComeToTakeSpec } from '../../chart/accepted.js';
+import type { Chart } from '../../chart/definition.js';
+import { hasEnded, type Standing, standingOf } from '../../chart/engine.js';
 import { droppedNote } from '../../chart/events.js';
+import { pendingSteps, pendingTimers } from '../../chart/pending.js';
+import { isSpecPending } from '../../chart/spec.js';
 import { restingMessage } from '../../chart/states.js';
+import type { Stored } from '../../chart/stored.js';
 import { isFailure, type Verdict } from '../../machines/pace.js';
 import type { Notice } from '../run/ports.js';
 import { conditionOf } from '../run/status.js';
@@ -21,8 +26,29 @@ function inState(type: 'waits' | 'stalled', state: string): Verdict {
   return { type, reason: reasonOf(state), message };
 }
 
-export function stateVerdict(standing: Standing, state: string): Verdict {
-  return standing === 'ready' ? SYNCED : inState(standing === 'failed' ? 'stalled' : 'waits', state);
+function specNotTaken(chart: Chart, stored: Stored): Verdict {
+  const why = hasEnded(chart, stored)
+    ? `the chart has ended in the final state ${stored.state}, and takes no edit. ` +
+      "Restart the chart, or replace `type: 'final'` with `tags: 'ready'` and a transition for spec.changed"
+    : `the state ${stored.state} does not accept spec.changed. Give it a transition for that event, or, if sync ` +
+      "covers every edit, take it and do nothing with the line on: { 'spec.changed': {} }";
+  return { type: 'stalled', reason: 'SpecNotTaken', message: `the spec was edited, but ${why}` };
+}
+
+/** Whether the chart goes on by itself: after a step, or after a timer that may lead to a state that takes the spec. */
+function isOnItsWay(chart: Chart, stored: Stored, standing: Standing): boolean {
+  if (pendingSteps(chart, stored).length) return true;
+  return standing === 'moving' && pendingTimers(chart, stored).length > 0 && mayComeToTakeSpec(chart, stored.value);
+}
+
+export function stateVerdict(chart: Chart, stored: Stored): Verdict {
+  const standing = standingOf(chart, stored);
+  if (isSpecPending(stored)) {
+    if (!isOnItsWay(chart, stored, standing)) return specNotTaken(chart, stored);
+  } else if (standing === 'ready') {
+    return SYNCED;
+  }
+  return inState(standing === 'failed' ? 'stalled' : 'waits', stored.state);
 }
 
 function isReady(object: KubeObject): boolean {
@@ -30,9 +56,11 @@ function isReady(object: KubeObject): boolean {
   return ready?.status === 'True' && ready.observedGeneration === object.metadata.generation;
 }
 
-/** To store with a transition. Whoever waits for `Ready` must not see it before `sync` has made the state true. */
-export function entryVerdict(standing: Standing, state: string, object: KubeObject, hasSync: boolean): Verdict {
-  return standing === 'ready' && hasSync && !isReady(object) ? inState('waits', state) : stateVerdict(standing, state);
+/** To store with a transition. Whoever waits for `Ready` must not see it before `sync` and the steps have made it true. */
+export function entryVerdict(chart: Chart, stored: Stored, object: KubeObject, hasSync: boolean): Verdict {
+  const verdict = stateVerdict(chart, stored);
+  const hasWork = hasSync || pendingSteps(chart, stored).length > 0;
+  return verdict === SYNCED && hasWork && !isReady(object) ? inState('waits', stored.state) : verdict;
 }
 
 /** `hindrances` are those of `sync` and the steps. A failure comes first, since only it is tried again. */

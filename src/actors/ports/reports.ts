@@ -8,7 +8,7 @@ import { microTime } from '../../kube/time.js';
 import type { ReportWriter } from '../run/ports.js';
 import { type Status, statusOf } from '../run/status.js';
 import { mergePatch, same } from '../support/compare.js';
-import { mergingStatus, replacingStatus, type Write } from './requests.js';
+import { editingStatus, mergingStatus, type Write } from './requests.js';
 
 const DISCOVERY_MS = 60_000;
 
@@ -78,8 +78,8 @@ export function reportWriter(reporting: Reporting, channel: Channel): ReportWrit
       return object;
     },
 
-    async replaceStatus(before, wanted: Status) {
-      const { object } = await channel.write(replacingStatus(reporting.kind, before, wanted));
+    async editStatus(before, operations, wanted: Status) {
+      const { object } = await channel.write(editingStatus(reporting.kind, before, operations));
       reporting.learn(wanted, statusOf(object));
       return object;
     },

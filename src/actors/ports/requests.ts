@@ -105,8 +105,8 @@ export function calling({ kind, name, verb }: Subresource, object: KubeObject, c
   };
 }
 
-export function replacingStatus(kind: Kind, before: KubeObject, status: object): Write {
-  return ofStatus(editing(kind, before, [{ op: 'add', path: '/status', value: status }]));
+export function editingStatus(kind: Kind, before: KubeObject, operations: object[]): Write {
+  return ofStatus(patchOf(kind, before, operations, JSON_PATCH, operations));
 }
 
 export function addingFinalizer(kind: Kind, before: KubeObject, finalizer: string): Write {

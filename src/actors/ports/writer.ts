@@ -48,8 +48,8 @@ export interface WriterNeeds {
 }
 
 /** Whether the controller's decisions rest on what it reports. */
-function isDecisive({ cause: { type } }: Wake): boolean {
-  return type === 'dependency' || type === 'changed' || type === 'deleted';
+function isDecisive({ cause: { type }, onlyEvents }: Wake): boolean {
+  return type === 'dependency' || (type === 'changed' && !onlyEvents) || type === 'deleted';
 }
 
 /** An object with finalizers or a grace period stays for now. */

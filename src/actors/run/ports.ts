@@ -123,8 +123,8 @@ export interface ReportWriter {
    * change, and then `undefined` is possible.
    */
   status(before: KubeObject, status: object, news: boolean): Promise<KubeObject | undefined>;
-  /** Puts the whole status in place. Unlike a merge, this keeps a `null`. It is refused once the run has timed out. */
-  replaceStatus(before: KubeObject, status: object): Promise<KubeObject>;
+  /** A JSON patch to `wanted`, which brings its own preconditions. It is refused once the run has timed out. */
+  editStatus(before: KubeObject, operations: object[], wanted: object): Promise<KubeObject>;
   /** If an Event of this name exists, it is left alone, unless it `recurs`. */
   event(regarding: KubeObject, name: string, notice: Notice, recurs: boolean): Promise<void>;
 }

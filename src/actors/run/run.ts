@@ -82,14 +82,17 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
     // Only the controller knows when its outside calls have ended. The fence stops all that a fenced one can do.
     const outside = !blueprint.fenced && userWork.any ? userWork.settled() : undefined;
     const requests = writer.inFlight();
+    const pace = chart?.pace;
+    // A chart that has moved is not kept from its work, so its conflicts count from the start again.
+    const conflicts = conclusion.memory.conflicts && (pace?.progressed ? 1 : conclusion.memory.conflicts);
     return {
-      ...chart?.pace,
+      ...pace,
       verdict,
       topics: reader.topics,
       requeueIn: Math.min(findings.requeueIn, reader.mustPoll ? POLL_MS : Infinity),
       written: writer.versions,
       lettersRead: calls.lettersRead,
-      memory: { ...conclusion.memory, agreements: calls.agreements, anchored: stages.anchored },
+      memory: { ...conclusion.memory, agreements: calls.agreements, anchored: stages.anchored, conflicts },
       inFlight: outside && requests ? Promise.all([outside, requests]) : (outside ?? requests),
     };
   }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { ChartDescription } from '../../api/chart.js';
 import type { ActorAddress, Description, ReadRef } from '../../bus/protocol.js';
-import { formatLeft, sendCommand } from '../../inspector/chart-words.js';
+import { formatLeft, sendCommand, SPEC_PENDING } from '../../inspector/chart-words.js';
 import {
   formatAge,
   formatCause,
@@ -21,10 +21,13 @@ function refLines(title: string, refs: ReadRef[], omitted: number): string[] {
 }
 
 function chartLines(chart: ChartDescription, address: ActorAddress, now: number): string[] {
-  const accepts = chart.accepts.map((it) => sendCommand(address, it) + (it.guarded ? '  # if its guard allows' : ''));
+  const accepts = chart.accepts.map(
+    (it) => sendCommand(address, it, chart.generation) + (it.guarded ? '  # if its guard allows' : ''),
+  );
   const facts = [
     ['State:', chart.state],
     ['Context:', JSON.stringify(chart.context)],
+    ...(chart.specPending ? [['Spec:', SPEC_PENDING]] : []),
     ...chart.timers.map(({ name, deadline }) => ['Timer:', `${name}, ${formatLeft(deadline, now)} (${deadline})`]),
     ...chart.steps.map(({ name, key }) => ['Step:', `${name} (key ${key})`]),
     ...(accepts.length ? accepts : ['no event']).map((text) => ['Accepts:', text]),

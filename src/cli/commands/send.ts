@@ -8,7 +8,7 @@ import { formatDuration } from '../../inspector/summary.js';
 import { KubeClient } from '../../kube/client.js';
 import type { TargetOptions } from '../../kube/target.js';
 import { keyOf } from '../../kube/paths.js';
-import { findCharted } from '../charted.js';
+import { findCharted, generationOf } from '../charted.js';
 import { contextFlag, duration, kubeconfigFlag } from '../flags.js';
 import { plain, print, printJson } from '../terminal.js';
 
@@ -16,6 +16,7 @@ const POLL_MS = 200;
 
 interface SendFlags extends TargetOptions {
   data?: object;
+  generation?: number;
   timeout: number;
   output?: 'json';
 }
@@ -42,7 +43,7 @@ async function deliver(controller: string, ref: ObjectRef, type: string, flags: 
   const client = await KubeClient.load(flags);
   try {
     const { kind, object } = await findCharted(client, controller, ref);
-    const id = await sendEvent(client, kind, object, type, flags.data);
+    const id = await sendEvent(client, kind, object, { type, fields: flags.data, generation: flags.generation });
     const deadline = performance.now() + flags.timeout;
     let outcome: Outcome = { id, outcome: 'queued' };
     while (outcome.outcome === 'queued' && performance.now() < deadline) {
@@ -65,6 +66,7 @@ export default function send(command: Command): void {
     .argument('<object>', 'NAMESPACE/NAME, or NAME for a cluster-scoped object')
     .argument('<event>', 'one of its declared events')
     .option('--data <json>', "the event's fields", fieldsOf)
+    .option('--generation <number>', 'the metadata.generation that it is for; default: the present one', generationOf)
     .addOption(
       new Option('--timeout <duration>', 'how long to wait for the outcome; 0 only sends')
         .argParser(duration)

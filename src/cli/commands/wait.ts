@@ -7,6 +7,7 @@ import type { ActorAddress, StatusMessage } from '../../bus/protocol.js';
 import { Refusal } from '../../bus/requests.js';
 import { isIn } from '../../chart/states.js';
 import { formatDuration, formatReason, LIVE_STATES, pathOf } from '../../inspector/summary.js';
+import { generationOf } from '../charted.js';
 import { duration } from '../flags.js';
 import {
   addObjectArguments,
@@ -38,11 +39,12 @@ function stateOf(text: string): string {
   throw new InvalidArgumentError(`Allowed choices are ${STATES.join(', ')} and ${IN_CHART}STATE.`);
 }
 
-function isAt({ state, previous, step }: StatusMessage, wanted: string): boolean {
+function isAt({ state, previous, step, reason }: StatusMessage, wanted: string): boolean {
   if (!wanted.startsWith(IN_CHART)) return state === wanted;
   // As a run begins, the message has the new generation, and the chart has yet to hear of it.
   const beginning = state === 'syncing' && previous !== state;
-  return step !== undefined && !beginning && isIn(step, wanted.slice(IN_CHART.length));
+  const isForOldSpec = beginning || reason === 'SpecNotTaken';
+  return step !== undefined && !isForOldSpec && isIn(step, wanted.slice(IN_CHART.length));
 }
 
 async function waitFor(observer: Observer, address: ActorAddress, flags: WaitFlags): Promise<void> {
@@ -78,11 +80,6 @@ async function waitFor(observer: Observer, address: ActorAddress, flags: WaitFla
   }
   if (flags.output) printJson(matched.signal.aborted ? last : { ...address, state: wanted });
   else print(plain(`${pathOf(address)} is ${goal}`));
-}
-
-function generationOf(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
-  return Number(text);
 }
 
 export default function wait(command: Command): void {

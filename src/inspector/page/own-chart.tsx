@@ -3,7 +3,7 @@ import { useMemo } from 'preact/hooks';
 import type { ChartDescription } from '../../api/chart.js';
 import type { StatusMessage } from '../../bus/protocol.js';
 import { activePaths } from '../../chart/states.js';
-import { formatLeft, sendCommand } from '../chart-words.js';
+import { formatLeft, sendCommand, SPEC_PENDING } from '../chart-words.js';
 import type { Chart } from '../charts.js';
 import { formatAge, restsInChart } from '../summary.js';
 import { Diagram } from './diagram.js';
@@ -25,6 +25,7 @@ export function OwnChart({ chart, shape, status, now, copy }: Props): JSX.Elemen
     <section aria-label="Chart">
       <h3>Chart</h3>
       <dl>
+        {chart.specPending && [<dt>Spec</dt>, <dd>{SPEC_PENDING}</dd>]}
         {chart.timers.map(({ name, deadline }) => [
           <dt>Timer</dt>,
           <dd title={deadline}>
@@ -34,7 +35,7 @@ export function OwnChart({ chart, shape, status, now, copy }: Props): JSX.Elemen
         {chart.steps.map(({ name }) => [<dt>Step</dt>, <dd>{name}</dd>])}
         {chart.queued > 0 && [<dt>Queued</dt>, <dd>{chart.queued} events</dd>]}
         {chart.accepts.map((accepted) => {
-          const command = sendCommand(status, accepted);
+          const command = sendCommand(status, accepted, chart.generation);
           return [
             <dt>Accepts</dt>,
             <dd>
