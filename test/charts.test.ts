@@ -489,7 +489,7 @@ releaseTest(
     await cluster.patch(Gate, it.ref, { metadata: { annotations: { 'troupe.dev/paused': null } } });
     await eventually(async () => !(await it.annotated()).length);
     t.like(await it.stored(), { format: 1, timers, context: { notes: 2, nothing: [null] } });
-    t.is((await it.get()).metadata.annotations['troupe.dev/chart-begun'], `${namespace}/g`);
+    t.is((await it.get()).metadata.annotations['troupe.dev/chart-begun'], `Gate/${namespace}/g`);
     await t.throwsAsync(releasedSend('approve'), { message: /soaking does not accept approve/ });
 
     // The old code must neither take the early approval that stays in place, nor lose the edit that is pending.

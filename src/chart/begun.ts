@@ -4,9 +4,9 @@ import { ChartFault } from './fault.js';
 
 export const BEGUN_ANNOTATION = 'troupe.dev/chart-begun';
 
-/** It names the object, so that a copy under another name starts a chart of its own. */
-export function begunValue({ metadata: { namespace, name } }: KubeObject): string {
-  return namespace ? `${namespace}/${name}` : name;
+/** It names the object, so that a copy, or a child that was given its annotations, starts a chart of its own. */
+export function begunValue({ kind, metadata: { namespace, name } }: KubeObject): string {
+  return [kind, namespace, name].filter(Boolean).join('/');
 }
 
 export function hasBegun(object: KubeObject): boolean {

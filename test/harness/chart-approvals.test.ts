@@ -108,7 +108,7 @@ test.serial('an approval in the manifest that makes the object is dropped', asyn
 test.serial('an approval that a backup held is not for the restored object of that generation', async (t) => {
   const it = await inState(t, 'inReview');
   const { status } = it.storage.get(Thing, at('a'));
-  const annotations = { 'troupe.dev/chart-begun': 'home/a', [`event.troupe.dev/${Date.now()}-g1`]: 'approve' };
+  const annotations = { 'troupe.dev/chart-begun': 'Thing/home/a', [`event.troupe.dev/${Date.now()}-g1`]: 'approve' };
   it.storage.delete(Thing, at('a'));
   await it.rest();
   it.thing('a', { image: 'v1' }, { annotations, creationTimestamp: new Date().toISOString() });

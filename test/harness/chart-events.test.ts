@@ -244,10 +244,10 @@ test.serial('a thousand queued events cost only their object, and each is accoun
   const textOf = (n) => (n < 700 ? 'approve' : note(n));
   it.annotate(Object.fromEntries(Array.from({ length: 1000 }, (_, n) => [`event.troupe.dev/${n}`, textOf(n)])));
   const { message } = await it.reaches('a', 'waiting', 'EventBacklog');
-  t.regex(message, /^25\d events wait to be taken$/);
+  t.regex(message, /^150 events wait to be taken$/);
   it.thing('b', { bake: HOUR });
   await it.enters('baking', 'b');
-  t.true(it.queued().length > 100);
+  t.true(it.queued().length > 0);
   await it.until(() => !it.queued().length);
   t.deepEqual(
     it.stored().context.seen,

@@ -198,7 +198,7 @@ test.serial('a restart takes no old event again, and a copy under another name j
   it.restart();
   await it.pass(10 * SECOND);
   t.deepEqual([it.stored('a').state, it.stored('b').state], ['soaking', 'soaking']);
-  t.is(it.storage.get(Thing, at('b')).metadata.annotations['troupe.dev/chart-begun'], 'home/b');
+  t.is(it.storage.get(Thing, at('b')).metadata.annotations['troupe.dev/chart-begun'], 'Thing/home/b');
 });
 
 test.serial('finalize is not shown the initial state in place of a lost one', async (t) => {
@@ -220,5 +220,5 @@ test.serial('nothing runs before the annotation says that the chart has begun, a
   await it.rest();
   it.restart();
   await it.rest();
-  t.deepEqual([marks, it.path()], [['home/a', 'home/a'], ['soaking']]);
+  t.deepEqual([marks, it.path()], [['Thing/home/a', 'Thing/home/a'], ['soaking']]);
 });

@@ -5,6 +5,9 @@ import { eventTrigger, type Situation, specTrigger, type Trigger } from './trigg
 /** A write costs more with each annotation, so beyond this many, one write for each would fall ever further behind. */
 const BACKLOG = 10;
 export const EVENTS_PER_BATCH = 50;
+/** For the same reason a batch grows with the backlog, as far as it can without blocking the replica. */
+const SHARE = 1 / 2;
+const BUDGET_MS = 100;
 
 function dealtWithBy(trigger: Trigger): readonly Sent[] {
   if (trigger.type === 'event') return [trigger.sent];
@@ -31,10 +34,12 @@ function follower(situation: Situation, mayTakeEvents: boolean): Trigger | undef
 /** `first`, and what follows it before anything runs. */
 export function batchFrom(first: Trigger, start: Situation): Trigger[] {
   start.check(first);
-  let room = start.waiting.length > BACKLOG ? EVENTS_PER_BATCH : 0;
+  const { length } = after(start, first).waiting;
+  const until = performance.now() + BUDGET_MS;
+  let room = start.waiting.length > BACKLOG ? Math.max(EVENTS_PER_BATCH, length * SHARE) : 0;
   let situation = start;
   const batch: Trigger[] = [];
-  for (let next: Trigger | undefined = first; next; next = follower(situation, room > 0)) {
+  for (let next: Trigger | undefined = first; next; next = follower(situation, room > 0 && performance.now() < until)) {
     batch.push(next);
     if (next.type === 'event') room--;
     situation = after(situation, next);

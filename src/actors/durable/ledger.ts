@@ -10,6 +10,7 @@ import type { Reader, Writer } from '../run/ports.js';
 import { type Contribution, nextStatus, statusOf } from '../run/status.js';
 import { same } from '../support/compare.js';
 import type { Origin } from '../support/origin.js';
+import { differsOnlyIn } from './news.js';
 import { narrowPatch, wholePatch } from './status-patch.js';
 
 const MAX_TRIES = 5;
@@ -35,12 +36,6 @@ type Annotations = Record<string, string | null>;
 /** The API server has one limit, and etcd a lower one. */
 function isTooLarge(error: unknown): boolean {
   return hasCode(error, 413) || (hasCode(error, 500) && /request is too large|larger than max/.test(error.message));
-}
-
-function contentOf(object: KubeObject, changes: Annotations = {}): object {
-  const entries = Object.entries({ ...object.metadata.annotations, ...changes }).filter(([, text]) => text !== null);
-  const annotations = Object.fromEntries(entries);
-  return { ...object, metadata: { ...object.metadata, annotations, resourceVersion: '', managedFields: undefined } };
 }
 
 /**
@@ -168,7 +163,7 @@ export class Ledger {
     const { resourceVersion: _, ...metadata } = before.metadata;
     const from = anyVersion ? ({ ...before, metadata } as KubeObject) : before;
     const { object } = await writer.merge(blueprint.for, from, { metadata: { annotations } });
-    this.missedNews ||= !same(contentOf(object), contentOf(before, annotations));
+    this.missedNews ||= anyVersion && !differsOnlyIn(before, object, (key) => Object.hasOwn(annotations, key));
     if (!same(rawChartOf(object), rawChartOf(before))) throw new Stale('the chart was moved by someone else');
     this.answered(object);
   }

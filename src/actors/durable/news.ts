@@ -13,13 +13,15 @@ export function concernsChart(before: KubeObject, after: KubeObject): boolean {
   return hasBegun(before) !== hasBegun(after) || !same(rawChartOf(before), rawChartOf(after));
 }
 
-/** What is the same in two versions that differ only in their events. */
-function apartFromEvents(object: KubeObject): object {
-  const others = Object.entries(object.metadata.annotations ?? {}).filter(([key]) => !key.startsWith(EVENT_PREFIX));
-  const annotations = Object.fromEntries(others);
-  return { ...object, metadata: { ...object.metadata, annotations, resourceVersion: '', managedFields: undefined } };
+/** Whether two versions are the same, apart from the annotations whose keys `pass`. */
+export function differsOnlyIn(before: KubeObject, after: KubeObject, pass: (key: string) => boolean): boolean {
+  const restOf = ({ metadata, ...body }: KubeObject): object => {
+    const annotations = Object.fromEntries(Object.entries(metadata.annotations ?? {}).filter(([key]) => !pass(key)));
+    return { ...body, metadata: { ...metadata, annotations, resourceVersion: undefined, managedFields: undefined } };
+  };
+  return same(restOf(before), restOf(after));
 }
 
 export function differsOnlyInEvents(before: KubeObject, after: KubeObject): boolean {
-  return same(apartFromEvents(before), apartFromEvents(after));
+  return differsOnlyIn(before, after, (key) => key.startsWith(EVENT_PREFIX));
 }
