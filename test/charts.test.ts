@@ -218,7 +218,7 @@ test.serial("the manual's example runs as plain JavaScript, and a step's next en
   const Release = defineKind({ apiVersion: 'example.com/v1', kind: 'Release', plural: 'releases', namespaced: true });
   const metadata = { name: 'web', namespace: await cluster.namespace() };
   const chart = cluster.chart(Release, metadata);
-  const jobs = () => cluster.list(Job, metadata);
+  const jobs = () => cluster.list(Job, { namespace: metadata.namespace });
   for (const image of ['web:1', 'web:2']) {
     await cluster.apply({ apiVersion: 'example.com/v1', kind: 'Release', metadata, spec: { image } });
     const job = await eventually(async () => (await jobs()).find(({ status }) => !status.succeeded));
@@ -315,6 +315,15 @@ test.serial('an edit that no state has taken is said, and is taken by the first 
   await chart.advance(25 * HOUR);
   await set({ image: 'v3' });
   await eventually(() => cluster.statuses(ref).some(({ message }) => /but the chart has ended/.test(message)));
+});
+
+test.serial('a controller that was renamed takes events and time under its new name', async (t) => {
+  const metadata = { name: 'r', namespace: await cluster.namespace() };
+  await cluster.apply({ apiVersion: 'test.troupe.dev/v1', kind: 'Review', metadata, spec: {} });
+  const chart = cluster.chart(Review, metadata);
+  t.like(await chart.advance(1), { controller: 'review', renamedTo: 'signoff' });
+  const sent = await troupe('send', 'signoff', `${metadata.namespace}/r`, "It's fine", '--data', '{"note":""}');
+  t.regex(sent.stdout, /entered Closed/);
 });
 
 test.serial('senders and editors who never pause starve neither events nor timers, through a restart', async (t) => {

@@ -24,6 +24,8 @@ export interface After {
 
 export interface ChartSource {
   name: string;
+  /** The name that its stored states carry. Default: `name`. */
+  identity?: string;
   chart: AnyStateMachine;
   steps?: object;
   events?: Record<string, ZodType>;
@@ -32,6 +34,8 @@ export interface ChartSource {
 
 export interface Chart {
   controller: string;
+  /** The controller's present name, if it is no longer the one in `controller`. */
+  renamedTo: string | undefined;
   /** As the user wrote it. */
   source: AnyStateMachine;
   /** The same, with its context given as input and with steps that do nothing. */
@@ -57,7 +61,8 @@ function aftersOf(node: AnyStateNode): After[] {
   return [...byEvent].map(([eventType, delay]) => ({ name: String(delay), state: pathOf(node), eventType, delay }));
 }
 
-export function compileChart({ name, chart: source, steps = {}, events = {}, migrate }: ChartSource): Chart {
+export function compileChart(given: ChartSource): Chart {
+  const { name, identity = name, chart: source, steps = {}, events = {}, migrate } = given;
   const faults = refusals(source, steps, events);
   if (faults.length) throw new UsageError(`controller ${JSON.stringify(name)}: ${faults.join('; ')}`);
   const actors = Object.fromEntries(Object.keys(steps).map((step) => [step, inert]));
@@ -67,7 +72,8 @@ export function compileChart({ name, chart: source, steps = {}, events = {}, mig
   ) as AnyStateMachine;
   const nodes = allNodes(machine.root);
   return {
-    controller: name,
+    controller: identity,
+    renamedTo: name === identity ? undefined : name,
     source,
     machine,
     nodes: new Map(nodes.map((node) => [pathOf(node), node])),

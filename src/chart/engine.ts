@@ -108,9 +108,9 @@ export function begin(chart: Chart, at: Moment): Transition {
   return guarded(() => {
     const step = macrostep((scope) => chart.machine.getInitialSnapshot(scope, initialContext(chart, at.object)));
     if (step.snapshot.status === 'error') throw step.snapshot.error;
-    const { controller, source } = chart;
+    const { controller, renamedTo, source } = chart;
     const generation = at.object.metadata.generation ?? 0;
-    const blank = { format: FORMAT, controller, version: source.version, generation, revision: 0 };
+    const blank = { format: FORMAT, controller, renamedTo, version: source.version, generation, revision: 0 };
     return transitionOf(chart, blank, step, { event: 'start' }, at);
   });
 }

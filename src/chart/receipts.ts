@@ -1,8 +1,11 @@
 /** Which events a chart has dealt with, so that it deals with none twice. */
 import { hash } from 'node:crypto';
 import type { KubeObject } from '../api/types.js';
-import { type Sent, sentTo } from './events.js';
+import { type Sent, sentAs, sentTo } from './events.js';
 import { KEPT_EVENTS, type Stored } from './stored.js';
+
+/** The stamp of an event for the present spec would hold again, as when an exported manifest is applied. */
+const KEPT_FOR_SPEC = 200;
 
 type Receipts = Pick<Stored, 'events' | 'dropped' | 'left'>;
 
@@ -47,7 +50,9 @@ export function keptReceipts({ events = [], dropped = [], left = [] }: Receipts,
   const ids = new Set(present.map(({ id }) => id));
   const marks = new Set(present.filter(({ stamp }) => !stamp).map(markOf));
   const kept = (list: string[]): string[] => {
-    const latest = new Set(list.filter((id) => !ids.has(id)).slice(-KEPT_EVENTS));
+    const gone = list.filter((id) => !ids.has(id));
+    const forSpec = gone.filter((id) => sentAs(id).stamp?.generation === object.metadata.generation);
+    const latest = new Set([...gone.slice(-KEPT_EVENTS), ...forSpec.slice(-KEPT_FOR_SPEC)]);
     return list.filter((id) => ids.has(id) || latest.has(id));
   };
   return { events: kept(events), dropped: kept(dropped), left: left.filter((mark) => marks.has(mark)) };

@@ -26,7 +26,10 @@ function parse(chart: Chart, raw: unknown): Stored {
   const { data: stored, error } = storedSchema.safeParse(raw);
   if (error) throw new ChartFault('InvalidChart', `status.chart is not valid (${issuesOf(error)}): ${REMEDY}`);
   if (stored.controller !== chart.controller) {
-    throw new ChartFault('UnknownState', `status.chart belongs to the controller ${stored.controller}`);
+    throw new ChartFault(
+      'UnknownState',
+      `status.chart belongs to the controller ${stored.controller}; if that was this one's name, give it as formerly.name`,
+    );
   }
   if (stored.state !== textOf(stored.value)) {
     const found = `its state is ${stored.state}, and its value names ${textOf(stored.value)}`;
@@ -174,7 +177,8 @@ export function revive(chart: Chart, raw: unknown, at: Moment): Revived {
   }
   // What a later version removed, this one must not put back.
   if (age < 0) return { stored: found, changed: false };
-  const stored = compact({ ...guarded(() => completed(chart, mapped, at)), version: chart.source.version });
+  const names = { renamedTo: chart.renamedTo ?? found.renamedTo, version: chart.source.version };
+  const stored = compact({ ...guarded(() => completed(chart, mapped, at)), ...names });
   if (isDeepStrictEqual(stored, compact(found))) return { stored: found, changed: false };
   return { stored, changed: true };
 }

@@ -66,6 +66,7 @@ export function positionOf(
 }
 
 const OPTIONAL = [
+  'renamedTo',
   'version',
   'order',
   'unset',

@@ -45,6 +45,8 @@ const valueSchema = z.custom<StateValue>(
 export const storedSchema = z.looseObject({
   format: z.number().int(),
   controller: z.string(),
+  /** The name by which senders know that controller now. */
+  renamedTo: z.string().optional(),
   /** The highest `version` of any machine that has stored this. */
   version: z.string().optional(),
   state: z.string(),

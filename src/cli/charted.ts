@@ -5,7 +5,7 @@ import { hasCode, UsageError } from '../api/errors.js';
 import { defineKind, type Kind } from '../api/kind.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
 import { hasBegun, lostMessage } from '../chart/begun.js';
-import { rawChartOf } from '../chart/stored.js';
+import { rawChartOf, type Stored } from '../chart/stored.js';
 import type { KubeClient } from '../kube/client.js';
 import { keyOf } from '../kube/paths.js';
 
@@ -48,9 +48,9 @@ export async function findCharted(
       if (hasCode(error, 403)) forbidden.push(kind.plural);
       else if (likely.includes(kind)) throw error;
     });
-    const chart = object && (rawChartOf(object) as { controller?: unknown } | undefined);
+    const chart = object && (rawChartOf(object) as Partial<Stored> | undefined);
     if (object && !chart && hasBegun(object)) lost ??= object;
-    return object && chart?.controller === controller ? { kind, object } : undefined;
+    return object && [chart?.controller, chart?.renamedTo].includes(controller) ? { kind, object } : undefined;
   };
   for (const batch of [likely, kinds.filter((kind) => !likely.includes(kind))]) {
     const found = (await pMap(batch, look, AT_ONCE)).find(Boolean);

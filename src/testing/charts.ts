@@ -77,12 +77,12 @@ export class ChartDriver {
    */
   async advance(milliseconds: number): Promise<StoredChart> {
     if (!(milliseconds >= 0 && milliseconds < Infinity)) throw new RangeError(`cannot advance by ${milliseconds} ms`);
-    const { controller } = (await this.#until('to start')).stored;
+    const { controller, renamedTo } = (await this.#until('to start')).stored;
     const isDue = (timer: StoredTimer): boolean => isPending(timer) && Date.parse(timer.deadline) <= Date.now();
     const nothingDue = (stored: Stored): boolean => !stored.timers?.some(isDue);
     for (let left = milliseconds; ;) {
       await this.#until('to fire its timer', nothingDue);
-      await this.#settle(controller);
+      await this.#settle(renamedTo ?? controller);
       const { object, stored } = await this.#until('to fire its timer', nothingDue);
       const deadlines = (stored.timers ?? []).filter(isPending).map(({ deadline }) => Date.parse(deadline));
       if (!left || !deadlines.length) return stored;

@@ -86,6 +86,16 @@ test.serial('an approval that was taken stays in place, and does not work again 
   t.regex(it.warnings().join(), /^EventRepeated: the event 59/);
 });
 
+test.serial('a stamped approval that was dropped does not work when an export brings it back', async (t) => {
+  const it = await inState(t, 'soaking');
+  const id = it.stamp('approve');
+  for (let n = 0; n < 60; n++) it.stamp(n % 2 ? 'note' : 'retry');
+  await it.enters('inReview', 'a', HOUR);
+  it.send(id, 'approve');
+  await it.rest();
+  t.deepEqual([it.stored().state, it.annotated()], ['inReview', []]);
+});
+
 test.serial('an annotation that arrives with an edit is dropped, unless it holds for any spec', async (t) => {
   const it = await inState(t, 'inReview', { ...config, on: { ...config.on, 'spec.changed': {} } });
   it.thing('a', { image: 'v2' }, { annotations: { 'event.troupe.dev/1': 'approve' } });

@@ -95,7 +95,7 @@ export function blueprintOf({ name, spec }: Controller, given?: Record<string, u
     name,
     identity,
     spec,
-    chart: spec.chart && compileChart({ ...spec, name: identity, chart: spec.chart }),
+    chart: spec.chart && compileChart({ ...spec, identity, chart: spec.chart }),
     options,
     for: kind,
     reads: [...resolve(spec.reads ?? []), ...(spec.restarts ? [replicaSets] : [])],
