@@ -70,6 +70,24 @@ for (const [what, { sendEvery, editEvery, syncMs }] of Object.entries(loads)) {
   });
 }
 
+test.serial('a sender that never pauses keeps no step from its turn', async (t) => {
+  const states = {
+    on: { after: { [SECOND]: 'working' } },
+    working: { invoke: { src: 'work', onDone: 'done' } },
+    done: { tags: 'ready' },
+  };
+  const spec = { events, sync: () => sleep(20), steps: { work: () => sleep(300) } };
+  const it = await chartScene(t, { ...config, states }, spec);
+  await it.enters('on');
+  let sent = 0;
+  const sender = setInterval(() => it.stamp('note', { fields: { n: sent++ } }), 10);
+  await it.enters('done', 'a', 5 * SECOND);
+  clearInterval(sender);
+  await it.rest();
+  t.like(it.stored().context, { notes: sent, ordered: true });
+  t.is(it.condition('a').status, 'True');
+});
+
 test.serial('a write that senders cannot overtake undoes no other status, and misses no label', async (t) => {
   const seen = new Set();
   const sync = ({ metadata }) => void seen.add(metadata.labels?.n);

@@ -82,6 +82,16 @@ for (const [what, [released, message]] of Object.entries(deaf)) {
   });
 }
 
+test.serial('a new version of the chart is not Ready for an edit that it has yet to hear of', async (t) => {
+  const it = await inState(t, 'released', release({ tags: 'ready' }));
+  it.annotate({ 'troupe.dev/paused': 'true' });
+  it.thing('a', { image: 'v2' });
+  await it.replaceWith(charted(release({ tags: 'ready' }, { version: '2' }), { events }));
+  it.annotate({ 'troupe.dev/paused': null });
+  await it.reaches('a', 'waiting', 'SpecNotTaken');
+  t.deepEqual(readyFor(it, 2), []);
+});
+
 test.serial('the line that the message gives takes an edit and does nothing', async (t) => {
   const it = await inState(t, 'released', release({ tags: 'ready', on: { 'spec.changed': {} } }), { sync() {} });
   const { transitions } = it.stored();

@@ -138,7 +138,11 @@ export class ChartRun {
 
   private async settle(mover: Mover): Promise<Verdict> {
     while (this.synced?.type !== 'stale') {
-      if (this.arrears >= EVENTS_PER_BATCH && this.isBehind(mover)) return this.backlog(mover);
+      if (!mover.defersEvents && this.arrears >= EVENTS_PER_BATCH && this.isBehind(mover)) {
+        if (!this.ended && !this.dueStep()) return this.backlog(mover);
+        // A stream of events that never ends must not keep a step from its turn.
+        mover.deferLaterEvents();
+      }
       const { ended } = this;
       const batch = await mover.advance(ended);
       if (batch === 'unhandled') {
@@ -149,7 +153,8 @@ export class ChartRun {
         await this.afterBatch(batch);
       } else if (!this.synced) {
         await this.sync();
-      } else if (!(await this.tryStep())) {
+      } else if (!(await this.tryStep(mover))) {
+        if (mover.defersEvents && this.isBehind(mover)) return this.backlog(mover);
         break;
       }
     }
@@ -205,17 +210,16 @@ export class ChartRun {
   }
 
   /** False if there is no step to try. */
-  private async tryStep(): Promise<boolean> {
-    const pending = this.pendingSteps();
-    const due = pending.find(({ step }) => !this.hindered.has(step.key));
-    if (!due || this.synced !== SYNCED) return false;
+  private async tryStep(mover: Mover): Promise<boolean> {
+    const due = this.dueStep();
+    if (!due) return false;
     // The cache may show a state that another replica has left, or lack an event that ends this one.
     if (!this.ledger.fresh && this.confirmations++ < MAX_CONFIRMATIONS) {
       await this.ledger.confirm();
       return true;
     }
     this.confirmations = 0;
-    const alone = pending.every((other) => other === due || other.step.name !== due.step.name);
+    const alone = this.pendingSteps().every(({ step }) => step.key === due.step.key || step.name !== due.step.name);
     const scene = this.scene();
     const outcome = await this.work.step(scene, due.step, alone);
     if ('type' in outcome) {
@@ -223,8 +227,15 @@ export class ChartRun {
     } else {
       await this.needs.conclusion.sendEvents(scene.stored);
       this.ended = { due, outcome };
+      // What was sent while the step ran goes before its end.
+      if (mover.defersEvents) mover.deferLaterEvents();
     }
     return true;
+  }
+
+  private dueStep(): DueStep | undefined {
+    if (this.synced !== SYNCED) return undefined;
+    return this.pendingSteps().find(({ step }) => !this.hindered.has(step.key));
   }
 
   private pendingSteps(): DueStep[] {

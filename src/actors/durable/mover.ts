@@ -5,10 +5,11 @@ import type { Chart } from '../../chart/definition.js';
 import { begin } from '../../chart/engine.js';
 import { EVENT_PREFIX, type Sent } from '../../chart/events.js';
 import type { Action } from '../../chart/macrostep.js';
-import type { Moment } from '../../chart/pending.js';
+import { type Moment, pendingTimers } from '../../chart/pending.js';
 import { hasStaleReceipts, keptReceipts, spentEvents, waitingEvents } from '../../chart/receipts.js';
 import { revive } from '../../chart/revive.js';
 import { compact } from '../../chart/snapshot.js';
+import { isEdited } from '../../chart/spec.js';
 import { KEPT_TRANSITIONS, rawChartOf, type Stored, type StoredTransition } from '../../chart/stored.js';
 import { isInvalid } from '../../kube/client.js';
 import type { Verdict } from '../../machines/pace.js';
@@ -40,11 +41,22 @@ export class Mover {
   /** Whether it has stored anything. */
   progressed = false;
   private readonly seenAt = new Map<string, number>();
+  /** If set, the ids of the only events that may go before a step. */
+  private admitted: Set<string> | undefined;
 
   constructor(private readonly needs: Needs) {}
 
   get waiting(): Sent[] {
     return waitingEvents(this.stored!, this.needs.ledger.lastSeen);
+  }
+
+  get defersEvents(): boolean {
+    return this.admitted !== undefined;
+  }
+
+  /** Leaves the events that come after this moment to the next run, unless a timer falls due behind them. */
+  deferLaterEvents(): void {
+    this.admitted = new Set(waitingEvents(this.stored!, this.needs.ledger.object).map(({ id }) => id));
   }
 
   /** Starts or revives the chart. True if it has started. */
@@ -60,7 +72,7 @@ export class Mover {
         return true;
       }
       const { stored, changed } = callFor(origin, () => revive(chart, raw, at));
-      if (changed) await this.store(object, stored, entryVerdict(chart, stored, object, this.needs.hasSync));
+      if (changed) await this.store(object, stored, this.verdictOn(stored, object));
       else if (hasStaleReceipts(stored, object)) await this.store(object, stored, undefined);
       else this.stored = stored;
       return false;
@@ -106,8 +118,11 @@ export class Mover {
   private situationOf(object: KubeObject): Situation {
     const { chart, origin } = this.needs;
     const at = this.momentOf(object);
-    const waiting = waitingEvents(this.stored!, object);
-    for (const { id } of waiting) if (!this.seenAt.has(id)) this.seenAt.set(id, at.now);
+    const all = waitingEvents(this.stored!, object);
+    for (const { id } of all) if (!this.seenAt.has(id)) this.seenAt.set(id, at.now);
+    const { admitted } = this;
+    const defers = admitted && !pendingTimers(chart, this.stored!).some((timer) => timer.at <= at.now);
+    const waiting = defers ? all.filter(({ id }) => admitted.has(id)) : all;
     return {
       chart,
       stored: this.stored!,
@@ -120,7 +135,7 @@ export class Mover {
   }
 
   private async commit(object: KubeObject, batch: Trigger[]): Promise<void> {
-    const { chart, ledger, origin, hasSync, isDryRun, warn, entered } = this.needs;
+    const { ledger, origin, isDryRun, warn, entered } = this.needs;
     const notices = isDryRun ? [] : dropNotices(batch.flatMap((trigger) => ('drops' in trigger ? trigger.drops : [])));
     // The warnings go first, so that a crash cannot make an event vanish without one.
     for (const { note } of notices) origin.log.warn(note);
@@ -129,11 +144,17 @@ export class Mover {
     const { stored } = batch.at(-1)!;
     const taken = this.takenIn(stored);
     const isNews = stored.state !== before?.state || (stored.generation !== before.generation && taken.length > 0);
-    const verdict = isNews || stored.owed !== before.owed ? entryVerdict(chart, stored, object, hasSync) : undefined;
+    const verdict = isNews || stored.owed !== before.owed ? this.verdictOn(stored, object) : undefined;
     const sameSpec = batch.some((trigger) => trigger.type === 'event' && !trigger.forAnySpec);
     await this.store(object, stored, verdict, sameSpec);
     if (taken.length) entered(stored.state);
     if (ledger.confirmed) for (const action of batch.flatMap(({ actions }) => actions)) this.perform(action);
+  }
+
+  /** A state says nothing of a spec that the chart has yet to hear of. */
+  private verdictOn(stored: Stored, object: KubeObject): Verdict | undefined {
+    const { chart, hasSync } = this.needs;
+    return isEdited(stored, object) ? undefined : entryVerdict(chart, stored, object, hasSync);
   }
 
   /** The transitions of `next` that are not stored yet. */
