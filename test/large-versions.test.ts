@@ -61,10 +61,10 @@ test.before(async () => {
   await cluster.apply((await startNode([cli, 'manifests', '--controllers', controllers], { FIRST: '1' }).done).stdout);
   for (const [name, it] of Object.entries(SPECS)) {
     const annotations = name.endsWith('crowded') ? FULL : undefined;
-    await cluster.create(
-      objectOf(Alpha, name, it, { annotations, finalizers: ['troupe.dev/roster', 'example.com/hold'] }),
-    );
+    const finalizers = ['troupe.dev/roster', 'example.com/hold'];
+    await cluster.create(objectOf(Alpha, name, it, { annotations, finalizers }));
   }
+  await cluster.apply(objectOf(Alpha, 'shrunk', SPECS.heavy));
   await cluster.install({ controllers: ROSTERS });
 
   const released = await start({ cli, controllers, wait: false });
@@ -77,12 +77,16 @@ test.before(async () => {
 test.after.always(() => cluster?.stop());
 
 test.serial('every object is listed in both versions, and is whole in its own', async (t) => {
+  await eventually(() => conditionOf('shrunk', 'Ready'));
   for (const name of Object.keys(SPECS)) {
     await eventually(() => conditionOf(name, THROWING.includes(name) ? 'Stalled' : 'Ready'), { timeout: 60_000 });
   }
   t.is((await cluster.get(ConfigMap, at('long'))).data.members, '2000');
-  t.is((await cluster.list(Roster)).length, Object.keys(SPECS).length);
-  t.deepEqual(Object.fromEntries((await cluster.list(Alpha)).map((it) => [it.metadata.name, it.spec])), SPECS);
+  t.is((await cluster.list(Roster)).length, Object.keys(SPECS).length + 1);
+  t.deepEqual(Object.fromEntries((await cluster.list(Alpha)).map((it) => [it.metadata.name, it.spec])), {
+    ...SPECS,
+    shrunk: SPECS.heavy,
+  });
 });
 
 test.serial('an object that cannot be carried is named', async (t) => {
@@ -90,7 +94,10 @@ test.serial('an object that cannot be carried is named', async (t) => {
     t.regex((await conditionOf(name, 'Stalled')).message, /could not be converted from v1alpha1: no such title/);
   }
   const named = replica.logs.filter(({ message }) => /do not fit in its annotations/.test(message));
-  t.deepEqual([...new Set(named.map(({ object }) => object))].sort(), [`${namespace}/crowded`, `${namespace}/heavy`]);
+  t.deepEqual(
+    [...new Set(named.map(({ object }) => object))].sort(),
+    ['crowded', 'heavy', 'shrunk'].map((name) => `${namespace}/${name}`),
+  );
 });
 
 test.serial('each can be patched in either version, and loses nothing', async (t) => {
@@ -105,6 +112,8 @@ test.serial('each can be patched in either version, and loses nothing', async (t
     code: 422,
     message: /no such title; edit it in v1alpha1/,
   });
+  const unmarked = { metadata: { annotations: { 'troupe.dev/unconverted': null } } };
+  await t.throwsAsync(cluster.patch(Roster, at('throws'), unmarked), { message: /edit it in v1alpha1/ });
 });
 
 test.serial('a write that would make such an object is refused, in either version', async (t) => {
@@ -143,6 +152,18 @@ test.serial('one that is made smaller in its own version is carried again', asyn
   t.is((await cluster.get(Roster, at('crowded'))).status['troupe.dev/kept'], undefined);
   t.deepEqual((await specOf(Alpha, 'crowded')).members, SPECS.crowded.members);
 });
+
+test.serial(
+  'an apply that would lose fields of an object that is too large is refused, and a patch mends it',
+  async (t) => {
+    const smaller = spec({ members: SPECS.heavy.members.slice(0, 2) });
+    await t.throwsAsync(cluster.apply(objectOf(Alpha, 'shrunk', smaller)), {
+      message: /would lose fields.*edit, patch/,
+    });
+    await cluster.patch(Alpha, at('shrunk'), { spec: smaller });
+    t.deepEqual((await cluster.apply(objectOf(Alpha, 'shrunk', smaller))).spec, smaller);
+  },
+);
 
 test.serial("each can be deleted, with Troupe's finalizer and another's", async (t) => {
   for (const name of Object.keys(SPECS).filter((it) => it !== 'throws')) {

@@ -20,6 +20,10 @@ export function isKept(version: string, name: string): boolean {
   return name === packName(version) || isField(version, name);
 }
 
+export function isPacked(version: string, annotations: Annotations = {}): boolean {
+  return Boolean(annotations[packName(version)]);
+}
+
 export function bytesOf(annotations: Annotations): number {
   return Object.entries(annotations).reduce((sum, [name, text]) => sum + Buffer.byteLength(name + text), 0);
 }

@@ -5,7 +5,9 @@ import { storedForm } from '../api/parsed.js';
 import type { KubeObject } from '../api/types.js';
 import { faultOf, KEPT_PREFIX, overflowOf } from '../api/versions.js';
 import type { AnyWebhookSpec } from '../api/webhook.js';
-import { type Converter, converterOf } from './conversion.js';
+import { losesAppliedFields } from './applied.js';
+import { converterOf } from './conversion.js';
+import { isPacked } from './kept.js';
 
 type Guard = Omit<AnyWebhookSpec, 'name' | 'for'>;
 
@@ -13,10 +15,11 @@ type Guard = Omit<AnyWebhookSpec, 'name' | 'for'>;
 const BEST_EFFORT: Guard = { failurePolicy: 'Ignore', timeout: 5000, systemNamespaces: true };
 
 const specOf = (object: KubeObject): unknown => (object as { spec?: unknown }).spec;
+const versionOf = ({ apiVersion }: { apiVersion: string }): string => apiVersion.split('/')[1]!;
 
-export function servedVersions({ apiVersion, custom }: Kind): string[] {
-  const others = Object.entries(custom!.versions).filter(([, { served = true }]) => served);
-  return [apiVersion.split('/')[1]!, ...others.map(([name]) => name)];
+export function servedVersions(kind: Kind): string[] {
+  const others = Object.entries(kind.custom!.versions).filter(([, { served = true }]) => served);
+  return [versionOf(kind), ...others.map(([name]) => name)];
 }
 
 function troubleOf(object: KubeObject): string | undefined {
@@ -28,36 +31,43 @@ function troubleOf(object: KubeObject): string | undefined {
   );
 }
 
+/** The empty spec may be replaced by a real one together with the mark. With either alone, the real one would be lost. */
+function standInRefusal(object: KubeObject, old: KubeObject | undefined): string | undefined {
+  const fault = old && faultOf(old);
+  if (!fault || isDeepStrictEqual(specOf(old), specOf(object)) === Boolean(faultOf(object))) return undefined;
+  return `it could not be converted from ${fault}; edit it in ${fault.split(':')[0]}`;
+}
+
+/** Gives an object as each served version would show it once it is stored. */
+type Views = (object: KubeObject) => KubeObject[];
+
 /** An object that already has the trouble is let through, so that it can be mended in steps, or deleted. */
-function refusalOf(
-  kind: Kind,
-  convert: Converter,
-  object: KubeObject,
-  old: KubeObject | undefined,
-): string | undefined {
-  const fault = faultOf(object);
-  if (fault) {
-    const isEdit = old && !isDeepStrictEqual(specOf(old), specOf(object));
-    return isEdit ? `it could not be converted from ${fault}; edit it in ${fault.split(':')[0]}` : undefined;
-  }
-  for (const version of servedVersions(kind)) {
-    const troubleThere = (it: KubeObject): string | undefined =>
-      troubleOf(convert(it, `${kind.group}/${version}`, () => {}));
-    const trouble = troubleThere(object);
-    if (trouble && !(old && troubleThere(old))) return `${version} could not serve it: ${trouble}`;
-  }
-  return undefined;
+function refusalOf(viewsOf: Views, object: KubeObject, old: KubeObject | undefined): string | undefined {
+  if (faultOf(object) || (old && faultOf(old))) return standInRefusal(object, old);
+  const views = viewsOf(object);
+  const isLossy = old && losesAppliedFields(object, old);
+  const earlier = old && (isLossy || views.some(troubleOf)) ? viewsOf(old) : [];
+  const worse = views.find((view, index) => troubleOf(view) && !(earlier[index] && troubleOf(earlier[index])));
+  if (worse) return `${versionOf(worse)} could not serve it: ${troubleOf(worse)}`;
+  const isStrained = (view: KubeObject): unknown =>
+    troubleOf(view) ?? isPacked(versionOf(object), view.metadata.annotations);
+  if (!isLossy || ![...views, ...earlier].some(isStrained)) return undefined;
+  return 'server-side apply would lose fields of it in conversion; make this change with kubectl edit, patch or replace';
 }
 
 /** Refuses a write that would make an object which some served version cannot carry. */
 export function carriableGuard(kind: Kind): Guard {
   const convert = converterOf(kind);
+  const viewsOf: Views = (object) => {
+    const stored = convert(object, kind.apiVersion, () => {});
+    return servedVersions(kind).map((version) => convert(stored, `${kind.group}/${version}`, () => {}));
+  };
   return {
     ...BEST_EFFORT,
     validate(object, ctx) {
       const old = ctx.old && storedForm(ctx.old);
       if (old?.metadata.deletionTimestamp && isDeepStrictEqual(specOf(old), specOf(storedForm(object)))) return;
-      const refusal = refusalOf(kind, convert, storedForm(object), old);
+      const refusal = refusalOf(viewsOf, storedForm(object), old);
       if (refusal) ctx.deny(refusal, { field: 'spec' });
     },
   };

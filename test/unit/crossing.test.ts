@@ -4,8 +4,10 @@ import { join } from 'node:path';
 import test from 'ava';
 import fc from 'fast-check';
 import { converterOf } from '../../src/admission/conversion.js';
-import { defineResource, z } from '../../src/index.js';
+import { carriableGuard } from '../../src/admission/version-guards.js';
+import { defineResource, defineWebhook, z } from '../../src/index.js';
 import { formatJson } from '../../src/kube/json.js';
+import { admit } from '../../src/testing/admit.js';
 import { checkRoundTrips } from '../../src/testing/round-trips.js';
 import { builtRelease, hasRelease } from '../support/release.js';
 import { sized } from '../support/soak.js';
@@ -153,6 +155,15 @@ test('an object that is nested too deeply for the stack costs only itself', (t) 
   const object = { ...crate([]), status: { deep: JSON.parse(text) } };
   const stored = JSON.parse(formatJson(through(object, HUB)));
   t.is(formatJson(through(stored, OLD).status), `{"deep":${text}}`);
+});
+
+test('a write is refused if its own version could not show it once it is stored', async (t) => {
+  const given = definition();
+  given.versions.v0.down = (spec) => (spec.title === 'one-way' ? JSON.parse('{') : spec);
+  const kind = defineResource(given);
+  const guard = defineWebhook({ ...carriableGuard(kind), name: 'guard', for: kind });
+  t.true((await admit(guard, crate([]))).allowed);
+  t.regex((await admit(guard, crate([], 'one-way'))).message, /v0 could not serve it: .* converted from v1: /);
 });
 
 test('the kit finds a valid object whose kept fields do not fit', (t) => {
