@@ -121,7 +121,8 @@ export function makeKind<T extends KubeObject>(
 /** Names a kind whose CRD someone else installs. Nothing checks its objects against `T`. */
 export function defineKind<T extends KubeObject>(names: KindNames & Pick<T, 'apiVersion' | 'kind'>): Kind<T> {
   const subject = `defineKind ${JSON.stringify(names.kind)}`;
-  checkNames(names, subject);
+  // Another version of a kind is commonly made by spreading that kind.
+  if (!('select' in names)) checkNames(names, subject);
   const missing = (['apiVersion', 'kind', 'plural', 'namespaced'] as const).find((key) => names[key] === undefined);
   if (missing) throw new UsageError(`${subject}: give \`${missing}\``);
   return makeKind<T>(names);
