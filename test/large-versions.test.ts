@@ -112,6 +112,9 @@ test.serial('each can be patched in either version, and loses nothing', async (t
     code: 422,
     message: /no such title; edit it in v1alpha1/,
   });
+  await t.throwsAsync(cluster.patch(Roster, at('small'), { spec: { title: 'e' } }), {
+    message: /failed rule: size\(self\.title\) >= size\(oldSelf\.title\)/,
+  });
   const unmarked = { metadata: { annotations: { 'troupe.dev/unconverted': null } } };
   await t.throwsAsync(cluster.patch(Roster, at('throws'), unmarked), { message: /edit it in v1alpha1/ });
 });

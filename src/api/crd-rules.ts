@@ -19,6 +19,7 @@ export const ENFORCED: readonly string[] = [...META_KEYS, 'x-kubernetes-validati
 /** @internal */
 export const UNCHANGED: Rule = { rule: 'self == oldSelf', message: 'is immutable' };
 
+const CEL_NAME = /^[a-zA-Z_./-][\w./-]*$/;
 const RESERVED =
   /^(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$/;
 const ESCAPES: Record<string, string> = { __: 'underscores', '.': 'dot', '-': 'dash', '/': 'slash' };
@@ -37,10 +38,13 @@ export function refuseChecksIn(shape: Shape, title: string, why: string): void {
   if (inner) refuseChecksIn(inner, titleBelow(title), why);
 }
 
-function celName(name: string, place: Place): string {
-  if (!/^[a-zA-Z_./-][\w./-]*$/.test(name))
-    refuse(place, `cannot be immutable, since CEL cannot name the field ${name}`);
+function escaped(name: string): string {
   return RESERVED.test(name) ? `__${name}__` : name.replace(/__|[./-]/g, (sign) => `__${ESCAPES[sign]}__`);
+}
+
+function celName(name: string, place: Place): string {
+  if (!CEL_NAME.test(name)) refuse(place, `cannot be immutable, since CEL cannot name the field ${name}`);
+  return escaped(name);
 }
 
 const isTyped = (node: Shape): boolean => Boolean(node.type ?? node['x-kubernetes-int-or-string']);
@@ -105,6 +109,30 @@ function visit(node: Shape, place: Place): void {
 /** @internal Changes a structural schema in place. Throws for what the API server could never check. */
 export function addRules(root: Shape): void {
   visit(root, { title: '', anchor: root, fields: [], unkeyed: undefined });
+}
+
+/**
+ * @internal An object that could not be converted has an empty spec. The API server forgives an unchanged spec a rule
+ * that is false, but not one that asks for an absent field, which would block its status and its finalizers. So the
+ * rules run only if the required fields are there.
+ */
+export function spareEmptySpec(spec: Shape): void {
+  const { required = [], properties = {}, 'x-kubernetes-validations': rules } = spec;
+  const isVisible = (name: string, field = properties[name]): boolean =>
+    CEL_NAME.test(name) && field !== undefined && isTyped(field) && !field.nullable;
+  const names = required.filter((name) => isVisible(name)).map(escaped);
+  if (!names.length || !rules) return;
+  const absences = ({ rule, optionalOldSelf }: Rule): string[] => {
+    const roots = /\boldSelf\b/.test(rule) && !optionalOldSelf ? ['self', 'oldSelf'] : ['self'];
+    return roots.flatMap((root) => names.map((name) => `!has(${root}.${name})`));
+  };
+  const spared = (it: Rule): Rule => ({
+    message: `failed rule: ${it.rule.replace(/\s+/g, ' ').trim()}`,
+    ...it,
+    // On the rule's own line, a comment at its end would hide the bracket.
+    rule: `${absences(it).join(' || ')} || (${it.rule}${it.rule.includes('//') ? '\n' : ''})`,
+  });
+  spec['x-kubernetes-validations'] = rules.map((it) => (it === UNCHANGED ? it : spared(it)));
 }
 
 /** @internal The API server's refusal of a CRD, with each field named as its definition has it. */

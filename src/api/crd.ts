@@ -1,5 +1,6 @@
 /** The CustomResourceDefinition of a resource. */
 import { z } from 'zod';
+import { spareEmptySpec } from './crd-rules.js';
 import { messageOf, UsageError } from './errors.js';
 import type { Shape } from './shape.js';
 import { structuralSchema } from './structural-schema.js';
@@ -52,7 +53,9 @@ function schemaOf(resource: AnyResource, name: string, chart: z.ZodType | undefi
     .partial()
     .meta({ ...own?.meta(), id: undefined });
   const shape = { ...resource.fields, ...(spec && { spec }), status: status.optional() };
-  return structuralSchema((resource.preserveUnknownFields ? z.looseObject : z.object)(shape));
+  const root = structuralSchema((resource.preserveUnknownFields ? z.looseObject : z.object)(shape));
+  if (Object.keys(resource.versions ?? {}).length) spareEmptySpec(root.properties!.spec!);
+  return root;
 }
 
 interface CrdVersion {

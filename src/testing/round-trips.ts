@@ -76,9 +76,9 @@ export function checkRoundTrips(kind: Kind, options: RoundTripOptions = {}): num
   const shapes = shapesOf(kind);
   const converter = converterOf(kind);
   const convert = (object: KubeObject, apiVersion: string): KubeObject => {
-    const converted = converter(object, apiVersion, (message) => {
-      throw new Error(message);
-    });
+    const warnings: string[] = [];
+    const converted = converter(object, apiVersion, (message) => warnings.push(message));
+    if (warnings.length) throw new Error(warnings[0]);
     const { error } = schemas.get(apiVersion)!.safeParse(converted);
     if (error) throw new Error(`as ${apiVersion} it is not valid: ${issuesOf(error)}`);
     return converted;
