@@ -93,11 +93,6 @@ export default defineController({
   async sync({ metadata, spec: { connections } }, ctx) {
     const { pool, created } = ctx.setup;
     const name = nameOf(metadata);
-    const { role, database } = await lookUp(pool, metadata);
-    if (role === 'theirs' || database === 'theirs') {
-      const message = `PostgreSQL has a ${role === 'theirs' ? 'role' : 'database'} ${name} that someone else made`;
-      throw new TerminalError(message, { reason: 'Clash' });
-    }
     // The password is stored before PostgreSQL hears of it, so no crash can lose it.
     const secret = await ctx.ensure({
       apiVersion: 'v1',
@@ -108,6 +103,11 @@ export default defineController({
     if (!secret.data?.password) throw new TerminalError(`Secret ${secret.metadata.name} has no password; delete it`);
     const password = Buffer.from(secret.data.password, 'base64').toString();
 
+    const { role, database } = await lookUp(pool, metadata);
+    if (role === 'theirs' || database === 'theirs') {
+      const message = `PostgreSQL has a ${role === 'theirs' ? 'role' : 'database'} ${name} that someone else made`;
+      throw new TerminalError(message, { reason: 'Clash' });
+    }
     const id = escapeIdentifier(name);
     // Statements that are sent together are one transaction, so no crash leaves the role without its mark.
     if (!role) await pool.query(`CREATE ROLE ${id}; COMMENT ON ROLE ${id} IS ${escapeLiteral(markOf(metadata))}`);

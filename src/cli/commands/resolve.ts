@@ -56,7 +56,8 @@ export default function resolve(command: Command): void {
     const { kind, name } = parseTarget(target);
     const given = kedaOptions.parse(optionsFrom(command, [scaledObject])[scaledObject.name]);
     const options = resolveOptionsOf(given, process.env.TROUPE_NAMESPACE || 'troupe-system');
-    const reader = await createReader(flags);
+    const { kubeconfig, context, namespace } = flags;
+    const reader = await createReader({ kubeconfig, context, namespace });
     try {
       const object = await reader.get(kind, { name, namespace: reader.namespace });
       if (!object) throw new UsageError(`${kind.kind} ${reader.namespace}/${name} does not exist`);
