@@ -12,6 +12,8 @@ const longest = [
   'charts',
   'webhooks',
   'versions',
+  'large-versions',
+  'mistakes',
   'package',
   'upgrade',
   'chaos/chaos',

@@ -20,6 +20,7 @@ export { defineController } from './api/controller.js';
 export type { Controller, ControllerSpec, FromOptions, SetupContext, SyncResult } from './api/controller.js';
 export { type ChartDescription, chartTypes, type ChartView, forAnySpec, step, type StoredChart } from './api/chart.js';
 export type { NewCondition, PatchOperation, Token } from './api/context.js';
+export { type KeyCheck, keyCheck } from './api/known-keys.js';
 export { legalName } from './api/names.js';
 export type { OwnMetrics } from './api/metrics.js';
 export { defineSubresource, type Subresource } from './api/subresource.js';

@@ -1,7 +1,7 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { UsageError } from './errors.js';
 
-/** @internal Throws if `given` has a key that its type lacks. `subject` opens the message, as in `ctx.apply`. */
+/** Throws if `given` has a key that its type lacks. `subject` opens the message, as in `ctx.apply`. */
 export type KeyCheck = (given: unknown, subject: string) => void;
 
 /** @internal The end of a message about a name that is not among `known`. */
@@ -12,8 +12,8 @@ export function suggestion(name: string, known: readonly string[]): string {
 }
 
 /**
- * @internal Modules are loaded without a type check, so a misspelt key would otherwise be ignored. The compiler keeps
- * `known` complete.
+ * Makes the check with which Troupe refuses an unknown option and suggests the nearest. Modules are loaded without a
+ * type check, so a misspelt key would otherwise be ignored. The compiler keeps `known` complete.
  */
 export function keyCheck<T>(known: Record<keyof T, true>): KeyCheck {
   return (given, subject) => {

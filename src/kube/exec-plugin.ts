@@ -8,6 +8,7 @@ import { parse } from 'yaml';
 import { z } from 'zod';
 import type { Login } from './access.js';
 import type { ClusterEntry, ExecEntry } from './kubeconfig-file.js';
+import { allowedProgram } from './plugin-policy.js';
 
 const GROUP = 'client.authentication.k8s.io';
 
@@ -67,7 +68,7 @@ export async function runPlugin(
     throw new Error(`the plugin ${command} has interactiveMode Always, and standard input is not a terminal`);
   }
   const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(cluster, ca) : undefined };
-  const child = spawn(command, args, {
+  const child = spawn(allowedProgram(command, process.env), args, {
     signal,
     stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
     env: {

@@ -90,7 +90,7 @@ function byName<Item extends { name?: string }, Entry>(
   return entries;
 }
 
-function documentsIn(file: string): Document[] {
+export function documentsIn(file: string): Document[] {
   const bytes = readFileSync(file);
   // As `kubectl config view > file` writes it in Windows PowerShell.
   const source = new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-8').decode(bytes);

@@ -43,10 +43,10 @@ export class Tracing {
   private flushSdk: (() => Promise<void>) | undefined;
   private warnedAt = -Infinity;
 
-  /** Without an `exporter`, the program has an SDK of its own. */
+  /** Without `exporters`, the program has an SDK of its own. */
   private constructor(
     private readonly needs: Needs,
-    private readonly exporter: Exporter | undefined,
+    private readonly exporters: readonly Exporter[],
   ) {
     const { tracer, authors } = this;
     this.traces = new Traces({ tracer, authors, announce: (written, run) => this.announce(written, run) });
@@ -55,21 +55,22 @@ export class Tracing {
 
   /** A mistake in the variables is no reason to stop syncing: something may be setting them for every Pod. */
   static ifWanted(needs: Needs): Tracing | undefined {
-    if (hasSdk()) return new Tracing(needs, undefined);
-    const { exporter, problem } = traceSettings(process.env);
-    if (problem) needs.log.warn(`traces are off: ${problem}`);
-    return exporter && new Tracing(needs, exporter);
+    if (hasSdk()) return new Tracing(needs, []);
+    const { exporters, problems } = traceSettings(process.env);
+    for (const problem of problems)
+      needs.log.warn(`traces ${exporters.length ? 'may be incomplete' : 'are off'}: ${problem}`);
+    return exporters.length ? new Tracing(needs, exporters) : undefined;
   }
 
   async start(): Promise<void> {
     const { group, log, replicaId } = this.needs;
-    if (this.exporter) {
+    if (this.exporters.length) {
       const { startSdk } = await import('../telemetry/sdk.js');
       const resource = { 'service.name': group, 'service.version': version, 'service.instance.id': replicaId() };
       // Another replica of this process may have been quicker.
-      if (!hasSdk()) this.flushSdk = startSdk(this.exporter, resource, (problem) => this.warn(problem));
+      if (!hasSdk()) this.flushSdk = startSdk(this.exporters, resource, (problem) => this.warn(problem));
     }
-    log.info('tracing', { exporter: this.exporter ?? "the program's own" });
+    log.info('tracing', { exporter: this.exporters.join() || "the program's own" });
   }
 
   async stop(): Promise<void> {

@@ -12,7 +12,7 @@ const EXPORTERS = { 'http/protobuf': ProtobufExporter, 'http/json': JsonExporter
 
 /** Registers it for the whole process. Gives the function that sends the spans which still wait. */
 export function startSdk(
-  exporter: Exporter,
+  exporters: readonly Exporter[],
   defaults: Record<string, string>,
   onProblem: (problem: unknown) => void,
 ): () => Promise<void> {
@@ -23,7 +23,7 @@ export function startSdk(
     resource: defaultResource()
       .merge(resourceFromAttributes(defaults))
       .merge(detectResources({ detectors: [envDetector] })),
-    spanProcessors: [new BatchSpanProcessor(new EXPORTERS[exporter]())],
+    spanProcessors: exporters.map((it) => new BatchSpanProcessor(new EXPORTERS[it]())),
   });
   context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
   propagation.setGlobalPropagator(new W3CTraceContextPropagator());

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import type { Kind } from '../api/kind.js';
 import { Lease } from '../api/kinds.js';
+import { keyCheck } from '../api/known-keys.js';
 import type { ActorState, ObjectRef } from '../api/types.js';
 import type { StatusMessage } from '../bus/protocol.js';
 import { KubeClient } from '../kube/client.js';
@@ -25,6 +26,8 @@ import { type FaultProxy, startFaultProxy } from './fault-proxy.js';
 import { Objects, parseDocuments } from './objects.js';
 import { findProgram } from './programs.js';
 import {
+  checkOperator,
+  checkReplica,
   cleanEnvironment,
   CLI,
   operatorFlags,
@@ -41,6 +44,20 @@ import { startWebhookFront, type WebhookFront } from './webhook-front.js';
 
 const run = promisify(execFile);
 const maxBuffer = 2 ** 28;
+
+const checkCluster = keyCheck<ClusterOptions>({
+  kubernetes: true,
+  controllerManager: true,
+  apiServers: true,
+  apiServerArgs: true,
+  controllerManagerArgs: true,
+  natsArgs: true,
+  record: true,
+  onProgress: true,
+});
+const checkState = keyCheck<StateOptions>({ timeout: true, group: true, reason: true, after: true });
+const checkPoke = keyCheck<Pick<StateOptions, 'timeout' | 'group'>>({ timeout: true, group: true });
+const checkGroup = keyCheck<Pick<StateOptions, 'group'>>({ group: true });
 
 /** A shard's Lease. */
 export interface ShardLease {
@@ -108,6 +125,7 @@ export class Cluster extends Objects {
 
   /** Applies what `troupe manifests` prints, and waits until its CRDs are served. */
   async install(options: OperatorOptions): Promise<void> {
+    checkOperator(options, 'cluster.install');
     const args = [CLI, 'manifests', ...operatorFlags(options), ...(options.args ?? [])];
     const env = { ...cleanEnvironment(), ...webhookEnvironment(await this.#frontOf(options.group ?? 'troupe')) };
     const { stdout } = await run(process.execPath, args, { env, maxBuffer });
@@ -130,6 +148,7 @@ export class Cluster extends Objects {
 
   /** Starts `troupe run` under the group's ServiceAccount and waits until it is ready. Call `install` first. */
   async startReplica(options: ReplicaOptions = {}): Promise<Replica> {
+    checkReplica(options, 'cluster.startReplica');
     const { group = 'troupe', nats = true } = options;
     const installed = this.#installed.get(group);
     const controllers = options.controllers ?? installed?.controllers;
@@ -219,8 +238,9 @@ export class Cluster extends Objects {
   }
 
   /** The status messages that have arrived since the group's first replica was started, oldest first. */
-  statuses(match: Match<StatusMessage> = {}, { group }: { group?: string } = {}): StatusMessage[] {
-    return this.record(group).messages.filter((message) => matches(match, message));
+  statuses(match: Match<StatusMessage> = {}, options: { group?: string } = {}): StatusMessage[] {
+    checkGroup(options, 'cluster.statuses');
+    return this.record(options.group).messages.filter((message) => matches(match, message));
   }
 
   /** Waits until an actor is in `state`, as it may be already, and gives the message that says so. Needs NATS. */
@@ -230,11 +250,13 @@ export class Cluster extends Objects {
     state: ActorState,
     options: StateOptions = {},
   ): Promise<StatusMessage> {
+    checkState(options, 'cluster.waitForState');
     return this.record(options.group).waitFor(controller, ref, state, options);
   }
 
   /** Makes an actor run, waits for that run to end, and gives the state that it ended in. Needs NATS. */
   poke(controller: string, ref: ObjectRef, options: WaitOptions & { group?: string } = {}): Promise<StatusMessage> {
+    checkPoke(options, 'cluster.poke');
     return this.record(options.group).poke(controller, ref, options);
   }
 
@@ -260,6 +282,7 @@ async function cleanUp(cleanups: (() => unknown)[]): Promise<void> {
 
 /** Starts etcd, kube-apiserver and NATS on free loopback ports. None outlives this process, even if it is killed. */
 export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
+  checkCluster(options, 'startCluster');
   const folder = scratchFolder();
   const cleanups: (() => unknown)[] = [folder.remove];
   try {

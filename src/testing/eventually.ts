@@ -1,10 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../api/errors.js';
+import { keyCheck } from '../api/known-keys.js';
 
 export interface WaitOptions {
   /** In milliseconds. Default: one minute. */
   timeout?: number;
 }
+
+/** @internal */
+export const checkWait = keyCheck<WaitOptions>({ timeout: true });
 
 export type Truthy<T> = Exclude<T, false | 0 | '' | null | undefined>;
 
@@ -48,5 +52,6 @@ export async function poll<T>(
  * assertions ends with `return true`. On timeout, the error shows the last failure and the replicas' last log lines.
  */
 export function eventually<T>(check: () => T | Promise<T>, options?: WaitOptions): Promise<Truthy<T>> {
+  checkWait(options, 'eventually');
   return poll(check, options);
 }

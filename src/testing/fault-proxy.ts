@@ -1,7 +1,8 @@
 import { STATUS_CODES } from 'node:http';
+import { keyCheck } from '../api/known-keys.js';
 import { type Handler, type OpenWatch, type ProxyRequest, type Reply, startApiRelay } from './api-relay.js';
 import type { CertificateFiles } from './credentials.js';
-import { poll, type WaitOptions } from './eventually.js';
+import { checkWait, poll, type WaitOptions } from './eventually.js';
 import { isWrite, type Match, matches } from './requests.js';
 import { startTcpProxy, type TcpProxy } from './tcp-proxy.js';
 
@@ -35,6 +36,10 @@ export interface Refusal {
   /** In seconds, as `Retry-After` has it. */
   retryAfter?: number;
 }
+
+const checkRule = keyCheck<RuleOptions>({ times: true });
+const checkRefusal = keyCheck<Refusal>({ code: true, reason: true, message: true, retryAfter: true });
+const checkRelease = keyCheck<{ server: string }>({ server: true });
 
 /** Stands in front of the API server. Rules see a request in the order in which they were added. */
 export interface FaultProxy extends TcpProxy {
@@ -84,7 +89,9 @@ export async function startFaultProxy(target: string, tls: CertificateFiles): Pr
   // A partition must swallow HTTP/2 pings and handshakes too, so it happens below TLS.
   const network = await startTcpProxy(relay.url);
 
-  function intercept(match: Match<ProxyRequest>, handle: Handler, { times = Infinity }: RuleOptions = {}): Rule {
+  function intercept(match: Match<ProxyRequest>, handle: Handler, options: RuleOptions = {}): Rule {
+    checkRule(options, "a proxy's rule");
+    const { times = Infinity } = options;
     const caught: ProxyRequest[] = [];
     const handler: Handler = (request, forward) => {
       if (!handlers.has(handler) || caught.length >= times || !matches(match, request)) return forward();
@@ -94,7 +101,10 @@ export async function startFaultProxy(target: string, tls: CertificateFiles): Pr
     handlers.add(handler);
     return {
       caught,
-      hit: (options) => poll(() => caught[0], { ...options, what: 'a request to match the rule' }),
+      hit(options) {
+        checkWait(options, 'hit');
+        return poll(() => caught[0], { ...options, what: 'a request to match the rule' });
+      },
       remove: () => void handlers.delete(handler),
     };
   }
@@ -109,15 +119,19 @@ export async function startFaultProxy(target: string, tls: CertificateFiles): Pr
       const rule = intercept(match, (_, forward) => (replies[replies.length] = released.then(forward)), options);
       return {
         ...rule,
-        async release({ server } = {}) {
+        async release(options = {}) {
+          checkRelease(options, 'release');
           rule.remove();
-          open(server);
+          open(options.server);
           const answers = await Promise.all(replies);
           return answers.map(({ code, body }) => ({ code, body: Buffer.isBuffer(body) ? body.toString() : '' }));
         },
       };
     },
-    reply: (match, refusal, options) => intercept(match, async () => statusReply(refusal), options),
+    reply(match, refusal, options) {
+      checkRefusal(refusal, 'proxy.reply');
+      return intercept(match, async () => statusReply(refusal), options);
+    },
     loseReply: (match, options) =>
       intercept(match, (_, forward) => forward().then(() => Promise.reject(new Error('reply lost'))), options),
     afterWrite: (hook) =>

@@ -5,6 +5,7 @@ import type { ListOptions } from '../api/context.js';
 import { hasCode } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import { CustomResourceDefinition } from '../api/kinds.js';
+import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject, MergePatch, ObjectRef } from '../api/types.js';
 import { APPLY, isAbsent, JSON_PATCH, type KubeClient, MERGE_PATCH } from '../kube/client.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
@@ -36,6 +37,15 @@ export interface RawRequest {
   contentType?: string;
 }
 
+const checkWrite = keyCheck<WriteOptions>({ namespace: true, fieldManager: true });
+const checkPatch = keyCheck<{ subresource: string }>({ subresource: true });
+const checkDelete = keyCheck<{ propagationPolicy: string; gracePeriodSeconds: number }>({
+  propagationPolicy: true,
+  gracePeriodSeconds: true,
+});
+const checkNamespace = keyCheck<{ prefix: string; labels: object }>({ prefix: true, labels: true });
+const checkRequest = keyCheck<RawRequest>({ method: true, path: true, query: true, body: true, contentType: true });
+
 /** @internal */
 export function parseDocuments(yaml: string): Document[] {
   return parseAllDocuments(yaml, { version: '1.1', customTags: withoutTimestamps }).flatMap((document, index) => {
@@ -64,6 +74,7 @@ export class Objects {
   apply<T extends Document>(objects: readonly T[], options?: WriteOptions): Promise<Stored<T>[]>;
   apply<T extends Document>(object: T, options?: WriteOptions): Promise<Stored<T>>;
   async apply(input: string | Document | readonly Document[], options: WriteOptions = {}): Promise<unknown> {
+    checkWrite(options, 'cluster.apply');
     const documents = typeof input === 'string' ? parseDocuments(input) : [input].flat();
     const query = { fieldManager: options.fieldManager ?? 'troupe-test', force: true };
     const applyOne = async (body: Document): Promise<KubeObject> => {
@@ -87,6 +98,7 @@ export class Objects {
 
   /** A plain create, which fails if the object exists. */
   async create<T extends Document>(body: T, options: WriteOptions = {}): Promise<Stored<T>> {
+    checkWrite(options, 'cluster.create');
     const { kind, namespace } = await this.#locate(body, options);
     const query = { fieldManager: options.fieldManager ?? 'troupe-test' };
     return this.#client.request({ method: 'POST', path: collectionPath(kind, namespace), query, body });
@@ -107,8 +119,10 @@ export class Objects {
     kind: Kind<T>,
     ref: ObjectRef,
     body: NoInfer<MergePatch<T>> | readonly { op: string; path: string; value?: unknown }[],
-    { subresource }: { subresource?: string } = {},
+    options: { subresource?: string } = {},
   ): Promise<T> {
+    checkPatch(options, 'cluster.patch');
+    const { subresource } = options;
     const path = objectPath(kind, ref) + (subresource ? `/${subresource}` : '');
     const contentType = Array.isArray(body) ? JSON_PATCH : MERGE_PATCH;
     return this.#client.request({ method: 'PATCH', path, query: { fieldManager: 'troupe-test' }, body, contentType });
@@ -120,6 +134,7 @@ export class Objects {
     ref: ObjectRef,
     options: { propagationPolicy?: 'Background' | 'Foreground' | 'Orphan'; gracePeriodSeconds?: number } = {},
   ): Promise<void> {
+    checkDelete(options, 'cluster.delete');
     try {
       await this.#client.request({ method: 'DELETE', path: objectPath(kind, ref), query: options });
     } catch (error) {
@@ -129,14 +144,14 @@ export class Objects {
 
   /** Any other request. Gives the reply's JSON. */
   request<T = KubeObject>(request: RawRequest): Promise<T> {
+    checkRequest(request, 'cluster.request');
     return this.#client.request(request);
   }
 
   /** Makes a namespace that no other test uses, and gives its name. */
-  async namespace({
-    prefix = 'test',
-    labels,
-  }: { prefix?: string; labels?: Record<string, string> } = {}): Promise<string> {
+  async namespace(options: { prefix?: string; labels?: Record<string, string> } = {}): Promise<string> {
+    checkNamespace(options, 'cluster.namespace');
+    const { prefix = 'test', labels } = options;
     const name = `${prefix}-${randomBytes(4).toString('hex')}`;
     await this.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } });
     return name;

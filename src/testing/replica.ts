@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
+import { keyCheck } from '../api/known-keys.js';
 import { Child, type Exit } from './child.js';
-import { poll, type WaitOptions } from './eventually.js';
+import { checkWait, poll, type WaitOptions } from './eventually.js';
 import type { FaultProxy } from './fault-proxy.js';
 import type { WebhookFront } from './webhook-front.js';
 
@@ -32,6 +33,22 @@ export interface ReplicaOptions extends Partial<OperatorOptions> {
   /** @internal The `troupe` command of another release. */
   cli?: string;
 }
+
+const OPERATOR_KEYS = { controllers: true, group: true, namespace: true, args: true } as const;
+/** @internal */
+export const checkOperator = keyCheck<OperatorOptions>(OPERATOR_KEYS);
+/** @internal */
+export const checkReplica = keyCheck<ReplicaOptions>({
+  ...OPERATOR_KEYS,
+  env: true,
+  nodeArgs: true,
+  nats: true,
+  proxy: true,
+  kubeconfig: true,
+  wait: true,
+  onLog: true,
+  cli: true,
+});
 
 /** Output that is not JSON, such as a crash's, becomes a line with the level `raw`. */
 export interface LogLine {
@@ -135,6 +152,7 @@ export class ReplicaProcess implements Replica {
   }
 
   async ready(options?: WaitOptions): Promise<void> {
+    checkWait(options, 'replica.ready');
     const active = async (): Promise<boolean> => {
       if (!this.address) throw new Error('it does not serve its probes yet');
       const reply = await fetch(`http://${this.address}/readyz?active`);

@@ -430,6 +430,35 @@ test.serial('Vault is reached through HTTP_PROXY, with the header that Vault Age
   t.deepEqual([JSON.parse(stdout).triggers[0].authParams, [...asked]], [{ password: 'far' }, [address]]);
 });
 
+test.serial("Vault's own variables give a client certificate, a CA and the default namespace", async (t) => {
+  const resolveWith = async (source, env) => {
+    const { namespace, name } = (await vaultJob(t, source)).metadata;
+    const args = ['resolve', `sj/${name}`, '-n', namespace, '--vault-address', source.address];
+    return startTroupe(args, { KUBECONFIG: cluster.kubeconfig, ...env }).done;
+  };
+  const strict = { address: vault.strictAddress };
+  const ca = { VAULT_CACERT: cluster.tls.caFile };
+  const client = {
+    ...ca,
+    VAULT_CLIENT_CERT: cluster.frontProxy.certFile,
+    VAULT_CLIENT_KEY: cluster.frontProxy.keyFile,
+  };
+  t.like(await resolveWith(strict, client), { code: 0, stderr: '' });
+  t.regex((await resolveWith(strict, ca)).stderr, /certificate required/);
+  t.regex((await resolveWith(strict, { ...client, VAULT_TLS_SERVER_NAME: 'other.test' })).stderr, /other\.test/);
+
+  // Only Vault Enterprise has namespaces.
+  const namespaces = new Set();
+  const enterprise = await startRecorder(({ headers }, response) => {
+    namespaces.add(headers['x-vault-namespace']);
+    response.end('{"data":{"password":"x"}}');
+  });
+  t.teardown(enterprise.stop);
+  for (const namespace of [undefined, 'own'])
+    await resolveWith({ address: enterprise.address, namespace }, { VAULT_NAMESPACE: 'team' });
+  t.deepEqual([...namespaces], ['team', 'own']);
+});
+
 test.serial('an address or file that is not allowed is refused before any request or read', async (t) => {
   const addressRefused = /names the Vault .* not in --vault-address$/;
   const userInfo = `${vault.address}@${new URL(stranger.address).host}`;

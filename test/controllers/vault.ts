@@ -16,13 +16,27 @@ export async function startRecorder(answer) {
 
 /**
  * A Vault in development mode, with KV 2 at `secret`, KV 1 at `kv1`, and a Kubernetes login at `k8s` for the token in
- * `tokenFile`.
+ * `tokenFile`. At `strictAddress` it has TLS, and wants the front proxy's client certificate.
  */
 export async function startVault(cluster, rootToken) {
-  const probe = await startRecorder(() => {});
-  probe.stop();
-  const { address } = probe;
-  const flags = [`-dev-listen-address=${new URL(address).host}`, `-dev-root-token-id=${rootToken}`];
+  const probes = await Promise.all([1, 2].map(() => startRecorder(() => {})));
+  for (const probe of probes) probe.stop();
+  const [address, strictAddress] = [probes[0].address, probes[1].address.replace('http:', 'https:')];
+  const tcp = {
+    address: new URL(strictAddress).host,
+    cluster_address: '127.0.0.1:0',
+    tls_cert_file: cluster.tls.certFile,
+    tls_key_file: cluster.tls.keyFile,
+    tls_client_ca_file: cluster.frontProxy.caFile,
+    tls_require_and_verify_client_cert: true,
+  };
+  const config = join(cluster.folder, 'vault.json');
+  writeFileSync(config, JSON.stringify({ listener: [{ tcp }] }));
+  const flags = [
+    `-config=${config}`,
+    `-dev-listen-address=${new URL(address).host}`,
+    `-dev-root-token-id=${rootToken}`,
+  ];
   const child = spawn(await findProgram('vault'), ['server', '-dev', '-dev-no-store-token', ...flags], {
     env: { HOME: cluster.folder },
   });
@@ -66,6 +80,7 @@ export async function startVault(cluster, rootToken) {
       .map((line) => JSON.parse(line));
   return {
     address,
+    strictAddress,
     tokenFile,
     write,
     unseal: () => write('sys/unseal', { key: unsealKey }),

@@ -22,14 +22,16 @@ test('traces are on only if a variable asks for them, and a mistake is named', (
       'http/json',
     ],
     [{ ...endpoint, OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' }, /PROTOCOL may be .* and is grpc/],
-    [{ OTEL_TRACES_EXPORTER: 'zipkin' }, /and is zipkin/],
+    [{ OTEL_TRACES_EXPORTER: 'zipkin' }, /and has zipkin/],
+    [{ OTEL_TRACES_EXPORTER: 'otlp, console,otlp' }, 'http/protobuf,console'],
     [{ OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: 'collector:4318' }, /must be a URL/],
   ];
   for (const [env, expected] of cases) {
-    const { exporter, problem } = traceSettings(env);
-    if (expected instanceof RegExp) t.regex(problem!, expected);
-    else t.deepEqual([exporter, problem], [expected, undefined]);
+    const { exporters, problems } = traceSettings(env);
+    if (expected instanceof RegExp) t.regex(problems.join(), expected);
+    else t.deepEqual([exporters.join() || undefined, problems], [expected, []]);
   }
+  t.deepEqual(traceSettings({ OTEL_TRACES_EXPORTER: 'zipkin,console' }).exporters, ['console']);
 });
 
 test('a replica that is not asked for traces has no tracing, and loads no SDK', async (t) => {

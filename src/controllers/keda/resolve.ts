@@ -1,9 +1,10 @@
-import type { Reader } from '../../index.js';
+import { keyCheck, type Reader } from '../../index.js';
 import { type Credentials, noCredentials, type PodIdentity, resolveCredentials, type ResolveOptions } from './auth.js';
 import { Environment } from './env.js';
 import type { ScaledJob, ScaledObject, Trigger } from './resources.js';
 import { findTarget, Target } from './target.js';
 import { DataSource, invalid, knownIn, type Problem, problemsIn } from './values.js';
+import type { VaultOptions } from './vault-client.js';
 
 export interface ResolvedTrigger {
   type: string;
@@ -21,6 +22,21 @@ export interface Resolution {
   warnings: Problem[];
   /** Whether Vault was read. Nothing tells of a change there, so resolve again from time to time. */
   usesVault: boolean;
+}
+
+const checkResolve = keyCheck<ResolveOptions>({ clusterObjectNamespace: true, vault: true });
+const checkVault = keyCheck<VaultOptions>({
+  addresses: true,
+  tokenFiles: true,
+  ownTokenFile: true,
+  timeout: true,
+  signal: true,
+  sensitive: true,
+});
+
+function checkOptions(options: ResolveOptions, subject: string): void {
+  checkResolve(options, subject);
+  checkVault(options.vault, `${subject}, vault`);
 }
 
 function blocked(problem: Problem): Resolution {
@@ -68,6 +84,7 @@ export async function resolveScaledObject(
   { metadata, spec }: ScaledObject,
   options: ResolveOptions,
 ): Promise<Resolution> {
+  checkOptions(options, 'resolveScaledObject');
   const target = await findTarget(reader, spec.scaleTargetRef, new DataSource(reader, metadata.namespace!));
   return target instanceof Target ? resolveTriggers(reader, target, spec.triggers, options) : blocked(target);
 }
@@ -78,6 +95,7 @@ export async function resolveScaledJob(
   { metadata, spec }: ScaledJob,
   options: ResolveOptions,
 ): Promise<Resolution> {
+  checkOptions(options, 'resolveScaledJob');
   const name = `ScaledJob ${metadata.namespace}/${metadata.name}`;
   if (!spec) return blocked(invalid(`${name} has no spec`));
   const data = new DataSource(reader, metadata.namespace!);

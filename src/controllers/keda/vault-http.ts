@@ -4,6 +4,7 @@ import { type IncomingMessage, request as requestHttp } from 'node:http';
 import { request as requestHttps } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { proxyOptions, z } from '../../index.js';
+import { tlsOptions } from './vault-tls.js';
 
 export class VaultError extends Error {
   override name = 'VaultError';
@@ -78,8 +79,9 @@ export async function send({
     ...(namespace && { 'x-vault-namespace': namespace }),
   };
   const ask = async (url: URL): Promise<[IncomingMessage, string]> => {
-    const options = { ...(await proxyOptions(url)), method, headers, signal };
-    const request = (url.protocol === 'https:' ? requestHttps : requestHttp)(url, options);
+    const tls = url.protocol === 'https:' ? await tlsOptions(process.env) : undefined;
+    const options = { ...(await proxyOptions(url)), ...tls, method, headers, signal };
+    const request = (tls ? requestHttps : requestHttp)(url, options);
     // An error after the reply has begun reaches the reader of its body.
     request.on('error', () => {}).end(body && JSON.stringify(body));
     const [reply] = (await once(request, 'response', { signal })) as [IncomingMessage];

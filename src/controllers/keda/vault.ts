@@ -71,7 +71,7 @@ export async function readVault(
   const login = await loginOf(source, options, owner);
   if (typeof login === 'object' && 'reason' in login) return login;
 
-  const client = new VaultClient(address, source.namespace, options);
+  const client = new VaultClient(address, source.namespace || process.env.VAULT_NAMESPACE, options);
   const bodies = new Map<string, unknown>();
   const read = async (secret: VaultSource['secrets'][number]): Promise<Value> => {
     if (!['', 'secret', 'secretV2'].includes(secret.type ?? ''))

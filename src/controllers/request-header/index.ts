@@ -1,4 +1,12 @@
-import { ApiError, ConfigMap, type Controller, createReader, defineController, startReplica } from '../../index.js';
+import {
+  ApiError,
+  ConfigMap,
+  type Controller,
+  createReader,
+  defineController,
+  keyCheck,
+  startReplica,
+} from '../../index.js';
 import { optionsSchema, parseBundle, type RequestHeaderBundle, type RequestHeaderOptions } from './bundle.js';
 import type { Identity, NodeRequest } from './headers.js';
 import { Settings } from './settings.js';
@@ -38,8 +46,20 @@ function forbidden(cause: ApiError, { namespace, name }: RequestHeaderOptions): 
   return new ApiError(`may not read ConfigMap ${namespace}/${name}. To allow it, run: ${fix}`, 403, cause.reason);
 }
 
+const checkDefaults = keyCheck<RequestHeaderOptions>({
+  namespace: true,
+  name: true,
+  usernameHeadersKey: true,
+  uidHeadersKey: true,
+  groupHeadersKey: true,
+  extraHeaderPrefixesKey: true,
+  allowedClientNamesKey: true,
+  clientCaKey: true,
+});
+
 /** Makes a controller together with the settings that it keeps. `defaults` become the defaults of its options. */
 export function createRequestHeader(defaults: Partial<RequestHeaderOptions> = {}): RequestHeader {
+  checkDefaults(defaults, 'createRequestHeader');
   const settings = new Settings();
   const schema = optionsSchema(defaults);
   let options = schema.parse({});
@@ -61,8 +81,8 @@ export function createRequestHeader(defaults: Partial<RequestHeaderOptions> = {}
     },
   });
 
-  async function runOnce({ kubeconfig, context }: { kubeconfig?: string; context?: string } = {}): Promise<void> {
-    const reader = await createReader({ kubeconfig, context });
+  async function runOnce(connection: { kubeconfig?: string; context?: string } = {}): Promise<void> {
+    const reader = await createReader(connection);
     try {
       const { revision } = settings;
       const configMap = await reader.get(ConfigMap, { namespace: options.namespace, name: options.name });
@@ -86,9 +106,9 @@ export function createRequestHeader(defaults: Partial<RequestHeaderOptions> = {}
       return () => void settings.listeners.delete(listener);
     },
     runOnce,
-    async start(connection = {}) {
+    async start({ nats, ...connection } = {}) {
       await runOnce(connection);
-      const replica = await startReplica({ ...connection, controllers: [controller] });
+      const replica = await startReplica({ ...connection, nats, controllers: [controller] });
       try {
         await replica.ready;
         // A ConfigMap that was deleted before the watch began never had an actor, so `gone` does not hear of it.
