@@ -39,7 +39,7 @@ const dashboard = await build({
 const BUNDLES = {
   'src/cli/crd-types.ts': {},
   'src/inspector/stately.ts': {},
-  'src/kube/client-node.ts': { alias: { 'node-fetch': './scripts/no-fetch.js' } },
+  'src/kube/client/client-node.ts': { alias: { 'node-fetch': './scripts/no-fetch.js' } },
   'src/telemetry/sdk.ts': { mainFields: ['esnext', 'module', 'main'] },
 };
 const resolver = {

@@ -7,8 +7,8 @@ import { parseAllDocuments, stringify } from 'yaml';
 import { isServed } from '../dist/admission/hooks.js';
 import { configurations, servingObjects } from '../dist/admission/manifests.js';
 import { builtInNames, loadControllers } from '../dist/cli/controllers.js';
-import { admissionRules } from '../dist/leader/coverage.js';
-import { fencePolicy } from '../dist/leader/fence-policy.js';
+import { admissionRules } from '../dist/leader/fence/coverage.js';
+import { fencePolicy } from '../dist/leader/fence/policy.js';
 import { manifestsFor, tenureList } from '../dist/runtime/manifests.js';
 import { operatorOf } from '../dist/runtime/operator.js';
 import {

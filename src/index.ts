@@ -118,7 +118,7 @@ export type {
 export type { ActorAddress, ActorFilter, ShardMessage, StatusMessage } from './bus/protocol.js';
 export { type StatusSubscription, type SubscribeOptions, subscribeStatus } from './bus/follow.js';
 export type { NatsOptions } from './bus/options.js';
-export { proxyOptions } from './kube/proxy.js';
+export { proxyOptions } from './kube/http/proxy.js';
 export { createReader, type LiveReader } from './runtime/live-reader.js';
 export type { ReplicaOptions } from './runtime/settings.js';
 export { type RunningReplica, startReplica } from './runtime/start.js';

@@ -20,7 +20,7 @@ import { SyncSecretDefinition } from 'kube-troupe/secret-sync';
 import { KubeSphereServiceAccount } from 'kube-troupe/service-account';
 import { eventually, findProgram, startCluster } from 'kube-troupe/testing';
 import { parse } from 'yaml';
-import { tenureRule } from '../src/leader/tenure-list.js';
+import { tenureRule } from '../src/leader/fence/tenure-list.js';
 import { runNats, runPod } from './support/pods.js';
 import { unpackRelease } from './support/release.js';
 import { testWithRelease } from './support/test-with-release.js';

@@ -1,8 +1,8 @@
 import test from 'ava';
 import { ClusterRole, ConfigMap, Lease, ValidatingAdmissionPolicy } from 'kube-troupe';
 import { eventually, isWrite, startCluster } from 'kube-troupe/testing';
-import { fenceHeaders } from '../src/leader/fence-policy.js';
-import { KubeClient } from '../src/kube/client.js';
+import { fenceHeaders } from '../src/leader/fence/policy.js';
+import { KubeClient } from '../src/kube/client/client.js';
 import { weakenedStamps } from './chaos/judge.js';
 import { installGroup, releaseAfterTakeover } from './support/group.js';
 import { sized } from './support/soak.js';

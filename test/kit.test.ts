@@ -8,7 +8,7 @@ import test from 'ava';
 import { ConfigMap, Secret } from 'kube-troupe';
 import { type Cluster, crashTest, eventually, type FaultProxy, isWrite, startCluster } from 'kube-troupe/testing';
 import { parse } from 'yaml';
-import { KubeClient } from '../dist/kube/client.js';
+import { KubeClient } from '../dist/kube/client/client.js';
 import { isAlive } from './support/processes.js';
 
 let cluster: Cluster;

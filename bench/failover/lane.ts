@@ -2,8 +2,8 @@ import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigMap } from 'kube-troupe';
 import { type Cluster, eventually, type Replica, type TcpProxy } from 'kube-troupe/testing';
-import { KubeClient } from '../../src/kube/client.js';
-import { Informer } from '../../src/kube/informer.js';
+import { KubeClient } from '../../src/kube/client/client.js';
+import { Informer } from '../../src/kube/cache/informer.js';
 import { startTcpProxy } from '../../src/testing/tcp-proxy.js';
 import { installGroup } from '../../test/support/group.js';
 

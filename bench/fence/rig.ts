@@ -1,9 +1,9 @@
 import { type Cluster, eventually } from 'kube-troupe/testing';
-import { KubeClient, type Request } from '../../src/kube/client.js';
-import { KubeFenceApi } from '../../src/leader/fence-api.js';
-import { answerOf, fenceHeaders, serviceAccountUser } from '../../src/leader/fence-policy.js';
-import type { Answer } from '../../src/leader/fence-ports.js';
-import { entryOf } from '../../src/leader/tenure-list.js';
+import { KubeClient, type Request } from '../../src/kube/client/client.js';
+import { KubeFenceApi } from '../../src/leader/fence/api.js';
+import { answerOf, fenceHeaders, serviceAccountUser } from '../../src/leader/fence/policy.js';
+import type { Answer } from '../../src/leader/fence/ports.js';
+import { entryOf } from '../../src/leader/fence/tenure-list.js';
 import { installGroup } from '../../test/support/group.js';
 
 const GROUP = 'measured';

@@ -7,7 +7,7 @@ import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Cluster, eventually } from 'kube-troupe/testing';
 import { ApiError } from '../../src/api/errors.js';
-import { KubeClient } from '../../src/kube/client.js';
+import { KubeClient } from '../../src/kube/client/client.js';
 import { sumOf } from '../measure.js';
 import type { Checks, Rig } from './rig.js';
 

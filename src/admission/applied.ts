@@ -5,7 +5,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMap, own } from '../api/shape.js';
 import type { KubeObject } from '../api/types.js';
-import { formatJson } from '../kube/json.js';
+import { formatJson } from '../kube/objects/json.js';
 
 /** Looks up steps of `managedFields` in a value: `f:` and a field's name, or `k:` and the keys of a list's item. */
 function finder(value: unknown, steps: string[]): (step: string) => unknown {

@@ -4,7 +4,7 @@ import type { Kind } from '../api/kind.js';
 import type { Shape } from '../api/shape.js';
 import { outputOf } from '../api/shape-default.js';
 import type { KubeObject } from '../api/types.js';
-import { formatJson, parseJson } from '../kube/json.js';
+import { formatJson, parseJson } from '../kube/objects/json.js';
 import { cross, type Side } from './crossing.js';
 
 interface Part {

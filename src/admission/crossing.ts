@@ -4,7 +4,7 @@ import { messageOf } from '../api/errors.js';
 import { defaulted, pruned, type Shape } from '../api/shape.js';
 import type { KubeObject } from '../api/types.js';
 import { faultOf, type Overflow, OVERFLOW_FIELD, overflowOf, UNCONVERTED_ANNOTATION } from '../api/versions.js';
-import { formatJson, parseJson } from '../kube/json.js';
+import { formatJson, parseJson } from '../kube/objects/json.js';
 import {
   type Annotations,
   asAnnotations,

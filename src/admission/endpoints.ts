@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../api/errors.js';
 import { EndpointSlice } from '../api/kinds.js';
 import type { Logger } from '../api/types.js';
-import type { KubeClient } from '../kube/client.js';
+import type { KubeClient } from '../kube/client/client.js';
 import { type Site, webhooksName } from './names.js';
 
 const POLL_MS = 250;

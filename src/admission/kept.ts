@@ -3,7 +3,7 @@ import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import { z } from 'zod';
 import { own, type Shape } from '../api/shape.js';
 import { KEPT_PREFIX } from '../api/versions.js';
-import { formatJson, parseJson } from '../kube/json.js';
+import { formatJson, parseJson } from '../kube/objects/json.js';
 import { idOf, type Loss, lossSchema } from './loss.js';
 
 export type Annotations = Record<string, string>;

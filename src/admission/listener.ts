@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:
 import { createServer, type Server } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import getRawBody from 'raw-body';
-import { formatJson, parseJson } from '../kube/json.js';
+import { formatJson, parseJson } from '../kube/objects/json.js';
 import type { WebhookMetrics } from './metrics.js';
 
 /** Longer than the 90 s for which the API server keeps an idle connection, so that it is never sent a closing one. */

@@ -1,10 +1,10 @@
 import { ReadKinds } from '../actors/definition/read-kinds.js';
-import { KindReader } from '../actors/ports/kind-reader.js';
-import type { Topic, Watcher } from '../actors/support/tracking.js';
+import { KindReader } from '../actors/read/kind-reader.js';
+import type { Topic, Watcher } from '../actors/read/tracking.js';
 import type { DiscoveredKind } from '../api/context.js';
-import type { Cache } from '../kube/cache.js';
-import { liveGet, liveList } from '../kube/live.js';
-import { scopeOf } from '../kube/selector.js';
+import type { Cache } from '../kube/cache/cache.js';
+import { liveGet, liveList } from '../kube/client/live.js';
+import { scopeOf } from '../kube/objects/selector.js';
 import type { Hook } from './hooks.js';
 import type { HookReader } from './review.js';
 

@@ -1,15 +1,15 @@
 /** Answers one admission request with one of a webhook's handlers. */
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
-import type { Reader } from '../actors/run/ports.js';
-import { readContext } from '../actors/run/read-context.js';
-import { Scope } from '../actors/run/scope.js';
-import { clip, MAX_MESSAGE_BYTES } from '../actors/run/verdict.js';
-import { callFor, type Origin } from '../actors/support/origin.js';
+import type { Reader } from '../actors/ports.js';
+import { readContext } from '../actors/run/ctx/read-context.js';
+import { Scope } from '../actors/run/ctx/scope.js';
+import { clip, MAX_MESSAGE_BYTES } from '../actors/verdict.js';
+import { callFor, type Origin } from '../actors/definition/origin.js';
 import { Timeout } from '../api/errors.js';
 import type { KubeObject } from '../api/types.js';
 import type { AdmissionContext } from '../api/webhook.js';
-import { findBigint, formatJson, parseJson } from '../kube/json.js';
+import { findBigint, formatJson, parseJson } from '../kube/objects/json.js';
 import type { Hook, Phase } from './hooks.js';
 
 /** So that the client hears why, and not only that the API server gave up. */

@@ -1,13 +1,13 @@
 /** What each path of the webhook listener does with a request's JSON. */
 import type { Attributes, Tracer } from '@opentelemetry/api';
 import { z, type ZodType } from 'zod';
-import { callFor, newOrigin } from '../actors/support/origin.js';
-import { breathe } from '../actors/support/breathe.js';
+import { callFor, newOrigin } from '../actors/definition/origin.js';
+import { breathe } from '../actors/time/breathe.js';
 import { messageOf } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import type { KubeObject } from '../api/types.js';
-import { kindId } from '../kube/cache.js';
-import { keyOf } from '../kube/paths.js';
+import { kindId } from '../kube/cache/cache.js';
+import { keyOf } from '../kube/objects/paths.js';
 import type { Log } from '../telemetry/log.js';
 import { Redactor } from '../telemetry/redact.js';
 import { serverTrace } from '../telemetry/trace.js';

@@ -1,7 +1,7 @@
 import type { Tracer } from '@opentelemetry/api';
-import { tearDown } from '../actors/support/teardown.js';
+import { tearDown } from '../actors/definition/teardown.js';
 import { messageOf, UsageError } from '../api/errors.js';
-import type { Cache } from '../kube/cache.js';
+import type { Cache } from '../kube/cache/cache.js';
 import { listenAt } from '../telemetry/listen.js';
 import type { Log } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';

@@ -5,9 +5,9 @@ import type { PeerCertificate } from 'node:tls';
 import { type Authenticator, type ConnectionOptions, credsAuthenticator, nkeyAuthenticator } from 'nats';
 import { messageOf, UsageError } from '../api/errors.js';
 import { keyCheck } from '../api/known-keys.js';
-import { holdsPem } from '../kube/access.js';
-import { hostOf } from '../kube/proxy.js';
-import { checkName } from '../kube/server-name.js';
+import { holdsPem } from '../kube/config/access.js';
+import { hostOf } from '../kube/http/proxy.js';
+import { checkName } from '../kube/http/server-name.js';
 
 export interface NatsOptions {
   /** URLs such as `nats://user:password@host:4222`, `nats://token@host` or `tls://host`; a string may list several. */

@@ -3,8 +3,8 @@ import { randomInt } from 'node:crypto';
 import { hasCode } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import type { KubeObject } from '../api/types.js';
-import { type KubeClient, MERGE_PATCH } from '../kube/client.js';
-import { objectPath } from '../kube/paths.js';
+import { type KubeClient, MERGE_PATCH } from '../kube/client/client.js';
+import { objectPath } from '../kube/objects/paths.js';
 import { compareSent, droppedNote, EVENT_PREFIX, sentAs, sentTo, stampedId } from './events.js';
 import { KEPT_EVENTS, storedOf } from './stored.js';
 

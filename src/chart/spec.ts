@@ -1,7 +1,7 @@
 /** Which spec a chart has heard of, and whether a state has yet to take it. */
 import { hash } from 'node:crypto';
 import type { KubeObject } from '../api/types.js';
-import { formatJson } from '../kube/json.js';
+import { formatJson } from '../kube/objects/json.js';
 import { SPEC_CHANGED } from './refusals.js';
 import type { Stored } from './stored.js';
 

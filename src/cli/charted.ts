@@ -6,8 +6,8 @@ import { defineKind, type Kind } from '../api/kind.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
 import { hasBegun, lostMessage } from '../chart/begun.js';
 import { rawChartOf, type Stored } from '../chart/stored.js';
-import type { KubeClient } from '../kube/client.js';
-import { keyOf } from '../kube/paths.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { keyOf } from '../kube/objects/paths.js';
 
 interface Groups {
   groups: { name: string; preferredVersion: { groupVersion: string } }[];

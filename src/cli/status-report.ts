@@ -2,8 +2,8 @@
 import type { Observer } from '../bus/observer.js';
 import type { StatusMessage } from '../bus/protocol.js';
 import { type Counts, countStates, pathOf, rankOf, type Trouble, troubleOf } from '../inspector/summary.js';
-import { KubeClient } from '../kube/client.js';
-import { readGroup } from '../leader/lease-format.js';
+import { KubeClient } from '../kube/client/client.js';
+import { readGroup } from '../leader/members/lease-format.js';
 
 export interface StatusReport {
   group: string;

@@ -1,6 +1,6 @@
 /** What the ownership protocol needs from the world. It does no I/O itself, so it also runs on a simulated clock. */
 import type { FenceState, MemberPhase } from '../api/member.js';
-import type { Tenure } from './tenure.js';
+import type { Tenure } from './shards/tenure.js';
 
 /** Monotonic. The wall clock plays no part in ownership. */
 export interface Clock {

@@ -1,8 +1,8 @@
 import { explainCrdRefusal } from '../api/crd-rules.js';
 import { hasCode, UsageError } from '../api/errors.js';
 import { CustomResourceDefinition } from '../api/kinds.js';
-import { APPLY, type KubeClient } from '../kube/client.js';
-import { objectPath } from '../kube/paths.js';
+import { APPLY, type KubeClient } from '../kube/client/client.js';
+import { objectPath } from '../kube/objects/paths.js';
 
 type Crd = {
   kind: string;

@@ -1,7 +1,7 @@
-import type { DryRunListener, WouldWrite } from '../actors/ports/dry-run-writer.js';
-import { declaredPart, isMap, same } from '../actors/support/compare.js';
-import { formatJson } from '../kube/json.js';
-import { titleOf } from '../kube/paths.js';
+import type { DryRunListener, WouldWrite } from '../actors/write/dry-run-writer.js';
+import { declaredPart, isMap, same } from '../kube/objects/compare.js';
+import { formatJson } from '../kube/objects/json.js';
+import { titleOf } from '../kube/objects/paths.js';
 import { isSecret, type Redactor } from '../telemetry/redact.js';
 
 const MAX_VALUE = 120;

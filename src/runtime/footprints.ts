@@ -8,9 +8,9 @@ import { hasCode, messageOf } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import { Lease } from '../api/kinds.js';
 import type { Logger } from '../api/types.js';
-import { type KubeClient, MERGE_PATCH } from '../kube/client.js';
-import { collectionPath, objectPath } from '../kube/paths.js';
-import { GROUP_LABEL, ROLE_LABEL } from '../leader/lease-format.js';
+import { type KubeClient, MERGE_PATCH } from '../kube/client/client.js';
+import { collectionPath, objectPath } from '../kube/objects/paths.js';
+import { GROUP_LABEL, ROLE_LABEL } from '../leader/members/lease-format.js';
 
 const PREFIX = 'controller.troupe.dev/';
 /** Only while something is left behind, or is being cleared away. */

@@ -5,7 +5,7 @@ import type { Bus } from '../bus/connection.js';
 import type { ReplicaInfo } from '../bus/protocol.js';
 import { allLeaves, restingMessage } from '../chart/states.js';
 import { chartStateOf } from '../chart/stored.js';
-import type { Cache } from '../kube/cache.js';
+import type { Cache } from '../kube/cache/cache.js';
 import type { Metrics, Sample } from '../telemetry/metrics.js';
 
 const STATES: ActorState[] = ['pending', 'syncing', 'restarting', 'ready', 'waiting', 'backoff', 'finalizing'];

@@ -3,8 +3,8 @@ import type { Kind } from '../api/kind.js';
 import { keyCheck } from '../api/known-keys.js';
 import { parsedForm, schemaFailure } from '../api/parsed.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
-import { KubeClient } from '../kube/client.js';
-import { liveGet, liveList } from '../kube/live.js';
+import { KubeClient } from '../kube/client/client.js';
+import { liveGet, liveList } from '../kube/client/live.js';
 
 export interface LiveReader extends Reader {
   /** Where `get` looks unless it is told: the one given, else the kubeconfig context's. */

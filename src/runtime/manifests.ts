@@ -3,8 +3,8 @@ import { configurations, servingObjects, withConversion } from '../admission/man
 import type { Site } from '../admission/names.js';
 import type { PolicyRule } from '../api/types.js';
 import { crdSchema } from '../chart/stored.js';
-import { fenceCrd, fencePolicy, policyName } from '../leader/fence-policy.js';
-import { keeperName, listName } from '../leader/tenure-list.js';
+import { fenceCrd, fencePolicy, policyName } from '../leader/fence/policy.js';
+import { keeperName, listName } from '../leader/fence/tenure-list.js';
 import type { Operator } from './operator.js';
 import {
   anchorGrants,

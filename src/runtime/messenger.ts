@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Supervisor } from '../actors/controller/supervisor.js';
-import type { Post } from '../actors/run/ports.js';
-import { InFlight } from '../actors/support/in-flight.js';
+import type { Post } from '../actors/ports.js';
+import { InFlight } from '../actors/time/in-flight.js';
 import type { Messages, Recipient } from '../api/context.js';
 import { identityOf, isController } from '../api/controller.js';
 import { shardOf } from '../api/identity.js';

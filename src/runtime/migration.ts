@@ -6,8 +6,8 @@ import { defineKind, type Kind, makeKind } from '../api/kind.js';
 import { CustomResourceDefinition } from '../api/kinds.js';
 import type { KubeObject } from '../api/types.js';
 import { faultOf } from '../api/versions.js';
-import { type KubeClient, MERGE_PATCH } from '../kube/client.js';
-import { keyOf, objectPath } from '../kube/paths.js';
+import { type KubeClient, MERGE_PATCH } from '../kube/client/client.js';
+import { keyOf, objectPath } from '../kube/objects/paths.js';
 
 const AT_ONCE = 8;
 const SHOWN_FAILURES = 10;

@@ -1,15 +1,15 @@
 /** The least RBAC that a set of controllers needs. The manifests grant it, and a replica checks it when it starts. */
 import { type Blueprint, finalizersOf, kindsOf } from '../actors/definition/blueprint.js';
-import { mayHaveAnchors } from '../actors/run/orphaning.js';
+import { mayHaveAnchors } from '../actors/run/children/orphaning.js';
 import { type Admission, isServed } from '../admission/hooks.js';
 import { servingRights } from '../admission/manifests.js';
 import type { Site } from '../admission/names.js';
 import type { Kind } from '../api/kind.js';
 import type { PolicyRule } from '../api/types.js';
-import { namespacesOf } from '../kube/cache.js';
-import type { Written } from '../leader/coverage.js';
-import { EPOCH_EXTRA, policyName, SHARD_EXTRA } from '../leader/fence-policy.js';
-import { keeperName, listName, tenureRule } from '../leader/tenure-list.js';
+import { namespacesOf } from '../kube/cache/cache.js';
+import type { Written } from '../leader/fence/coverage.js';
+import { EPOCH_EXTRA, policyName, SHARD_EXTRA } from '../leader/fence/policy.js';
+import { keeperName, listName, tenureRule } from '../leader/fence/tenure-list.js';
 
 /** A rule in one namespace, or everywhere. */
 export interface Grant {

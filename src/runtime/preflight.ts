@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { ApiError, hasCode, messageOf, UsageError } from '../api/errors.js';
 import type { Logger, PolicyRule } from '../api/types.js';
-import type { KubeClient } from '../kube/client.js';
+import type { KubeClient } from '../kube/client/client.js';
 import { type Grant, rulesByNamespace } from './permissions.js';
 
 const PATIENCE_MS = 30_000;

@@ -1,6 +1,6 @@
 import { messageOf } from '../api/errors.js';
 import { keyCheck } from '../api/known-keys.js';
-import { KubeClient } from '../kube/client.js';
+import { KubeClient } from '../kube/client/client.js';
 import { operatorOf } from './operator.js';
 import { type ReplicaOptions, settingsOf } from './settings.js';
 

@@ -1,4 +1,4 @@
-import { currentOrigin } from '../actors/support/origin.js';
+import { currentOrigin } from '../actors/definition/origin.js';
 import { messageOf } from '../api/errors.js';
 import type { Logger } from '../api/types.js';
 

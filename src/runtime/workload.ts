@@ -5,9 +5,9 @@ import type { Logger } from '../api/types.js';
 import type { Bus } from '../bus/connection.js';
 import type { ShardMessage } from '../bus/protocol.js';
 import { subjects } from '../bus/subjects.js';
-import type { Cache } from '../kube/cache.js';
+import type { Cache } from '../kube/cache/cache.js';
 import type { Workload } from '../leader/ports.js';
-import type { Tenure } from '../leader/tenure.js';
+import type { Tenure } from '../leader/shards/tenure.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { Messenger } from './messenger.js';
 

@@ -1,6 +1,6 @@
 /** Runs a webhook with no cluster. */
 import jsonPatch from 'fast-json-patch';
-import { newOrigin } from '../actors/support/origin.js';
+import { newOrigin } from '../actors/definition/origin.js';
 import { hookOf } from '../admission/hooks.js';
 import { PHASES } from '../admission/names.js';
 import { type Decision, type HookReader, messageOfDenials, review } from '../admission/review.js';
@@ -8,10 +8,10 @@ import { UsageError } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import type { KubeObject } from '../api/types.js';
 import type { Operation, Requester, Webhook } from '../api/webhook.js';
-import { kindId } from '../kube/cache.js';
-import { withIndexKey } from '../kube/indexes.js';
-import { keyOf } from '../kube/paths.js';
-import { isSelected, matches } from '../kube/selector.js';
+import { kindId } from '../kube/cache/cache.js';
+import { withIndexKey } from '../kube/cache/indexes.js';
+import { keyOf } from '../kube/objects/paths.js';
+import { isSelected, matches } from '../kube/objects/selector.js';
 import { createSink, Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import type { Document } from './objects.js';

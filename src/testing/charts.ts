@@ -7,8 +7,8 @@ import type { StoredChart } from '../api/chart.js';
 import { outcomeOf, sendEvent } from '../chart/send.js';
 import { isIn } from '../chart/states.js';
 import { isPending, type Stored, storedOf, type StoredTimer } from '../chart/stored.js';
-import { type KubeClient, MERGE_PATCH } from '../kube/client.js';
-import { objectPath, titleOf } from '../kube/paths.js';
+import { type KubeClient, MERGE_PATCH } from '../kube/client/client.js';
+import { objectPath, titleOf } from '../kube/objects/paths.js';
 import { poll, type WaitOptions } from './eventually.js';
 
 export interface ChartOptions extends WaitOptions {

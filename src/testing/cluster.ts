@@ -7,7 +7,7 @@ import { Lease } from '../api/kinds.js';
 import { keyCheck } from '../api/known-keys.js';
 import type { ActorState, ObjectRef } from '../api/types.js';
 import type { StatusMessage } from '../bus/protocol.js';
-import { KubeClient } from '../kube/client.js';
+import { KubeClient } from '../kube/client/client.js';
 import { checkCrds } from '../runtime/crd-check.js';
 import { type AuditEntry, AuditLog } from './audit.js';
 import { ChartDriver, type ChartOptions } from './charts.js';

@@ -7,9 +7,9 @@ import type { Kind } from '../api/kind.js';
 import { CustomResourceDefinition } from '../api/kinds.js';
 import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject, MergePatch, ObjectRef } from '../api/types.js';
-import { APPLY, isAbsent, JSON_PATCH, type KubeClient, MERGE_PATCH } from '../kube/client.js';
-import { collectionPath, objectPath } from '../kube/paths.js';
-import { formatSelector, nameSelector, scopeOf } from '../kube/selector.js';
+import { APPLY, isAbsent, JSON_PATCH, type KubeClient, MERGE_PATCH } from '../kube/client/client.js';
+import { collectionPath, objectPath } from '../kube/objects/paths.js';
+import { formatSelector, nameSelector, scopeOf } from '../kube/objects/selector.js';
 import { poll } from './eventually.js';
 
 /** Any object that can be written. */

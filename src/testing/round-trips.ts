@@ -9,7 +9,7 @@ import type { Kind } from '../api/kind.js';
 import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject } from '../api/types.js';
 import { KEPT_PREFIX } from '../api/versions.js';
-import { formatJson } from '../kube/json.js';
+import { formatJson } from '../kube/objects/json.js';
 import { largeBodies } from './large-bodies.js';
 
 export interface RoundTripOptions {

@@ -1,9 +1,9 @@
 /** What `runOnce` takes and gives. */
-import type { Notice } from '../actors/run/ports.js';
+import type { Notice } from '../actors/ports.js';
 import type { Kind } from '../api/kind.js';
 import type { Condition } from '../api/resource.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
-import { APPLY } from '../kube/client.js';
+import { APPLY } from '../kube/client/client.js';
 import type { MemoryRequest } from './memory/request.js';
 import type { Document } from './objects.js';
 import { WRITE_VERBS } from './requests.js';

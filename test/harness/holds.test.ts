@@ -2,7 +2,7 @@
 import test from 'ava';
 import { World } from './world.js';
 import { Lease } from '../../src/index.js';
-import { Informer } from '../../src/kube/informer.js';
+import { Informer } from '../../src/kube/cache/informer.js';
 import { StrikeHolds } from '../../src/runtime/blockers/holds.js';
 import { blockerId, parseStrike, strikeLease } from '../../src/runtime/blockers/strike.js';
 

@@ -1,4 +1,4 @@
-import { formatJson } from '../../src/kube/json.js';
+import { formatJson } from '../../src/kube/objects/json.js';
 import { memoryClient } from '../../src/testing/memory/client.js';
 import { parseRequest } from '../../src/testing/memory/request.js';
 import { refusal } from '../../src/testing/memory/server.js';

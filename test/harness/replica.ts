@@ -2,9 +2,9 @@ import { Division } from '../../src/actors/controller/division.js';
 import { Supervisor } from '../../src/actors/controller/supervisor.js';
 import { blueprintOf, seniorsOf } from '../../src/actors/definition/blueprint.js';
 import { statusOf } from '../../src/actors/object/describe.js';
-import { restartLimiter } from '../../src/actors/ports/restart-limiter.js';
-import { Cache } from '../../src/kube/cache.js';
-import { Tenure } from '../../src/leader/tenure.js';
+import { restartLimiter } from '../../src/actors/write/restart-limiter.js';
+import { Cache } from '../../src/kube/cache/cache.js';
+import { Tenure } from '../../src/leader/shards/tenure.js';
 import { ShardWorkload } from '../../src/runtime/workload.js';
 import { Log } from '../../src/telemetry/log.js';
 

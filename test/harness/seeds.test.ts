@@ -4,8 +4,8 @@ import { Offence } from './world.js';
 import { Runs } from '../../src/actors/controller/runs.js';
 import { Slots } from '../../src/actors/controller/slots.js';
 import { ObjectActor } from '../../src/actors/object/actor.js';
-import { Guard } from '../../src/actors/ports/guard.js';
-import { CtxCalls } from '../../src/actors/run/ctx-calls.js';
+import { Guard } from '../../src/actors/write/guard.js';
+import { CtxCalls } from '../../src/actors/run/ctx/call-log.js';
 
 const FIRST = Number(process.env.FIRST_SEED ?? 1);
 const SEEDS = Number(process.env.SEEDS ?? 2000);

@@ -1,11 +1,11 @@
 /** A whole replica, with its Leases, as `startReplica` runs it. */
 import test from 'ava';
 // Loading takes real time, which the simulated clock would not wait for.
-import '../../src/kube/client-node.js';
+import '../../src/kube/client/client-node.js';
 import '../../src/runtime/replica.js';
 import { controller, emptyScene } from './things.js';
 import { isUsageError, Lease, startReplica } from '../../src/index.js';
-import { KubeClient } from '../../src/kube/client.js';
+import { KubeClient } from '../../src/kube/client/client.js';
 
 async function started(t) {
   const it = await emptyScene(t);

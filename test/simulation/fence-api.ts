@@ -1,5 +1,5 @@
-import type { FenceApi, FenceListener, Stamp } from '../../src/leader/fence-ports.js';
-import type { Swap } from '../../src/leader/tenure-list.js';
+import type { FenceApi, FenceListener, Stamp } from '../../src/leader/fence/ports.js';
+import type { Swap } from '../../src/leader/fence/tenure-list.js';
 import type { FenceObjects, SimulatedServer } from './server.js';
 
 /** One replica's view of the simulated server, for the real fence code. */

@@ -1,8 +1,8 @@
-import { GroupFence } from '../../src/leader/fence.js';
-import { GroupMember } from '../../src/leader/member.js';
+import { GroupFence } from '../../src/leader/fence/fence.js';
+import { GroupMember } from '../../src/leader/members/member.js';
 import { type Clock, type Leases, pause, type Stamping, type Workload } from '../../src/leader/ports.js';
-import { Roster } from '../../src/leader/roster.js';
-import type { Tenure } from '../../src/leader/tenure.js';
+import { Roster } from '../../src/leader/members/roster.js';
+import type { Tenure } from '../../src/leader/shards/tenure.js';
 import { SimulatedFenceApi } from './fence-api.js';
 import type { World } from './world.js';
 

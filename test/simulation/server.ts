@@ -1,4 +1,4 @@
-import type { Answer, Stamp } from '../../src/leader/fence-ports.js';
+import type { Answer, Stamp } from '../../src/leader/fence/ports.js';
 import type { Dice } from '../support/dice.js';
 import type { Timeline } from './clock.js';
 

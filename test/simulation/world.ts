@@ -1,6 +1,6 @@
-import { stampingGateOf } from '../../src/leader/gate.js';
+import { stampingGateOf } from '../../src/leader/fence/gate.js';
 import type { ShardRecord } from '../../src/leader/ports.js';
-import type { Tenure } from '../../src/leader/tenure.js';
+import type { Tenure } from '../../src/leader/shards/tenure.js';
 import { Dice } from '../support/dice.js';
 import { Timeline } from './clock.js';
 import { SimulatedReplica } from './replica.js';

@@ -1,6 +1,6 @@
 import test from 'ava';
 import fc from 'fast-check';
-import { extraKeysPatch, isApplied } from '../../src/actors/support/compare.js';
+import { extraKeysPatch, isApplied } from '../../src/kube/objects/compare.js';
 import { statusSubject } from '../../src/bus/subjects.js';
 import { Redactor } from '../../src/telemetry/redact.js';
 

@@ -1,9 +1,9 @@
 import test from 'ava';
 import fc from 'fast-check';
-import { fieldTree, isNewer, toEntry } from '../../src/kube/entry.js';
-import { formatSelector, matches } from '../../src/kube/selector.js';
-import { Store } from '../../src/kube/store.js';
-import { Topics } from '../../src/kube/topics.js';
+import { fieldTree, isNewer, toEntry } from '../../src/kube/cache/entry.js';
+import { formatSelector, matches } from '../../src/kube/objects/selector.js';
+import { Store } from '../../src/kube/cache/store.js';
+import { Topics } from '../../src/kube/cache/topics.js';
 
 const object = (name, uid, version, more = {}) => ({
   apiVersion: 'v1',

@@ -1,5 +1,5 @@
 import test from 'ava';
-import { claimOf } from '../../src/leader/claim.js';
+import { claimOf } from '../../src/leader/shards/claim.js';
 
 const NOW = 1000;
 const version = { uid: 'u', resourceVersion: '7' };

@@ -9,6 +9,6 @@ async function packagesLoadedBy(file) {
 }
 
 test('the client, which the watchdog loads against the clock, leaves the parsers of kubeconfigs for later', async (t) => {
-  t.deepEqual(await packagesLoadedBy('dist/kube/client.js'), ['fastest-levenshtein', 'lossless-json']);
-  t.deepEqual(await packagesLoadedBy('dist/kube/target.js'), ['yaml', 'zod']);
+  t.deepEqual(await packagesLoadedBy('dist/kube/client/client.js'), ['fastest-levenshtein', 'lossless-json']);
+  t.deepEqual(await packagesLoadedBy('dist/kube/config/target.js'), ['yaml', 'zod']);
 });

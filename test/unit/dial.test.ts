@@ -3,7 +3,7 @@ import { syncBuiltinESMExports } from 'node:module';
 import tls from 'node:tls';
 import FakeTimers from '@sinonjs/fake-timers';
 import test from 'ava';
-import { Dialer } from '../../src/kube/dial.js';
+import { Dialer } from '../../src/kube/http/dial.js';
 
 /** Gives a function that dials, and says how many handshakes that began. Each takes the time that it is given. */
 function dialing(t, pace) {

@@ -1,7 +1,7 @@
 import test from 'ava';
-import { admissionRules, isCovered, isMatched } from '../../src/leader/coverage.js';
-import { Tenure } from '../../src/leader/tenure.js';
-import { entriesIn, isWhole, rebuilt, swapsFor, tenureRule } from '../../src/leader/tenure-list.js';
+import { admissionRules, isCovered, isMatched } from '../../src/leader/fence/coverage.js';
+import { Tenure } from '../../src/leader/shards/tenure.js';
+import { entriesIn, isWhole, rebuilt, swapsFor, tenureRule } from '../../src/leader/fence/tenure-list.js';
 
 const written = (group, resource, custom = false) => ({ group, resource, custom });
 const everything = { apiGroups: ['*'], apiVersions: ['*'], resources: ['*/*'], operations: ['*'] };

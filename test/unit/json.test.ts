@@ -1,6 +1,6 @@
 import test from 'ava';
 import fc from 'fast-check';
-import { findBigint, formatJson, parseJson } from '../../src/kube/json.js';
+import { findBigint, formatJson, parseJson } from '../../src/kube/objects/json.js';
 
 test('every 64-bit integer is written as it was read, wherever it stands', (t) => {
   const int64 = fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n });

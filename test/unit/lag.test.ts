@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import test from 'ava';
 import { ConfigMap } from 'kube-troupe';
 import { eventually } from 'kube-troupe/testing';
-import { Informer } from '../../src/kube/informer.js';
+import { Informer } from '../../src/kube/cache/informer.js';
 
 const quiet = { debug() {}, info() {}, warn() {}, error() {} };
 

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import test from 'ava';
-import { Heartbeat } from '../../src/leader/heartbeat.js';
+import { Heartbeat } from '../../src/leader/members/heartbeat.js';
 import { systemClock } from '../../src/leader/ports.js';
 import { Timeline } from '../simulation/clock.js';
 import { simulate, World } from '../simulation/world.js';

@@ -1,7 +1,7 @@
 import test from 'ava';
 import fc from 'fast-check';
 import { ownerIdOf, shardOf } from '../../src/api/identity.js';
-import { plan } from '../../src/leader/plan.js';
+import { plan } from '../../src/leader/shards/plan.js';
 
 const count = (holders, member) => holders.filter((holder) => holder === member).length;
 const names = (n) => Array.from({ length: n }, (_, i) => `m${i}`);

@@ -1,8 +1,8 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { runPlugin } from '../../src/kube/exec-plugin.js';
-import { allowedProgram } from '../../src/kube/plugin-policy.js';
+import { runPlugin } from '../../src/kube/config/exec-plugin.js';
+import { allowedProgram } from '../../src/kube/config/plugin-policy.js';
 import { scratchFolder } from '../../src/testing/child.js';
 
 const { path: folder } = scratchFolder();

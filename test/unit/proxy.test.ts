@@ -1,7 +1,7 @@
 import test from 'ava';
 import fc from 'fast-check';
-import { proxyFor } from '../../src/kube/proxy.js';
-import { onceEach, warningsIn } from '../../src/kube/warnings.js';
+import { proxyFor } from '../../src/kube/http/proxy.js';
+import { onceEach, warningsIn } from '../../src/kube/http/warnings.js';
 
 const isDirect = (server, NO_PROXY) => !proxyFor(new URL(server), { HTTPS_PROXY: 'proxy.test:3128', NO_PROXY });
 

@@ -1,8 +1,8 @@
-import type { Cache } from '../../kube/cache.js';
+import type { Cache } from '../../kube/cache/cache.js';
 import type { Share } from '../definition/declared-kinds.js';
 import { shardOf } from '../../api/identity.js';
 import type { ObjectRef } from '../../api/types.js';
-import { breathe } from '../support/breathe.js';
+import { breathe } from '../time/breathe.js';
 
 /** The shards whose objects this replica's cache keeps whole. Until it is divided, that is all of them. */
 export class Division implements Share {

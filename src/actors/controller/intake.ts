@@ -1,8 +1,8 @@
 import { messageOf } from '../../api/errors.js';
 import { CONTROLLER_LABEL, ownerIdOf } from '../../api/identity.js';
 import type { Logger } from '../../api/types.js';
-import type { Informer } from '../../kube/informer.js';
-import { refOf } from '../../kube/paths.js';
+import type { Informer } from '../../kube/cache/informer.js';
+import { refOf } from '../../kube/objects/paths.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
 

@@ -1,4 +1,4 @@
-import { MultiMap } from '../../kube/multimap.js';
+import { MultiMap } from '../../kube/cache/multimap.js';
 import type { ObjectActor } from '../object/actor.js';
 
 /** One controller's actors, by each thing that they are looked up by. */

@@ -1,12 +1,12 @@
-import type { Cache } from '../../kube/cache.js';
-import type { Gate } from '../../kube/client.js';
-import type { Tenure } from '../../leader/tenure.js';
+import type { Cache } from '../../kube/cache/cache.js';
+import type { Gate } from '../../kube/client/client.js';
+import type { Tenure } from '../../leader/shards/tenure.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { Share } from '../definition/declared-kinds.js';
 import type { ObjectActor } from '../object/actor.js';
-import type { DryRunListener } from '../ports/dry-run-writer.js';
-import type { Post } from '../run/ports.js';
+import type { DryRunListener } from '../write/dry-run-writer.js';
+import type { Post } from '../ports.js';
 import type { Traces } from './traces.js';
 
 /** The objects whose code has cost replicas their Leases. */

@@ -1,9 +1,9 @@
 import { shardOf } from '../../api/identity.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
-import type { Informer } from '../../kube/informer.js';
-import type { MultiMap } from '../../kube/multimap.js';
-import { refOf } from '../../kube/paths.js';
-import type { Tenure } from '../../leader/tenure.js';
+import type { Informer } from '../../kube/cache/informer.js';
+import type { MultiMap } from '../../kube/cache/multimap.js';
+import { refOf } from '../../kube/objects/paths.js';
+import type { Tenure } from '../../leader/shards/tenure.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
 import { labelOnlyOwner } from '../definition/ownership.js';

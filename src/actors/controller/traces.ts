@@ -1,14 +1,14 @@
 import { type Attributes, type SpanContext, SpanKind, type Tracer } from '@opentelemetry/api';
 import type { KubeObject } from '../../api/types.js';
 import { storedOf } from '../../chart/stored.js';
-import { titleOf } from '../../kube/paths.js';
+import { titleOf } from '../../kube/objects/paths.js';
 import type { Result } from '../../machines/object-context.js';
 import type { Wake } from '../../machines/wake.js';
 import type { Author, Authors } from '../../telemetry/authors.js';
 import type { Redactor } from '../../telemetry/redact.js';
 import { contextOfTraceparent, parseTraceparent, Trace } from '../../telemetry/trace.js';
 import type { ObjectActor } from '../object/actor.js';
-import { versionOf } from '../support/tracking.js';
+import { versionOf } from '../read/tracking.js';
 
 /** The SDK keeps no more by default. */
 const MAX_LINKS = 128;

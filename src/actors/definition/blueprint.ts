@@ -8,7 +8,7 @@ import { suggestion } from '../../api/known-keys.js';
 import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, PolicyRule } from '../../api/types.js';
 import { type Chart, compileChart } from '../../chart/definition.js';
-import { kindId } from '../../kube/cache.js';
+import { kindId } from '../../kube/cache/cache.js';
 import { subresourcesOf } from './subresources.js';
 
 /** What `ctx.restart` needs to see of the kinds that it rolls. */

@@ -2,7 +2,7 @@
 import { CONTROLLER_LABEL, OWNER_ANNOTATION, OWNER_LABEL, ownerIdOf } from '../../api/identity.js';
 import { groupOf } from '../../api/kind.js';
 import type { KubeObject, Manifest, ObjectRef, OwnerReference } from '../../api/types.js';
-import { keyOf, refOf } from '../../kube/paths.js';
+import { keyOf, refOf } from '../../kube/objects/paths.js';
 import { isSecret } from '../../telemetry/redact.js';
 import type { Blueprint } from './blueprint.js';
 

@@ -2,9 +2,9 @@ import type { DiscoveredKind } from '../../api/context.js';
 import { TerminalError } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject } from '../../api/types.js';
-import { type Cache, type Needs, versionId, type View } from '../../kube/cache.js';
-import { titleOf } from '../../kube/paths.js';
-import { formatSelector, implies, matches, type Scope } from '../../kube/selector.js';
+import { type Cache, type Needs, versionId, type View } from '../../kube/cache/cache.js';
+import { titleOf } from '../../kube/objects/paths.js';
+import { formatSelector, implies, matches, type Scope } from '../../kube/objects/selector.js';
 import { isForRestarts } from './blueprint.js';
 
 /** What a read asks for that a view does not hold, in words. */

@@ -4,7 +4,7 @@ import type { Kind } from '../../api/kind.js';
 import { Pod } from '../../api/kinds.js';
 import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject } from '../../api/types.js';
-import { versionId } from '../../kube/cache.js';
+import { versionId } from '../../kube/cache/cache.js';
 
 type Resolve = <T extends object>(value: FromOptions<T, Record<string, unknown>>) => T;
 

@@ -1,14 +1,14 @@
 import { ownerIdOf } from '../../api/identity.js';
 import type { ActorState, Cause, KubeObject, ObjectRef } from '../../api/types.js';
-import { refOf } from '../../kube/paths.js';
-import type { Change } from '../../kube/store.js';
-import { ShardLost, type Tenure } from '../../leader/tenure.js';
+import { refOf } from '../../kube/objects/paths.js';
+import type { Change } from '../../kube/cache/store.js';
+import { ShardLost, type Tenure } from '../../leader/shards/tenure.js';
 import type { EventOf, ObjectContext, ObjectEvent, ObjectInput, Result } from '../../machines/object-context.js';
 import { firstStep, nextStep, type Snapshot, type Step } from '../../machines/object-step.js';
 import type { Effect } from '../../machines/object.js';
 import type { Priority, Wake } from '../../machines/wake.js';
 import type { Blueprint } from '../definition/blueprint.js';
-import type { ReadBy, Topic, Watcher } from '../support/tracking.js';
+import type { ReadBy, Topic, Watcher } from '../read/tracking.js';
 
 /** A state that an actor has entered. */
 export interface Entered {

@@ -2,11 +2,11 @@
 import type { ActorAddress, Description, ReadRef, StatusMessage } from '../../bus/protocol.js';
 import { describeChart } from '../../chart/describe.js';
 import { chartStateOf } from '../../chart/stored.js';
-import { refOf } from '../../kube/paths.js';
-import { formatSelector } from '../../kube/selector.js';
-import type { Found } from '../run/ports.js';
-import { conditionOf } from '../run/status.js';
-import type { Topic } from '../support/tracking.js';
+import { refOf } from '../../kube/objects/paths.js';
+import { formatSelector } from '../../kube/objects/selector.js';
+import type { Found } from '../ports.js';
+import { conditionOf } from '../report/status.js';
+import type { Topic } from '../read/tracking.js';
 import type { ObjectActor } from './actor.js';
 
 const MAX_LISTED = 200;

@@ -1,17 +1,17 @@
 import { Timeout } from '../../api/errors.js';
 import type { KubeObject } from '../../api/types.js';
-import { findBigint, isAboutBigint } from '../../kube/json.js';
-import { titleOf } from '../../kube/paths.js';
+import { findBigint, isAboutBigint } from '../../kube/objects/json.js';
+import { titleOf } from '../../kube/objects/paths.js';
 import type { Verdict } from '../../machines/pace.js';
-import { ChartRun } from '../durable/chart-run.js';
-import { InFlight } from '../support/in-flight.js';
-import { Calls } from './calls.js';
-import { Conclusion } from './conclusion.js';
-import { Findings } from './findings.js';
-import type { RunInput, RunPorts, RunResult } from './ports.js';
-import { Scope } from './scope.js';
-import { Stages } from './stages.js';
-import { clip, MAX_MESSAGE_BYTES, verdictOf, withFailures } from './verdict.js';
+import { ChartRun } from './chart/chart-run.js';
+import { InFlight } from '../time/in-flight.js';
+import { Calls } from './ctx/invoker.js';
+import { Conclusion } from '../report/reporter.js';
+import { Findings } from '../report/output.js';
+import type { RunInput, RunPorts, RunResult } from '../ports.js';
+import { Scope } from './ctx/scope.js';
+import { Stages } from './reconciler.js';
+import { clip, MAX_MESSAGE_BYTES, verdictOf, withFailures } from '../verdict.js';
 
 const POLL_MS = 10_000;
 

@@ -1,7 +1,7 @@
 import type { Kind } from '../../api/kind.js';
 import type { ObjectRef } from '../../api/types.js';
-import { JSON_PATCH, type KubeClient } from '../../kube/client.js';
-import { objectPath } from '../../kube/paths.js';
+import { JSON_PATCH, type KubeClient } from '../../kube/client/client.js';
+import { objectPath } from '../../kube/objects/paths.js';
 
 /**
  * Leaves a field manager's fields in place with no owner. Server-side apply keeps what another manager owns, and a CRD

@@ -1,9 +1,9 @@
 import { hasCode, messageOf } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject, Logger, ObjectRef } from '../../api/types.js';
-import { Cache, type View } from '../../kube/cache.js';
-import { JSON_PATCH, type KubeClient, MERGE_PATCH } from '../../kube/client.js';
-import { keyOf, objectPath, titleOf } from '../../kube/paths.js';
+import { Cache, type View } from '../../kube/cache/cache.js';
+import { JSON_PATCH, type KubeClient, MERGE_PATCH } from '../../kube/client/client.js';
+import { keyOf, objectPath, titleOf } from '../../kube/objects/paths.js';
 import type { Admission } from '../hooks.js';
 import { certificateKinds } from '../manifests.js';
 import { hostsOf, type Site } from '../names.js';

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { stringify } from 'yaml';
-import { KubeClient } from '../../kube/client.js';
-import type { TargetOptions } from '../../kube/target.js';
+import { KubeClient } from '../../kube/client/client.js';
+import type { TargetOptions } from '../../kube/config/target.js';
 import { checkCrds } from '../../runtime/crd-check.js';
 import { type ManifestOptions, manifestsFor } from '../../runtime/manifests.js';
 import { operatorOf } from '../../runtime/operator.js';

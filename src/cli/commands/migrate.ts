@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { crdNameOf, installedKinds } from '../../admission/hooks.js';
 import { messageOf, UsageError } from '../../api/errors.js';
-import { KubeClient } from '../../kube/client.js';
-import type { TargetOptions } from '../../kube/target.js';
+import { KubeClient } from '../../kube/client/client.js';
+import type { TargetOptions } from '../../kube/config/target.js';
 import { migrate as migrateCrd } from '../../runtime/migration.js';
 import { operatorOf } from '../../runtime/operator.js';
 import { addInstallationFlags } from '../controllers.js';

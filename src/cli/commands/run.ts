@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import ms from 'ms';
 import type { Blueprint } from '../../actors/definition/blueprint.js';
 import type { ObjectActor } from '../../actors/object/actor.js';
-import { KubeClient } from '../../kube/client.js';
+import { KubeClient } from '../../kube/client/client.js';
 import { DryRunReport } from '../../runtime/dry-run.js';
 import { untilIdle } from '../../runtime/once.js';
 import { operatorOf } from '../../runtime/operator.js';

@@ -2,10 +2,10 @@ import type { Holds } from '../../actors/controller/services.js';
 import { hasCode, messageOf } from '../../api/errors.js';
 import { Lease } from '../../api/kinds.js';
 import type { Logger } from '../../api/types.js';
-import type { KubeClient } from '../../kube/client.js';
-import type { Informer } from '../../kube/informer.js';
-import { keyOf, objectPath } from '../../kube/paths.js';
-import { parseLease } from '../../leader/lease-format.js';
+import type { KubeClient } from '../../kube/client/client.js';
+import type { Informer } from '../../kube/cache/informer.js';
+import { keyOf, objectPath } from '../../kube/objects/paths.js';
+import { parseLease } from '../../leader/members/lease-format.js';
 import { BLOCKER_LABEL, blockerId, parseStrike, type Strike } from './strike.js';
 
 const MAX_LOST_MEMBERS = 2;

@@ -1,7 +1,7 @@
 /** How the group records that an object's code blocked a member. Replicas of other versions read these Leases. */
 import { hash } from 'node:crypto';
 import type { Lease } from '../../api/kinds.js';
-import { annotationKey, GROUP_LABEL, ROLE_LABEL } from '../../leader/lease-format.js';
+import { annotationKey, GROUP_LABEL, ROLE_LABEL } from '../../leader/members/lease-format.js';
 
 const ROLE = 'blocker';
 /** The same on all strikes against one object. */

@@ -2,7 +2,7 @@
 import { createWriteStream } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parentPort, workerData } from 'node:worker_threads';
-import type { Target } from '../../kube/target.js';
+import type { Target } from '../../kube/config/target.js';
 import type { LogFormat, LogLevel } from '../../telemetry/log.js';
 import { Pulse, type Suspect, suspectIn } from './pulse.js';
 
@@ -36,8 +36,8 @@ async function prepare(): Promise<Accuse> {
     await Promise.all([
       import('../../api/errors.js'),
       import('../../api/kinds.js'),
-      import('../../kube/client.js'),
-      import('../../kube/paths.js'),
+      import('../../kube/client/client.js'),
+      import('../../kube/objects/paths.js'),
       import('../../telemetry/log.js'),
       import('./strike.js'),
     ]);

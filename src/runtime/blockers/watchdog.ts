@@ -1,8 +1,8 @@
 import { Worker } from 'node:worker_threads';
-import { followOrigins } from '../../actors/support/origin.js';
+import { followOrigins } from '../../actors/definition/origin.js';
 import { messageOf } from '../../api/errors.js';
 import type { Logger } from '../../api/types.js';
-import type { Target } from '../../kube/target.js';
+import type { Target } from '../../kube/config/target.js';
 import { defaultFormat } from '../../telemetry/log.js';
 import type { Settings } from '../settings.js';
 import { Pulse } from './pulse.js';

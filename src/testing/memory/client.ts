@@ -1,6 +1,6 @@
-import { KubeClient } from '../../kube/client.js';
-import type { Credentials } from '../../kube/credentials.js';
-import type { Exchange, Reply } from '../../kube/transport.js';
+import { KubeClient } from '../../kube/client/client.js';
+import type { Credentials } from '../../kube/config/credentials.js';
+import type { Exchange, Reply } from '../../kube/http/transport.js';
 
 const NO_CREDENTIALS = {
   server: new URL('https://memory.invalid'),

@@ -1,7 +1,7 @@
 import type { KubeObject, LabelSelector } from '../../api/types.js';
-import { parseJson } from '../../kube/json.js';
-import { matches, nameSelector } from '../../kube/selector.js';
-import type { Exchange } from '../../kube/transport.js';
+import { parseJson } from '../../kube/objects/json.js';
+import { matches, nameSelector } from '../../kube/objects/selector.js';
+import type { Exchange } from '../../kube/http/transport.js';
 
 const PATH =
   /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(?:\/([^/]+))?$/;

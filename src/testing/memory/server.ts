@@ -4,11 +4,11 @@
  */
 import { randomBytes } from 'node:crypto';
 import type { Operation } from 'fast-json-patch';
-import type { Managed } from '../../actors/support/field-sets.js';
+import type { Managed } from '../../kube/objects/field-sets.js';
 import { groupOf, isBuiltInGroup, type Kind } from '../../api/kind.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
-import { kindId } from '../../kube/cache.js';
-import { APPLY, JSON_PATCH, STRATEGIC_PATCH } from '../../kube/client.js';
+import { kindId } from '../../kube/cache/cache.js';
+import { APPLY, JSON_PATCH, STRATEGIC_PATCH } from '../../kube/client/client.js';
 import { fieldsOf, jsonPatched, merged, pruned } from './documents.js';
 import { type MemoryRequest, selectorOf } from './request.js';
 import type { Revision, Storage } from './storage.js';

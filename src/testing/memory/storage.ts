@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { withData } from '../../actors/definition/ownership.js';
 import { groupOf, isBuiltInGroup } from '../../api/kind.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
-import { kindId } from '../../kube/cache.js';
-import { keyOf } from '../../kube/paths.js';
+import { kindId } from '../../kube/cache/cache.js';
+import { keyOf } from '../../kube/objects/paths.js';
 import { merged } from './documents.js';
 
 type Typed = Pick<KubeObject, 'apiVersion' | 'kind'>;

@@ -1,0 +1,198 @@
+/** All that a run is given, and all that it gives back. It sees no actor, supervisor, cache or client. */
+import type { DiscoveredKind, ListOptions, Messages, Recipient } from '../api/context.js';
+import type { Kind } from '../api/kind.js';
+import type { Subresource } from '../api/subresource.js';
+import type { KubeObject, Manifest, ObjectRef } from '../api/types.js';
+import type { ActorRequest } from '../bus/protocol.js';
+import type { Entry } from '../kube/cache/entry.js';
+import type { OnOmitted } from '../kube/cache/indexes.js';
+import type { Inbox, Result } from '../machines/object-context.js';
+import type { Wake } from '../machines/wake.js';
+import type { Blueprint } from './definition/blueprint.js';
+import type { Lifetime } from './time/lifetime.js';
+import type { Origin } from './definition/origin.js';
+import type { ReadBy, Topic } from './read/tracking.js';
+import type { Streaks, Written } from './loops/write-loops.js';
+
+export interface Found {
+  kind: Kind;
+  object: KubeObject;
+}
+
+/** Serves one run's reads, and tracks them. Namespaces default to that of the run's object. */
+export interface Reader {
+  readonly topics: ReadonlyMap<Topic, ReadBy>;
+  /** Whether a read met something whose end no event will report. */
+  readonly mustPoll: boolean;
+  /** Whether the cache may still be behind that of the shard's last holder. */
+  readonly lagging: boolean;
+  /** The first read or question of the run that failed, or that left something out. */
+  readonly failure: { error: unknown } | undefined;
+  /** The controller's reads, which see what the kind's selection does. */
+  get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
+  list(kind: Kind, options: ListOptions, omit: OnOmitted): Promise<KubeObject[]>;
+  discover(apiVersion: string, kind: string): Promise<DiscoveredKind>;
+  /**
+   * The runtime's read. `undefined` means that the object does not exist, whatever the selection. It comes with its
+   * body, unless `wantsBody` declines on seeing the metadata.
+   */
+  lookUp(kind: Kind, ref: ObjectRef, wantsBody?: (object: KubeObject) => boolean): Promise<Entry | undefined>;
+  namespaceFor(kind: Kind, ref: Partial<ObjectRef>): string | undefined;
+  /** False if the cache has only some fields of this kind. */
+  holdsWhole(kind: Kind): boolean;
+  /** Whatever the cache has now under the name of the run's object. */
+  ownObject(): KubeObject | undefined;
+  /** Asks the API server whether anything has that name. */
+  ownObjectExists(): Promise<boolean>;
+  /** Brings one cached object up to date from the API server. */
+  refresh(kind: Kind, ref: ObjectRef): Promise<void>;
+  children(): Found[];
+  /** Throws unless the cache can tell which children of this kind there are. */
+  childrenListed(kind: Kind, options?: { unlessMissing: boolean }): Promise<void>;
+  /** Asks the API server for an object of a kind that nothing watches. */
+  uncached(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
+  /** The cached objects that the controller's reads cover. */
+  dependencies(): KubeObject[];
+  /** Notes that a read failed, after which the run destroys nothing. It gives the error back. */
+  failed(error: unknown): unknown;
+  poll(): void;
+  /** Tracks nothing more. */
+  close(): void;
+}
+
+export type Change =
+  | { type: 'json'; operations: readonly object[] }
+  | { type: 'merge' | 'strategic'; patch: object }
+  | { type: 'apply'; patch: object; manager: string };
+
+export interface Notice {
+  type: string;
+  reason: string;
+  note: string;
+}
+
+/**
+ * Makes one run's writes, each on the condition that its object is still as `before` has it. It throws `Stale` if
+ * not. It alone applies the tenure, confirms reads, and refuses to destroy anything after a read has failed.
+ */
+export interface Writer {
+  /** What has been written, in order. */
+  readonly log: readonly Written[];
+  /** The versions that those writes made. */
+  readonly versions: ReadonlySet<string>;
+  /** If it is `contested`, the log will say from whom it takes which fields. */
+  apply(kind: Kind, desired: Manifest, before: KubeObject | undefined, contested?: boolean): Promise<Entry>;
+  /** What `apply` would make of it. */
+  tryApply(kind: Kind, desired: Manifest, before: KubeObject): Promise<Entry>;
+  /** What a JSON patch would make of it, `managedFields` included. */
+  tryEdit(kind: Kind, before: KubeObject, operations: object[]): Promise<KubeObject>;
+  create(kind: Kind, manifest: Manifest): Promise<Entry>;
+  merge(kind: Kind, before: KubeObject, patch: object): Promise<Entry>;
+  /** It is tried first, unless it is `sure` to change something. Gives the object as it then is. */
+  change(kind: Kind, before: KubeObject, change: Change, sure?: boolean): Promise<KubeObject>;
+  /** Gives the reply. With `tryFirst`, that is the object itself, and nothing is written if it would stay the same. */
+  call(
+    subresource: Subresource,
+    object: KubeObject,
+    body: object,
+    options?: { destroys?: boolean; tryFirst?: boolean },
+  ): Promise<unknown>;
+  delete(kind: Kind, before: KubeObject): Promise<void>;
+  /** Deletes and creates, if the server would accept the new object. */
+  replace(kind: Kind, desired: Manifest, before: Entry): Promise<Entry>;
+  addFinalizer(kind: Kind, before: KubeObject, finalizer: string): Promise<Entry>;
+  /** Those of them that the object has. */
+  removeFinalizers(kind: Kind, before: KubeObject, finalizers: readonly string[]): Promise<Entry>;
+  /** Resolves when another workload may be rolled. */
+  restartTurn(): Promise<void>;
+  /** Unset where statuses and Events are not written. */
+  readonly reports: ReportWriter | undefined;
+  /** A change that the controller would have decided differently for, had it seen it. */
+  outdatedBy(): Wake | undefined;
+  /** Sends nothing more but reports, not even a retry. */
+  stop(reason: Error): void;
+  /** Resolves when no request is in flight. Unset if none is. */
+  inFlight(): Promise<void> | undefined;
+}
+
+export interface ReportWriter {
+  /** Without the subresource, a status write would raise the generation that it reports. */
+  hasStatus(): Promise<boolean>;
+  /**
+   * Merges into the status. Unless it is known to hold `news`, it is first tried where the CRD may keep none of the
+   * change, and then `undefined` is possible.
+   */
+  status(before: KubeObject, status: object, news: boolean): Promise<KubeObject | undefined>;
+  /** A JSON patch to `wanted`, which brings its own preconditions. It is refused once the run has timed out. */
+  editStatus(before: KubeObject, operations: object[], wanted: object): Promise<KubeObject>;
+  /** If an Event of this name exists, it is left alone, unless it `recurs`. */
+  event(regarding: KubeObject, name: string, notice: Notice, recurs: boolean): Promise<void>;
+}
+
+/** Hears how a run is getting on. */
+export interface Observer {
+  machineEntered(state: string): void;
+  /** The controller has returned, and workloads are about to be rolled. */
+  restarting(message: string): void;
+}
+
+export type Post = (
+  to: Recipient<Messages>,
+  request: Omit<ActorRequest, 'v' | 'id'>,
+  signal?: AbortSignal,
+) => Promise<unknown>;
+
+export interface RunPorts {
+  reader: Reader;
+  writer: Writer;
+  observer: Observer;
+  post: Post;
+  origin: Origin;
+  /** Ends when the object is gone or its shard has left. The run then gives its result at once. */
+  lifetime: Lifetime;
+}
+
+/** For each child by uid: `true` if it matched its manifest to the letter, else a fingerprint of a pair that agree. */
+export type Agreements = ReadonlyMap<string, true | string>;
+
+/** What a run passes on to the next one on the same replica. Losing it costs requests, and nothing else. */
+export interface Memory {
+  /** Whether the object is known to have its anchor. */
+  anchored?: true | undefined;
+  agreements?: Agreements | undefined;
+  /** The names of the Events that were emitted. */
+  events?: readonly string[] | undefined;
+  /** A fingerprint of a status that the CRD is known not to keep. */
+  prunedStatus?: string | undefined;
+  /** Whether a run has brought the status up to date, so that any difference since is news. */
+  statusWasRight?: boolean | undefined;
+  /** Runs in a row that acted on an old view. */
+  conflicts?: number | undefined;
+  streaks?: Streaks | undefined;
+}
+
+export interface RunInput {
+  blueprint: Blueprint;
+  /** What the controller's `setup` returned. */
+  setup: unknown;
+  ownerId: string;
+  /** The object's namespace, or the group's if it has none. */
+  namespace: string;
+  /** `undefined` if it is gone, and only its children are left to sweep. */
+  object: KubeObject | undefined;
+  wake: Wake;
+  /** Failed runs in a row before this one. */
+  attempt: number;
+  epoch: number;
+  inbox: Inbox;
+  memory: Memory;
+  /** Another controller writes this object's `Ready`. */
+  sharesStatus: boolean;
+  /** Why none of the controller's code may be called for this object. */
+  stalled: { reason: string; message: string } | undefined;
+}
+
+export interface RunResult extends Result {
+  memory: Memory;
+  topics: ReadonlyMap<Topic, ReadBy>;
+}

@@ -1,0 +1,130 @@
+/**
+ * Tells a deletion with `--cascade=orphan` from any other, however long after it. The garbage collector takes the
+ * finalizer `orphan` off at once, so the lasting sign is its work: a dependent whose ownerReference is gone. An owner
+ * that has no child with such a reference is given an anchor, a PodTemplate that exists only to carry one.
+ */
+import { ApiError, messageOf } from '../../../api/errors.js';
+import { OWNER_ANNOTATION } from '../../../api/identity.js';
+import { PodTemplate } from '../../../api/kinds.js';
+import type { KubeObject, Manifest, ObjectRef } from '../../../api/types.js';
+import { titleOf } from '../../../kube/objects/paths.js';
+import type { Blueprint } from '../../definition/blueprint.js';
+import { labelOnlyOwner } from '../../definition/ownership.js';
+import type { Findings } from '../../report/output.js';
+import type { Found, Reader, Writer } from '../../ports.js';
+import { removeAll } from './prune.js';
+import { isNamespaceTerminating } from '../../verdict.js';
+
+export const ANCHOR_ANNOTATION = 'troupe.dev/anchor-of';
+/** Holds the object's uid, since `finalize` may run again when the other signs are gone. */
+const ORPHANING_ANNOTATION = 'troupe.dev/orphaning';
+
+/** Kubernetes runs no PodTemplate. This one passes the restricted Pod Security Standard, so that it draws no warning. */
+const NEVER_RUN = {
+  securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
+  containers: [
+    {
+      name: 'none',
+      image: 'none',
+      securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
+    },
+  ],
+};
+
+interface Needs {
+  blueprint: Pick<Blueprint, 'for' | 'owns' | 'spec'>;
+  /** In the owner's namespace, or the group's if it has none. */
+  anchor: ObjectRef;
+  reader: Pick<Reader, 'children' | 'childrenListed' | 'refresh' | 'uncached'>;
+  writer: Pick<Writer, 'create' | 'delete' | 'merge'>;
+  findings: Pick<Findings, 'fail' | 'failures'>;
+}
+
+const hasReference = ({ object }: Found): boolean =>
+  Boolean(object.metadata.ownerReferences?.some((it) => it.controller));
+
+export function mayHaveAnchors({ for: kind, owns, spec }: Needs['blueprint']): boolean {
+  return Boolean(spec.finalize) || (kind.namespaced && owns.length > 0);
+}
+
+function anchorOf(owner: KubeObject, ref: ObjectRef): Manifest {
+  const { apiVersion, kind, metadata } = owner;
+  const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+  const annotations = { [ANCHOR_ANNOTATION]: titleOf(owner, metadata) };
+  const body = { metadata: { ...ref, annotations, ownerReferences }, template: { spec: NEVER_RUN } };
+  return { apiVersion: PodTemplate.apiVersion, kind: PodTemplate.kind, ...body };
+}
+
+function explained(error: unknown): unknown {
+  if (!(error instanceof ApiError)) return error;
+  const message = `Troupe needs a PodTemplate to recognise --cascade=orphan by; apply "troupe manifests": ${messageOf(error)}`;
+  return new ApiError(message, error.code, error.reason, error.causes, error.retryAfter);
+}
+
+export class Orphaning {
+  constructor(private readonly needs: Needs) {}
+
+  /** For a live owner. `anchored` says that an earlier run saw its anchor, and the result whether this one did. */
+  async keepAnchor(owner: KubeObject, anchored: true | undefined): Promise<true | undefined> {
+    const { blueprint, anchor, reader, writer, findings } = this.needs;
+    const children = reader.children();
+    const matters = blueprint.spec.finalize ?? children.some(({ object }) => labelOnlyOwner(object));
+    if (matters ? anchored || children.some(hasReference) : !anchored) return anchored;
+    try {
+      const found = await reader.uncached(PodTemplate, anchor);
+      if (matters && found?.metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid)) return true;
+      // It may have lost its reference just now. The delete reads the owner again, and stops if it is terminating.
+      if (found) await writer.delete(PodTemplate, found);
+      if (!matters) return undefined;
+      await writer.create(PodTemplate, anchorOf(owner, anchor));
+      return true;
+    } catch (error) {
+      if (!isNamespaceTerminating(error)) findings.fail(explained(error));
+      return anchored;
+    }
+  }
+
+  /** For an owner that is terminating or, as `undefined`, gone. */
+  async isUnderWay(owner: KubeObject | undefined): Promise<boolean> {
+    const { blueprint, reader } = this.needs;
+    const { finalizers, annotations, uid } = owner?.metadata ?? {};
+    if (finalizers?.includes('orphan') || (uid && annotations?.[ORPHANING_ANNOTATION] === uid)) return true;
+    const linked = reader.children().find(hasReference);
+    if (linked) await reader.refresh(linked.kind, linked.object.metadata);
+    const near = reader.children().filter(({ object }) => !object.metadata.annotations?.[OWNER_ANNOTATION]);
+    if (near.length) return !near.every(hasReference);
+    for (const kind of blueprint.owns) {
+      // A kind that is not installed has no children, and must not keep an owner from going.
+      await reader.childrenListed(kind, { unlessMissing: true });
+    }
+    const anchor = await this.anchor();
+    return anchor !== undefined && !anchor.metadata.ownerReferences?.length;
+  }
+
+  /** Gives the owner with a note that it is orphaning. */
+  async note(owner: KubeObject): Promise<KubeObject> {
+    const { uid, annotations } = owner.metadata;
+    if (annotations?.[ORPHANING_ANNOTATION] === uid) return owner;
+    const patch = { metadata: { annotations: { [ORPHANING_ANNOTATION]: uid } } };
+    return (await this.needs.writer.merge(this.needs.blueprint.for, owner, patch)).object;
+  }
+
+  /** Deletes the children that the garbage collector does not know of, or cuts their link so that no sweep finds them. */
+  async settleChildren(owner: KubeObject | undefined, known?: boolean): Promise<void> {
+    const { blueprint, reader, writer, findings } = this.needs;
+    const unknown = reader.children().filter(({ object }) => labelOnlyOwner(object));
+    if (!unknown.length && !known) return;
+    if (!(known ?? (await this.isUnderWay(owner)))) return removeAll(unknown, writer, findings);
+    const unlink = { metadata: { annotations: { [OWNER_ANNOTATION]: null } } };
+    for (const { kind, object } of unknown) {
+      await writer.merge(kind, object, unlink).catch((error: unknown) => findings.fail(error));
+    }
+    const anchor = !findings.failures.size && mayHaveAnchors(blueprint) && (await this.anchor());
+    if (anchor) await writer.delete(PodTemplate, anchor);
+  }
+
+  private anchor(): Promise<KubeObject | undefined> {
+    const { reader, anchor } = this.needs;
+    return reader.uncached(PodTemplate, anchor).catch((error: unknown) => Promise.reject(explained(error)));
+  }
+}

@@ -1,0 +1,136 @@
+import type { Wait } from '../../../api/context.js';
+import { TerminalError } from '../../../api/errors.js';
+import { issuesOf } from '../../../api/issues.js';
+import { noteStoredForm } from '../../../api/parsed.js';
+import type { KubeObject } from '../../../api/types.js';
+import type { Verdict } from '../../../machines/pace.js';
+import type { InFlight } from '../../time/in-flight.js';
+import { callFor } from '../../definition/origin.js';
+import { Children, type Claim } from '../children/children.js';
+import { type AnyContext, runContext } from './context.js';
+import type { Trouble } from './call-log.js';
+import { Edits } from './edits.js';
+import { hopsAfter } from '../../loops/message-loops.js';
+import type { Findings } from '../../report/output.js';
+import type { Agreements, RunInput, RunPorts } from '../../ports.js';
+import { Restarts } from './restarts.js';
+import { resultVerdict } from './result.js';
+import type { Scope } from './scope.js';
+import { overruled, statusOf } from '../../report/status.js';
+import { Subresources } from './subresources.js';
+import { SYNCED } from '../../verdict.js';
+
+interface Needs {
+  scope: Scope;
+  findings: Findings;
+  /** Takes whatever the controller's own code has under way. */
+  userWork: InFlight;
+}
+
+export interface Called {
+  result: unknown;
+  /** But for the failures among the findings. */
+  verdict: Verdict;
+  /** Whether the code holds that it has named all its children. */
+  complete: boolean;
+  doubt: Trouble['doubt'];
+  /** Those that this call named. */
+  children: Children;
+}
+
+/** One run's calls into its controller. A chart makes several, and each gets a `ctx` of its own. */
+export class Calls {
+  /** Set once the controller has been called. */
+  lettersRead = 0;
+  readonly restarts: Restarts | undefined;
+  private children: Children | undefined;
+  private edits: Edits | undefined;
+
+  constructor(
+    private readonly input: RunInput,
+    private readonly ports: Omit<RunPorts, 'observer'>,
+    private readonly needs: Needs,
+  ) {
+    const { blueprint, ownerId } = input;
+    const { origin, reader, writer } = ports;
+    if (blueprint.spec.restarts)
+      this.restarts = new Restarts({ ownerId, origin, reader, writer, findings: needs.findings });
+  }
+
+  get agreements(): Agreements | undefined {
+    return this.children ? this.children.agreements() : this.input.memory.agreements;
+  }
+
+  /** The object with the last call's patches. */
+  latest(object: KubeObject): KubeObject {
+    return this.edits?.latest(object) ?? object;
+  }
+
+  /** The object as the controller sees it. An invalid one can still be finalized, as it is. */
+  parsed(stored: KubeObject, strict: boolean): KubeObject {
+    const { scope } = this.needs;
+    const schema = this.input.blueprint.for.custom?.schema;
+    scope.share(stored);
+    if (!schema) return stored;
+    const { data, error } = callFor(scope.origin, () => schema.safeParse(stored));
+    if (error && strict) throw new TerminalError(issuesOf(error));
+    return error ? stored : noteStoredForm(data as KubeObject, stored);
+  }
+
+  async call(owner: KubeObject, controller: (ctx: AnyContext) => unknown, claim?: Claim): Promise<Called> {
+    const { input, restarts, agreements } = this;
+    const { blueprint, ownerId } = input;
+    const { reader, writer, post, origin, lifetime } = this.ports;
+    const { scope, findings, userWork } = this.needs;
+    // Nothing else stands between a replica that has lost its shard and a call to an outside service.
+    lifetime.check();
+    scope.lifetime.check();
+    const { streaks } = input.memory;
+    const { namespace, generation, deletionTimestamp } = owner.metadata;
+    const children = new Children({ blueprint, owner, ownerId, agreements, streaks, claim, reader, writer, findings });
+    const edits = new Edits({ blueprint, reader, writer, namespace });
+    const subresources = new Subresources({ blueprint, namespace, origin, edits, reader, writer });
+    const calledAt = performance.now();
+    const hops = (): number =>
+      hopsAfter(input.inbox, { age: performance.now() - calledAt, hasWritten: writer.log.length > 0 });
+    const waits: Wait[] = [];
+    const ctx = runContext({
+      input,
+      namespace,
+      generation,
+      finalizing: Boolean(deletionTimestamp),
+      scope,
+      reader,
+      post,
+      hops,
+      children,
+      edits,
+      subresources,
+      restarts,
+      findings,
+      waits,
+    });
+    this.children = children;
+    this.edits = edits;
+    this.lettersRead = input.inbox.length;
+    const invoke = (): Promise<unknown> => callFor(origin, async () => controller(ctx));
+    const traced = claim?.step ? origin.trace?.child(`step ${claim.step}`, {}, invoke) : undefined;
+    let result: unknown;
+    let trouble: Trouble;
+    try {
+      result = await userWork.add(traced ?? invoke());
+    } finally {
+      trouble = await scope.review();
+    }
+    // After a timeout, the controller's return must not lead on to pruning.
+    scope.lifetime.check();
+    const verdict = resultVerdict(result, waits, claim?.step);
+    const succeeded = verdict === SYNCED;
+    for (const error of [...trouble.unseen, ...(succeeded ? trouble.passing : [])]) findings.fail(error);
+    const prunesInWait = waits.some((wait) => wait === result && wait.prune);
+    if (prunesInWait) children.prune([]);
+    const conditions = [...findings.conditions.values()].filter((it) => it !== undefined);
+    const complete = prunesInWait || (succeeded && overruled(verdict, { conditions }, statusOf(owner)) === SYNCED);
+    return { result, verdict, complete, doubt: trouble.doubt ?? reader.failure, children };
+  }
+}

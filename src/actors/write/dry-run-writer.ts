@@ -1,0 +1,69 @@
+import type { Kind } from '../../api/kind.js';
+import type { Subresource } from '../../api/subresource.js';
+import type { KubeObject, Manifest } from '../../api/types.js';
+import { type Entry, toEntry } from '../../kube/cache/entry.js';
+import { same } from '../../kube/objects/compare.js';
+import type { Origin } from '../definition/origin.js';
+import type { Write } from './requests.js';
+import { ClusterWriter, type WriterNeeds } from './writer.js';
+
+/** A write that `--dry-run` held back. Secret values in it are not yet masked. */
+export interface WouldWrite {
+  action: 'create' | 'change' | 'replace' | 'delete';
+  before?: KubeObject | undefined;
+  after?: KubeObject;
+}
+
+export type DryRunListener = (write: WouldWrite, origin: Origin) => void;
+
+/** Asks the API server what each write would do, and tells that in place of doing it. */
+export class DryRunWriter extends ClusterWriter {
+  /** The server refuses whatever builds on a change of owner or manager that it has not stored. */
+  private readonly reowned = new Map<string, Entry>();
+  private readonly tell: (write: WouldWrite) => void;
+
+  constructor(needs: WriterNeeds, listener: DryRunListener) {
+    super(needs);
+    this.tell = (write) => listener(write, needs.origin);
+  }
+
+  override get reports(): undefined {
+    return undefined;
+  }
+
+  override async restartTurn(): Promise<void> {}
+
+  override async replace(kind: Kind, desired: Manifest, before: Entry): Promise<Entry> {
+    await this.checkReplacement(kind, desired, before.object);
+    await this.guard.beforeDestroying();
+    this.tell({ action: 'replace', before: before.object });
+    return before;
+  }
+
+  protected override async commit(write: Write): Promise<Entry> {
+    const { before } = write;
+    const reowned = before && this.reowned.get(before.metadata.uid);
+    if (reowned) return reowned;
+    const entry = toEntry((await this.send(write, true))!);
+    const after = entry.object;
+    this.tell({ action: before ? 'change' : 'create', before, after });
+    const claims = 'managedFields' in ((write.content as Partial<KubeObject>).metadata ?? {});
+    if (before && (claims || !same(before.metadata.ownerReferences, after.metadata.ownerReferences))) {
+      this.reowned.set(before.metadata.uid, entry);
+    }
+    return entry;
+  }
+
+  protected override async commitCall(write: Write, { name }: Subresource, object: KubeObject): Promise<unknown> {
+    const reply = await this.send(write, true);
+    if (name === 'eviction') this.tell({ action: 'delete', before: object });
+    else if (name !== 'token')
+      this.tell({ action: 'change', before: object, after: { ...object, [name]: write.content } });
+    return reply;
+  }
+
+  protected override async commitDelete(write: Write, before: KubeObject): Promise<void> {
+    await this.send(write, true);
+    this.tell({ action: 'delete', before });
+  }
+}

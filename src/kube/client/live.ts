@@ -1,0 +1,26 @@
+/** Reads that go straight to the API server, and see what the kind's selection does. */
+import type { ListOptions } from '../../api/context.js';
+import type { Kind } from '../../api/kind.js';
+import type { KubeObject, ObjectRef } from '../../api/types.js';
+import type { KubeClient } from './client.js';
+import { toEntry } from '../cache/entry.js';
+import { type OnOmitted, withIndexKey } from '../cache/indexes.js';
+import { checkWithin, formatSelector, matches, nameSelector, scopeOf } from '../objects/selector.js';
+
+export async function liveGet(client: KubeClient, kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined> {
+  checkWithin(kind, ref);
+  const found = await client.get(kind, ref);
+  return found && matches(kind.selection.selector, found.metadata.labels) ? toEntry(found).object : undefined;
+}
+
+export async function liveList(
+  client: KubeClient,
+  kind: Kind,
+  where: ListOptions,
+  omit: OnOmitted,
+): Promise<KubeObject[]> {
+  const { namespace, name, selector } = scopeOf(kind, where);
+  const request = { namespace, labelSelector: formatSelector(selector), fieldSelector: nameSelector(name) };
+  const { items } = await client.list(kind, request, (object) => toEntry(object).object);
+  return withIndexKey(kind, where, items, omit);
+}
