@@ -1,3 +1,4 @@
+import { relative } from 'node:path';
 import js from '@eslint/js';
 import globals from 'globals';
 import ts from 'typescript-eslint';
@@ -14,13 +15,44 @@ const layers = [
   ['machines', 'api', 'telemetry'],
 ];
 
-function importRules(folder, row) {
+/** The same inside `src/actors`. A run reads, decides, writes and reports, and no part calls back into `run`. */
+const actorLayers = [
+  'controller',
+  'object',
+  'run',
+  'run/chart',
+  'run/ctx',
+  'run/children',
+  'write',
+  'report',
+  'read',
+  'loops',
+  'definition',
+  'time',
+];
+
+function importRules(folder, row, files = `src/${folder}/**`, more = []) {
   const builtIn = folder === 'controllers';
   const forbidden = builtIn ? layers.flat().filter((other) => other !== folder) : layers.slice(0, row).flat();
   const message = builtIn ? 'Built-in controllers use the public API alone.' : 'Imports point down the layers.';
-  const patterns = forbidden.length ? [{ regex: `^(\\.\\./)+(${forbidden.join('|')})/`, message }] : [];
+  const patterns = forbidden.length ? [{ regex: `^(\\.\\./)+(${forbidden.join('|')})/`, message }, ...more] : [];
   const paths = folder === 'bus' ? [] : [{ name: 'nats', message: 'Only src/bus talks to NATS.' }];
-  return { files: [`src/${folder}/**`], rules: { 'no-restricted-imports': ['error', { patterns, paths }] } };
+  return { files: [files], rules: { 'no-restricted-imports': ['error', { patterns, paths }] } };
+}
+
+function actorRules(folder, index) {
+  const here = `src/actors/${folder}`;
+  const above = actorLayers.slice(0, index).map((it) => relative(here, `src/actors/${it}`).replaceAll('.', '\\.'));
+  const pattern = {
+    regex: `^(${above.join('|') || '$'})/[^/]+$`,
+    message: 'Imports point down the folders of src/actors.',
+  };
+  return importRules(
+    'actors',
+    layers.findIndex((row) => row.includes('actors')),
+    `${here}/*`,
+    [pattern],
+  );
 }
 
 export default ts.config(
@@ -41,4 +73,5 @@ export default ts.config(
     rules: { 'troupe/no-import-cycle': 'error' },
   },
   ...layers.flatMap((folders, row) => folders.map((folder) => importRules(folder, row))),
+  ...actorLayers.map(actorRules),
 );

@@ -5,7 +5,7 @@ import { Runs } from '../../src/actors/controller/runs.js';
 import { Slots } from '../../src/actors/controller/slots.js';
 import { ObjectActor } from '../../src/actors/object/actor.js';
 import { Guard } from '../../src/actors/write/guard.js';
-import { CtxCalls } from '../../src/actors/run/ctx/call-log.js';
+import { CallLog } from '../../src/actors/run/ctx/call-log.js';
 
 const FIRST = Number(process.env.FIRST_SEED ?? 1);
 const SEEDS = Number(process.env.SEEDS ?? 2000);
@@ -72,7 +72,7 @@ test.serial(
 test.serial(
   'it catches a prune after a call that was not awaited',
   catches,
-  CtxCalls,
+  CallLog,
   'review',
   async (_, sound) => ({ ...(await sound()), doubt: undefined }),
   /deleted though it was wanted/,

@@ -41,7 +41,7 @@ const LOW_TURNS: readonly (readonly Priority[])[] = [
 export class Slots<Item extends object> {
   private static waitingForTurn = 0;
   private readonly waiting = new Map<Item, Priority>();
-  private readonly holders = new Map<Item, Priority>();
+  private readonly granted = new Map<Item, Priority>();
   private readonly running = { direct: 0, related: 0, backlog: 0 };
   private readonly queues: Record<Priority, Queue<Item>>;
   /** How many slots the backlog may take, and how many all but direct work may. */
@@ -63,7 +63,7 @@ export class Slots<Item extends object> {
   }
 
   get taken(): number {
-    return this.holders.size;
+    return this.granted.size;
   }
 
   /** An item that already waits can only move up. */
@@ -81,9 +81,9 @@ export class Slots<Item extends object> {
 
   /** While much of the backlog is still running, a freed slot waits for others: runs that start together cost less. */
   free(item: Item): void {
-    const priority = this.holders.get(item);
+    const priority = this.granted.get(item);
     if (!priority) return;
-    this.holders.delete(item);
+    this.granted.delete(item);
     this.running[priority]--;
     if (priority !== 'backlog' || this.running.backlog <= this.limit / 4) this.schedule();
     else this.gathering ??= setTimeout(() => this.schedule(), GATHER_MS);
@@ -130,7 +130,7 @@ export class Slots<Item extends object> {
       if (!item) continue;
       this.grants++;
       this.waiting.delete(item);
-      this.holders.set(item, priority);
+      this.granted.set(item, priority);
       this.running[priority]++;
       if (!this.offer(item)) this.free(item);
       return true;

@@ -126,13 +126,13 @@ export class ObjectActor implements Snapshot, Watcher {
     for (const due of effects) {
       this.state = due.state;
       this.context = due.context;
-      this.carryOut(due.effect, event);
+      this.execute(due.effect, event);
     }
     this.state = state;
     this.context = context;
   }
 
-  private carryOut(effect: Effect, event: ObjectEvent | undefined): void {
+  private execute(effect: Effect, event: ObjectEvent | undefined): void {
     const { host, state, context } = this;
     switch (effect) {
       case 'announce': {

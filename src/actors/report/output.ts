@@ -14,7 +14,7 @@ function checkConditions(conditions: unknown): void {
 }
 
 /** What a run has gathered for its end. A controller's mistake is refused here, where the stack still points at it. */
-export class Findings {
+export class RunOutput {
   /** What went wrong without ending the run. */
   readonly failures = new Set<unknown>();
   readonly notices: Notice[] = [];

@@ -8,7 +8,7 @@ import { same } from '../../kube/objects/compare.js';
 import { callFor, type Origin } from '../definition/origin.js';
 import { sendEvents } from './events.js';
 import { afterReport, type Round, trackWrites, type Written } from '../loops/write-loops.js';
-import type { Findings } from './output.js';
+import type { RunOutput } from './output.js';
 import type { Memory, Reader, ReportWriter, RunInput, Writer } from '../ports.js';
 import { type Contribution, fingerprint, nextStatus, overruled, type Status, statusOf } from './status.js';
 import { presentable, verdictOf } from '../verdict.js';
@@ -36,11 +36,11 @@ interface Needs {
   origin: Origin;
   reader: Pick<Reader, 'ownObject'>;
   writer: Pick<Writer, 'log' | 'reports'>;
-  findings: Pick<Findings, 'notices' | 'notice' | 'status' | 'conditions'>;
+  output: Pick<RunOutput, 'notices' | 'notice' | 'status' | 'conditions'>;
 }
 
 /** The end of a run: it judges whether the run made progress, and says how it went in Events and the status. */
-export class Conclusion {
+export class StatusReporter {
   /** For the next run. */
   readonly memory: Memory;
   private fields: Status = {};
@@ -51,7 +51,7 @@ export class Conclusion {
   }
 
   /** `object` is the one that was synced, with the run's own patches. It never rejects. */
-  async reach(given: Verdict, object: KubeObject | undefined): Promise<Verdict> {
+  async finish(given: Verdict, object: KubeObject | undefined): Promise<Verdict> {
     const verdict = await this.conclude(given, object);
     const { blueprint } = this.needs.input;
     if (verdict.type === 'stale' && object && !blueprint.fenced && !blueprint.chart) await this.saveFields(object);
@@ -90,11 +90,11 @@ export class Conclusion {
   }
 
   async sendEvents(object: KubeObject, alreadySent = false): Promise<void> {
-    const { input, origin, writer, findings } = this.needs;
+    const { input, origin, writer, output } = this.needs;
     const { reports } = writer;
     if (!reports) return;
     const needs = { object, ownerId: input.ownerId, origin, reports, earlier: this.memory.events, alreadySent };
-    this.memory.events = await sendEvents(findings.notices, needs);
+    this.memory.events = await sendEvents(output.notices, needs);
   }
 
   /** For a status that is written before the run's end. Fields that cannot be read are reported at that end. */
@@ -105,11 +105,11 @@ export class Conclusion {
 
   /** Copies the controller's status fields, which may run its getters. Gives the verdict if that fails. */
   private takeFields(): Verdict | undefined {
-    const { origin, findings } = this.needs;
+    const { origin, output } = this.needs;
     try {
-      const conditions = [...findings.conditions.values()].filter(Boolean);
+      const conditions = [...output.conditions.values()].filter(Boolean);
       const fields = (): Status => ({
-        ...findings.status,
+        ...output.status,
         ...(conditions.length > 0 && { conditions: conditions as Condition[] }),
       });
       this.fields = callFor(origin, () => origin.redactor.value(fields()));
@@ -137,8 +137,8 @@ export class Conclusion {
   }
 
   private async report(verdict: Verdict, object: KubeObject, reports: ReportWriter): Promise<Verdict> {
-    const { input, writer, findings } = this.needs;
-    if (verdict.type === 'stalled') findings.notice('Warning', verdict.reason, verdict.message);
+    const { input, writer, output } = this.needs;
+    if (verdict.type === 'stalled') output.notice('Warning', verdict.reason, verdict.message);
     if (!input.blueprint.writesStatus) {
       await this.sendEvents(object);
       return verdict;
@@ -168,7 +168,7 @@ export class Conclusion {
   private contribution(verdict: Verdict | undefined, { metadata }: KubeObject): Contribution {
     const { blueprint, sharesStatus } = this.needs.input;
     const ownCondition = sharesStatus ? `troupe.dev/${blueprint.identity}` : undefined;
-    const removed = [...this.needs.findings.conditions].flatMap(([type, condition]) => (condition ? [] : [type]));
+    const removed = [...this.needs.output.conditions].flatMap(([type, condition]) => (condition ? [] : [type]));
     return { fields: this.fields, removed, verdict, generation: metadata.generation, ownCondition };
   }
 

@@ -4,9 +4,9 @@ import type { KubeObject } from '../../api/types.js';
 import { lastViewOf } from '../../chart/view.js';
 import type { Verdict } from '../../machines/pace.js';
 import { finalizersOf } from '../definition/blueprint.js';
-import type { Calls } from './ctx/invoker.js';
+import type { Invoker } from './ctx/invoker.js';
 import { exchangePause } from '../loops/message-loops.js';
-import type { Findings } from '../report/output.js';
+import type { RunOutput } from '../report/output.js';
 import { Orphaning } from './children/orphaning.js';
 import type { RunInput, RunPorts } from '../ports.js';
 import { prune } from './children/prune.js';
@@ -16,16 +16,16 @@ import { FINALIZED, SYNCED, waits } from '../verdict.js';
 const PAUSED = waits({ reason: 'Paused', message: `the annotation ${PAUSED_ANNOTATION} is "true"` });
 
 interface Needs {
-  findings: Findings;
-  calls: Calls;
+  output: RunOutput;
+  invoker: Invoker;
   /** Runs the controller's chart, if it has one, in place of a plain sync. */
-  chart: { carryOut(object: KubeObject): Promise<Verdict> } | undefined;
+  chart: { run(object: KubeObject): Promise<Verdict> } | undefined;
   /** The actor may end with its finalizer, and could send nothing after it. */
   beforeFinalizerGoes(object: KubeObject): Promise<void>;
 }
 
 /** What one run does to bring about its object's wishes: sync and prune, or finalize, or sweep. */
-export class Stages {
+export class Reconciler {
   anchored: true | undefined;
   private given: KubeObject | undefined;
   private readonly orphaning: Orphaning;
@@ -40,16 +40,16 @@ export class Stages {
     const anchor = { namespace, name: `troupe-${ownerId}` };
     this.given = object;
     this.anchored = memory.anchored;
-    this.orphaning = new Orphaning({ blueprint, anchor, reader, writer, findings: needs.findings });
+    this.orphaning = new Orphaning({ blueprint, anchor, reader, writer, output: needs.output });
   }
 
   /** The object that the controller was given, with this run's patches. */
   get object(): KubeObject | undefined {
-    return this.given && this.needs.calls.latest(this.given);
+    return this.given && this.needs.invoker.latest(this.given);
   }
 
-  /** The verdict, but for the failures among the findings. */
-  async carryOut(): Promise<Verdict> {
+  /** The verdict, but for the failures in the run's output. */
+  async reconcile(): Promise<Verdict> {
     const { object, stalled, inbox, wake, blueprint } = this.input;
     if (!object) return this.sweep();
     if (isLetGo(blueprint, object)) return this.linger(object);
@@ -79,33 +79,33 @@ export class Stages {
   private async sync(stored: KubeObject): Promise<Verdict> {
     const { spec, finalizer, formerFinalizers, for: kind } = this.input.blueprint;
     const { writer } = this.ports;
-    const { findings, calls, chart } = this.needs;
-    let object = calls.parsed(stored, true);
+    const { output, invoker, chart } = this.needs;
+    let object = invoker.parsed(stored, true);
     if (finalizer && !stored.metadata.finalizers?.includes(finalizer))
       this.given = (await writer.addFinalizer(kind, stored, finalizer)).object;
     if (formerFinalizers.some((name) => stored.metadata.finalizers?.includes(name)))
       this.given = (await writer.removeFinalizers(kind, this.given!, formerFinalizers)).object;
-    if (this.given !== stored) object = calls.parsed(this.given!, true);
-    if (chart) return chart.carryOut(this.given!);
-    const called = await calls.call(this.given!, (ctx) => spec.sync!(object, ctx));
-    return prune(called, { writer, findings, steps: [] });
+    if (this.given !== stored) object = invoker.parsed(this.given!, true);
+    if (chart) return chart.run(this.given!);
+    const invocation = await invoker.call(this.given!, (ctx) => spec.sync!(object, ctx));
+    return prune(invocation, { writer, output, steps: [] });
   }
 
   private async finalize(given: KubeObject): Promise<Verdict> {
     const { blueprint } = this.input;
     const { spec, chart, for: kind } = blueprint;
     const { reader, writer } = this.ports;
-    const { calls, findings } = this.needs;
+    const { invoker, output } = this.needs;
     const orphaning = spec.finalize && (await this.orphaning.isUnderWay(given));
     const stored = (this.given = orphaning ? await this.orphaning.note(given) : given);
     if (spec.finalize) {
-      const object = calls.parsed(stored, false);
+      const object = invoker.parsed(stored, false);
       const more = { orphaning: orphaning!, ...(chart && { chart: lastViewOf(chart, object) }) };
-      const { verdict } = await calls.call(stored, (ctx) => spec.finalize!(object, Object.assign(ctx, more)));
-      if (verdict !== SYNCED || findings.failures.size) return verdict;
+      const { verdict } = await invoker.call(stored, (ctx) => spec.finalize!(object, Object.assign(ctx, more)));
+      if (verdict !== SYNCED || output.failures.size) return verdict;
     }
     await this.orphaning.settleChildren(stored, orphaning);
-    if (findings.failures.size) return FINALIZED;
+    if (output.failures.size) return FINALIZED;
     await this.needs.beforeFinalizerGoes(stored);
     const cached = reader.ownObject();
     const latest = cached?.metadata.uid === stored.metadata.uid ? cached : this.object!;

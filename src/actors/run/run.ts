@@ -5,32 +5,32 @@ import { titleOf } from '../../kube/objects/paths.js';
 import type { Verdict } from '../../machines/pace.js';
 import { ChartRun } from './chart/chart-run.js';
 import { InFlight } from '../time/in-flight.js';
-import { Calls } from './ctx/invoker.js';
-import { Conclusion } from '../report/reporter.js';
-import { Findings } from '../report/output.js';
+import { Invoker } from './ctx/invoker.js';
+import { StatusReporter } from '../report/reporter.js';
+import { RunOutput } from '../report/output.js';
 import type { RunInput, RunPorts, RunResult } from '../ports.js';
 import { Scope } from './ctx/scope.js';
-import { Stages } from './reconciler.js';
+import { Reconciler } from './reconciler.js';
 import { clip, MAX_MESSAGE_BYTES, verdictOf, withFailures } from '../verdict.js';
 
 const POLL_MS = 10_000;
 
 /**
- * One pass over one object: its stages within the controller's timeout, then restarts, Events and the status. It
+ * One pass over one object: its reconciler within the controller's timeout, then restarts, Events and the status. It
  * never rejects, and it ends even if the controller's code does not.
  */
 export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
   const { blueprint } = input;
   const { reader, writer, observer, origin, lifetime } = ports;
   const scope = new Scope(origin);
-  const findings = new Findings();
+  const output = new RunOutput();
   const userWork = new InFlight();
-  const conclusion = new Conclusion({ input, origin, reader, writer, findings });
-  const beforeFinalizerGoes = (object: KubeObject): Promise<void> => conclusion.sendEvents(object);
-  const calls = new Calls(input, ports, { scope, findings, userWork });
+  const reporter = new StatusReporter({ input, origin, reader, writer, output });
+  const beforeFinalizerGoes = (object: KubeObject): Promise<void> => reporter.sendEvents(object);
+  const invoker = new Invoker(input, ports, { scope, output, userWork });
   const chart =
-    blueprint.chart && new ChartRun(input, ports, { chart: blueprint.chart, calls, findings, conclusion, renewTime });
-  const stages = new Stages(input, ports, { findings, calls, chart, beforeFinalizerGoes });
+    blueprint.chart && new ChartRun(input, ports, { chart: blueprint.chart, invoker, output, reporter, renewTime });
+  const reconciler = new Reconciler(input, ports, { output, invoker, chart, beforeFinalizerGoes });
   let timer: NodeJS.Timeout | undefined;
   let timeOut: () => void;
 
@@ -50,7 +50,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
         reject(error);
       };
       renewTime();
-      stages.carryOut().then(resolve, reject);
+      reconciler.reconcile().then(resolve, reject);
     });
   }
 
@@ -62,12 +62,12 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
       clearTimeout(timer);
       scope.close();
     }
-    const { restarts } = calls;
+    const { restarts } = invoker;
     if (restarts?.titles.length && !input.object?.metadata.deletionTimestamp) {
       observer.restarting(clip(restarts.titles.join(', '), MAX_MESSAGE_BYTES));
-      verdict = (await restarts.carryOut()) ?? verdict;
+      verdict = (await restarts.rollAll()) ?? verdict;
     }
-    return withFailures(verdict, findings.failures);
+    return withFailures(verdict, output.failures);
   }
 
   function failure(error: unknown): Verdict {
@@ -84,15 +84,15 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
     const requests = writer.inFlight();
     const pace = chart?.pace;
     // A chart that has moved is not kept from its work, so its conflicts count from the start again.
-    const conflicts = conclusion.memory.conflicts && (pace?.progressed ? 1 : conclusion.memory.conflicts);
+    const conflicts = reporter.memory.conflicts && (pace?.progressed ? 1 : reporter.memory.conflicts);
     return {
       ...pace,
       verdict,
       topics: reader.topics,
-      requeueIn: Math.min(findings.requeueIn, reader.mustPoll ? POLL_MS : Infinity),
+      requeueIn: Math.min(output.requeueIn, reader.mustPoll ? POLL_MS : Infinity),
       written: writer.versions,
-      lettersRead: calls.lettersRead,
-      memory: { ...conclusion.memory, agreements: calls.agreements, anchored: stages.anchored, conflicts },
+      lettersRead: invoker.lettersRead,
+      memory: { ...reporter.memory, agreements: invoker.agreements, anchored: reconciler.anchored, conflicts },
       inFlight: outside && requests ? Promise.all([outside, requests]) : (outside ?? requests),
     };
   }
@@ -105,7 +105,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
     });
     void work()
       .catch(failure)
-      .then((verdict) => (lifetime.ended ? verdict : conclusion.reach(verdict, stages.object)))
+      .then((verdict) => (lifetime.ended ? verdict : reporter.finish(verdict, reconciler.object)))
       .then((verdict) => resolve(resultOf(verdict)));
   });
 }

@@ -6,29 +6,29 @@ import { ChartFault } from '../../../chart/fault.js';
 import type { StoredStep } from '../../../chart/stored.js';
 import type { Verdict } from '../../../machines/pace.js';
 import type { Blueprint } from '../../definition/blueprint.js';
-import type { Called, Calls } from '../ctx/invoker.js';
+import type { Invocation, Invoker } from '../ctx/invoker.js';
 import type { Children, Claim } from '../children/children.js';
-import type { Findings } from '../../report/output.js';
+import type { RunOutput } from '../../report/output.js';
 import type { Writer } from '../../ports.js';
 import { prune } from '../children/prune.js';
 import { Blocked, SYNCED, verdictOf, withFailures } from '../../verdict.js';
 
 interface Needs {
   blueprint: Pick<Blueprint, 'spec'>;
-  calls: Pick<Calls, 'call' | 'restarts'>;
-  findings: Pick<Findings, 'failures' | 'fail'>;
+  invoker: Pick<Invoker, 'call' | 'restarts'>;
+  output: Pick<RunOutput, 'failures' | 'fail'>;
   writer: Pick<Writer, 'delete' | 'merge'>;
 }
 
 /** The object as it is stored, as the controller sees it, and its chart. */
-export interface Scene {
+export interface ChartedObject {
   stored: KubeObject;
   object: KubeObject;
   chart: ChartView;
 }
 
 /** Calls `sync` and the steps. What goes wrong in one is its own verdict, so that the chart can still move. */
-export class Work {
+export class ChartInvoker {
   /** What each child was applied with since the last transition. */
   private contents: Claim['contents'] = new Map();
   private synced: Children | undefined;
@@ -36,29 +36,33 @@ export class Work {
   constructor(private readonly needs: Needs) {}
 
   /** The first call in each state. */
-  async sync({ stored, object, chart }: Scene): Promise<Verdict> {
-    const { blueprint, calls } = this.needs;
+  async sync({ stored, object, chart }: ChartedObject): Promise<Verdict> {
+    const { blueprint, invoker } = this.needs;
     const { spec } = blueprint;
     this.contents = new Map();
     if (!spec.sync) return SYNCED;
     try {
       const claim = { step: undefined, contents: this.contents };
-      const called = await calls.call(stored, (ctx) => spec.sync!(object, Object.assign(ctx, { chart })), claim);
-      this.synced = called.children;
-      return this.settle(await this.prune(called));
+      const invocation = await invoker.call(stored, (ctx) => spec.sync!(object, Object.assign(ctx, { chart })), claim);
+      this.synced = invocation.children;
+      return this.settle(await this.prune(invocation));
     } catch (error) {
       return this.failed(error);
     }
   }
 
   /** `alone` is false while the same step is pending elsewhere in the chart, and may have named other children. */
-  async step({ stored, object, chart }: Scene, step: StoredStep, alone: boolean): Promise<StepOutcome | Verdict> {
-    const { blueprint, calls } = this.needs;
+  async step(
+    { stored, object, chart }: ChartedObject,
+    step: StoredStep,
+    alone: boolean,
+  ): Promise<StepOutcome | Verdict> {
+    const { blueprint, invoker } = this.needs;
     const { name, key: stepKey } = step;
     const steps = blueprint.spec.steps!;
-    let called: Called;
+    let invocation: Invocation;
     try {
-      called = await calls.call(
+      invocation = await invoker.call(
         stored,
         (ctx) => steps[name]!(object, Object.assign(ctx, { chart, stepKey }), structuredClone(step.input)),
         { step: name, contents: this.contents },
@@ -67,32 +71,32 @@ export class Work {
       const verdict = this.failed(error);
       return isForOnError(error) ? { error } : verdict;
     }
-    const pruned = alone ? await this.prune(called, name) : called.verdict;
+    const pruned = alone ? await this.prune(invocation, name) : invocation.verdict;
     // Once the step's end is stored, nothing would ask for its restarts again.
-    const paused = pruned === SYNCED ? await calls.restarts?.carryOut() : undefined;
+    const paused = pruned === SYNCED ? await invoker.restarts?.rollAll() : undefined;
     const verdict = this.settle(paused ?? pruned);
-    return verdict === SYNCED ? { output: called.result } : verdict;
+    return verdict === SYNCED ? { output: invocation.result } : verdict;
   }
 
-  private prune(called: Called, step?: string): Promise<Verdict> {
-    const { blueprint, writer, findings } = this.needs;
+  private prune(invocation: Invocation, step?: string): Promise<Verdict> {
+    const { blueprint, writer, output } = this.needs;
     const steps = Object.keys(blueprint.spec.steps ?? {});
     return prune(
-      called,
-      { writer, findings, steps },
+      invocation,
+      { writer, output, steps },
       step === undefined ? undefined : { name: step, synced: this.synced },
     );
   }
 
   private settle(verdict: Verdict): Verdict {
-    const { failures } = this.needs.findings;
+    const { failures } = this.needs.output;
     const settled = withFailures(verdict, failures);
     failures.clear();
     return settled;
   }
 
   private failed(error: unknown): Verdict {
-    this.needs.findings.failures.clear();
+    this.needs.output.failures.clear();
     if (isInterruption(error)) throw error;
     return verdictOf(error);
   }

@@ -5,19 +5,19 @@ import { type DueStep, pendingSteps, pendingTimers } from '../../../chart/pendin
 import { viewOf } from '../../../chart/view.js';
 import type { Result } from '../../../machines/object-context.js';
 import type { Verdict } from '../../../machines/pace.js';
-import type { Calls } from '../ctx/invoker.js';
-import type { Conclusion } from '../../report/reporter.js';
+import type { Invoker } from '../ctx/invoker.js';
+import type { StatusReporter } from '../../report/reporter.js';
 import { sendEvents } from '../../report/events.js';
-import type { Findings } from '../../report/output.js';
+import type { RunOutput } from '../../report/output.js';
 import type { RunInput, RunPorts } from '../../ports.js';
 import { overruled, statusOf } from '../../report/status.js';
 import { SYNCED, verdictOf, waits } from '../../verdict.js';
 import { EVENTS_PER_BATCH } from './batch.js';
-import { Ledger, NotKept } from './chart-store.js';
-import { Mover } from './transitions.js';
+import { ChartStore, NotKept } from './chart-store.js';
+import { Transitioner } from './transitioner.js';
 import type { Ended, Trigger } from './triggers.js';
 import { restVerdict, stateVerdict } from './verdicts.js';
-import { type Scene, Work } from './chart-invoker.js';
+import { type ChartedObject, ChartInvoker } from './chart-invoker.js';
 
 /** An API server that is always slow must not keep a step from running. */
 const MAX_CONFIRMATIONS = 2;
@@ -25,9 +25,9 @@ const FIRST_PAUSE_MS = 1000;
 
 interface Needs {
   chart: Chart;
-  calls: Calls;
-  findings: Findings;
-  conclusion: Pick<Conclusion, 'soFar' | 'sendEvents'>;
+  invoker: Invoker;
+  output: RunOutput;
+  reporter: Pick<StatusReporter, 'soFar' | 'sendEvents'>;
   /** Throws once the run has timed out, and otherwise gives it its whole timeout again. */
   renewTime(): void;
 }
@@ -35,9 +35,9 @@ interface Needs {
 /** One run of a durable chart: it takes what moves the chart, and runs `sync` and the steps, until the chart rests. */
 export class ChartRun {
   private readonly startedAt = Date.now();
-  private readonly work: Work;
-  private ledger!: Ledger;
-  private mover: Mover | undefined;
+  private readonly chartInvoker: ChartInvoker;
+  private chartStore!: ChartStore;
+  private transitioner: Transitioner | undefined;
   /** How `sync` went in the present state. Unset if it has yet to run there. */
   private synced: Verdict | undefined;
   /** By key, the steps that were tried and did not end. */
@@ -55,36 +55,38 @@ export class ChartRun {
     private readonly ports: RunPorts,
     private readonly needs: Needs,
   ) {
-    this.work = new Work({
+    this.chartInvoker = new ChartInvoker({
       blueprint: input.blueprint,
       writer: ports.writer,
-      calls: needs.calls,
-      findings: needs.findings,
+      invoker: needs.invoker,
+      output: needs.output,
     });
   }
 
   /** A deadline that this run could have met and did not is left to whatever ends that hindrance. */
   get pace(): Pick<Result, 'dueIn' | 'progressed'> {
-    const { mover, stop } = this;
-    if (!mover?.stored || stop === 'loop') return {};
-    const { progressed } = mover;
-    if (stop === 'backlog' || this.ledger.missedNews) return { dueIn: 0, progressed };
-    const next = pendingTimers(this.needs.chart, mover.stored).find(({ at }) => progressed || at > this.startedAt);
+    const { transitioner, stop } = this;
+    if (!transitioner?.stored || stop === 'loop') return {};
+    const { progressed } = transitioner;
+    if (stop === 'backlog' || this.chartStore.missedNews) return { dueIn: 0, progressed };
+    const next = pendingTimers(this.needs.chart, transitioner.stored).find(
+      ({ at }) => progressed || at > this.startedAt,
+    );
     // A timer may ring a millisecond early.
     return { dueIn: next && Math.max(0, next.at - Date.now()) + 1, progressed };
   }
 
-  async carryOut(object: KubeObject): Promise<Verdict> {
-    const mover = this.prepare(object);
+  async run(object: KubeObject): Promise<Verdict> {
+    const transitioner = this.prepare(object);
     try {
-      const started = await mover.open();
+      const started = await transitioner.open();
       if (!this.ports.writer.reports) {
-        await mover.takeSpec();
-        return await this.work.sync(this.scene());
+        await transitioner.takeSpec();
+        return await this.chartInvoker.sync(this.charted());
       }
       if (started) await this.sync();
-      const verdict = await this.settle(mover);
-      if (this.ledger.contended) await this.report(mover, verdict);
+      const verdict = await this.settle(transitioner);
+      if (this.chartStore.contended) await this.report(transitioner, verdict);
       return verdict;
     } catch (error) {
       if (!(error instanceof Loop || error instanceof NotKept)) throw error;
@@ -95,17 +97,17 @@ export class ChartRun {
     }
   }
 
-  private prepare(given: KubeObject): Mover {
+  private prepare(given: KubeObject): Transitioner {
     const { blueprint, ownerId, wake, memory } = this.input;
     const { reader, writer, origin, observer } = this.ports;
-    const { chart, conclusion, renewTime } = this.needs;
-    const contribution: Conclusion['soFar'] = (verdict, object) => conclusion.soFar(verdict, object);
+    const { chart, reporter, renewTime } = this.needs;
+    const contribution: StatusReporter['soFar'] = (verdict, object) => reporter.soFar(verdict, object);
     const overtaken = Boolean(memory.conflicts) && wake.cause.type === 'changed';
-    this.ledger = new Ledger(given, { blueprint, origin, reader, writer, overtaken, contribution });
-    this.mover = new Mover({
+    this.chartStore = new ChartStore(given, { blueprint, origin, reader, writer, overtaken, contribution });
+    this.transitioner = new Transitioner({
       chart,
       origin,
-      ledger: this.ledger,
+      chartStore: this.chartStore,
       hasSync: Boolean(blueprint.spec.sync),
       isDryRun: !writer.reports,
       parsed: (stored) => this.withOwnStatus(stored),
@@ -124,27 +126,27 @@ export class ChartRun {
         observer.machineEntered(state);
       },
     });
-    return this.mover;
+    return this.transitioner;
   }
 
   /** No run follows the write of the run's own status fields, so a guard must see them before they are stored. */
   private withOwnStatus(stored: KubeObject): KubeObject {
-    const { calls, conclusion } = this.needs;
-    const object = calls.parsed(stored, true);
-    const { conditions: _, ...fields } = conclusion.soFar(undefined, stored).fields;
+    const { invoker, reporter } = this.needs;
+    const object = invoker.parsed(stored, true);
+    const { conditions: _, ...fields } = reporter.soFar(undefined, stored).fields;
     if (!Object.keys(fields).length) return object;
     return { ...object, status: { ...statusOf(object), ...fields } } as KubeObject;
   }
 
-  private async settle(mover: Mover): Promise<Verdict> {
+  private async settle(transitioner: Transitioner): Promise<Verdict> {
     while (this.synced?.type !== 'stale') {
-      if (!mover.defersEvents && this.arrears >= EVENTS_PER_BATCH && this.isBehind(mover)) {
-        if (!this.ended && !this.dueStep()) return this.backlog(mover);
+      if (!transitioner.defersEvents && this.arrears >= EVENTS_PER_BATCH && this.isBehind(transitioner)) {
+        if (!this.ended && !this.dueStep()) return this.backlog(transitioner);
         // A stream of events that never ends must not keep a step from its turn.
-        mover.deferLaterEvents();
+        transitioner.deferLaterEvents();
       }
       const { ended } = this;
-      const batch = await mover.advance(ended);
+      const batch = await transitioner.advance(ended);
       if (batch === 'unhandled') {
         this.hindered.set(ended!.due.step.key, verdictOf((ended!.outcome as { error: unknown }).error));
         this.ended = undefined;
@@ -153,21 +155,21 @@ export class ChartRun {
         await this.afterBatch(batch);
       } else if (!this.synced) {
         await this.sync();
-      } else if (!(await this.tryStep(mover))) {
-        if (mover.defersEvents && this.isBehind(mover)) return this.backlog(mover);
+      } else if (!(await this.tryStep(transitioner))) {
+        if (transitioner.defersEvents && this.isBehind(transitioner)) return this.backlog(transitioner);
         break;
       }
     }
     const hindrances = this.synced === SYNCED ? [...this.hindered.values()] : [this.synced!];
-    return restVerdict(stateVerdict(this.needs.chart, mover.stored!), hindrances);
+    return restVerdict(stateVerdict(this.needs.chart, transitioner.stored!), hindrances);
   }
 
   /** Senders would overtake the run's own last write. Only the run's end knows how its restarts go. */
-  private async report(mover: Mover, verdict: Verdict): Promise<void> {
-    const { calls, conclusion } = this.needs;
-    if (verdict.type === 'stale' || calls.restarts?.titles.length) return;
-    const { object } = this.ledger;
-    await mover.report(overruled(verdict, conclusion.soFar(undefined, object).fields, statusOf(object)));
+  private async report(transitioner: Transitioner, verdict: Verdict): Promise<void> {
+    const { invoker, reporter } = this.needs;
+    if (verdict.type === 'stale' || invoker.restarts?.titles.length) return;
+    const { object } = this.chartStore;
+    await transitioner.report(overruled(verdict, reporter.soFar(undefined, object).fields, statusOf(object)));
   }
 
   private count(trigger: Trigger): void {
@@ -176,17 +178,17 @@ export class ChartRun {
     else if (++this.ownMoves >= LOOP_LIMIT) throw new Loop(trigger.stored.state);
   }
 
-  private overdueTimers(mover: Mover): number {
-    return pendingTimers(this.needs.chart, mover.stored!).filter(({ at }) => at < this.startedAt).length;
+  private overdueTimers(transitioner: Transitioner): number {
+    return pendingTimers(this.needs.chart, transitioner.stored!).filter(({ at }) => at < this.startedAt).length;
   }
 
-  private isBehind(mover: Mover): boolean {
-    return mover.waiting.length > 0 || this.overdueTimers(mover) > 0;
+  private isBehind(transitioner: Transitioner): boolean {
+    return transitioner.waiting.length > 0 || this.overdueTimers(transitioner) > 0;
   }
 
-  private backlog(mover: Mover): Verdict {
+  private backlog(transitioner: Transitioner): Verdict {
     this.stop = 'backlog';
-    const count = mover.waiting.length + this.overdueTimers(mover);
+    const count = transitioner.waiting.length + this.overdueTimers(transitioner);
     return waits({ reason: 'EventBacklog', message: `${count} events wait to be taken` });
   }
 
@@ -204,31 +206,32 @@ export class ChartRun {
   private async sync(): Promise<void> {
     const { blueprint } = this.input;
     // The writer holds back a write from a lagging cache, but it cannot hold back a call to an outside service.
-    const doubtful = blueprint.spec.sync && !blueprint.fenced && this.ports.reader.lagging && !this.ledger.confirmed;
-    if (doubtful) await this.ledger.confirm();
-    this.synced = await this.work.sync(this.scene());
+    const doubtful =
+      blueprint.spec.sync && !blueprint.fenced && this.ports.reader.lagging && !this.chartStore.confirmed;
+    if (doubtful) await this.chartStore.confirm();
+    this.synced = await this.chartInvoker.sync(this.charted());
   }
 
   /** False if there is no step to try. */
-  private async tryStep(mover: Mover): Promise<boolean> {
+  private async tryStep(transitioner: Transitioner): Promise<boolean> {
     const due = this.dueStep();
     if (!due) return false;
     // The cache may show a state that another replica has left, or lack an event that ends this one.
-    if (!this.ledger.fresh && this.confirmations++ < MAX_CONFIRMATIONS) {
-      await this.ledger.confirm();
+    if (!this.chartStore.fresh && this.confirmations++ < MAX_CONFIRMATIONS) {
+      await this.chartStore.confirm();
       return true;
     }
     this.confirmations = 0;
     const alone = this.pendingSteps().every(({ step }) => step.key === due.step.key || step.name !== due.step.name);
-    const scene = this.scene();
-    const outcome = await this.work.step(scene, due.step, alone);
+    const charted = this.charted();
+    const outcome = await this.chartInvoker.step(charted, due.step, alone);
     if ('type' in outcome) {
       this.hindered.set(due.step.key, outcome);
     } else {
-      await this.needs.conclusion.sendEvents(scene.stored);
+      await this.needs.reporter.sendEvents(charted.stored);
       this.ended = { due, outcome };
       // What was sent while the step ran goes before its end.
-      if (mover.defersEvents) mover.deferLaterEvents();
+      if (transitioner.defersEvents) transitioner.deferLaterEvents();
     }
     return true;
   }
@@ -239,12 +242,12 @@ export class ChartRun {
   }
 
   private pendingSteps(): DueStep[] {
-    return pendingSteps(this.needs.chart, this.mover!.stored!);
+    return pendingSteps(this.needs.chart, this.transitioner!.stored!);
   }
 
-  private scene(): Scene {
-    const stored = this.ledger.object;
-    const object = this.needs.calls.parsed(stored, true);
-    return { stored, object, chart: viewOf(this.mover!.stored!, object) };
+  private charted(): ChartedObject {
+    const stored = this.chartStore.object;
+    const object = this.needs.invoker.parsed(stored, true);
+    return { stored, object, chart: viewOf(this.transitioner!.stored!, object) };
   }
 }

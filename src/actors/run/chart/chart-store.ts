@@ -43,7 +43,7 @@ function isTooLarge(error: unknown): boolean {
  * demands that very version. Senders could overtake such a write for ever, so once one has failed, and while the run's
  * view is new, a write demands only that the chart has not moved.
  */
-export class Ledger {
+export class ChartStore {
   /** A reply held someone else's change, which will now never arrive as news. */
   missedNews = false;
   private known: KubeObject;

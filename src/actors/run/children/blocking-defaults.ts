@@ -93,7 +93,7 @@ async function isDefault(field: Place, spot: Spot, live: KubeObject, tryEdit: Tr
  * The object's `managedFields`, with `manager` as the only one of the fields that stand in the manifest's way, if any
  * do. Once these are stored, the apply removes those fields in the same step as it makes the rest of its change.
  */
-export async function claimLeftovers(
+export async function claimBlockingDefaults(
   desired: object,
   live: KubeObject,
   manager: string,

@@ -18,10 +18,10 @@ import { describeOwner, isFree, lostMarks, marked, mendedReferences, ownerOf } f
 import { breathe } from '../../time/breathe.js';
 import { declaredPart, extraKeysPatch, isApplied, mergePatch, same } from '../../../kube/objects/compare.js';
 import { isContested, type Streaks } from '../../loops/write-loops.js';
-import type { Findings } from '../../report/output.js';
-import { withHolders } from './step-marks.js';
+import type { RunOutput } from '../../report/output.js';
+import { withStepMark } from './step-marks.js';
 import type { Agreements, Found, Reader, Writer } from '../../ports.js';
-import { claimLeftovers } from './blocking-defaults.js';
+import { claimBlockingDefaults } from './blocking-defaults.js';
 import { Blocked, isNamespaceTerminating } from '../../verdict.js';
 
 export const PARALLEL_WRITES = 16;
@@ -60,7 +60,7 @@ interface Needs {
   claim: Claim | undefined;
   reader: Pick<Reader, 'lookUp' | 'namespaceFor' | 'children' | 'childrenListed' | 'poll'>;
   writer: Pick<Writer, 'apply' | 'tryApply' | 'tryEdit' | 'merge' | 'replace'>;
-  findings: Pick<Findings, 'fail' | 'notice'>;
+  output: Pick<RunOutput, 'fail' | 'notice'>;
 }
 
 interface Child {
@@ -138,7 +138,7 @@ export class Children {
   }
 
   async applyAll(manifests: readonly Manifest[], options?: ApplyOptions): Promise<ApplyResult<Found>> {
-    const { findings } = this.needs;
+    const { output } = this.needs;
     checkOptions(options, 'ctx.applyAll');
     const result: ApplyResult<Found> = { applied: [], clashes: [], failures: [] };
     const attempt = async (manifest: Manifest): Promise<Found | Error> => {
@@ -150,9 +150,9 @@ export class Children {
       if (!(outcome instanceof Error)) return void result.applied.push(outcome);
       if (outcome instanceof Clash) {
         result.clashes.push({ name, namespace });
-        findings.notice('Warning', outcome.reason, outcome.message);
+        output.notice('Warning', outcome.reason, outcome.message);
       } else result.failures.push({ name, namespace, error: outcome });
-      findings.fail(outcome);
+      output.fail(outcome);
     });
     return result;
   }
@@ -218,7 +218,7 @@ export class Children {
       ownerOf(blueprint, found) === ownerId || Boolean(applies?.adopt && isFree(found));
     const existing = await reader.lookUp(kind, desired.metadata, isOurs);
     if (!existing || (isOurs(existing.object) && !existing.object.metadata.deletionTimestamp)) {
-      return { kind, desired: claim ? withHolders(desired, existing?.object, claim.step) : desired, existing };
+      return { kind, desired: claim ? withStepMark(desired, existing?.object, claim.step) : desired, existing };
     }
     // No event will say that an object outside the selector has gone.
     if (!matches(selector, existing.object.metadata.labels)) reader.poll();
@@ -262,7 +262,9 @@ export class Children {
           if (error.code === 403) throw error;
         });
         const managedFields =
-          live && !progress.claimed && (await claimLeftovers(desired, live, managerOf(blueprint.identity), tryEdit));
+          live &&
+          !progress.claimed &&
+          (await claimBlockingDefaults(desired, live, managerOf(blueprint.identity), tryEdit));
         if (managedFields)
           progress.current = await writer.merge(kind, progress.current.object, { metadata: { managedFields } });
         else if (replace) return this.remember(desired, await writer.replace(kind, desired, progress.current));

@@ -10,7 +10,7 @@ import type { KubeObject, Manifest, ObjectRef } from '../../../api/types.js';
 import { titleOf } from '../../../kube/objects/paths.js';
 import type { Blueprint } from '../../definition/blueprint.js';
 import { labelOnlyOwner } from '../../definition/ownership.js';
-import type { Findings } from '../../report/output.js';
+import type { RunOutput } from '../../report/output.js';
 import type { Found, Reader, Writer } from '../../ports.js';
 import { removeAll } from './prune.js';
 import { isNamespaceTerminating } from '../../verdict.js';
@@ -37,7 +37,7 @@ interface Needs {
   anchor: ObjectRef;
   reader: Pick<Reader, 'children' | 'childrenListed' | 'refresh' | 'uncached'>;
   writer: Pick<Writer, 'create' | 'delete' | 'merge'>;
-  findings: Pick<Findings, 'fail' | 'failures'>;
+  output: Pick<RunOutput, 'fail' | 'failures'>;
 }
 
 const hasReference = ({ object }: Found): boolean =>
@@ -66,7 +66,7 @@ export class Orphaning {
 
   /** For a live owner. `anchored` says that an earlier run saw its anchor, and the result whether this one did. */
   async keepAnchor(owner: KubeObject, anchored: true | undefined): Promise<true | undefined> {
-    const { blueprint, anchor, reader, writer, findings } = this.needs;
+    const { blueprint, anchor, reader, writer, output } = this.needs;
     const children = reader.children();
     const matters = blueprint.spec.finalize ?? children.some(({ object }) => labelOnlyOwner(object));
     if (matters ? anchored || children.some(hasReference) : !anchored) return anchored;
@@ -79,7 +79,7 @@ export class Orphaning {
       await writer.create(PodTemplate, anchorOf(owner, anchor));
       return true;
     } catch (error) {
-      if (!isNamespaceTerminating(error)) findings.fail(explained(error));
+      if (!isNamespaceTerminating(error)) output.fail(explained(error));
       return anchored;
     }
   }
@@ -111,15 +111,15 @@ export class Orphaning {
 
   /** Deletes the children that the garbage collector does not know of, or cuts their link so that no sweep finds them. */
   async settleChildren(owner: KubeObject | undefined, known?: boolean): Promise<void> {
-    const { blueprint, reader, writer, findings } = this.needs;
+    const { blueprint, reader, writer, output } = this.needs;
     const unknown = reader.children().filter(({ object }) => labelOnlyOwner(object));
     if (!unknown.length && !known) return;
-    if (!(known ?? (await this.isUnderWay(owner)))) return removeAll(unknown, writer, findings);
+    if (!(known ?? (await this.isUnderWay(owner)))) return removeAll(unknown, writer, output);
     const unlink = { metadata: { annotations: { [OWNER_ANNOTATION]: null } } };
     for (const { kind, object } of unknown) {
-      await writer.merge(kind, object, unlink).catch((error: unknown) => findings.fail(error));
+      await writer.merge(kind, object, unlink).catch((error: unknown) => output.fail(error));
     }
-    const anchor = !findings.failures.size && mayHaveAnchors(blueprint) && (await this.anchor());
+    const anchor = !output.failures.size && mayHaveAnchors(blueprint) && (await this.anchor());
     if (anchor) await writer.delete(PodTemplate, anchor);
   }
 

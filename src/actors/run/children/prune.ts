@@ -7,10 +7,9 @@ import { kindId } from '../../../kube/cache/cache.js';
 import { titleOf } from '../../../kube/objects/paths.js';
 import { isSelected } from '../../../kube/objects/selector.js';
 import type { Verdict } from '../../../machines/pace.js';
-import type { Called } from '../ctx/invoker.js';
 import { type Children, PARALLEL_WRITES } from './children.js';
-import type { Findings } from '../../report/output.js';
-import { holdersOf, markOf, withoutHolder } from './step-marks.js';
+import type { RunOutput } from '../../report/output.js';
+import { stepMarksOf, markOf, withoutStepMark } from './step-marks.js';
 import type { Found, Writer } from '../../ports.js';
 import { SYNCED, verdictOf } from '../../verdict.js';
 
@@ -24,9 +23,21 @@ const LISTED = 10;
 
 interface Needs {
   writer: Pick<Writer, 'delete' | 'merge'>;
-  findings: Pick<Findings, 'failures' | 'fail'>;
+  output: Pick<RunOutput, 'failures' | 'fail'>;
   /** The names of the chart's steps. */
   steps: readonly string[];
+}
+
+/** How one call of `sync` or a step went. */
+export interface Prunable {
+  /** But for the failures in the run's output. */
+  verdict: Verdict;
+  /** Whether the code holds that it has named all its children. */
+  complete: boolean;
+  /** Why it may have decided on less than it needed. */
+  doubt: { error: unknown } | undefined;
+  /** Those that the call named. */
+  children: Children;
 }
 
 /** A step that has returned, and the children that `sync` named in the same state. */
@@ -58,19 +69,23 @@ function unnamedVerdict(children: readonly Found[], guarded: readonly Found[], s
 export async function removeAll(
   children: readonly Found[],
   writer: Pick<Writer, 'delete'>,
-  findings: Pick<Findings, 'fail'>,
+  output: Pick<RunOutput, 'fail'>,
 ): Promise<void> {
   const remove = ({ kind, object }: Found): Promise<void> =>
-    writer.delete(kind, object).catch((error: unknown) => findings.fail(error));
+    writer.delete(kind, object).catch((error: unknown) => output.fail(error));
   await pMap(children, remove, { concurrency: PARALLEL_WRITES });
 }
 
-/** Deletes what the call asked to, and gives its verdict, but for the failures among the findings. */
-export async function prune(called: Called, { writer, findings, steps }: Needs, step?: AfterStep): Promise<Verdict> {
-  const { verdict, complete, doubt, children } = called;
-  if (!complete || findings.failures.size) return verdict;
+/** Deletes what the call asked to, and gives its verdict, but for the failures in the run's output. */
+export async function prune(
+  invocation: Prunable,
+  { writer, output, steps }: Needs,
+  step?: AfterStep,
+): Promise<Verdict> {
+  const { verdict, complete, doubt, children } = invocation;
+  if (!complete || output.failures.size) return verdict;
   const marks = steps.map(markOf);
-  const stepsOf = ({ object }: Found): string[] => holdersOf(object).filter((mark) => marks.includes(mark));
+  const stepsOf = ({ object }: Found): string[] => stepMarksOf(object).filter((mark) => marks.includes(mark));
   const unnamed = children
     .unnamed()
     .filter((child) => (step ? stepsOf(child).includes(markOf(step.name)) : !stepsOf(child).length));
@@ -82,17 +97,17 @@ export async function prune(called: Called, { writer, findings, steps }: Needs, 
 
   const isShared = (child: Found): boolean => Boolean(step && (stepsOf(child).length > 1 || step.synced?.names(child)));
   for (const { kind, object } of unnamed.filter(isShared)) {
-    await writer.merge(kind, object, withoutHolder(object, step!.name)).catch((error: unknown) => findings.fail(error));
+    await writer.merge(kind, object, withoutStepMark(object, step!.name)).catch((error: unknown) => output.fail(error));
   }
   const unwanted = unnamed.filter((child) => !isShared(child));
   // A step that this chart lacks may be one of a newer version, which still wants its children.
-  const isGuarded = ({ object }: Found): boolean => holdsData(object) || (!step && holdersOf(object).length > 0);
+  const isGuarded = ({ object }: Found): boolean => holdsData(object) || (!step && stepMarksOf(object).length > 0);
   // A step's end is explicit, so it needs no call of ctx.prune.
   const asked: readonly Kind[] | undefined = children.pruned ?? (step && []);
   const isNamed = ({ object }: Found): boolean =>
     asked!.some((it) => kindId(it) === kindId(object) && isSelected(it, object));
   const goes = (child: Found): boolean => asked !== undefined && (!isGuarded(child) || isNamed(child));
-  await removeAll(unwanted.filter(goes), writer, findings);
+  await removeAll(unwanted.filter(goes), writer, output);
   const left = unwanted.filter((child) => !goes(child));
   return left.length && verdict === SYNCED ? unnamedVerdict(left, left.filter(isGuarded), step) : verdict;
 }

@@ -5,7 +5,7 @@ export const STEPS_ANNOTATION = 'troupe.dev/steps';
 
 type Marked = Pick<KubeObject | Manifest, 'metadata'>;
 
-export function holdersOf(child: Marked | undefined): string[] {
+export function stepMarksOf(child: Marked | undefined): string[] {
   return child?.metadata.annotations?.[STEPS_ANNOTATION]?.split(',').filter(Boolean) ?? [];
 }
 
@@ -14,16 +14,16 @@ export function markOf(step: string): string {
   return step.replace(/[%,]/g, encodeURIComponent);
 }
 
-/** The manifest with the holders that its child has, and with `step` among them. */
-export function withHolders(desired: Manifest, existing: KubeObject | undefined, step: string | undefined): Manifest {
-  const holders = new Set([...holdersOf(existing), ...(step ? [markOf(step)] : [])]);
-  if (!holders.size) return desired;
-  const annotations = { ...desired.metadata.annotations, [STEPS_ANNOTATION]: [...holders].sort().join() };
+/** The manifest with the marks that its child has, and with `step` among them. */
+export function withStepMark(desired: Manifest, existing: KubeObject | undefined, step: string | undefined): Manifest {
+  const marks = new Set([...stepMarksOf(existing), ...(step ? [markOf(step)] : [])]);
+  if (!marks.size) return desired;
+  const annotations = { ...desired.metadata.annotations, [STEPS_ANNOTATION]: [...marks].sort().join() };
   return { ...desired, metadata: { ...desired.metadata, annotations } };
 }
 
 /** The merge patch that takes a step off a child. */
-export function withoutHolder(child: KubeObject, step: string): object {
-  const others = holdersOf(child).filter((holder) => holder !== markOf(step));
+export function withoutStepMark(child: KubeObject, step: string): object {
+  const others = stepMarksOf(child).filter((mark) => mark !== markOf(step));
   return { metadata: { annotations: { [STEPS_ANNOTATION]: others.join() || null } } };
 }

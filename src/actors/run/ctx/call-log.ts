@@ -38,7 +38,7 @@ function isDefinite(error: unknown): boolean {
 
 const ignore = (): void => undefined;
 
-export class CtxCalls {
+export class CallLog {
   /** A call leaves once it has been both awaited and fulfilled. */
   private readonly calls = new Set<Call>();
 

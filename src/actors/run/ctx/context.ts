@@ -18,7 +18,7 @@ import type { OnOmitted } from '../../../kube/cache/indexes.js';
 import { writableKind } from '../../definition/blueprint.js';
 import type { Children } from '../children/children.js';
 import type { Edits } from './edits.js';
-import type { Findings } from '../../report/output.js';
+import type { RunOutput } from '../../report/output.js';
 import type { Found, Post, Reader, RunInput } from '../../ports.js';
 import { readContext } from './read-context.js';
 import type { Restarts } from './restarts.js';
@@ -43,7 +43,7 @@ export interface ContextParts {
   subresources: Subresources;
   /** Unset unless the controller has `restarts`. */
   restarts: Restarts | undefined;
-  findings: Findings;
+  output: RunOutput;
   /** Takes each wait that the controller makes. */
   waits: Wait[];
 }
@@ -81,7 +81,7 @@ async function deliver({ post, hops, scope, namespace: home }: ContextParts, sen
 }
 
 export function runContext(parts: ContextParts): AnyContext {
-  const { input, scope, reader, children, edits, subresources, restarts, findings } = parts;
+  const { input, scope, reader, children, edits, subresources, restarts, output } = parts;
   const { blueprint, setup } = input;
   const call = <T>(method: string, work: () => Promise<unknown>): Promise<T> => scope.call(method, work) as Promise<T>;
   const asRead = (reply: Promise<unknown>): Promise<unknown> =>
@@ -96,7 +96,7 @@ export function runContext(parts: ContextParts): AnyContext {
   const omit: OnOmitted = (error) => {
     reader.failed(error);
     if (parts.finalizing) throw error;
-    findings.notice('Warning', error.reason, error.message);
+    output.notice('Warning', error.reason, error.message);
   };
   const more: Omit<AnyContext, keyof ReadContext> = {
     cause: input.wake.cause,
@@ -169,24 +169,24 @@ export function runContext(parts: ContextParts): AnyContext {
     setStatus(status: object) {
       checkStatus('setStatus');
       if (blueprint.chart && status && 'chart' in status) throw new TypeError('ctx.setStatus cannot set `chart`');
-      findings.setStatus(status);
+      output.setStatus(status);
     },
     setCondition(condition) {
       checkStatus('setCondition');
       checkCondition(condition, 'ctx.setCondition');
-      findings.setCondition(condition, parts.generation);
+      output.setCondition(condition, parts.generation);
     },
     removeCondition(type) {
       checkStatus('removeCondition');
-      findings.removeCondition(type);
+      output.removeCondition(type);
     },
     event(type, reason, message) {
       scope.lifetime.check();
-      findings.notice(type, reason, message);
+      output.notice(type, reason, message);
     },
     requeueAfter(milliseconds) {
       scope.lifetime.check();
-      findings.requeueAfter(milliseconds);
+      output.requeueAfter(milliseconds);
     },
   };
   return Object.assign(readContext({ options: blueprint.options, setup, scope, reader, omit }), more) as AnyContext;

@@ -3,15 +3,15 @@ import { TerminalError } from '../../../api/errors.js';
 import { issuesOf } from '../../../api/issues.js';
 import { noteStoredForm } from '../../../api/parsed.js';
 import type { KubeObject } from '../../../api/types.js';
-import type { Verdict } from '../../../machines/pace.js';
 import type { InFlight } from '../../time/in-flight.js';
 import { callFor } from '../../definition/origin.js';
 import { Children, type Claim } from '../children/children.js';
+import type { Prunable } from '../children/prune.js';
 import { type AnyContext, runContext } from './context.js';
 import type { Trouble } from './call-log.js';
 import { Edits } from './edits.js';
 import { hopsAfter } from '../../loops/message-loops.js';
-import type { Findings } from '../../report/output.js';
+import type { RunOutput } from '../../report/output.js';
 import type { Agreements, RunInput, RunPorts } from '../../ports.js';
 import { Restarts } from './restarts.js';
 import { resultVerdict } from './result.js';
@@ -22,24 +22,17 @@ import { SYNCED } from '../../verdict.js';
 
 interface Needs {
   scope: Scope;
-  findings: Findings;
+  output: RunOutput;
   /** Takes whatever the controller's own code has under way. */
   userWork: InFlight;
 }
 
-export interface Called {
+export interface Invocation extends Prunable {
   result: unknown;
-  /** But for the failures among the findings. */
-  verdict: Verdict;
-  /** Whether the code holds that it has named all its children. */
-  complete: boolean;
-  doubt: Trouble['doubt'];
-  /** Those that this call named. */
-  children: Children;
 }
 
 /** One run's calls into its controller. A chart makes several, and each gets a `ctx` of its own. */
-export class Calls {
+export class Invoker {
   /** Set once the controller has been called. */
   lettersRead = 0;
   readonly restarts: Restarts | undefined;
@@ -54,7 +47,7 @@ export class Calls {
     const { blueprint, ownerId } = input;
     const { origin, reader, writer } = ports;
     if (blueprint.spec.restarts)
-      this.restarts = new Restarts({ ownerId, origin, reader, writer, findings: needs.findings });
+      this.restarts = new Restarts({ ownerId, origin, reader, writer, output: needs.output });
   }
 
   get agreements(): Agreements | undefined {
@@ -77,17 +70,17 @@ export class Calls {
     return error ? stored : noteStoredForm(data as KubeObject, stored);
   }
 
-  async call(owner: KubeObject, controller: (ctx: AnyContext) => unknown, claim?: Claim): Promise<Called> {
+  async call(owner: KubeObject, controller: (ctx: AnyContext) => unknown, claim?: Claim): Promise<Invocation> {
     const { input, restarts, agreements } = this;
     const { blueprint, ownerId } = input;
     const { reader, writer, post, origin, lifetime } = this.ports;
-    const { scope, findings, userWork } = this.needs;
+    const { scope, output, userWork } = this.needs;
     // Nothing else stands between a replica that has lost its shard and a call to an outside service.
     lifetime.check();
     scope.lifetime.check();
     const { streaks } = input.memory;
     const { namespace, generation, deletionTimestamp } = owner.metadata;
-    const children = new Children({ blueprint, owner, ownerId, agreements, streaks, claim, reader, writer, findings });
+    const children = new Children({ blueprint, owner, ownerId, agreements, streaks, claim, reader, writer, output });
     const edits = new Edits({ blueprint, reader, writer, namespace });
     const subresources = new Subresources({ blueprint, namespace, origin, edits, reader, writer });
     const calledAt = performance.now();
@@ -107,7 +100,7 @@ export class Calls {
       edits,
       subresources,
       restarts,
-      findings,
+      output,
       waits,
     });
     this.children = children;
@@ -126,10 +119,10 @@ export class Calls {
     scope.lifetime.check();
     const verdict = resultVerdict(result, waits, claim?.step);
     const succeeded = verdict === SYNCED;
-    for (const error of [...trouble.unseen, ...(succeeded ? trouble.passing : [])]) findings.fail(error);
+    for (const error of [...trouble.unseen, ...(succeeded ? trouble.passing : [])]) output.fail(error);
     const prunesInWait = waits.some((wait) => wait === result && wait.prune);
     if (prunesInWait) children.prune([]);
-    const conditions = [...findings.conditions.values()].filter((it) => it !== undefined);
+    const conditions = [...output.conditions.values()].filter((it) => it !== undefined);
     const complete = prunesInWait || (succeeded && overruled(verdict, { conditions }, statusOf(owner)) === SYNCED);
     return { result, verdict, complete, doubt: trouble.doubt ?? reader.failure, children };
   }

@@ -11,7 +11,7 @@ import { titleOf } from '../../../kube/objects/paths.js';
 import type { Verdict } from '../../../machines/pace.js';
 import { workloadKinds } from '../../definition/blueprint.js';
 import { callFor, type Origin } from '../../definition/origin.js';
-import type { Findings } from '../../report/output.js';
+import type { RunOutput } from '../../report/output.js';
 import type { Reader, Writer } from '../../ports.js';
 import { waits } from '../../verdict.js';
 
@@ -29,7 +29,7 @@ interface Needs {
   origin: Origin;
   reader: Pick<Reader, 'lookUp'>;
   writer: Pick<Writer, 'merge' | 'restartTurn' | 'outdatedBy' | 'reports'>;
-  findings: Pick<Findings, 'fail' | 'notice'>;
+  output: Pick<RunOutput, 'fail' | 'notice'>;
 }
 
 /** A long queue of restarts makes way for a change after this long, and the next run takes up the rest. */
@@ -71,8 +71,8 @@ export class Restarts {
   }
 
   /** Returns why the actor must wait, if it must. One workload's failure does not stop the others. */
-  async carryOut(): Promise<Verdict | undefined> {
-    const { writer, findings, origin } = this.needs;
+  async rollAll(): Promise<Verdict | undefined> {
+    const { writer, output, origin } = this.needs;
     const started = performance.now();
     const paused: string[] = [];
     for (const [title, request] of this.requests) {
@@ -85,12 +85,12 @@ export class Restarts {
     }
     if (!paused.length) return undefined;
     const message = `${paused.join(', ')} must be restarted, but is paused; run "kubectl rollout resume"`;
-    findings.notice('Warning', 'WorkloadPaused', message);
+    output.notice('Warning', 'WorkloadPaused', message);
     return waits({ reason: 'WorkloadPaused', message });
   }
 
   private async roll(title: string, request: Request): Promise<void> {
-    const { writer, findings, origin } = this.needs;
+    const { writer, output, origin } = this.needs;
     await writer.restartTurn();
     const template = { metadata: { annotations: { [request.annotation]: new Date().toISOString() } } };
     // In one patch with the cause, so that a crash can neither lose the restart nor repeat it.
@@ -98,13 +98,13 @@ export class Restarts {
     origin.log.info(`restarted ${title}`);
     if (request.workload.spec?.updateStrategy?.type === 'OnDelete') {
       const message = `${title} updates OnDelete, so its Pods stay until someone deletes them`;
-      findings.notice('Warning', 'RestartOnDelete', message);
+      output.notice('Warning', 'RestartOnDelete', message);
     }
   }
 
   /** Records the cause, along with `patch`. A failure is left for the end of the run, so that it stops nothing else. */
   private async write({ kind, workload, cause }: Request, patch: object): Promise<boolean> {
-    const { writer, findings } = this.needs;
+    const { writer, output } = this.needs;
     for (let attempt = 0; ; attempt++) {
       try {
         const current = await this.read(kind, workload.metadata);
@@ -114,7 +114,7 @@ export class Restarts {
       } catch (error) {
         // A workload's status changes often.
         if (error instanceof Stale && attempt < 4) continue;
-        findings.fail(error);
+        output.fail(error);
         return false;
       }
     }
@@ -135,7 +135,7 @@ export class Restarts {
       link = owner;
     }
     const message = `${titleOf(link, { ...link, namespace })} needs a restart, but only a Deployment, StatefulSet or DaemonSet can be rolled`;
-    this.needs.findings.notice('Warning', 'RestartUnsupported', message);
+    this.needs.output.notice('Warning', 'RestartUnsupported', message);
     return undefined;
   }
 

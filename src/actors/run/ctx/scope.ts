@@ -7,7 +7,7 @@ import { breathe } from '../../time/breathe.js';
 import { InFlight } from '../../time/in-flight.js';
 import { Lifetime } from '../../time/lifetime.js';
 import { callFor, type Origin } from '../../definition/origin.js';
-import { CtxCalls, type Trouble } from './call-log.js';
+import { CallLog, type Trouble } from './call-log.js';
 
 /** A loop of calls that the cache answers would never let a timer fire, not even the one for its own timeout. */
 const CALLS_PER_BREATH = 256;
@@ -17,7 +17,7 @@ export class Scope {
   readonly lifetime = new Lifetime();
   /** A call that the controller does not await is still waited for. */
   private readonly inFlight = new InFlight();
-  private readonly calls = new CtxCalls();
+  private readonly calls = new CallLog();
   private count = 0;
 
   constructor(readonly origin: Origin) {}

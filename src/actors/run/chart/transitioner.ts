@@ -16,14 +16,14 @@ import type { Verdict } from '../../../machines/pace.js';
 import type { Notice } from '../../ports.js';
 import { callFor, type Origin } from '../../definition/origin.js';
 import { batchFrom } from './batch.js';
-import type { Ledger } from './chart-store.js';
+import type { ChartStore } from './chart-store.js';
 import { refuseSecrets } from './secrets.js';
 import { type Ended, nextTrigger, type Situation, specTrigger, startTrigger, type Trigger } from './triggers.js';
 import { dropNotices, entryVerdict } from './verdicts.js';
 
 interface Needs {
   chart: Chart;
-  ledger: Ledger;
+  chartStore: ChartStore;
   origin: Origin;
   hasSync: boolean;
   isDryRun: boolean;
@@ -35,7 +35,7 @@ interface Needs {
 }
 
 /** Moves one object's chart, and stores each transition before its actions run. */
-export class Mover {
+export class Transitioner {
   /** Unset until the chart is open. */
   stored: Stored | undefined;
   /** Whether it has stored anything. */
@@ -47,7 +47,7 @@ export class Mover {
   constructor(private readonly needs: Needs) {}
 
   get waiting(): Sent[] {
-    return waitingEvents(this.stored!, this.needs.ledger.lastSeen);
+    return waitingEvents(this.stored!, this.needs.chartStore.lastSeen);
   }
 
   get defersEvents(): boolean {
@@ -56,13 +56,13 @@ export class Mover {
 
   /** Leaves the events that come after this moment to the next run, unless a timer falls due behind them. */
   deferLaterEvents(): void {
-    this.admitted = new Set(waitingEvents(this.stored!, this.needs.ledger.object).map(({ id }) => id));
+    this.admitted = new Set(waitingEvents(this.stored!, this.needs.chartStore.object).map(({ id }) => id));
   }
 
   /** Starts or revives the chart. True if it has started. */
   async open(): Promise<boolean> {
-    const { chart, ledger, origin } = this.needs;
-    const started = await ledger.attempt(async (object) => {
+    const { chart, chartStore, origin } = this.needs;
+    const started = await chartStore.attempt(async (object) => {
       const raw = rawChartOf(object);
       const at = this.momentOf(object);
       if (raw === undefined) {
@@ -83,8 +83,8 @@ export class Mover {
 
   /** All that a dry run takes. */
   takeSpec(): Promise<void> {
-    const { ledger, origin } = this.needs;
-    return ledger.attempt(async (object) => {
+    const { chartStore, origin } = this.needs;
+    return chartStore.attempt(async (object) => {
       const trigger = callFor(origin, () => specTrigger(this.situationOf(object)));
       if (trigger) await this.commit(object, [trigger]);
     });
@@ -92,8 +92,8 @@ export class Mover {
 
   /** Deals with what is next, in one write, and gives it. */
   async advance(ended: Ended | undefined): Promise<Trigger[] | 'unhandled' | undefined> {
-    const { ledger, origin } = this.needs;
-    const batch = await ledger.attempt(async (object) => {
+    const { chartStore, origin } = this.needs;
+    const batch = await chartStore.attempt(async (object) => {
       const situation = this.situationOf(object);
       const first = callFor(origin, () => nextTrigger(situation, ended));
       if (typeof first !== 'object') return first;
@@ -107,8 +107,8 @@ export class Mover {
 
   /** Stores the conditions and the run's status fields, if they differ. */
   report(verdict: Verdict): Promise<void> {
-    const { ledger } = this.needs;
-    return ledger.attempt((object) => ledger.store(object, this.stored!, verdict, false));
+    const { chartStore } = this.needs;
+    return chartStore.attempt((object) => chartStore.store(object, this.stored!, verdict, false));
   }
 
   private momentOf(object: KubeObject): Moment {
@@ -135,7 +135,7 @@ export class Mover {
   }
 
   private async commit(object: KubeObject, batch: Trigger[]): Promise<void> {
-    const { ledger, origin, isDryRun, warn, entered } = this.needs;
+    const { chartStore, origin, isDryRun, warn, entered } = this.needs;
     const notices = isDryRun ? [] : dropNotices(batch.flatMap((trigger) => ('drops' in trigger ? trigger.drops : [])));
     // The warnings go first, so that a crash cannot make an event vanish without one.
     for (const { note } of notices) origin.log.warn(note);
@@ -148,7 +148,7 @@ export class Mover {
     const sameSpec = batch.some((trigger) => trigger.type === 'event' && !trigger.forAnySpec);
     await this.store(object, stored, verdict, sameSpec);
     if (taken.length) entered(stored.state);
-    if (ledger.confirmed) for (const action of batch.flatMap(({ actions }) => actions)) this.perform(action);
+    if (chartStore.confirmed) for (const action of batch.flatMap(({ actions }) => actions)) this.perform(action);
   }
 
   /** A state says nothing of a spec that the chart has yet to hear of. */
@@ -167,20 +167,20 @@ export class Mover {
       -Math.max(KEPT_TRANSITIONS, this.stored ? this.takenIn(next).length : 0),
     );
     const stored = compact({ ...next, ...keptReceipts(next, object), transitions, revision: next.revision + 1 });
-    await this.needs.ledger.store(object, stored, verdict, sameSpec);
+    await this.needs.chartStore.store(object, stored, verdict, sameSpec);
     this.stored = stored;
     this.progressed = true;
   }
 
   /** Brings the annotations into line with the stored state. A run that ends before this leaves it to the next. */
   private async tidy(): Promise<void> {
-    const { ledger, isDryRun } = this.needs;
+    const { chartStore, isDryRun } = this.needs;
     if (isDryRun) return;
-    const spent = spentEvents(this.stored!, ledger.lastSeen);
-    if (spent.length) await ledger.removeAnnotations(spent.map((id) => EVENT_PREFIX + id));
-    if (hasBegun(ledger.lastSeen)) return;
-    await ledger
-      .attempt((object) => ledger.annotate(object, { [BEGUN_ANNOTATION]: begunValue(object) }))
+    const spent = spentEvents(this.stored!, chartStore.lastSeen);
+    if (spent.length) await chartStore.removeAnnotations(spent.map((id) => EVENT_PREFIX + id));
+    if (hasBegun(chartStore.lastSeen)) return;
+    await chartStore
+      .attempt((object) => chartStore.annotate(object, { [BEGUN_ANNOTATION]: begunValue(object) }))
       .catch((error: unknown) => {
         // Events may fill all the room for annotations, and taking them frees it.
         if (!isInvalid(error) || !this.waiting.length) throw error;
