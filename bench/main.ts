@@ -2,7 +2,6 @@
 import { cpus, totalmem } from 'node:os';
 import { Command } from 'commander';
 import { numberFrom } from '../test/support/flags.js';
-import { builtRelease, hasRelease } from '../test/support/release.js';
 import { Arena } from './arena.js';
 import { dividedHeap, rollingRestart } from './division.js';
 import { endpointsJob } from './jobs/endpoints.js';
@@ -14,7 +13,7 @@ import { behindFanOut, fanOut, restingActors, unreadSecrets } from './scale.js';
 import { chartSteps } from './step.js';
 
 const PARTS = ['step', 'fan-out', 'behind', 'large', 'actors', 'secrets', 'workers', 'operator', 'restart', 'heap'];
-const USUAL = ['go', 'troupe', 'troupe-44-slots', ...(hasRelease ? ['release'] : []), 'client-node', 'bare-fenced'];
+const USUAL = ['go', 'troupe', 'troupe-44-slots', 'client-node', 'bare-fenced'];
 
 function someOf(known: string[]): (text: string) => string[] {
   return (text) =>
@@ -43,7 +42,6 @@ function largeTargets(results: Record<string, Result>): object[] {
   return [
     target("cold convergence, of the fenced bare loop's", ratio(TIME, 'bare-fenced'), 'at most', 1.25),
     target("CPU per object, of Go's", ratio(CPU, 'go'), 'at most', 1.3),
-    target("CPU per object, of the last release's", ratio(CPU, 'release'), 'at most', 1),
     target("peak memory, of Go's", ratio('peak MB', 'go'), 'at most', 1.5),
     target("repair p99, of Go's", ratio('repair p99 ms', 'go'), 'at most', 1.5),
     target('fresh change behind the backlog, worst ms', troupe['fresh change max ms'], 'at most', 100),
@@ -72,8 +70,6 @@ function among<T>(namespaces: number, part: (arena: Arena) => Promise<T>): (aren
 }
 
 console.log(`${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`);
-// Its build must not count as its start.
-if (parts.includes('large') && contenders.includes('release')) await builtRelease('b5f0a86');
 if (parts.includes('step')) chartSteps();
 
 await inArena('troupe', {

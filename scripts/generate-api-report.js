@@ -30,7 +30,7 @@ const config = ExtractorConfig.prepare({
     compiler: { skipLibCheck: true, overrideTsconfig: { compilerOptions, files: [entry] } },
     apiReport: {
       enabled: true,
-      reportFolder: resolve('docs'),
+      reportFolder: resolve('reports'),
       reportTempFolder: scratch,
       includeForgottenExports: true,
     },

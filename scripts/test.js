@@ -12,6 +12,9 @@ const PATIENT = [
   'test/unit/{chart-agreement,deploy-sources,import-cycles,object-chart,ownership}.test.ts',
 ];
 
+/** In CI, only what needs other projects' files or IPv6 may be skipped. These match the tests' titles. */
+const MAY_SKIP = [/fluent-operator's samples/, /KEDA's (own CRD|CRDs)/, /access-manager's CRD/, /IPv6/];
+
 // Hundreds of Node processes would each parse that file, and the tests' servers are on loopback.
 const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
 
@@ -59,7 +62,8 @@ async function runTests(args, patient) {
   const count = (what) => Number([...text.matchAll(RegExp(`^ {2}(\\d+) ${what}$`, 'gm'))].at(-1)?.[1] ?? 0);
   // After a failure, ava's summary leaves out how many tests passed.
   const passed = count('tests? passed') || (text.match(/^ {2}[✔√] /gm)?.length ?? 0);
-  return { ok, passed, failed: count('tests? failed') };
+  const skips = [...text.matchAll(/^ {2}- \[skip\] (.*)/gm)].map(([, title]) => title);
+  return { ok, passed, failed: count('tests? failed'), skips };
 }
 
 const broken = [];
@@ -77,6 +81,10 @@ const total = (what) => runs.reduce((sum, run) => sum + run[what], 0);
 // A failed hook, a crash or a timeout fails no test.
 if (runs.some(({ ok, failed }) => !ok && !failed)) broken.push('ava');
 
+const skips = runs.flatMap((run) => run.skips);
+const unexpected = process.env.CI ? skips.filter((title) => !MAY_SKIP.some((it) => it.test(title))) : [];
+broken.push(...unexpected.map((title) => `CI must not skip: ${title}`));
+
 for (const { name, ok, output } of await linting) {
   if (ok) continue;
   process.stdout.write(output);
@@ -85,5 +93,5 @@ for (const { name, ok, output } of await linting) {
 
 for (const name of broken) console.log(`failed: ${name}`);
 const failed = total('failed') + broken.length;
-console.log(`${total('passed')} passed, ${failed} failed`);
+console.log(`${total('passed')} passed, ${failed} failed, ${skips.length} skipped`);
 process.exitCode = failed ? 1 : 0;

@@ -47,7 +47,7 @@ async function formerOwner(t, { group, namespace }, { url }) {
 }
 
 testWithRelease('a released install and its replicas are upgraded and rolled back, with no gap', async (t) => {
-  const release = await builtRelease('b5f0a86');
+  const { folder, ...release } = await builtRelease();
   const group = await installGroup(cluster, 'upgraded', { lease: 10, shards: 4, install: false });
   t.teardown(group.stop);
   const manifests = ['manifests', '--controllers', release.controllers, '--group', 'upgraded', ...group.scope];
@@ -57,7 +57,7 @@ testWithRelease('a released install and its replicas are upgraded and rolled bac
   await group.balanced([first, second]);
   await group.fenceIs('proven', [first, second]);
 
-  // Throughout, objects change, and a former owner tries each API server with the stamp of the release.
+  // Throughout, objects change, and a former owner tries each API server with a stamp that only the policy reads.
   const names = [0, 1, 2, 3].map((shard) => group.nameIn(shard, 'mirror', 'busy'));
   const stopChanging = repeat(t, (count) => group.set([names[count % 4]], { value: `v${count}` }));
   const tries = await Promise.all(cluster.apiServers.map((server) => formerOwner(t, group, server)));
@@ -74,34 +74,39 @@ testWithRelease('a released install and its replicas are upgraded and rolled bac
     return leases.filter(({ metadata }) => metadata.annotations['troupe.dev/listed'] === 'true').length;
   };
 
-  // The image first: a new replica works under the released install, and says what that lacks.
+  const UNLISTED = /userextras\/troupe.dev\/tenure/;
+
+  // The image first: a new replica works under the released install, and shuts a released one out.
   const third = await group.start({ proxy: true });
   await group.balanced([first, second, third]);
-  t.regex(await group.note(third, 'fence-problem'), /tenure list is not installed/);
-  await refusedAfter(first, /earlier owner/);
+  await group.fenceIs('proven', [third]);
+  await refusedAfter(first, UNLISTED);
 
-  // Then the manifests, under one replica of each release.
+  // Then the manifests, under one replica of each release. The released one shuts a new one out in turn.
   await group.install();
   await group.fenceIs('proven', [second, third]);
   await group.balanced([second, third]);
-  await eventually(async () => (await listedShards()) === 2);
   await group.converges(
     names.map((name) => `${name}x`),
     'mixed',
   );
-
-  // A released replica knows nothing of the list, and still shuts a new one out.
-  await refusedAfter(third, /earlier owner/);
+  await refusedAfter(third, UNLISTED);
   const [fourth, fifth] = await group.startMany(2, { proxy: true });
   t.like(await second.stop(), { code: 0 });
   await group.balanced([fourth, fifth]);
   await eventually(async () => (await listedShards()) === 4);
-  await refusedAfter(fourth, /userextras\/troupe.dev\/tenure/);
 
-  // And back, as Helm does it: the objects that the release did not have are deleted.
-  await cluster.apply(released);
+  // Without the tenure list, the policy alone still holds.
   await cluster.kubectl('delete', 'clusterrole,clusterrolebinding', 'upgraded-tenures', 'upgraded-fence');
   await eventually(async () => (await listedShards()) === 0);
+  await eventually(async () => /tenure list is not installed/.test(await group.note(fifth, 'fence-problem')));
+  await refusedAfter(fourth, /earlier owner/);
+
+  // And back.
+  await cluster.apply(released);
+  const last = await group.start(release);
+  t.like(await fifth.stop(), { code: 0 });
+  await group.balanced([last]);
   await stopChanging();
   await group.converges(names, 'last');
   await stopTrying();

@@ -9,7 +9,7 @@ import { isWebhook } from '../api/webhook.js';
 import type { Definition } from '../runtime/operator.js';
 import { webhookUrl } from '../runtime/settings.js';
 import { dnsLabel, flag, groupFlag, list, namespaceFlag } from './flags.js';
-import { addOptionFlags, addUnlessTaken } from './option-flags.js';
+import { addOptionFlags } from './option-flags.js';
 
 export const builtInNames = [
   'secret-sync',
@@ -68,7 +68,11 @@ export async function addInstallationFlags(
     .addOption(groupFlag())
     .addOption(namespaceFlag())
     .addOption(flag('--watch-namespaces <list>', 'watch only these; default: all').argParser(namespaces))
-    .addOption(flag('--no-fence', 'do without the fence: failover then waits for Leases to run out'));
+    .addOption(flag('--no-fence', 'do without the fence: failover then waits for Leases to run out'))
+    .addOption(
+      flag('--webhook-url <url>', 'where the API server calls webhooks, in place of the Service').argParser(urlOf),
+    )
+    .addOption(flag('--webhook-cert-secret <name>', "a Secret with the webhooks' certificate, such as cert-manager's"));
   // The controllers decide which other flags exist, so this flag is read ahead of the rest.
   const { values } = parseArgs({ args, strict: false, options: { controllers: { type: 'string', multiple: true } } });
   const given =
@@ -77,9 +81,5 @@ export async function addInstallationFlags(
   const asksHelp = !names.length && (args.includes('--help') || args.includes('-h') || args[0] === command.name());
   const controllers = await loadControllers(asksHelp ? builtInNames : names);
   addOptionFlags(command, controllers);
-  addUnlessTaken(command, [
-    flag('--webhook-url <url>', 'where the API server calls webhooks, in place of the Service').argParser(urlOf),
-    flag('--webhook-cert-secret <name>', "a Secret with the webhooks' certificate, such as cert-manager's"),
-  ]);
   return controllers;
 }

@@ -55,27 +55,17 @@ function declaredBy(controllers: readonly Definition[]): Declared[] {
   );
 }
 
+/** Call it after adding Troupe's own flags. */
 export function addOptionFlags(command: Command, controllers: readonly Definition[]): void {
   const own = new Set(command.options.map(({ long }) => long));
   for (const { controller, option } of declaredBy(controllers)) {
-    if (own.has(option.long)) throw new UsageError(`${controller}'s option ${option.long} clashes with Troupe's flag`);
+    if (own.has(option.long))
+      throw new UsageError(
+        `${controller}'s option ${option.long} clashes with Troupe's flag; give it another with .meta({ flag })`,
+      );
     if (command.options.some(({ long }) => long === option.long)) continue;
     command.addOption(option.helpGroup('Options of the controllers:'));
   }
-}
-
-const taken = new WeakMap<Command, string[]>();
-
-/** For flags that a released controller may already have as options, such as `--webhook-url`. It then keeps them. */
-export function addUnlessTaken(command: Command, options: readonly Option[]): void {
-  for (const option of options) {
-    if (!command.options.some(({ long }) => long === option.long)) command.addOption(option);
-    else taken.set(command, [...(taken.get(command) ?? []), option.attributeName()]);
-  }
-}
-
-export function withoutTaken<Flags extends object>(command: Command, flags: Flags): Flags {
-  return Object.fromEntries(Object.entries(flags).filter(([key]) => !taken.get(command)?.includes(key))) as Flags;
 }
 
 /** The options that were given, by controller, checked one by one but not yet parsed by the controller's schema. */

@@ -33,7 +33,7 @@ import {
   operatorFlags,
   type OperatorOptions,
   type Replica,
-  type ReplicaOptions,
+  type TestReplicaOptions,
   ReplicaProcess,
   webhookEnvironment,
 } from './replica.js';
@@ -147,7 +147,7 @@ export class Cluster extends Objects {
   }
 
   /** Starts `troupe run` under the group's ServiceAccount and waits until it is ready. Call `install` first. */
-  async startReplica(options: ReplicaOptions = {}): Promise<Replica> {
+  async startReplica(options: TestReplicaOptions = {}): Promise<Replica> {
     checkReplica(options, 'cluster.startReplica');
     const { group = 'troupe', nats = true } = options;
     const installed = this.#installed.get(group);

@@ -9,7 +9,7 @@ import type { Cluster } from './cluster.js';
 import { belongsTo, normalised } from './end-state.js';
 import { poll, type WaitOptions } from './eventually.js';
 import type { FaultProxy } from './fault-proxy.js';
-import type { Replica, ReplicaOptions } from './replica.js';
+import type { Replica, TestReplicaOptions } from './replica.js';
 import { isWrite } from './requests.js';
 
 export interface CrashRun {
@@ -18,7 +18,7 @@ export interface CrashRun {
   group: string;
 }
 
-export interface CrashTestOptions extends Pick<ReplicaOptions, 'group' | 'args' | 'env'>, WaitOptions {
+export interface CrashTestOptions extends Pick<TestReplicaOptions, 'group' | 'args' | 'env'>, WaitOptions {
   /** Each step changes something, and waits until the controller's answer to it shows. */
   steps: readonly ((run: CrashRun) => unknown)[];
   /** The kinds whose objects are compared. */
@@ -55,7 +55,7 @@ class Relay {
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly options: ReplicaOptions & { group: string },
+    private readonly options: TestReplicaOptions & { group: string },
   ) {}
 
   async start(): Promise<void> {

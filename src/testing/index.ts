@@ -15,9 +15,7 @@ export type { FaultProxy, Hold, Refusal, Rule, RuleOptions } from './fault-proxy
 export type { Document, RawRequest, WriteOptions } from './objects.js';
 export type { Program } from './packages.js';
 export { findProgram } from './programs.js';
-export type { LogLine, OperatorOptions, Replica, ReplicaOptions } from './replica.js';
-// The package's root has another type named `ReplicaOptions`.
-export type { ReplicaOptions as TestReplicaOptions } from './replica.js';
+export type { LogLine, OperatorOptions, Replica, TestReplicaOptions } from './replica.js';
 export { isWrite } from './requests.js';
 export type { ApiRequest, Match } from './requests.js';
 export { checkRoundTrips } from './round-trips.js';

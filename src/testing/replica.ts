@@ -17,7 +17,7 @@ export interface OperatorOptions {
   args?: readonly string[];
 }
 
-export interface ReplicaOptions extends Partial<OperatorOptions> {
+export interface TestReplicaOptions extends Partial<OperatorOptions> {
   env?: Record<string, string>;
   /** Flags for Node itself. */
   nodeArgs?: readonly string[];
@@ -38,7 +38,7 @@ const OPERATOR_KEYS = { controllers: true, group: true, namespace: true, args: t
 /** @internal */
 export const checkOperator = keyCheck<OperatorOptions>(OPERATOR_KEYS);
 /** @internal */
-export const checkReplica = keyCheck<ReplicaOptions>({
+export const checkReplica = keyCheck<TestReplicaOptions>({
   ...OPERATOR_KEYS,
   env: true,
   nodeArgs: true,
@@ -98,7 +98,7 @@ export function cleanEnvironment(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(TROUPE_|KUBECONFIG$)/.test(name)));
 }
 
-/** @internal Variables, and not flags, which an earlier release would refuse. */
+/** @internal Variables, so that a caller's own flags win. */
 export function webhookEnvironment({ url }: WebhookFront): Record<string, string> {
   return { TROUPE_WEBHOOK_URL: url, TROUPE_WEBHOOK_ADDR: '127.0.0.1:0' };
 }
@@ -125,7 +125,7 @@ export class ReplicaProcess implements Replica {
 
   constructor(
     args: string[],
-    options: ReplicaOptions,
+    options: TestReplicaOptions,
     readonly proxy: FaultProxy | undefined,
     keptLines: number,
     front: WebhookFront,

@@ -6,9 +6,10 @@ import { Slots } from '../../src/actors/controller/slots.js';
 import { ObjectActor } from '../../src/actors/object/actor.js';
 import { Guard } from '../../src/actors/write/guard.js';
 import { CallLog } from '../../src/actors/run/ctx/call-log.js';
+import { sized } from '../support/soak.js';
 
 const FIRST = Number(process.env.FIRST_SEED ?? 1);
-const SEEDS = Number(process.env.SEEDS ?? 2000);
+const SEEDS = Number(process.env.SEEDS ?? sized(500, 5000));
 
 // Faults make many errors, and nothing reads their stacks.
 Error.stackTraceLimit = 0;

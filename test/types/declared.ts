@@ -10,7 +10,7 @@ import {
   Secret,
   z,
 } from 'kube-troupe';
-import type { ReplicaOptions as KitOptions, TestReplicaOptions } from 'kube-troupe/testing';
+import type { TestReplicaOptions } from 'kube-troupe/testing';
 
 const Widget = defineResource({
   group: 'example.com',
@@ -77,6 +77,5 @@ export const everywhere = defineController({
 });
 
 const forTheKit: TestReplicaOptions = { proxy: true };
-export const byItsOtherName: KitOptions = forTheKit;
 // @ts-expect-error A program's replica takes other options.
 export const forAProgram: ReplicaOptions = forTheKit;

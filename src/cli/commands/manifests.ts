@@ -7,17 +7,18 @@ import { type ManifestOptions, manifestsFor } from '../../runtime/manifests.js';
 import { operatorOf } from '../../runtime/operator.js';
 import { addInstallationFlags } from '../controllers.js';
 import { contextFlag, flag, kubeconfigFlag } from '../flags.js';
-import { addUnlessTaken, optionsFrom, withoutTaken } from '../option-flags.js';
+import { optionsFrom } from '../option-flags.js';
 
 type Flags = ManifestOptions & TargetOptions & { check?: boolean };
 
 export default async function manifests(command: Command, args: string[]): Promise<void> {
-  command.addOption(flag('--no-crds', "leave the controllers' CRDs out, where the originals are installed"));
+  command
+    .addOption(flag('--no-crds', "leave the controllers' CRDs out, where the originals are installed"))
+    .addOption(new Option('--check', "first ask the API server, in a dry run, whether it takes the CRDs' rules"))
+    .addOption(kubeconfigFlag())
+    .addOption(contextFlag());
   const controllers = await addInstallationFlags(command, args);
-  const check = new Option('--check', "first ask the API server, in a dry run, whether it takes the CRDs' rules");
-  addUnlessTaken(command, [check, kubeconfigFlag(), contextFlag()]);
-  command.action(async (given: Flags) => {
-    const { watchNamespaces = [], ...flags } = withoutTaken(command, given);
+  command.action(async ({ watchNamespaces = [], ...flags }: Flags) => {
     const operator = operatorOf(controllers, optionsFrom(command, controllers, { runs: false }));
     const objects = manifestsFor(operator, { ...flags, watchNamespaces });
     if (flags.check) {

@@ -7,22 +7,22 @@ import { migrate as migrateCrd } from '../../runtime/migration.js';
 import { operatorOf } from '../../runtime/operator.js';
 import { addInstallationFlags } from '../controllers.js';
 import { contextFlag, kubeconfigFlag } from '../flags.js';
-import { addUnlessTaken, optionsFrom, withoutTaken } from '../option-flags.js';
+import { optionsFrom } from '../option-flags.js';
 import { plain, print } from '../terminal.js';
 
 export default async function migrate(command: Command, args: string[]): Promise<void> {
   command
     .argument('[crd...]', 'such as databases.example.com; default: those of --controllers')
-    .addOption(kubeconfigFlag());
+    .addOption(kubeconfigFlag())
+    .addOption(contextFlag());
   const definitions = await addInstallationFlags(command, args, { optional: true });
-  addUnlessTaken(command, [contextFlag()]);
   command.action(async (named: string[], flags: TargetOptions) => {
     if (!named.length && !definitions.length) throw new UsageError('name a CRD, or give --controllers');
     const operator = named.length
       ? undefined
       : operatorOf(definitions, optionsFrom(command, definitions, { runs: false }));
     const kinds = operator ? installedKinds(operator.blueprints, operator.admission.hooks) : [];
-    const client = await KubeClient.load(withoutTaken(command, flags));
+    const client = await KubeClient.load(flags);
     const failures: string[] = [];
     for (const [name, expected] of [...named.map((it) => [it]), ...kinds.map((it) => [crdNameOf(it), it.apiVersion])]) {
       const say = (line: string): void => print(plain(`${name}: ${line}`));

@@ -13,7 +13,7 @@ import { surviveStrays } from '../../runtime/strays.js';
 import { logLevels } from '../../telemetry/log.js';
 import { addInstallationFlags } from '../controllers.js';
 import { addNatsFlags, contextFlag, duration, flag, kubeconfigFlag, type NatsFlags, natsFrom } from '../flags.js';
-import { addUnlessTaken, optionsFrom, withoutTaken } from '../option-flags.js';
+import { optionsFrom } from '../option-flags.js';
 
 type Flags = Omit<ReplicaOptions, 'controllers' | 'nats'> & NatsFlags & { once?: boolean; dryRun?: boolean };
 
@@ -84,18 +84,20 @@ export default async function run(command: Command, args: string[]): Promise<voi
     .addOption(flag('--restarts-per-second <rate>', 'how fast workloads may be rolled; default: 2').argParser(rate))
     .addOption(flag('--log-level <level>', 'default: info').choices(logLevels))
     .addOption(flag('--log-format <format>', 'default: pretty on a terminal, else json').choices(['json', 'pretty']))
+    .addOption(contextFlag())
+    .addOption(flag('--whole-cache', "keep other replicas' objects in memory too, so that a takeover fetches less"))
+    .addOption(
+      flag('--webhook-addr <host:port>', 'serve webhooks and conversions here, if there are any; default: :9443'),
+    )
+    .addOption(
+      flag('--webhook-cert-lifetime <duration>', "of the replicas' own certificate; default: 365d").argParser(lifetime),
+    )
     .addOption(flag('--once', 'work until nothing is left to do, then exit'))
     .addOption(flag('--dry-run', 'take no Lease, change nothing, print what would change, and exit'));
   const controllers = await addInstallationFlags(command, args);
-  addUnlessTaken(command, [
-    contextFlag(),
-    flag('--whole-cache', "keep other replicas' objects in memory too, so that a takeover fetches less"),
-    flag('--webhook-addr <host:port>', 'serve webhooks and conversions here, if there are any; default: :9443'),
-    flag('--webhook-cert-lifetime <duration>', "of the replicas' own certificate; default: 365d").argParser(lifetime),
-  ]);
 
   command.action(async (flags: Flags) => {
-    const settings = settingsOf({ ...withoutTaken(command, flags), controllers, nats: natsFrom(flags) });
+    const settings = settingsOf({ ...flags, controllers, nats: natsFrom(flags) });
     const { blueprints: all, admission } = operatorOf(controllers, optionsFrom(command, controllers));
     const dryRun = flags.dryRun ? new DryRunReport() : undefined;
     const skipped = dryRun ? all.filter(({ sharded, fenced }) => sharded && !fenced) : [];
