@@ -1,5 +1,6 @@
 /** Mistakes whose outcome depends on when a call fails or ends. */
 import test from 'ava';
+import { createMachine } from 'xstate';
 import { at, controller, emptyScene, manifest, scene, sleep, Thing } from './things.js';
 import { ConfigMap, defineSubresource, Deployment, PodTemplate, Secret } from '../../src/index.js';
 
@@ -220,6 +221,7 @@ test.serial("a patch of the code's own copy of an object is sent, once", async (
 
 for (const [what, finalize] of Object.entries({
   'does not return its wait': (_, ctx) => void ctx.wait('InUse', 'still in use'),
+  'sets Ready to false and returns': (_, ctx) => ctx.setCondition({ type: 'Ready', status: false, reason: 'Draining' }),
   'does not await a write that fails': (_, ctx) => void ctx.create(child('new')),
   'lists by an index that fails for an object': (_, ctx) => ctx.list(Indexed, { indexKey: 'a' }).catch(() => {}),
 })) {
@@ -235,6 +237,25 @@ for (const [what, finalize] of Object.entries({
       [it.storage.get(Thing, at('a')).metadata.finalizers, it.condition('a').status],
       [['troupe.dev/thing'], 'False'],
     );
+  });
+}
+
+for (const [what, [mistake, reason]] of Object.entries({
+  'does not return its wait': [(ctx) => void ctx.wait('Migrating', ''), 'WaitNotReturned'],
+  'sets Ready to false and returns': [
+    (ctx) => ctx.setCondition({ type: 'Ready', status: false, reason: 'Migrating' }),
+    'Migrating',
+  ],
+  'does not await a write that fails': [(ctx) => void ctx.apply(child('new')), 'Failed'],
+})) {
+  test.serial(`a step that ${what} does not end`, async (t) => {
+    const states = { working: { invoke: { src: 'work', onDone: 'done', onError: 'done' } }, done: { tags: 'ready' } };
+    const chart = createMachine({ initial: 'working', states });
+    const it = await scene(t, { owns: [ConfigMap], chart, steps: { work: (_, ctx) => mistake(ctx) } });
+    failing(403)(it);
+    it.thing('a');
+    await it.pass(10_000);
+    t.deepEqual([it.storage.get(Thing, at('a')).status.chart.state, it.condition('a').reason], ['working', reason]);
   });
 }
 

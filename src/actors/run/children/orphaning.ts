@@ -89,8 +89,11 @@ export class Orphaning {
     const { blueprint, reader } = this.needs;
     const { finalizers, annotations, uid } = owner?.metadata ?? {};
     if (finalizers?.includes('orphan') || (uid && annotations?.[ORPHANING_ANNOTATION] === uid)) return true;
-    const linked = reader.children().find(hasReference);
-    if (linked) await reader.refresh(linked.kind, linked.object.metadata);
+    // The cache may be behind the collector. One child that still exists, as the API server has it, shows its work.
+    for (const { kind, object } of reader.children().filter(hasReference)) {
+      await reader.refresh(kind, object.metadata);
+      if (reader.children().some((child) => child.object.metadata.uid === object.metadata.uid)) break;
+    }
     const near = reader.children().filter(({ object }) => !object.metadata.annotations?.[OWNER_ANNOTATION]);
     if (near.length) return !near.every(hasReference);
     for (const kind of blueprint.owns) {

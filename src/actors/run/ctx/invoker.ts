@@ -87,6 +87,7 @@ export class Invoker {
     const hops = (): number =>
       hopsAfter(input.inbox, { age: performance.now() - calledAt, hasWritten: writer.log.length > 0 });
     const waits: Wait[] = [];
+    const earlier = new Set(output.conditions.values());
     const ctx = runContext({
       input,
       namespace,
@@ -117,13 +118,18 @@ export class Invoker {
     }
     // After a timeout, the controller's return must not lead on to pruning.
     scope.lifetime.check();
-    const verdict = resultVerdict(result, waits, claim?.step);
-    const succeeded = verdict === SYNCED;
-    for (const error of [...trouble.unseen, ...(succeeded ? trouble.passing : [])]) output.fail(error);
+    const returned = resultVerdict(result, waits, claim?.step);
+    const conditions = [...output.conditions.values()].flatMap((it) => (it && !earlier.has(it) ? [it] : []));
+    const said = overruled(returned, { conditions }, statusOf(owner));
+    // The end of a step or of finalize cannot be taken back, so a condition that says "not yet" holds it up.
+    const last = claim?.step ? `the step ${claim.step}` : deletionTimestamp && 'finalize';
+    const note = `${last} set this condition, so it does not count as done`;
+    const verdict =
+      last && said !== returned ? { ...said, message: [said.message, note].filter(Boolean).join('; ') } : returned;
+    const succeeded = said === SYNCED;
+    for (const error of [...trouble.unseen, ...(returned === SYNCED ? trouble.passing : [])]) output.fail(error);
     const prunesInWait = waits.some((wait) => wait === result && wait.prune);
     if (prunesInWait) children.prune([]);
-    const conditions = [...output.conditions.values()].filter((it) => it !== undefined);
-    const complete = prunesInWait || (succeeded && overruled(verdict, { conditions }, statusOf(owner)) === SYNCED);
-    return { result, verdict, complete, doubt: trouble.doubt ?? reader.failure, children };
+    return { result, verdict, complete: succeeded || prunesInWait, doubt: trouble.doubt ?? reader.failure, children };
   }
 }
