@@ -1,4 +1,6 @@
 import test from 'ava';
+import { serviceAccount } from 'kube-troupe/service-account';
+import { runOnce } from 'kube-troupe/testing';
 import { isStale, tokenSecret } from '../../src/controllers/service-account/tokens.js';
 
 const secretName = (metadata) =>
@@ -32,4 +34,14 @@ test("terminating, finished and other accounts' Pods do not count", (t) => {
   t.false(stale([], { status: { phase: 'Failed' } }));
   t.false(stale([], { metadata: {} }));
   t.false(stale([], { metadata: { annotations: { 'kubesphere.io/serviceaccount-name': 'cd' } } }));
+});
+
+test("an account's Secret is revoked with it, unless the account is orphaning", async (t) => {
+  const account = { apiVersion: 'kubesphere.io/v1alpha1', kind: 'ServiceAccount', metadata: { name: 'ci' } };
+  const { object, objects } = await runOnce(serviceAccount, account);
+  const secretsAfter = async (finalizers) => {
+    const deleted = { ...object, metadata: { ...object.metadata, finalizers } };
+    return (await runOnce(serviceAccount, deleted, { objects, deleting: true })).objects.length;
+  };
+  t.deepEqual([await secretsAfter([]), await secretsAfter(['orphan'])], [0, 1]);
 });

@@ -50,6 +50,7 @@ export const serviceAccount = defineController({
   },
 
   async finalize(account, ctx) {
+    if (ctx.orphaning) return;
     for (const { secret } of await listedSecrets(account, ctx)) if (secret) await ctx.delete(secret);
   },
 });
