@@ -35,6 +35,9 @@ export interface RawRequest {
   query?: Record<string, string | number | boolean | undefined>;
   body?: unknown;
   contentType?: string;
+  headers?: Record<string, string>;
+  /** How often to try again after a 429, a 5xx or a lost connection. With 0, a test sees each failure. */
+  retries?: number;
 }
 
 const checkWrite = keyCheck<WriteOptions>({ namespace: true, fieldManager: true });
@@ -44,7 +47,15 @@ const checkDelete = keyCheck<{ propagationPolicy: string; gracePeriodSeconds: nu
   gracePeriodSeconds: true,
 });
 const checkNamespace = keyCheck<{ prefix: string; labels: object }>({ prefix: true, labels: true });
-const checkRequest = keyCheck<RawRequest>({ method: true, path: true, query: true, body: true, contentType: true });
+const checkRequest = keyCheck<RawRequest>({
+  method: true,
+  path: true,
+  query: true,
+  body: true,
+  contentType: true,
+  headers: true,
+  retries: true,
+});
 
 /** @internal */
 export function parseDocuments(yaml: string): Document[] {
