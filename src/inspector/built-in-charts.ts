@@ -1,4 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
+import { fenceMachine } from '../machines/fence.js';
 import { memberMachine } from '../machines/member.js';
 import { objectMachine } from '../machines/object.js';
 import { shardMachine } from '../machines/shard.js';
@@ -8,5 +9,6 @@ export const builtInCharts: Record<string, AnyStateMachine> = {
   object: objectMachine,
   shard: shardMachine,
   member: memberMachine,
+  fence: fenceMachine,
   watch: watchMachine,
 };

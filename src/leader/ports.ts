@@ -1,5 +1,6 @@
 /** What the ownership protocol needs from the world. It does no I/O itself, so it also runs on a simulated clock. */
 import type { FenceState, MemberPhase } from '../api/member.js';
+import type { FenceLevel } from '../machines/fence.js';
 import type { Tenure } from './shards/tenure.js';
 
 /** Monotonic. The wall clock plays no part in ownership. */
@@ -48,10 +49,8 @@ export interface ShardRecord {
   duration: number;
   /** Released with nothing in flight, or never held. */
   drained: boolean;
-  /** All writes that may be in flight carry their epoch, so that the fence can stop them. */
-  stamped: boolean;
-  /** They carry their tenure too, so that the tenure list can. */
-  listed: boolean;
+  /** What every write that may be in flight carries, and so which checks can stop them all. */
+  level: FenceLevel;
   /** For compare-and-swap; absent while the Lease does not exist. */
   version?: { uid: string; resourceVersion: string };
 }
@@ -73,19 +72,11 @@ export interface Leases {
   writeShard(shard: number, record: ShardRecord): Promise<boolean>;
 }
 
-/** What a replica's writes carry: nothing, their epoch for the policy, or that and their tenure for the list. */
-export type Stamping = 'none' | 'epoch' | 'tenure';
-
-/** Which checks were seen to refuse a shard's previous epoch. */
-export interface Proof {
-  policy: boolean;
-  list: boolean;
-}
-
 export interface Fence {
   readonly state: FenceState;
   readonly problem: string;
-  readonly stamping: Stamping;
+  /** What this replica's writes can carry. */
+  readonly level: FenceLevel;
   /** Whether a takeover can expect a proof. */
   readonly provable: boolean;
   /** The newest epoch that the fence knows for a shard. */
@@ -94,8 +85,11 @@ export interface Fence {
   beyondPolicy(): ReadonlySet<string>;
   /** A shard is being claimed, and can share the fence's next write if that waits a moment. */
   expect(claim: Promise<unknown>): void;
-  /** Shuts the shard's earlier epochs out, for as long as the tenure lasts. It never rejects. */
-  raise(tenure: Tenure): Promise<Proof>;
+  /**
+   * Shuts the shard's earlier epochs out, for as long as the tenure lasts. Resolves to the proof: the level at which
+   * the previous epoch was seen to be refused. It never rejects.
+   */
+  raise(tenure: Tenure): Promise<FenceLevel>;
 }
 
 /** The actors. */

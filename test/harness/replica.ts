@@ -71,7 +71,7 @@ export class SimulatedReplica {
 
   take(shard: number, epoch: number, origin: string) {
     const writtenUntil = { fresh: 0, drained: performance.now(), abandoned: Infinity }[origin];
-    const terms = { shard, epoch, origin, writtenUntil, member: this.id, stamped: true, safeAt: 0 };
+    const terms = { shard, epoch, origin, writtenUntil, member: this.id, level: 'epoch', safeAt: 0 };
     const tenure = new Tenure(
       terms,
       () => 0,

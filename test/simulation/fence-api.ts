@@ -12,8 +12,6 @@ export class SimulatedFenceApi implements FenceApi {
     private readonly server: SimulatedServer,
     private readonly request: <T>(serve: () => T) => Promise<T>,
     private readonly epochs: () => Map<number, number>,
-    /** False for a replica of the release before the tenure list. */
-    private readonly knowsList: boolean,
   ) {
     this.seen = server.stored;
   }
@@ -23,7 +21,7 @@ export class SimulatedFenceApi implements FenceApi {
   }
 
   get list() {
-    return this.knowsList ? this.seen.list : undefined;
+    return this.seen.list;
   }
 
   show(objects: FenceObjects): void {

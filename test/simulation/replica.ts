@@ -1,6 +1,6 @@
 import { GroupFence } from '../../src/leader/fence/fence.js';
 import { GroupMember } from '../../src/leader/members/member.js';
-import { type Clock, type Leases, pause, type Stamping, type Workload } from '../../src/leader/ports.js';
+import { type Clock, type Leases, pause, type Workload } from '../../src/leader/ports.js';
 import { Roster } from '../../src/leader/members/roster.js';
 import type { Tenure } from '../../src/leader/shards/tenure.js';
 import { SimulatedFenceApi } from './fence-api.js';
@@ -25,8 +25,8 @@ export class SimulatedReplica {
   constructor(
     private readonly world: World,
     readonly duration: number,
-    /** The most that it can put on its writes. */
-    readonly stamping: Stamping,
+    /** False for a replica with `--no-fence`. */
+    readonly fenced: boolean,
   ) {
     const { time, dice } = world;
     // Clocks share neither an origin nor a pace.
@@ -39,8 +39,7 @@ export class SimulatedReplica {
     };
     this.roster = new Roster(this.clock);
     const request = <T>(serve: () => T): Promise<T> => this.request(serve);
-    const api = new SimulatedFenceApi(world.server, request, () => world.leasedEpochs(), stamping === 'tenure');
-    this.fenceApi = stamping === 'none' ? undefined : api;
+    this.fenceApi = fenced ? new SimulatedFenceApi(world.server, request, () => world.leasedEpochs()) : undefined;
     const common = { clock: this.clock, shardCount: world.shardCount, duration, log: quiet };
     const onChange = (): void => this.member.fenceChanged();
     this.fence = new GroupFence({ ...common, api: this.fenceApi, writes: new Map(), onChange });

@@ -2,7 +2,7 @@ import type { Answer, Stamp } from '../../src/leader/fence/ports.js';
 import type { Dice } from '../support/dice.js';
 import type { Timeline } from './clock.js';
 
-/** The fence's objects at one revision. `list` is absent in an install from before the tenure list. */
+/** The fence's objects at one revision. `list` is absent where it has not been installed. */
 export interface FenceObjects {
   revision: number;
   floors: Record<string, number>;

@@ -57,7 +57,7 @@ export class World {
   /** The highest epoch that the tenure list has had for each shard. Only a deleted Lease excuses a lower one. */
   private readonly listed = new Map<string, number>();
   private readonly deleted = new Set<string>();
-  /** Replicas differ in their Lease duration and use of the fence, as during an upgrade or a change of flags. */
+  /** Replicas differ in their Lease duration and use of the fence, as during a change of flags. */
   private readonly mixed: boolean;
 
   constructor({ seed, shards, flaw, drift = 0.1 }: Schedule) {
@@ -74,11 +74,7 @@ export class World {
   start(): SimulatedReplica {
     const { dice, mixed } = this;
     const duration = mixed ? dice.pick([DURATION / 2, DURATION, DURATION * 2]) : DURATION;
-    const replica = new SimulatedReplica(
-      this,
-      duration,
-      mixed ? dice.pick(['none', 'epoch', 'tenure'] as const) : 'tenure',
-    );
+    const replica = new SimulatedReplica(this, duration, !mixed || dice.pick([false, true, true]));
     this.replicas.push(replica);
     return replica;
   }
@@ -123,7 +119,7 @@ export class World {
     const own = { tenure, stamp: stampOf(tenure, replica)! };
     if (tenure.openTo === 'none' || !own.stamp) return;
     const { shard, epoch, terms } = tenure;
-    if (replica.stamping !== 'none' && !own.stamp.stamped) {
+    if (replica.fenced && !own.stamp.stamped) {
       this.violations.push(`${terms.member} took the stamps off epoch ${epoch} of shard ${shard}`);
     }
     for (const [other, holder] of this.running[shard]) {
@@ -143,7 +139,7 @@ export class World {
   /** Whether the server takes this tenure's writes, and they carry all that they can. */
   private works(tenure: Tenure, replica: SimulatedReplica): boolean {
     const stamp = stampOf(tenure, replica)!;
-    const listable = replica.stamping === 'tenure' && Boolean(this.server.stored.list);
+    const listable = replica.fenced && Boolean(this.server.stored.list);
     const admitted = !stamp.stamped || this.server.answer(stamp) === 'admitted';
     return tenure.openTo === 'all' && admitted && Boolean(stamp.tenure) === listable;
   }
@@ -170,7 +166,7 @@ export class World {
       server.restart();
       for (const replica of replicas) replica.deliver(() => replica.fenceApi?.listener?.doubted());
     } else if (fault === 'list emptied') {
-      // Where there was none, this is the upgrade that installs it.
+      // Where there was none, this installs it.
       server.setList([]);
     } else if (!this.mixed && !replicas.some((it) => it.has('stalled'))) {
       // A holder with a stalled watch learns of this from a list, which is KubeLeases' work and has a test of its own.

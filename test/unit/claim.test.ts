@@ -1,4 +1,5 @@
 import test from 'ava';
+import { parseLease, shardAnnotations } from '../../src/leader/members/lease-format.js';
 import { claimOf } from '../../src/leader/shards/claim.js';
 
 const NOW = 1000;
@@ -7,8 +8,7 @@ const drained = {
   epoch: 4,
   duration: 10,
   drained: true,
-  stamped: true,
-  listed: true,
+  level: 'tenure',
   version,
   changedAt: 990,
   safeAt: -Infinity,
@@ -22,12 +22,12 @@ const table = {
   'a drained shard': [{ last: drained, floor: 4 }, [5, 'drained', -Infinity, true, true, 10]],
   'a holder that may still run': [{ last: running, floor: 4 }, [5, 'abandoned', NOW + 6, true, true, 10]],
   'a holder that never raised its floor': [{ last: running, floor: 3 }, [5, 'abandoned', NOW + 6, true, true, 10]],
-  'a holder without stamps': [{ last: { ...running, stamped: false } }, [5, 'abandoned', NOW + 6, false, false, 10]],
+  'a holder without stamps': [{ last: { ...running, level: 'none' } }, [5, 'abandoned', NOW + 6, false, false, 10]],
   'a holder without stamps that has stopped': [
-    { last: { ...running, stamped: false, safeAt: NOW } },
+    { last: { ...running, level: 'none', safeAt: NOW } },
     [5, 'abandoned', NOW, false, true, 10],
   ],
-  'a claimant without stamps': [{ last: running, stamping: 'none' }, [5, 'abandoned', NOW + 6, false, false, 10]],
+  'a claimant without stamps': [{ last: running, level: 'none' }, [5, 'abandoned', NOW + 6, false, false, 10]],
   'a holder with a longer Lease': [
     { last: { ...running, safeAt: NOW + 25 } },
     [5, 'abandoned', NOW + 25, true, true, 25],
@@ -42,7 +42,7 @@ function claim(known) {
     member: 'me',
     now: NOW,
     duration: 10,
-    stamping: 'tenure',
+    level: 'tenure',
     floor: 0,
     last: undefined,
     ...known,
@@ -51,9 +51,9 @@ function claim(known) {
 
 for (const [title, [known, expected]] of Object.entries(table)) {
   test(`the claim of ${title}`, (t) => {
-    const { record, terms, stoppable } = claim(known);
+    const { record, terms, sharedLevel } = claim(known);
     t.deepEqual(
-      [terms.epoch, terms.origin, terms.safeAt, stoppable.byPolicy, record.stamped, record.duration],
+      [terms.epoch, terms.origin, terms.safeAt, sharedLevel !== 'none', record.level !== 'none', record.duration],
       expected,
     );
     t.like(record, { holder: 'me', epoch: terms.epoch, drained: false, version: known.last?.version });
@@ -62,14 +62,26 @@ for (const [title, [known, expected]] of Object.entries(table)) {
 
 test('the tenure list counts only if both the claimant and all earlier holders are on it', (t) => {
   const listing = (known) => {
-    const { stoppable, record, terms } = claim(known);
-    return [stoppable.byList, record.listed, terms.listed];
+    const { sharedLevel, record, terms } = claim(known);
+    return [sharedLevel, record.level, terms.level].map((level) => level === 'tenure');
   };
   t.deepEqual(listing({ last: running }), [true, true, true]);
-  t.deepEqual(listing({ last: { ...running, listed: false } }), [false, false, true]);
-  t.deepEqual(listing({ last: { ...drained, listed: false } }), [false, true, true]);
-  t.deepEqual(listing({ last: running, stamping: 'epoch' }), [false, false, false]);
+  t.deepEqual(listing({ last: { ...running, level: 'epoch' } }), [false, false, true]);
+  t.deepEqual(listing({ last: { ...drained, level: 'epoch' } }), [false, true, true]);
+  t.deepEqual(listing({ last: running, level: 'epoch' }), [false, false, false]);
   t.deepEqual(listing({ last: running, floor: 9 }), [false, false, true]);
+});
+
+test('a level is stored as two annotations, and a Lease without `listed` has only the policy', (t) => {
+  const read = (annotations) =>
+    parseLease({ metadata: { name: 'g-shard-0', labels: { 'troupe.dev/role': 'shard' }, annotations } }).record.level;
+  const stored = { none: ['false', 'false'], epoch: ['true', 'false'], tenure: ['true', 'true'] };
+  for (const [level, [stamped, listed]] of Object.entries(stored)) {
+    const annotations = shardAnnotations({ drained: true, level }, 1);
+    t.like(annotations, { 'troupe.dev/stamped': stamped, 'troupe.dev/listed': listed });
+    t.is(read(annotations), level);
+  }
+  t.is(read({ 'troupe.dev/stamped': 'true' }), 'epoch');
 });
 
 test('a cache is trusted only if it was listed after the last holder stopped writing', (t) => {

@@ -46,7 +46,7 @@ test.serial('the same holds for up to 100 replicas', async (t) => {
 test.serial('the simulation catches a fence that only claims to work', async (t) => {
   const flaw = ({ fence }) => {
     const raise = fence.raise.bind(fence);
-    fence.raise = async (tenure) => (raise(tenure), { policy: true, list: true });
+    fence.raise = async (tenure) => (raise(tenure), 'tenure');
   };
   t.regex(await firstViolation(flaw), /two owners/);
 });

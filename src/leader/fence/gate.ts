@@ -11,7 +11,7 @@ import type { Tenure } from '../shards/tenure.js';
 const RETRIES = 15;
 const LONGEST_WAIT_MS = 500;
 
-export interface GateFence extends Pick<Fence, 'stamping' | 'floor'> {
+export interface GateFence extends Pick<Fence, 'level' | 'floor'> {
   listing(tenure: Tenure): Promise<unknown> | undefined;
   doubt(): void;
 }
@@ -35,9 +35,9 @@ export function stampingGateOf(
   liveness?: Pick<Liveness, 'afterPause'>,
 ): Gate {
   const gate = gateOf(tenure);
-  const { shard, epoch, stamped, listed } = tenure.terms;
-  if (!stamped) return gate;
-  const stamp = { shard, epoch, tenure: listed ? entryOf(shard, epoch) : undefined };
+  const { shard, epoch, level } = tenure.terms;
+  if (level === 'none') return gate;
+  const stamp = { shard, epoch, tenure: level === 'tenure' ? entryOf(shard, epoch) : undefined };
   return {
     ...gate,
     headers: { ...gate.headers, ...fenceHeaders(user, stamp) },

@@ -1,22 +1,15 @@
 /** Tries both of the fence's checks with dry runs, and says what is wrong with each. */
 import { hasCode } from '../../api/errors.js';
+import type { FenceLevel, Trial } from '../../machines/fence.js';
 import type { FenceKeeper } from './keeper.js';
 import type { Answer, FenceApi, FenceListener } from './ports.js';
-import { type Clock, pause, type Stamping } from '../ports.js';
+import { type Clock, pause } from '../ports.js';
 import { entryOf, PROBE } from './tenure-list.js';
 
 /** A working server sees a new floor or entry within about 50 ms. */
 export const PROOF_MS = 1500;
 
-export interface Finding {
-  /** What writes can carry without being refused for it. */
-  stamping: Stamping;
-  /** Each is absent if that check refused what it should. */
-  policyProblem?: string;
-  listProblem?: string;
-  /** A listed tenure was refused for itself, which a starting server never does: it refuses the whole stamp. */
-  unlisted?: boolean;
-}
+type ListTrial = Pick<Trial, 'level' | 'problem'>;
 
 export interface TrialOptions {
   api: FenceApi;
@@ -30,18 +23,28 @@ const UNLISTED = entryOf(PROBE, 0);
 const ONLY_POLICY = 'so only the policy checks writes, and that is open while an API server starts';
 
 /** Rejects if a request fails, since that shows nothing. */
-export async function tryFence(options: TrialOptions, stamping: Stamping): Promise<Finding> {
+export async function tryFence(options: TrialOptions, level: FenceLevel): Promise<Trial> {
   const { api, listener } = options;
   // Where all is well, this one answer shows that the list lets a tenure through and that the policy stops an epoch.
-  const tenure = stamping === 'tenure' ? LISTED : undefined;
+  const tenure = level === 'tenure' ? LISTED : undefined;
   const first = await api.attempt({ shard: PROBE, epoch: 0, tenure });
   if (first === 'no-stamps') {
-    return { stamping: 'none', policyProblem: 'this ServiceAccount may not impersonate itself' };
+    return {
+      level: 'none',
+      provable: false,
+      problem: 'this ServiceAccount may not impersonate itself',
+      unlisted: false,
+    };
   }
   await api.watch(listener);
   const passes = Boolean(tenure) && first !== 'unlisted';
   const [policyProblem, list] = await Promise.all([tryPolicy(options, first), tryList(options, passes)]);
-  return { ...list, policyProblem, unlisted: first === 'unlisted' };
+  return {
+    level: list.level,
+    provable: !policyProblem,
+    problem: policyProblem ?? list.problem,
+    unlisted: first === 'unlisted',
+  };
 }
 
 async function tryPolicy({ api, keeper }: TrialOptions, first: Answer): Promise<string | undefined> {
@@ -52,9 +55,9 @@ async function tryPolicy({ api, keeper }: TrialOptions, first: Answer): Promise<
   return answer === 'below-floor' ? undefined : 'its policy is not in effect';
 }
 
-async function tryList(options: TrialOptions, passes: boolean): Promise<Finding> {
+async function tryList(options: TrialOptions, passes: boolean): Promise<ListTrial> {
   const { api, keeper } = options;
-  const unusable = (why: string): Finding => ({ stamping: 'epoch', listProblem: `${why}, ${ONLY_POLICY}` });
+  const unusable = (why: string): ListTrial => ({ level: 'epoch', problem: `${why}, ${ONLY_POLICY}` });
   if (!passes && !(await api.readList())) return unusable('its tenure list is not installed');
   const edited = keeper.listBehind;
   const refusal = await refusalOf(keeper.updateList());
@@ -62,10 +65,10 @@ async function tryList(options: TrialOptions, passes: boolean): Promise<Finding>
   if ((edited || !passes) && !(await letsListedPass(options))) return unusable('its tenure list is not bound');
 
   const answer = await api.attempt({ shard: PROBE, epoch: 1, tenure: UNLISTED });
-  if (answer === 'unlisted') return { stamping: 'tenure' };
+  if (answer === 'unlisted') return { level: 'tenure', problem: '' };
   if (answer === 'no-stamps') throw new Error('the API server gave two different answers');
   const reason = await api.whyAllowed(UNLISTED);
-  return { stamping: 'tenure', listProblem: `something else allows every tenure (${reason}), ${ONLY_POLICY}` };
+  return { level: 'tenure', problem: `something else allows every tenure (${reason}), ${ONLY_POLICY}` };
 }
 
 async function letsListedPass({ api, clock }: TrialOptions): Promise<boolean> {

@@ -23,9 +23,8 @@ export function reportAnnotations({ phase, fence, fenceProblem, grace }: MemberR
   return annotationsOf({ phase, fence, 'fence-problem': fenceProblem, 'grace-ms': grace, challenge: '' });
 }
 
-/** A release that does not know `listed` drops it with its next write, which is right: its writes are not. */
-export function shardAnnotations({ drained, stamped, listed }: ShardRecord, count: number): Record<string, string> {
-  return annotationsOf({ shards: count, drained, stamped, listed });
+export function shardAnnotations({ drained, level }: ShardRecord, count: number): Record<string, string> {
+  return annotationsOf({ shards: count, drained, stamped: level !== 'none', listed: level === 'tenure' });
 }
 
 export type ParsedLease =
@@ -60,8 +59,8 @@ export function parseLease({ metadata, spec = {} }: Lease): ParsedLease {
     epoch: spec.leaseTransitions ?? 0,
     duration,
     drained: read('drained') === 'true',
-    stamped: read('stamped') === 'true',
-    listed: read('listed') === 'true',
+    // A Lease from before the tenure list has no `listed`.
+    level: read('stamped') !== 'true' ? 'none' : read('listed') === 'true' ? 'tenure' : 'epoch',
     version: { uid: metadata.uid, resourceVersion: metadata.resourceVersion },
   };
   return { role, record, shard: Number(shard), count: Number(read('shards')) };

@@ -167,7 +167,7 @@ export class KubeLeases implements Leases {
   /** `false` if the Lease exists, also from a try whose reply was lost. No chart runs yet that would try again. */
   private async createFirst(count: number): Promise<boolean> {
     const { duration } = this.options;
-    const first = { holder: undefined, epoch: 0, duration, drained: true, stamped: false, listed: false };
+    const first = { holder: undefined, epoch: 0, duration, drained: true, level: 'none' } as const;
     for (let attempt = 0; ; attempt++) {
       try {
         return await this.writeShard(0, first, count);

@@ -1,4 +1,5 @@
-import type { Fence, ShardRecord, Stamping } from '../ports.js';
+import { type FenceLevel, weakerOf } from '../../machines/fence.js';
+import type { Fence, ShardRecord } from '../ports.js';
 import type { TenureTerms } from './tenure.js';
 
 /** What a member knows when it sets out to take a shard. Times are on its own clock. */
@@ -9,7 +10,7 @@ export interface ClaimInput {
   /** The claimant's Lease duration. */
   duration: number;
   /** What the claimant's writes will carry. */
-  stamping: Stamping;
+  level: FenceLevel;
   /** The newest epoch of the shard that the fence knows, or that the claimant has ever seen. */
   floor: number;
   /** The shard's Lease, when it was seen to change, and when all its holders are sure to have stopped. */
@@ -20,21 +21,18 @@ export interface Claim {
   /** What to write to the shard's Lease. */
   record: ShardRecord;
   terms: TenureTerms;
-  /** Which of the fence's checks can stop everything that earlier holders may have in flight. */
-  stoppable: { byPolicy: boolean; byList: boolean };
+  /** What the claimant's writes, and all that earlier holders may have in flight, have in common. */
+  sharedLevel: FenceLevel;
 }
 
 /** The rule that keeps a shard to one writer: the next epoch, and how long its owner must wait for the earlier ones. */
-export function claimOf({ shard, member, now, duration, stamping, floor, last }: ClaimInput): Claim {
+export function claimOf({ shard, member, now, duration, level, floor, last }: ClaimInput): Claim {
   const lastEpoch = last?.epoch ?? 0;
   const epoch = Math.max(lastEpoch, floor) + 1;
   // The Lease was deleted or put back from a backup, perhaps under a holder that still runs.
   const forgotten = floor > lastEpoch;
   const safeAt = Math.max(last?.safeAt ?? -Infinity, forgotten ? now + duration : -Infinity);
-  const stamped = stamping !== 'none';
-  const listed = stamping === 'tenure';
-  const byPolicy = stamped && !forgotten && Boolean(last?.stamped);
-  const byList = byPolicy && listed && Boolean(last?.listed);
+  const sharedLevel = last && !forgotten ? weakerOf(level, last.level) : 'none';
 
   // The claimant may die before the last holder has stopped, so until then the Lease speaks for both.
   const record: ShardRecord = {
@@ -42,18 +40,16 @@ export function claimOf({ shard, member, now, duration, stamping, floor, last }:
     epoch,
     drained: false,
     duration: Math.max(duration, safeAt - now),
-    stamped: safeAt > now ? byPolicy : stamped,
-    listed: safeAt > now ? byList : listed,
+    level: safeAt > now ? sharedLevel : level,
     version: last?.version,
   };
-  const terms = { shard, epoch, member, stamped, listed, safeAt, ...inheritance(last, safeAt) };
-  return { record, terms, stoppable: { byPolicy, byList } };
+  const terms = { shard, epoch, member, level, safeAt, ...inheritance(last, safeAt) };
+  return { record, terms, sharedLevel };
 }
 
 /** False once a tenure must be claimed again: the fence has passed its epoch, or wants other stamps. */
-export function fitsFence(terms: TenureTerms, fence: Pick<Fence, 'stamping' | 'floor'>): boolean {
-  const stamping = terms.listed ? 'tenure' : terms.stamped ? 'epoch' : 'none';
-  return stamping === fence.stamping && fence.floor(terms.shard) <= terms.epoch;
+export function fitsFence(terms: TenureTerms, fence: Pick<Fence, 'level' | 'floor'>): boolean {
+  return terms.level === fence.level && fence.floor(terms.shard) <= terms.epoch;
 }
 
 function inheritance(last: ClaimInput['last'], safeAt: number): Pick<TenureTerms, 'origin' | 'writtenUntil'> {

@@ -1,4 +1,5 @@
 import { type Actor, type AnyActorRef, createActor } from 'xstate';
+import { weakerOf } from '../../machines/fence.js';
 import { type ShardEffects, shardMachine } from '../../machines/shard.js';
 import { type Claim, claimOf } from './claim.js';
 import { type Clock, type Fence, type Leases, pause, type Workload } from '../ports.js';
@@ -66,7 +67,7 @@ export class ShardHolder implements ShardEffects {
       member: this.claimant.member,
       now: clock.now(),
       duration,
-      stamping: fence.stamping,
+      level: fence.level,
       floor: Math.max(fence.floor(shard), last?.highestEpoch ?? 0),
       last: last && { ...last, safeAt: roster.safeAt(last) },
     });
@@ -89,12 +90,11 @@ export class ShardHolder implements ShardEffects {
 
   async raiseFence(): Promise<boolean> {
     const { fence } = this.options;
-    const { stoppable } = this.claimed;
+    const { sharedLevel } = this.claimed;
     const tenure = this.tenure!;
-    const proof = await fence.raise(tenure);
-    if (!(proof.list && stoppable.byList)) tenure.uncovered = fence.beyondPolicy();
-    // The list alone would miss a write that is past authorization, and waits in the server's queue.
-    return proof.policy && stoppable.byPolicy;
+    const proof = weakerOf(await fence.raise(tenure), sharedLevel);
+    if (proof !== 'tenure') tenure.uncovered = fence.beyondPolicy();
+    return proof !== 'none';
   }
 
   timeUntilSafe(): number {
@@ -117,15 +117,12 @@ export class ShardHolder implements ShardEffects {
     const { roster, leases, clock } = this.options;
     const tenure = this.tenure!;
     const { drained, terms } = tenure;
-    const { byPolicy, byList } = this.claimed.stoppable;
-    const alone = tenure.openTo === 'all';
-    const stamped = alone ? terms.stamped : byPolicy;
-    const listed = alone ? Boolean(terms.listed) : byList;
+    const level = tenure.openTo === 'all' ? terms.level : this.claimed.sharedLevel;
     this.close();
     while (!signal.aborted) {
       const record = roster.shards.get(this.shard);
       if (record?.holder !== terms.member) return;
-      const released = { ...record, holder: undefined, drained, stamped, listed };
+      const released = { ...record, holder: undefined, drained, level };
       if (await leases.writeShard(this.shard, released).catch(() => false)) return;
       await pause(clock, 100);
     }
@@ -142,12 +139,12 @@ export class ShardHolder implements ShardEffects {
   /** Earlier holders have stopped, so their terms need not slow the next failover down. */
   private async dropPredecessors(tenure: Tenure): Promise<void> {
     const { roster, leases, clock, duration } = this.options;
-    const { member, epoch, stamped, listed = false } = tenure.terms;
+    const { member, epoch, level } = tenure.terms;
     while (!tenure.ended) {
       const record = roster.shards.get(this.shard);
       if (record?.holder !== member || record.epoch !== epoch) return;
-      if (record.stamped === stamped && record.listed === listed && record.duration === duration) return;
-      if (await leases.writeShard(this.shard, { ...record, stamped, listed, duration }).catch(() => false)) return;
+      if (record.level === level && record.duration === duration) return;
+      if (await leases.writeShard(this.shard, { ...record, level, duration }).catch(() => false)) return;
       await pause(clock, duration / 10);
     }
   }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import type { FenceLevel } from '../../machines/fence.js';
 
 /** The API server gives up on a request after a minute, so an unanswered write may land for that long. */
 const IN_DOUBT_MS = 65_000;
@@ -11,10 +12,8 @@ export interface TenureTerms {
   shard: number;
   epoch: number;
   member: string;
-  /** Whether its writes carry the shard and epoch for the fence. */
-  stamped: boolean;
-  /** Whether they also carry the tenure, which must then be on the tenure list. */
-  listed?: boolean;
+  /** What its writes carry for the fence. */
+  level: FenceLevel;
   /** `abandoned`: the last holder did not hand over cleanly. */
   origin: 'fresh' | 'drained' | 'abandoned';
   /** When the last holder is sure to have stopped. */
@@ -82,7 +81,7 @@ export class Tenure {
 
 /** Stands in for the holder of the only shard in a dry run, which writes nothing and so needs no Lease. */
 export function dryRunTenure(member: string): Tenure {
-  const terms = { shard: 0, epoch: 0, member, stamped: false, origin: 'fresh', safeAt: 0, writtenUntil: 0 } as const;
+  const terms = { shard: 0, epoch: 0, member, level: 'none', origin: 'fresh', safeAt: 0, writtenUntil: 0 } as const;
   const now = (): number => 0;
   const deadline = (): number => Infinity;
   const tenure = new Tenure(terms, now, deadline);
