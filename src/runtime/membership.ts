@@ -4,26 +4,22 @@ import { hasCode, UsageError } from '../api/errors.js';
 import type { MemberPhase } from '../api/member.js';
 import type { Logger } from '../api/types.js';
 import type { Bus } from '../bus/connection.js';
-import type { Gate, KubeClient } from '../kube/client/client.js';
 import { coordinationApi } from '../kube/client/coordination.js';
 import type { Informer } from '../kube/cache/informer.js';
-import { KubeFenceApi } from '../leader/fence/api.js';
-import { serviceAccountUser } from '../leader/fence/policy.js';
-import { GroupFence } from '../leader/fence/fence.js';
-import { stampingGateOf } from '../leader/fence/gate.js';
 import { KubeLeases } from '../leader/members/leases.js';
 import { Liveness } from '../leader/members/liveness.js';
 import { GroupMember } from '../leader/members/member.js';
 import { plan } from '../leader/shards/plan.js';
 import { systemClock, type Workload } from '../leader/ports.js';
 import { Roster } from '../leader/members/roster.js';
-import type { Tenure } from '../leader/shards/tenure.js';
+import type { ClusterAccess } from './cluster.js';
 import { writtenBy } from './permissions.js';
 import type { Settings } from './settings.js';
 
 export interface JoinOptions {
   settings: Pick<Settings, 'group' | 'namespace' | 'leaseDuration' | 'shards' | 'watchNamespaces' | 'fence'>;
-  client: KubeClient;
+  /** Where the group's Leases are. */
+  cluster: Pick<ClusterAccess, 'client' | 'addFence' | 'relist'>;
   bus: Bus | undefined;
   log: Logger;
   /** Whom the API server takes this replica for. */
@@ -38,8 +34,6 @@ export interface JoinOptions {
   onPhase(phase: MemberPhase): void;
   /** The member has dropped its shards, and rejoins. */
   onLost(): void;
-  /** etcd has gone back to a backup, so every cache must be listed again. */
-  onRewind(): void;
   /** The replica cannot go on. */
   onFatal(error: unknown): void;
   /** Sees each chart before it starts: the member's, and each shard's with its number. */
@@ -48,12 +42,9 @@ export interface JoinOptions {
 
 export interface Membership {
   member: GroupMember;
-  fence: GroupFence;
   /** The watch of every Lease that has the group's label. */
   leases: Informer;
   shardCount: number;
-  /** What each write of a tenure passes through. It is a plain object, which may be spread. */
-  gateFor(tenure: Tenure): Gate;
   /** Hands every shard over, and stops. */
   leave(): Promise<void>;
 }
@@ -67,11 +58,10 @@ function expectedShards(roster: Roster, id: string, shardCount: number): number[
 
 /** Wires the ownership protocol to the API server and NATS. If it rejects, it leaves nothing running. */
 export async function joinGroup(options: JoinOptions): Promise<Membership> {
-  const { settings, client, bus, log, user, blueprints, onFatal } = options;
+  const { settings, cluster, bus, log, user, blueprints, onFatal } = options;
   const { group, namespace, leaseDuration: duration, shards, watchNamespaces: namespaces } = settings;
   const roster = new Roster(systemClock);
-  const ownAccount = user === serviceAccountUser(namespace, group);
-  const fenceApi = settings.fence && ownAccount ? new KubeFenceApi(client.lane(), group, namespace, log) : undefined;
+  const { client } = cluster;
   const writer = client.lane('urgent');
   const leases = new KubeLeases({
     stream: client.lane(),
@@ -86,8 +76,7 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
     controllers: blueprints.map(({ name }) => name),
     onRewind() {
       log.warn('the API server has gone back to older versions, as after a restore of etcd; listing everything again');
-      fenceApi?.relist();
-      options.onRewind();
+      cluster.relist();
     },
     onRecount: (count) => onFatal(new UsageError(`the group now has ${count} shards; start this replica again`)),
   });
@@ -99,19 +88,15 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
   });
   if (shards && shards !== shardCount) log.warn(`the group has ${shardCount} shards, so --shards ${shards} is ignored`);
 
-  if (settings.fence && !ownAccount) {
-    log.warn(
-      `the fence is off: running as ${user}, not as the ServiceAccount ${namespace}/${group}. Failover waits for Leases to run out.`,
-    );
-  }
-  const fence = new GroupFence({
-    api: fenceApi,
+  const fence = cluster.addFence({
+    settings,
+    user,
     clock: systemClock,
     shardCount,
     duration,
     writes: new Map(blueprints.map((it) => [it.name, writtenBy(it)])),
-    log,
     onChange: () => member.fenceChanged(),
+    afterPause: () => liveness?.afterPause(),
   });
   const warm = Promise.all([options.warmUp(shardCount, expectedShards(roster, options.id, shardCount)), fence.start()]);
   warm.catch(onFatal);
@@ -130,7 +115,7 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
     onLost: options.onLost,
     inspect: options.inspect,
   });
-  const liveness = bus && new Liveness(bus, group, member, roster);
+  const liveness: Liveness | undefined = bus && new Liveness(bus, group, member, roster);
   leases.informer.listeners.push(() => liveness?.wake());
   member.start();
   const leave = async (): Promise<void> => {
@@ -139,10 +124,5 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
     fence.stop();
     leases.informer.stop();
   };
-  const gates = new WeakMap<Tenure, Gate>();
-  const gateFor = (tenure: Tenure): Gate => {
-    if (!gates.has(tenure)) gates.set(tenure, stampingGateOf(tenure, user, fence, liveness));
-    return gates.get(tenure)!;
-  };
-  return { member, fence, leases: leases.informer, shardCount, gateFor, leave };
+  return { member, leases: leases.informer, shardCount, leave };
 }

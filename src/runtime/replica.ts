@@ -1,4 +1,3 @@
-import { Division } from '../actors/controller/division.js';
 import type { Services } from '../actors/controller/services.js';
 import { Supervisor } from '../actors/controller/supervisor.js';
 import { seniorsOf } from '../actors/definition/blueprint.js';
@@ -14,25 +13,24 @@ import type { MemberPhase } from '../api/member.js';
 import { Bus } from '../bus/connection.js';
 import type { ReplicaInfo } from '../bus/protocol.js';
 import { statusSubject } from '../bus/subjects.js';
-import { Cache } from '../kube/cache/cache.js';
-import type { KubeClient } from '../kube/client/client.js';
-import { gateOf } from '../leader/fence/gate.js';
-import { newMemberId } from '../leader/members/leases.js';
+import { KubeClient } from '../kube/client/client.js';
 import { dryRunTenure } from '../leader/shards/tenure.js';
-import { createSink, Log } from '../telemetry/log.js';
+import type { Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { traceRequest } from '../telemetry/trace-request.js';
 import { version } from '../telemetry/version.js';
 import { StrikeHolds } from './blockers/holds.js';
 import { startWatchdog, type Watchdog } from './blockers/watchdog.js';
 import { reportBusHealth } from './bus-health.js';
+import { ClusterAccess } from './cluster.js';
 import { Footprints } from './footprints.js';
 import { addGauges } from './gauges.js';
+import { ReplicaIdentity } from './identity.js';
 import { Inspection } from './inspection.js';
 import { joinGroup, type Membership } from './membership.js';
 import { Messenger } from './messenger.js';
 import type { Operator } from './operator.js';
-import { type Grant, kindGrants, leaseGrants, webhookGrants } from './permissions.js';
+import { kindGrants, leaseGrants, webhookGrants } from './permissions.js';
 import { checkPermissions, whoAmI } from './preflight.js';
 import { serveProbes } from './probes.js';
 import type { Settings } from './settings.js';
@@ -40,18 +38,14 @@ import { serveSnapshots } from './snapshots.js';
 import { Tracing } from './tracing.js';
 import { ShardWorkload } from './workload.js';
 
-/** One process's controllers, cache, membership and NATS connection, wired together. */
+/** One process's controllers, cluster, membership and NATS connection, wired together. */
 export class Replica {
-  readonly log: Log;
   readonly supervisors: readonly Supervisor[];
   /** Resolves when the replica is first active. Rejects if it fails or is stopped before that. */
   readonly ready: Promise<void>;
   /** Rejects if the replica cannot go on, and resolves once it has left its group on being stopped. */
   readonly ended: Promise<void>;
-  private readonly firstId: string;
   private readonly metrics = new Metrics();
-  private readonly cache: Cache;
-  private readonly division: Division;
   private readonly holds: StrikeHolds;
   private readonly workload: ShardWorkload;
   private readonly bus: Bus | undefined;
@@ -59,7 +53,6 @@ export class Replica {
   private readonly inspection: Inspection | undefined;
   private readonly tracing: Tracing | undefined;
   private readonly webhooks: Webhooks | undefined;
-  private readonly grants: Grant[];
   private readonly footprints: Footprints;
   private readonly stopping = new AbortController();
   private membership: Membership | undefined;
@@ -74,20 +67,17 @@ export class Replica {
 
   constructor(
     private readonly settings: Settings,
-    { blueprints, admission }: Operator,
-    private readonly client: KubeClient,
+    private readonly operator: Operator,
+    private readonly cluster: ClusterAccess,
+    private readonly identity: ReplicaIdentity,
     private readonly dryRun?: DryRunListener,
   ) {
     const { group, namespace, nats, leaseDuration } = settings;
+    const { blueprints, admission } = operator;
+    const { client, cache } = cluster;
+    const { log, replicaId, firstId } = identity;
     const { metrics } = this;
-    const replicaId = (): string => this.id;
     const info = (): ReplicaInfo => this.info();
-    const log = new Log(createSink(settings.logLevel, settings.logFormat), () => ({ replica: this.id }));
-    const cache = new Cache(client, settings.watchNamespaces, log);
-    this.firstId = newMemberId(group);
-    this.log = log;
-    this.cache = cache;
-    const division = (this.division = new Division(cache, leaseDuration));
     this.ended = new Promise((resolve, reject) => {
       this.end = resolve;
       this.fail = reject;
@@ -115,39 +105,39 @@ export class Replica {
     this.bus = bus;
     this.tracing = Tracing.ifWanted({ bus, group, log, replicaId });
     if (this.tracing) client.identity.trace = traceRequest;
-    const services = this.services(replicaId);
+    const services = this.services();
     const supervisors = blueprints.map((it) => new Supervisor(it, services, seniorsOf(it, blueprints)));
     this.supervisors = supervisors;
     this.footprints = new Footprints({ client, group, namespace, running: supervisors, log });
-    this.grants = blueprints.flatMap((it) => kindGrants(it, settings.watchNamespaces));
     if (isServed(admission) && !dryRun) {
       this.webhooks = new Webhooks({ admission, settings, cache, metrics, log, tracer: this.tracing?.tracer });
-      this.grants.push(...webhookGrants(admission, settings));
     }
 
     if (bus) {
       const shardCount = (): number => this.membership?.shardCount ?? 0;
       this.messenger = new Messenger({ bus, group, supervisors, shardCount, timeout: leaseDuration * 1.5 + 2000 });
-      this.inspection = new Inspection({ bus, group, supervisors, replicaId, firstId: this.firstId });
+      this.inspection = new Inspection({ bus, group, supervisors, replicaId, firstId });
       serveSnapshots({ bus, group, supervisors, replicaId, info });
       reportBusHealth({ bus, group, log, metrics, replicaId });
     }
-    this.workload = new ShardWorkload({
-      supervisors,
-      cache,
-      division,
-      metrics,
-      bus,
-      messenger: this.messenger,
-      group,
-      log,
-    });
+    this.workload = new ShardWorkload({ supervisors, cluster, metrics, bus, messenger: this.messenger, group, log });
     addGauges({ metrics, supervisors, cache, bus, info });
+  }
+
+  /** A replica of the cluster that the settings lead to. */
+  static async load(settings: Settings, operator: Operator, dryRun?: DryRunListener): Promise<Replica> {
+    const identity = new ReplicaIdentity(settings);
+    const cluster = new ClusterAccess(await KubeClient.load(settings), settings, identity.log);
+    return new Replica(settings, operator, cluster, identity, dryRun);
+  }
+
+  get log(): Log {
+    return this.identity.log;
   }
 
   /** The member's id, which changes when it rejoins. */
   get id(): string {
-    return this.membership?.member.id ?? this.firstId;
+    return this.identity.replicaId();
   }
 
   /** Whether it runs all that the plan gives it, and no shard is without a holder. */
@@ -167,21 +157,19 @@ export class Replica {
     return (this.stopped ??= this.close());
   }
 
-  private services(replicaId: () => string): Services {
-    const { cache, log, metrics, holds, dryRun, settings } = this;
+  private services(): Services {
+    const { cluster, log, metrics, holds, dryRun, settings } = this;
     return {
-      cache,
-      share: this.division,
+      cluster,
       log,
       metrics,
       holds,
       dryRun,
-      replicaId,
+      replicaId: this.identity.replicaId,
       traces: this.tracing?.traces,
       namespace: settings.namespace,
       signal: this.stopping.signal,
       freshFor: settings.leaseDuration * 1.2,
-      gateFor: (tenure) => this.membership?.gateFor(tenure) ?? gateOf(tenure),
       announce: (actor, event) => this.announce(actor, event),
       restartTurn: restartLimiter(settings.restartsPerSecond),
       post: (...args) => this.post(...args),
@@ -193,14 +181,14 @@ export class Replica {
   }
 
   private info(): ReplicaInfo {
-    const blueprints = this.supervisors.map(({ blueprint }) => blueprint);
+    const { blueprints } = this.operator;
     const renamed = blueprints.filter(({ name, identity }) => name !== identity);
     return {
       replica: this.id,
       version,
       phase: this.phase,
-      fence: this.membership?.fence.state ?? 'off',
-      fenceProblem: this.membership?.fence.problem || undefined,
+      fence: this.cluster.fence?.state ?? 'off',
+      fenceProblem: this.cluster.fence?.problem || undefined,
       controllers: blueprints.map(({ name }) => name),
       formerNames: renamed.length
         ? Object.fromEntries(renamed.map(({ name, identity }) => [name, identity]))
@@ -215,7 +203,9 @@ export class Replica {
   }
 
   private async open(): Promise<void> {
-    const { settings, client, log, supervisors, webhooks, grants } = this;
+    const { settings, log, supervisors, webhooks } = this;
+    const { blueprints, admission } = this.operator;
+    const { client } = this.cluster;
     const { httpAddr, namespace } = settings;
     await this.tracing?.start();
     if (httpAddr) {
@@ -226,7 +216,10 @@ export class Replica {
     const joins = !this.dryRun && supervisors.some(({ blueprint }) => blueprint.sharded);
     const user = await whoAmI(client, log, this.stopping.signal);
     const fix = 'troupe manifests (with the same flags) | kubectl apply --server-side -f -';
-    await checkPermissions(client, user, [...grants, ...(joins ? leaseGrants(namespace) : [])], fix);
+    const grants = blueprints.flatMap((it) => kindGrants(it, settings.watchNamespaces));
+    if (webhooks) grants.push(...webhookGrants(admission, settings));
+    if (joins) grants.push(...leaseGrants(namespace));
+    await checkPermissions(client, user, grants, fix);
     await webhooks?.start();
     for (const supervisor of supervisors) {
       await supervisor.prepare().catch((cause: unknown) => {
@@ -238,22 +231,21 @@ export class Replica {
   }
 
   private async join(user: string): Promise<void> {
-    const { settings, client, bus, log, workload } = this;
+    const { settings, cluster, bus, log, workload } = this;
     const { controllers } = this.info();
-    this.watchdog = startWatchdog(settings, client.credentials.target, controllers, log);
+    this.watchdog = startWatchdog(settings, cluster.client.credentials.target, controllers, log);
     this.watchdog.follow(this.id);
     this.membership = await joinGroup({
       settings,
-      client,
+      cluster,
       bus,
       log,
       user,
       workload,
-      id: this.firstId,
-      blueprints: this.supervisors.map(({ blueprint }) => blueprint),
-      onRewind: () => this.cache.informers.forEach((informer) => informer.relist()),
+      id: this.identity.firstId,
+      blueprints: this.operator.blueprints,
       warmUp: (shardCount, expected) => {
-        if (!settings.wholeCache) this.division.divide(shardCount, expected);
+        if (!settings.wholeCache) cluster.division.divide(shardCount, expected);
         return this.warmUp(shardCount).then(() => void this.footprints.keep());
       },
       onPhase: (phase) => this.entered(phase),
@@ -261,14 +253,14 @@ export class Replica {
       onFatal: this.fail,
       inspect: (chart, shard) => this.inspection?.followChart(chart, shard),
     });
+    this.identity.member = this.membership.member;
     this.holds.follow(this.membership.leases);
   }
 
   private async warmUp(shardCount: number): Promise<void> {
     // Its lists may need its own conversions.
     await this.webhooks?.ready;
-    await this.cache.start();
-    this.division.begin();
+    await this.cluster.warmUp();
     this.webhooks?.cacheIsWarm();
     for (const supervisor of this.supervisors) {
       supervisor.listen(shardCount);
@@ -304,9 +296,9 @@ export class Replica {
     await this.messenger?.flush();
     this.watchdog?.stop();
     await Promise.all([this.webhooks?.stop(), ...this.supervisors.map((supervisor) => supervisor.tearDown())]);
-    this.cache.stop();
+    this.cluster.cache.stop();
     this.closeProbes?.();
-    this.client.close();
+    this.cluster.client.close();
     await this.tracing?.stop();
     await this.bus?.close();
   }

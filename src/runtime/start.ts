@@ -1,6 +1,5 @@
 import { messageOf } from '../api/errors.js';
 import { keyCheck } from '../api/known-keys.js';
-import { KubeClient } from '../kube/client/client.js';
 import { operatorOf } from './operator.js';
 import { type ReplicaOptions, settingsOf } from './settings.js';
 
@@ -50,7 +49,7 @@ export async function startReplica(options: ReplicaOptions): Promise<RunningRepl
   keyCheck<typeof byName>(byName)(options.options, 'the options of startReplica, by controller');
   // Every controller imports the package's root, also where no replica runs, and this is half of its modules.
   const { Replica } = await import('./replica.js');
-  const replica = new Replica(settings, operator, await KubeClient.load(settings));
+  const replica = await Replica.load(settings, operator);
   const closed = replica.ended.finally(() => replica.stop());
   closed.catch(() => undefined);
   await replica.start();

@@ -1,14 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Division } from '../actors/controller/division.js';
 import type { Supervisor } from '../actors/controller/supervisor.js';
 import type { Logger } from '../api/types.js';
 import type { Bus } from '../bus/connection.js';
 import type { ShardMessage } from '../bus/protocol.js';
 import { subjects } from '../bus/subjects.js';
-import type { Cache } from '../kube/cache/cache.js';
 import type { Workload } from '../leader/ports.js';
 import type { Tenure } from '../leader/shards/tenure.js';
 import type { Metrics } from '../telemetry/metrics.js';
+import type { ClusterAccess } from './cluster.js';
 import type { Messenger } from './messenger.js';
 
 /** With the release that follows, this fits a Pod's usual grace period of 30 s. */
@@ -16,8 +15,7 @@ const DRAIN_MS = 20_000;
 
 interface Needs {
   supervisors: readonly Pick<Supervisor, 'blueprint' | 'acquire' | 'open' | 'release'>[];
-  cache: Pick<Cache, 'informers'>;
-  division: Pick<Division, 'acquired' | 'released'>;
+  cluster: Pick<ClusterAccess, 'cache' | 'division'>;
   metrics: Pick<Metrics, 'failovers'>;
   bus: Pick<Bus, 'publish'> | undefined;
   messenger: Pick<Messenger, 'answerFor'> | undefined;
@@ -34,18 +32,18 @@ export class ShardWorkload implements Workload {
   constructor(private readonly needs: Needs) {}
 
   acquired(tenure: Tenure): void {
-    const { cache, division, supervisors, messenger } = this.needs;
-    division.acquired(tenure.shard);
-    for (const { lag } of cache.informers) lag.catchUpTo(tenure.terms.writtenUntil);
+    const { cluster, supervisors, messenger } = this.needs;
+    cluster.division.acquired(tenure.shard);
+    for (const { lag } of cluster.cache.informers) lag.catchUpTo(tenure.terms.writtenUntil);
     this.held.set(tenure, messenger?.answerFor(tenure.shard));
     for (const supervisor of supervisors) if (supervisor.blueprint.sharded) supervisor.acquire(tenure);
   }
 
   opened(tenure: Tenure): void {
-    const { supervisors, cache, metrics } = this.needs;
+    const { supervisors, cluster, metrics } = this.needs;
     const { origin } = tenure.terms;
     // The last holder may have written until this moment.
-    if (origin === 'abandoned') for (const { lag } of cache.informers) lag.catchUpTo(Infinity);
+    if (origin === 'abandoned') for (const { lag } of cluster.cache.informers) lag.catchUpTo(Infinity);
     for (const supervisor of supervisors) supervisor.open(tenure);
     if (this.announced.has(tenure)) return;
     this.announced.add(tenure);
@@ -63,7 +61,7 @@ export class ShardWorkload implements Workload {
 
   ended(tenure: Tenure): void {
     void this.release(tenure, false);
-    this.needs.division.released(tenure.shard);
+    this.needs.cluster.division.released(tenure.shard);
     this.announce(tenure, 'released', tenure.drained ? 'drained' : 'undrained');
   }
 

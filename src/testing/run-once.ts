@@ -19,10 +19,12 @@ import { issuesOf } from '../api/issues.js';
 import type { Kind } from '../api/kind.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
 import { storedOf } from '../chart/stored.js';
-import { Cache, kindId } from '../kube/cache/cache.js';
+import { kindId } from '../kube/cache/cache.js';
 import { keyOf } from '../kube/objects/paths.js';
+import { dryRunTenure } from '../leader/shards/tenure.js';
 import type { Verdict } from '../machines/pace.js';
 import { wakes } from '../machines/wake.js';
+import { ClusterAccess } from '../runtime/cluster.js';
 import { createSink, Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import type { Document } from './objects.js';
@@ -69,18 +71,19 @@ async function runIn(
 ): Promise<RunResult> {
   const { blueprint, ownerId } = input;
   const key = keyOf(metadata);
-  const cache = new Cache(client, [], log);
+  const cluster = new ClusterAccess(client, { watchNamespaces: [], leaseDuration: 0 }, log);
+  const { cache } = cluster;
   const kinds = new DeclaredKinds(blueprint, cache);
   // A run's own timeout keeps no process alive.
   const alive = setInterval(ignore, blueprint.timeout);
   try {
-    await cache.start();
+    await cluster.warmUp();
     const origin = newOrigin(blueprint.name, key, metadata.uid, log);
     const lifetime = new Lifetime();
     const reader = new CacheReader(kinds, { key, ownerId }, { touched: ignore });
     const writer = new ClusterWriter({
       cache,
-      gate: blueprint.sharded ? { headers: {}, check: ignore, uncertain: ignore } : undefined,
+      gate: blueprint.sharded ? cluster.gateFor(dryRunTenure('test')) : undefined,
       identity: blueprint.identity,
       lifetime,
       origin,

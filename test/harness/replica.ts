@@ -1,10 +1,9 @@
-import { Division } from '../../src/actors/controller/division.js';
 import { Supervisor } from '../../src/actors/controller/supervisor.js';
 import { blueprintOf, seniorsOf } from '../../src/actors/definition/blueprint.js';
 import { statusOf } from '../../src/actors/object/describe.js';
 import { restartLimiter } from '../../src/actors/write/restart-limiter.js';
-import { Cache } from '../../src/kube/cache/cache.js';
 import { Tenure } from '../../src/leader/shards/tenure.js';
+import { ClusterAccess } from '../../src/runtime/cluster.js';
 import { ShardWorkload } from '../../src/runtime/workload.js';
 import { Log } from '../../src/telemetry/log.js';
 
@@ -15,7 +14,7 @@ const METRICS = { addController: ignore, waited: ignore, ran: ignore, failovers:
 export class SimulatedReplica {
   readonly tenures = new Map<number, Tenure>();
   readonly cache;
-  readonly division;
+  private readonly cluster;
   readonly supervisors;
   private readonly workload;
   private readonly stopping = new AbortController();
@@ -30,11 +29,15 @@ export class SimulatedReplica {
       write: (level, message, fields) => logs.push({ level, message, ...fields }),
     };
     const log = new Log(sink, () => ({ replica: id }));
-    const cache = new Cache(client, [], log);
-    const division = (this.division = new Division(cache, linger));
+    const cluster = new ClusterAccess(client, { watchNamespaces: [], leaseDuration: linger }, log);
+    // The world judges each write by its tenure.
+    cluster.gateFor = (tenure) => ({
+      headers: { tenure },
+      check: () => tenure.check(),
+      uncertain: () => tenure.uncertain(),
+    });
     const services = {
-      cache,
-      share: division,
+      cluster,
       log,
       post,
       holds,
@@ -44,17 +47,16 @@ export class SimulatedReplica {
       signal: this.stopping.signal,
       freshFor: 12_000,
       replicaId: () => id,
-      gateFor: (tenure) => ({ headers: { tenure }, check: () => tenure.check(), uncertain: () => tenure.uncertain() }),
       announce: (actor) => statuses?.push(statusOf(actor, id)),
       restartTurn: restartLimiter(2),
     };
     const blueprints = controllers.map((it) => blueprintOf(it));
-    this.cache = cache;
+    this.cluster = cluster;
+    this.cache = cluster.cache;
     this.supervisors = blueprints.map((it) => new Supervisor(it, services, seniorsOf(it, blueprints)));
     this.workload = new ShardWorkload({
       supervisors: this.supervisors,
-      cache,
-      division,
+      cluster,
       metrics: METRICS,
       group: 'troupe',
       log,
@@ -63,9 +65,8 @@ export class SimulatedReplica {
 
   async warmUp(shardCount: number, expected: number[]) {
     for (const supervisor of this.supervisors) await supervisor.prepare();
-    this.division.divide(shardCount, expected);
-    await this.cache.start();
-    this.division.begin();
+    this.cluster.division.divide(shardCount, expected);
+    await this.cluster.warmUp();
     for (const supervisor of this.supervisors) supervisor.listen(shardCount);
   }
 

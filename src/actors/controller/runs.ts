@@ -46,7 +46,7 @@ export class Runs {
 
   constructor(private readonly needs: Needs) {
     const { blueprint, services } = needs;
-    this.reporting = new Reporting(blueprint.name, blueprint.for, services.cache.client, services.replicaId);
+    this.reporting = new Reporting(blueprint.name, blueprint.for, services.cluster.cache.client, services.replicaId);
   }
 
   isInFlight(key: string): boolean {
@@ -152,11 +152,11 @@ export class Runs {
   }
 
   private writerFor(actor: ObjectActor, reader: CacheReader, origin: Origin, lifetime: Lifetime): Writer {
-    const { cache, restartTurn, dryRun, gateFor } = this.needs.services;
+    const { cluster, restartTurn, dryRun } = this.needs.services;
     const { reporting } = this;
-    const gate = actor.tenure && gateFor(actor.tenure);
+    const gate = actor.tenure && cluster.gateFor(actor.tenure);
     const needs = {
-      cache,
+      cache: cluster.cache,
       gate,
       identity: this.needs.blueprint.identity,
       lifetime,

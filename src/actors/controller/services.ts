@@ -19,8 +19,7 @@ export interface Holds {
 
 /** What a replica gives its supervisors. */
 export interface Services {
-  cache: Cache;
-  share: Share;
+  cluster: { cache: Cache; division: Share; gateFor(tenure: Tenure): Gate };
   log: Log;
   metrics: Pick<Metrics, 'addController' | 'waited' | 'ran' | 'own'>;
   namespace: string;
@@ -30,7 +29,6 @@ export interface Services {
   freshFor: number;
   holds: Holds;
   replicaId(): string;
-  gateFor(tenure: Tenure): Gate;
   /** An actor entered a state, or its controller's chart did. */
   announce(actor: ObjectActor, event: string): void;
   post: Post;

@@ -57,7 +57,7 @@ export class Supervisor {
   ) {
     const { holds, freshFor, replicaId } = services;
     const log = services.log.child({ controller: blueprint.name });
-    const kinds = new DeclaredKinds(blueprint, services.cache, services.share);
+    const kinds = new DeclaredKinds(blueprint, services.cluster.cache, services.cluster.division);
     const actors = new Registry(blueprint.owns.length > 0);
     const shards = new HeldShards(blueprint, kinds);
     const hooks = new Hooks(blueprint, log);

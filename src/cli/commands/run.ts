@@ -3,7 +3,6 @@ import { type Command, InvalidArgumentError } from 'commander';
 import ms from 'ms';
 import type { Blueprint } from '../../actors/definition/blueprint.js';
 import type { ObjectActor } from '../../actors/object/actor.js';
-import { KubeClient } from '../../kube/client/client.js';
 import { DryRunReport } from '../../runtime/dry-run.js';
 import { untilIdle } from '../../runtime/once.js';
 import { operatorOf } from '../../runtime/operator.js';
@@ -102,7 +101,7 @@ export default async function run(command: Command, args: string[]): Promise<voi
     const dryRun = flags.dryRun ? new DryRunReport() : undefined;
     const skipped = dryRun ? all.filter(({ sharded, fenced }) => sharded && !fenced) : [];
     const blueprints = all.filter((blueprint) => !skipped.includes(blueprint));
-    const replica = new Replica(settings, { blueprints, admission }, await KubeClient.load(settings), dryRun?.add);
+    const replica = await Replica.load(settings, { blueprints, admission }, dryRun?.add);
     surviveStrays(replica.log);
     limitHeapGrowth();
     const batch = Boolean(flags.once || dryRun);
