@@ -4,7 +4,7 @@ import type { Kind } from '../api/kind.js';
 import type { Subresource } from '../api/subresource.js';
 import type { KubeObject, Manifest, ObjectRef } from '../api/types.js';
 import type { ActorRequest } from '../bus/protocol.js';
-import type { Entry } from '../kube/cache/entry.js';
+import type { Cached, Entry, Stub } from '../kube/cache/entry.js';
 import type { OnOmitted } from '../kube/cache/indexes.js';
 import type { Inbox, Result } from '../machines/object-context.js';
 import type { Wake } from '../machines/wake.js';
@@ -17,6 +17,11 @@ import type { Streaks, Written } from './loops/write-loops.js';
 export interface Found {
   kind: Kind;
   object: KubeObject;
+}
+
+export interface CachedChild {
+  kind: Kind;
+  object: Stub;
 }
 
 /** Serves one run's reads, and tracks them. Namespaces default to that of the run's object. */
@@ -36,23 +41,24 @@ export interface Reader {
    * The runtime's read. `undefined` means that the object does not exist, whatever the selection. It comes with its
    * body, unless `wantsBody` declines on seeing the metadata.
    */
-  lookUp(kind: Kind, ref: ObjectRef, wantsBody?: (object: KubeObject) => boolean): Promise<Entry | undefined>;
+  lookUp(kind: Kind, ref: ObjectRef): Promise<Entry | undefined>;
+  lookUp(kind: Kind, ref: ObjectRef, wantsBody: (object: Stub) => boolean): Promise<Cached | undefined>;
   namespaceFor(kind: Kind, ref: Partial<ObjectRef>): string | undefined;
   /** False if the cache has only some fields of this kind. */
   holdsWhole(kind: Kind): boolean;
-  /** Whatever the cache has now under the name of the run's object. */
+  /** Whatever the cache has whole under the name of the run's object. A run is over before that becomes a stub. */
   ownObject(): KubeObject | undefined;
   /** Asks the API server whether anything has that name. */
   ownObjectExists(): Promise<boolean>;
   /** Brings one cached object up to date from the API server. */
   refresh(kind: Kind, ref: ObjectRef): Promise<void>;
-  children(): Found[];
+  children(): CachedChild[];
   /** Throws unless the cache can tell which children of this kind there are. */
   childrenListed(kind: Kind, options?: { unlessMissing: boolean }): Promise<void>;
   /** Asks the API server for an object of a kind that nothing watches. */
   uncached(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
   /** The cached objects that the controller's reads cover. */
-  dependencies(): KubeObject[];
+  dependencies(): Stub[];
   /** Notes that a read failed, after which the run destroys nothing. It gives the error back. */
   failed(error: unknown): unknown;
   poll(): void;
@@ -87,7 +93,7 @@ export interface Writer {
   /** What a JSON patch would make of it, `managedFields` included. */
   tryEdit(kind: Kind, before: KubeObject, operations: object[]): Promise<KubeObject>;
   create(kind: Kind, manifest: Manifest): Promise<Entry>;
-  merge(kind: Kind, before: KubeObject, patch: object): Promise<Entry>;
+  merge(kind: Kind, before: Stub, patch: object): Promise<Entry>;
   /** It is tried first, unless it is `sure` to change something. Gives the object as it then is. */
   change(kind: Kind, before: KubeObject, change: Change, sure?: boolean): Promise<KubeObject>;
   /** Gives the reply. With `tryFirst`, that is the object itself, and nothing is written if it would stay the same. */
@@ -97,7 +103,7 @@ export interface Writer {
     body: object,
     options?: { destroys?: boolean; tryFirst?: boolean },
   ): Promise<unknown>;
-  delete(kind: Kind, before: KubeObject): Promise<void>;
+  delete(kind: Kind, before: Stub): Promise<void>;
   /** Deletes and creates, if the server would accept the new object. */
   replace(kind: Kind, desired: Manifest, before: Entry): Promise<Entry>;
   addFinalizer(kind: Kind, before: KubeObject, finalizer: string): Promise<Entry>;

@@ -147,7 +147,7 @@ test('a change touches exactly the lists whose answer it is or was in', (t) => {
     const touched = new Set();
     queries.forEach((options, index) => topics.list(options).watch({ touched: () => touched.add(index) }));
     const [before, after] = [was, is].map((labels) => object('a', 'u', 1, { namespace: 'x', labels }));
-    topics.dispatch({ key: 'x/a', before, after, indexKeys: [] });
+    topics.dispatch({ key: 'x/a', before, after, entries: [] });
     return queries.every(
       ({ namespace, selector }, index) =>
         touched.has(index) === (namespace !== 'y' && (matches(selector, was) || matches(selector, is))),

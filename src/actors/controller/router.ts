@@ -1,7 +1,7 @@
 import { isPaused, ownerIdOf } from '../../api/identity.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject } from '../../api/types.js';
-import { hasNewSpec } from '../../kube/cache/entry.js';
+import { hasNewSpec, type Stub } from '../../kube/cache/entry.js';
 import { keyOf, refOf, titleOf } from '../../kube/objects/paths.js';
 import type { Change } from '../../kube/cache/store.js';
 import type { Tenure } from '../../leader/shards/tenure.js';
@@ -122,9 +122,9 @@ export class Router {
 
   /** While it was held back, an object had an actor without being asked its `filter`. */
   holdChanged(key: string): void {
-    const object = this.needs.kinds.objectAt(key);
-    if (!object || this.needs.kinds.lacksBody(key)) return;
-    if (this.wants(object)) this.actorFor(key)?.wake(wakes.holdChanged);
+    const entry = this.needs.kinds.entryAt(key);
+    if (!entry?.whole) return;
+    if (this.wants(entry.object)) this.actorFor(key)?.wake(wakes.holdChanged);
     else this.needs.actors.get(key)?.step({ type: 'RELEASE' });
   }
 
@@ -143,16 +143,17 @@ export class Router {
     this.busy = false;
   }
 
-  private objectChanged({ key, before }: Change): void {
+  private objectChanged({ key, before, entries: [was] }: Change): void {
     const { kinds, actors, shards } = this.needs;
     const actor = actors.get(key);
     // The object may have moved from one of the controller's watches to the other.
-    const after = kinds.objectAt(key);
-    const isSame = actor !== undefined && after?.metadata.uid === actor.uid;
+    const after = kinds.entryAt(key);
+    const isSame = actor !== undefined && after?.object.metadata.uid === actor.uid;
     // A list that began before the shard came has brought only a stub.
-    const isStub = kinds.lacksBody(key);
-    if (isSame && !isStub && this.wants(after)) return this.wakeFor(actor, before, after);
-    const gone = !isSame || (after.metadata.deletionTimestamp && !isStub);
+    if (isSame && after.whole && this.wants(after.object)) {
+      return this.wakeFor(actor, was?.whole ? was.object : undefined, after.object);
+    }
+    const gone = !isSame || (after.whole && after.object.metadata.deletionTimestamp);
     actor?.step({ type: gone ? 'GONE' : 'RELEASE' });
     if (!this.actorFor(key, before ? wakes.changed : wakes.created) && !shards.covers(key)) this.recent.add(key);
   }
@@ -191,7 +192,7 @@ export class Router {
   }
 
   /** The child's owner is elsewhere, or has yet to be fetched, in which case it must not wait for the rest of its shard. */
-  private noteForLater(ownerId: string, child: KubeObject): void {
+  private noteForLater(ownerId: string, child: Stub): void {
     const { blueprint, kinds } = this.needs;
     const owner = ownerRefOf(blueprint, child);
     this.recent.add(ownerId);

@@ -1,7 +1,8 @@
 import { shardOf } from '../../api/identity.js';
-import type { KubeObject, ObjectRef } from '../../api/types.js';
+import type { ObjectRef } from '../../api/types.js';
 import type { Informer } from '../../kube/cache/informer.js';
 import type { MultiMap } from '../../kube/cache/multimap.js';
+import type { Stub } from '../../kube/cache/entry.js';
 import { refOf } from '../../kube/objects/paths.js';
 import type { Tenure } from '../../leader/shards/tenure.js';
 import type { Blueprint } from '../definition/blueprint.js';
@@ -70,7 +71,7 @@ export class HeldShards {
     return store.index(`shard ${this.blueprint.name}`, ({ metadata }) => String(this.shardOf(metadata)));
   }
 
-  private shardOfOwner(child: KubeObject): string | undefined {
+  private shardOfOwner(child: Stub): string | undefined {
     const owner = labelOnlyOwner(child);
     return owner && String(this.shardOf(refOf(owner)));
   }

@@ -103,7 +103,7 @@ export class Supervisor {
       freeSlot: (actor) => slots.free(actor),
       startRun: (actor) => runs.start(actor),
       reportResult: (actor, result) => runs.report(actor, result),
-      objectAt: (key) => this.kinds.objectAt(key),
+      objectAt: (key) => (this.kinds.lacksBody(key) ? undefined : this.kinds.objectAt(key)),
       announce: services.announce,
       touched: (actor, topic, change) => router.touched(actor, topic, change),
       woken: services.traces && ((actor, wake) => services.traces!.woken(actor, wake)),
@@ -196,12 +196,12 @@ export class Supervisor {
 
   /** Whether this replica answers for the object, and knows it to be gone. */
   knowsGone(key: string, uid: string): boolean {
-    return this.shards.covers(key) && this.kinds.canSee(key) && this.kinds.objectAt(key)?.metadata.uid !== uid;
+    return this.shards.covers(key) && this.kinds.canSee(key) && this.kinds.entryAt(key)?.object.metadata.uid !== uid;
   }
 
   /** Known only for an object that this replica answers for. */
   generationOf(key: string, uid: string): number | undefined {
-    const metadata = this.shards.covers(key) ? this.kinds.objectAt(key)?.metadata : undefined;
+    const metadata = this.shards.covers(key) ? this.host.objectAt(key)?.metadata : undefined;
     return metadata?.uid === uid ? metadata.generation : undefined;
   }
 

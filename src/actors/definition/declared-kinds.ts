@@ -2,7 +2,7 @@ import type { Kind } from '../../api/kind.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { type Cache, isBulky, type View } from '../../kube/cache/cache.js';
 import type { KubeClient } from '../../kube/client/client.js';
-import { hasNewSpec } from '../../kube/cache/entry.js';
+import { type Cached, hasNewSpec, type Stub, wholeOf } from '../../kube/cache/entry.js';
 import type { Informer } from '../../kube/cache/informer.js';
 import type { MultiMap } from '../../kube/cache/multimap.js';
 import { refOf } from '../../kube/objects/paths.js';
@@ -79,10 +79,14 @@ export class DeclaredKinds extends ReadKinds {
     return [...this.forView.informers.values(), ...(this.strays?.informers.values() ?? [])];
   }
 
-  /** It is only a stub if it `lacksBody`, which an object that has an actor never does. */
-  objectAt(key: string): KubeObject | undefined {
+  entryAt(key: string): Cached | undefined {
     const { namespace } = refOf(key);
-    return (this.forView.find(namespace)?.store.get(key) ?? this.strays?.find(namespace)?.store.get(key))?.object;
+    return this.forView.find(namespace)?.store.get(key) ?? this.strays?.find(namespace)?.store.get(key);
+  }
+
+  /** Throws if it `lacksBody`, which an object that has an actor never does. */
+  objectAt(key: string): KubeObject | undefined {
+    return wholeOf(this.entryAt(key))?.object;
   }
 
   lacksBody(key: string): boolean {
@@ -92,7 +96,7 @@ export class DeclaredKinds extends ReadKinds {
   /** Whether the object's status is about an earlier generation. Another controller may be keeping it whole. */
   isBehind(key: string): boolean {
     const entry = this.forView.find(refOf(key).namespace)?.store.get(key);
-    return entry !== undefined && (entry.behind ?? hasNewSpec(entry.object));
+    return entry !== undefined && (entry.whole ? hasNewSpec(entry.object) : Boolean(entry.behind));
   }
 
   /** The one that holds an object of the `for` kind, or would. */
@@ -116,8 +120,8 @@ export class DeclaredKinds extends ReadKinds {
   }
 
   /** Each once, though a kind may be owned in several versions or selections. */
-  childrenOf(ownerId: string): { kind: Kind; object: KubeObject }[] {
-    const byUid = new Map<string, { kind: Kind; object: KubeObject }>();
+  childrenOf(ownerId: string): { kind: Kind; object: Stub }[] {
+    const byUid = new Map<string, { kind: Kind; object: Stub }>();
     for (const informer of this.childInformers()) {
       for (const key of this.keysByOwner(informer).get(ownerId)) {
         const { object } = informer.store.get(key)!;

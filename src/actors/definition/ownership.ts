@@ -2,16 +2,17 @@
 import { CONTROLLER_LABEL, OWNER_ANNOTATION, OWNER_LABEL, ownerIdOf } from '../../api/identity.js';
 import { groupOf } from '../../api/kind.js';
 import type { KubeObject, Manifest, ObjectRef, OwnerReference } from '../../api/types.js';
+import type { Stub } from '../../kube/cache/entry.js';
 import { keyOf, refOf } from '../../kube/objects/paths.js';
 import { isSecret } from '../../telemetry/redact.js';
 import type { Blueprint } from './blueprint.js';
 
-function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
+function controllerOf({ metadata }: Stub): OwnerReference | undefined {
   return metadata.ownerReferences?.find((reference) => reference.controller);
 }
 
 /** The id of the object of this controller whose child this is. Names decide and uids do not, so backups restore. */
-export function ownerOf(blueprint: Blueprint, child: KubeObject): string | undefined {
+export function ownerOf(blueprint: Blueprint, child: Stub): string | undefined {
   const { labels, namespace } = child.metadata;
   const kind = blueprint.for;
   const labelled = labels?.[CONTROLLER_LABEL];
@@ -28,7 +29,7 @@ export function ownerOf(blueprint: Blueprint, child: KubeObject): string | undef
 }
 
 /** The name of that object, unless the child has lost its link to it. */
-export function ownerRefOf(blueprint: Blueprint, child: KubeObject): ObjectRef | undefined {
+export function ownerRefOf(blueprint: Blueprint, child: Stub): ObjectRef | undefined {
   if (!ownerOf(blueprint, child)) return undefined;
   const { namespace, annotations } = child.metadata;
   const name = controllerOf(child)?.name;
@@ -37,12 +38,12 @@ export function ownerRefOf(blueprint: Blueprint, child: KubeObject): ObjectRef |
 }
 
 /** Whether no controller has it, of Troupe's or any other. */
-export function isFree(object: KubeObject): boolean {
+export function isFree(object: Stub): boolean {
   return !controllerOf(object) && object.metadata.labels?.[CONTROLLER_LABEL] === undefined;
 }
 
 /** The key of the owner of a child that the garbage collector will not remove. */
-export function labelOnlyOwner({ metadata }: KubeObject): string | undefined {
+export function labelOnlyOwner({ metadata }: Stub): string | undefined {
   return metadata.deletionTimestamp ? undefined : metadata.annotations?.[OWNER_ANNOTATION];
 }
 
@@ -95,7 +96,7 @@ export function lostMarks(desired: Manifest, live: KubeObject, owner: KubeObject
   };
 }
 
-export function describeOwner({ identity }: Pick<Blueprint, 'identity'>, object: KubeObject): string {
+export function describeOwner({ identity }: Pick<Blueprint, 'identity'>, object: Stub): string {
   const reference = controllerOf(object);
   const controller = object.metadata.labels?.[CONTROLLER_LABEL];
   if (!reference)

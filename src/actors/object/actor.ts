@@ -35,6 +35,7 @@ export interface ActiveRun {
 export interface ActorHost {
   readonly blueprint: Pick<Blueprint, 'name' | 'identity' | 'for' | 'chart' | 'writesStatus'>;
   /** Whatever the cache has under this key. */
+  /** Unset also for a stub, which an actor may see as it is released. */
   objectAt(key: string): KubeObject | undefined;
   askForSlot(actor: ObjectActor, priority: Priority): void;
   leaveQueue(actor: ObjectActor): void;

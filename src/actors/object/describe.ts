@@ -4,7 +4,7 @@ import { describeChart } from '../../chart/describe.js';
 import { chartStateOf } from '../../chart/stored.js';
 import { refOf } from '../../kube/objects/paths.js';
 import { formatSelector } from '../../kube/objects/selector.js';
-import type { Found } from '../ports.js';
+import type { CachedChild } from '../ports.js';
 import { conditionOf } from '../report/status.js';
 import type { Topic } from '../read/tracking.js';
 import type { ObjectActor } from './actor.js';
@@ -79,7 +79,7 @@ function readOf({ source, id, list }: Topic): ReadRef {
   };
 }
 
-export function describe(actor: ObjectActor, replica: string, children: readonly Found[]): Description {
+export function describe(actor: ObjectActor, replica: string, children: readonly CachedChild[]): Description {
   const { lastError } = actor.context;
   const { chart } = actor.host.blueprint;
   const owned = new Set(children.map(({ object }) => object.metadata.uid));

@@ -4,7 +4,7 @@ import { TerminalError } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { PARALLEL_READS } from '../../kube/cache/bodies.js';
-import type { Entry } from '../../kube/cache/entry.js';
+import { type Entry, wholeOf } from '../../kube/cache/entry.js';
 import { checkedKey, indexFailure, type OnOmitted } from '../../kube/cache/indexes.js';
 import type { Informer } from '../../kube/cache/informer.js';
 import { keyOf, refOf, titleOf } from '../../kube/objects/paths.js';
@@ -80,7 +80,7 @@ export class KindReader {
       // A body can go again while others are fetched, when the kind is listed anew.
       const entries = places.some(({ informer, key }) => informer.store.lacksBody(key))
         ? await pMap(places, (place) => this.whole(place), { concurrency: PARALLEL_READS })
-        : places.map(({ informer, key }) => informer.store.get(key));
+        : places.map(({ informer, key }) => wholeOf(informer.store.get(key)));
       // A body that was fetched may be newer than the labels and keys by which it was chosen.
       const belongs = ({ object, indexKeys }: Entry): boolean =>
         matches(options.selector, object.metadata.labels) && (!indexKey || indexKeys!.includes(indexKey));
@@ -146,12 +146,14 @@ export class KindReader {
     const { informer, key } = place;
     if (!this.closed) this.track(informer.topics.object(key), 'controller');
     if (!informer.synced || informer.fault) await readable(informer);
-    return informer.store.lacksBody(key) ? this.whole(place) : informer.store.get(key);
+    const cached = informer.store.get(key);
+    return !cached || cached.whole ? cached : this.whole(place);
   }
 
   private async whole(place: Place): Promise<Entry | undefined> {
     const { informer, key } = place;
-    if (!informer.store.lacksBody(key)) return informer.store.get(key);
+    const cached = informer.store.get(key);
+    if (!cached || cached.whole) return cached;
     const live = await this.fetch(place);
     const current = informer.store.get(key);
     return !current || current.whole ? current : live && informer.entryOf(live);

@@ -3,11 +3,11 @@ import type { Kind } from '../../api/kind.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { PARALLEL_READS } from '../../kube/cache/bodies.js';
 import { kindId } from '../../kube/cache/cache.js';
-import { type Entry, toEntry } from '../../kube/cache/entry.js';
+import { type Cached, type Entry, type Stub, toEntry } from '../../kube/cache/entry.js';
 import type { Informer } from '../../kube/cache/informer.js';
 import { keyOf, refOf } from '../../kube/objects/paths.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
-import type { Found, Reader } from '../ports.js';
+import type { CachedChild, Reader } from '../ports.js';
 import type { Topic, Watcher } from './tracking.js';
 import { KindReader, readable } from './kind-reader.js';
 
@@ -29,7 +29,9 @@ export class CacheReader extends KindReader implements Reader {
     return this.beganLagging || this.kinds.relisting;
   }
 
-  async lookUp(kind: Kind, ref: ObjectRef, wantsBody?: (object: KubeObject) => boolean): Promise<Entry | undefined> {
+  lookUp(kind: Kind, ref: ObjectRef): Promise<Entry | undefined>;
+  lookUp(kind: Kind, ref: ObjectRef, wantsBody: (object: Stub) => boolean): Promise<Cached | undefined>;
+  async lookUp(kind: Kind, ref: ObjectRef, wantsBody?: (object: Stub) => boolean): Promise<Cached | undefined> {
     const place = this.locate(kind, ref);
     const { informer, key } = place;
     if (!this.closed) this.track(informer.topics.object(key), 'runtime');
@@ -44,14 +46,15 @@ export class CacheReader extends KindReader implements Reader {
   }
 
   ownObject(): KubeObject | undefined {
-    return this.kinds.objectAt(this.self.key);
+    const entry = this.kinds.entryAt(this.self.key);
+    return entry?.whole ? entry.object : undefined;
   }
 
   async ownObjectExists(): Promise<boolean> {
     return Boolean(await this.reread(undefined));
   }
 
-  children(): Found[] {
+  children(): CachedChild[] {
     return this.kinds.childrenOf(this.self.ownerId);
   }
 
@@ -71,7 +74,7 @@ export class CacheReader extends KindReader implements Reader {
     return this.kinds.client.get(kind, ref);
   }
 
-  dependencies(): KubeObject[] {
+  dependencies(): Stub[] {
     return this.controllersTopics().flatMap(({ source: { store }, id, list }) =>
       (list ? store.select(list) : [id]).flatMap((key) => store.get(key)?.object ?? []),
     );

@@ -1,6 +1,6 @@
 /** How a change in the cache becomes a wake. */
 import type { Kind } from '../../api/kind.js';
-import type { KubeObject } from '../../api/types.js';
+import type { Stub } from '../../kube/cache/entry.js';
 import type { Informer } from '../../kube/cache/informer.js';
 import type { Change } from '../../kube/cache/store.js';
 import type * as topics from '../../kube/cache/topics.js';
@@ -12,11 +12,11 @@ export type Watcher = topics.Watcher<Informer>;
 /** Who looked at a topic. The controller's decisions rest on its own reads; the runtime's only keep children right. */
 export type ReadBy = 'controller' | 'runtime';
 
-export function versionOf({ metadata }: KubeObject): string {
+export function versionOf({ metadata }: Stub): string {
   return `${metadata.uid} ${metadata.resourceVersion}`;
 }
 
-export function deletionOf({ metadata }: KubeObject): string {
+export function deletionOf({ metadata }: Stub): string {
   return metadata.uid;
 }
 

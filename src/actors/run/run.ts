@@ -1,5 +1,6 @@
 import { Timeout } from '../../api/errors.js';
 import type { KubeObject } from '../../api/types.js';
+import type { Stub } from '../../kube/cache/entry.js';
 import { findBigint, isAboutBigint } from '../../kube/objects/json.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import type { Verdict } from '../../machines/pace.js';
@@ -111,7 +112,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
 }
 
 /** JavaScript's own complaint about a bigint does not say which. */
-function bigintAdvice(objects: KubeObject[]): string {
+function bigintAdvice(objects: Stub[]): string {
   for (const object of objects) {
     const path = findBigint(object);
     if (path) return `; ${path} of ${titleOf(object, object.metadata)} is a bigint, since a number would round it`;

@@ -1,7 +1,7 @@
 import type { Kind } from '../../api/kind.js';
 import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
-import { type Entry, toEntry } from '../../kube/cache/entry.js';
+import { type Entry, toEntry, type Stub } from '../../kube/cache/entry.js';
 import { same } from '../../kube/objects/compare.js';
 import type { Origin } from '../definition/origin.js';
 import type { Write } from './requests.js';
@@ -10,7 +10,7 @@ import { ClusterWriter, type WriterNeeds } from './writer.js';
 /** A write that `--dry-run` held back. Secret values in it are not yet masked. */
 export interface WouldWrite {
   action: 'create' | 'change' | 'replace' | 'delete';
-  before?: KubeObject | undefined;
+  before?: Stub | undefined;
   after?: KubeObject;
 }
 
@@ -62,7 +62,7 @@ export class DryRunWriter extends ClusterWriter {
     return reply;
   }
 
-  protected override async commitDelete(write: Write, before: KubeObject): Promise<void> {
+  protected override async commitDelete(write: Write, before: Stub): Promise<void> {
     await this.send(write, true);
     this.tell({ action: 'delete', before });
   }

@@ -2,6 +2,7 @@
 import { isBuiltInGroup, type Kind } from '../../api/kind.js';
 import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, Manifest, ObjectRef } from '../../api/types.js';
+import type { Stub } from '../../kube/cache/entry.js';
 import { APPLY, JSON_PATCH, MERGE_PATCH, type Request, STRATEGIC_PATCH } from '../../kube/client/client.js';
 import { collectionPath, objectPath } from '../../kube/objects/paths.js';
 import type { Change } from '../ports.js';
@@ -11,7 +12,7 @@ export interface Write extends Pick<Written, 'content' | 'part' | 'rivals'> {
   kind: Kind;
   target: ObjectRef;
   /** The object that was checked, if it exists. */
-  before: KubeObject | undefined;
+  before: Stub | undefined;
   request: Request & { body: object };
   /** Default: the controller's. */
   manager?: string;
@@ -23,7 +24,7 @@ const FORCED = { force: true, fieldValidation: 'Ignore' };
 /** The server would otherwise drop a misspelt field, and report success. */
 const STRICT = { fieldValidation: 'Strict' };
 
-function patchOf(kind: Kind, before: KubeObject, content: object, contentType: string, body: object): Write {
+function patchOf(kind: Kind, before: Stub, content: object, contentType: string, body: object): Write {
   const request = { method: 'PATCH', path: objectPath(kind, before.metadata), body, contentType };
   return { kind, target: before.metadata, before, content, part: 'object', request };
 }
@@ -50,7 +51,7 @@ export function creating(kind: Kind, body: Manifest): Write {
   return { kind, target, before: undefined, content: body, part: 'object', request };
 }
 
-export function merging(kind: Kind, before: KubeObject, patch: { metadata?: unknown }): Write {
+export function merging(kind: Kind, before: Stub, patch: { metadata?: unknown }): Write {
   const { uid, resourceVersion } = before.metadata;
   const body = { ...patch, metadata: { ...(patch.metadata as object), uid, resourceVersion } };
   return patchOf(kind, before, patch, MERGE_PATCH, body);
@@ -124,7 +125,7 @@ export function removingFinalizers(kind: Kind, before: KubeObject, finalizers: r
   return editing(kind, before, removals.reverse());
 }
 
-export function deleting(kind: Kind, before: KubeObject): Write {
+export function deleting(kind: Kind, before: Stub): Write {
   const { uid, resourceVersion } = before.metadata;
   const body = { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' };
   const request = { method: 'DELETE', path: objectPath(kind, before.metadata), body };

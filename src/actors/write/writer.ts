@@ -4,7 +4,7 @@ import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import type { Cache } from '../../kube/cache/cache.js';
 import { type Gate, isAbsent, JSON_PATCH, type Request } from '../../kube/client/client.js';
-import { type Entry, managerOf, namesUncached, toEntry } from '../../kube/cache/entry.js';
+import { type Entry, managerOf, namesUncached, toEntry, type Stub } from '../../kube/cache/entry.js';
 import { parseJson } from '../../kube/objects/json.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import { type Heard, newsIn, type Wake } from '../../machines/wake.js';
@@ -104,7 +104,7 @@ export class ClusterWriter implements Writer {
     return this.guarded(creating(kind, manifest));
   }
 
-  merge(kind: Kind, before: KubeObject, patch: object): Promise<Entry> {
+  merge(kind: Kind, before: Stub, patch: object): Promise<Entry> {
     return this.guarded(merging(kind, before, patch));
   }
 
@@ -112,7 +112,7 @@ export class ClusterWriter implements Writer {
     const write = changing(kind, before, change);
     const idle =
       !sure &&
-      (await this.changesNothing(write).catch(async (error: unknown) => {
+      (await this.changesNothing(write, before).catch(async (error: unknown) => {
         if (change.type !== 'json' || !(error instanceof Stale)) throw error;
         // The server refuses a path that is not there just as it does the test of the version.
         const live = await this.needs.cache.client.get(kind, before.metadata);
@@ -137,7 +137,7 @@ export class ClusterWriter implements Writer {
       });
       return subresource.text ? text : parseJson(text);
     }
-    if (tryFirst) return (await this.changesNothing(write)) ? object : (await this.guarded(write)).object;
+    if (tryFirst) return (await this.changesNothing(write, object)) ? object : (await this.guarded(write)).object;
     await (destroys ? this.guard.beforeDestroying() : this.guard.beforeWriting());
     return this.requests.add(this.commitCall(write, subresource, object));
   }
@@ -151,7 +151,7 @@ export class ClusterWriter implements Writer {
     return this.requests.add(this.commit(removingFinalizers(kind, before, finalizers)));
   }
 
-  async delete(kind: Kind, before: KubeObject): Promise<void> {
+  async delete(kind: Kind, before: Stub): Promise<void> {
     await this.guard.beforeDestroying();
     await this.requests.add(this.commitDelete(deleting(kind, before), before));
   }
@@ -203,7 +203,7 @@ export class ClusterWriter implements Writer {
     return reply;
   }
 
-  protected async commitDelete(write: Write, before: KubeObject): Promise<void> {
+  protected async commitDelete(write: Write, before: Stub): Promise<void> {
     const reply = await this.send(write, false);
     const stays = reply && staysAfterDelete(reply);
     this.record(write, stays ? reply : undefined);
@@ -255,16 +255,16 @@ export class ClusterWriter implements Writer {
     }
   }
 
-  private async changesNothing(write: Write): Promise<boolean> {
+  private async changesNothing(write: Write, before: KubeObject): Promise<boolean> {
     const contentOf = (object: KubeObject): object => ({
       ...object,
       metadata: { ...object.metadata, managedFields: undefined },
     });
-    const { kind, target, before, request } = write;
+    const { kind, target, request } = write;
     const tried = (await this.send(write, true))!;
     // What the cache hands out is frozen. Anything else may be the controller's own copy, with changes.
     if (this.needs.reader.holdsWhole(kind) && Object.isFrozen(before) && !namesUncached(request.body))
-      return same(contentOf(toEntry(tried).object), contentOf(before!));
+      return same(contentOf(toEntry(tried).object), contentOf(before));
     const live = await this.needs.cache.client.get(kind, target);
     return live !== undefined && same(contentOf(tried), contentOf(live));
   }

@@ -2,6 +2,7 @@ import { hasCode, messageOf } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject, Logger, ObjectRef } from '../../api/types.js';
 import { Cache, type View } from '../../kube/cache/cache.js';
+import { wholeOf } from '../../kube/cache/entry.js';
 import { JSON_PATCH, type KubeClient, MERGE_PATCH } from '../../kube/client/client.js';
 import { keyOf, objectPath, titleOf } from '../../kube/objects/paths.js';
 import type { Admission } from '../hooks.js';
@@ -44,7 +45,7 @@ function refOf({ selection }: Kind): ObjectRef {
 
 function objectIn(view: View): KubeObject | undefined {
   const ref = refOf(view.kind);
-  return view.find(ref.namespace)?.store.get(keyOf(ref))?.object;
+  return wholeOf(view.find(ref.namespace)?.store.get(keyOf(ref)))?.object;
 }
 
 /**

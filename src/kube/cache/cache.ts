@@ -2,7 +2,7 @@ import { TerminalError } from '../../api/errors.js';
 import { groupOf, type Kind } from '../../api/kind.js';
 import type { KubeObject, Logger } from '../../api/types.js';
 import type { KubeClient } from '../client/client.js';
-import { type Entry, fieldTree } from './entry.js';
+import { type Entry, fieldTree, type Stub } from './entry.js';
 import { Indexes } from './indexes.js';
 import { Informer } from './informer.js';
 import { keyOf } from '../objects/paths.js';
@@ -146,7 +146,7 @@ export class Cache {
   }
 
   /** Tells every informer that watches the object that it has been deleted. */
-  forget({ metadata, ...type }: KubeObject): void {
+  forget({ metadata, ...type }: Stub): void {
     for (const view of this.byKind.get(kindId(type)) ?? []) {
       view.find(metadata.namespace)?.store.forget(keyOf(metadata), metadata.uid);
     }

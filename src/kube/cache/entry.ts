@@ -2,18 +2,37 @@
 import { CONTROLLER_LABEL } from '../../api/identity.js';
 import type { KubeObject, ObjectMeta } from '../../api/types.js';
 import { formatJson } from '../objects/json.js';
+import { titleOf } from '../objects/paths.js';
 
+/**
+ * What the cache knows of every object, with or without its body: enough to select it, to know whose it is and to
+ * delete it. Of the annotations, only Troupe's are sure to be there. An object passes for a stub, and never the reverse.
+ */
+export interface Stub extends Pick<KubeObject, 'apiVersion' | 'kind'> {
+  metadata: Omit<ObjectMeta, Dropped> & Partial<Record<Dropped, unknown>>;
+}
+
+type Dropped = 'generation' | 'finalizers' | 'creationTimestamp';
+
+/** A whole object. */
 export interface Entry {
   object: KubeObject;
-  /** False if only a stub is held. */
-  whole: boolean;
-  /** Set on the stub of an object that `hasNewSpec`. */
-  behind?: true;
+  whole: true;
   /** The fields that the object's Troupe controller manages, as JSON. */
   managed: string | undefined;
   /** Its keys in the cache's declared indexes, which outlast its body. */
   indexKeys: readonly string[] | undefined;
 }
+
+interface StubEntry extends Pick<Entry, 'indexKeys'> {
+  object: Stub;
+  whole: false;
+  managed: undefined;
+  /** Set for an object that `hasNewSpec`. */
+  behind?: true;
+}
+
+export type Cached = Entry | StubEntry;
 
 /** Nested field names. An empty node keeps everything below it. */
 export type FieldTree = Map<string, FieldTree>;
@@ -60,8 +79,14 @@ export function hasNewSpec({ metadata, status }: KubeObject & { status?: { obser
   return (status?.observedGeneration ?? metadata.generation) !== metadata.generation;
 }
 
-/** Enough to select an object, to know whose it is and to delete it. No controller is ever given one. */
-export function stubOf(object: KubeObject, indexKeys?: Entry['indexKeys']): Entry {
+/** For where there can be no stub. One that came all the same must not pass for an object, nor for its absence. */
+export function wholeOf(entry: Cached | undefined): Entry | undefined {
+  if (entry?.whole === false)
+    throw new Error(`the cache lacks the body of ${titleOf(entry.object, entry.object.metadata)}`);
+  return entry;
+}
+
+export function stubOf(object: KubeObject, indexKeys?: Entry['indexKeys']): StubEntry {
   const { apiVersion, kind, metadata } = object;
   const { name, namespace, uid, resourceVersion, labels, deletionTimestamp } = metadata;
   const controller = metadata.ownerReferences?.find((reference) => reference.controller);
@@ -70,7 +95,7 @@ export function stubOf(object: KubeObject, indexKeys?: Entry['indexKeys']): Entr
   const own = Object.entries(metadata.annotations ?? {}).filter(([key]) => key.startsWith('troupe.dev/'));
   const annotations = own.length ? Object.fromEntries(own) : undefined;
   const kept = { name, namespace, uid, resourceVersion, labels, annotations, ownerReferences, deletionTimestamp };
-  const stub: Entry = { object: { apiVersion, kind, metadata: kept }, whole: false, managed: undefined, indexKeys };
+  const stub: StubEntry = { object: { apiVersion, kind, metadata: kept }, whole: false, managed: undefined, indexKeys };
   // Few are, so the rest do not pay for the field.
   return hasNewSpec(object) ? { ...stub, behind: true } : stub;
 }

@@ -5,7 +5,7 @@ import type { Kind } from '../../api/kind.js';
 import { parsedForm } from '../../api/parsed.js';
 import type { KubeObject, Logger } from '../../api/types.js';
 import { isSecret } from '../../telemetry/redact.js';
-import { frozen } from './entry.js';
+import { frozen, type Stub } from './entry.js';
 import { titleOf } from '../objects/paths.js';
 
 function valuesAt(value: unknown, names: readonly string[]): unknown[] {
@@ -35,7 +35,7 @@ export function checkedKey(indexKey: unknown): string {
 /** Hears of an object that a list leaves out, though it may belong in it. */
 export type OnOmitted = (error: TerminalError) => void;
 
-export function indexFailure(kind: Kind, { metadata }: KubeObject): TerminalError {
+export function indexFailure(kind: Kind, { metadata }: Stub): TerminalError {
   const message = `${titleOf(kind, metadata)} is left out of a list, since the index fails for it`;
   return new TerminalError(message, { reason: 'IndexFailed' });
 }

@@ -6,7 +6,7 @@ import type { KubeObject, Logger } from '../../api/types.js';
 import { type WatchEffects, type WatchEnd, watchMachine } from '../../machines/watch.js';
 import { BodyLoader } from './bodies.js';
 import { errorOfStatus, type KubeClient, missingKind, type Status } from '../client/client.js';
-import { type Entry, type FieldTree, isNewer, stubOf, toEntry } from './entry.js';
+import { type Cached, type Entry, type FieldTree, isNewer, stubOf, toEntry } from './entry.js';
 import type { Indexes } from './indexes.js';
 import { parseJson } from '../objects/json.js';
 import { Lag } from './lag.js';
@@ -40,7 +40,7 @@ export interface InformerOptions {
 }
 
 /** What a cache can say of one object. `'ask'`: only the API server knows. */
-export type Lookup = Entry | 'absent' | 'ask';
+export type Lookup = Cached | 'absent' | 'ask';
 
 /**
  * Bookmarks are a minute apart, too rare to show a stall in time. So a watch is short, a quarter longer at most, and
@@ -153,9 +153,8 @@ export class Informer implements WatchEffects {
     this.options.onRewind?.();
   }
 
-  entryOf(raw: KubeObject, whole = true): Entry {
+  entryOf(raw: KubeObject): Entry {
     const { fields, indexes, log } = this.options;
-    if (!whole) return stubOf(raw);
     const entry = toEntry(raw, fields);
     if (indexes?.any) entry.indexKeys = indexes.keysOf(fields ? toEntry(raw).object : entry.object, log);
     return entry;
@@ -177,7 +176,8 @@ export class Informer implements WatchEffects {
       this.store.forget(key, metadata.uid, metadata.resourceVersion);
     } else if (!this.store.hasSeen(key, metadata)) {
       const { fields, indexes } = this.options;
-      this.store.observe(key, entry && !fields && !indexes?.any ? entry : this.entryOf(raw, whole));
+      const fits = entry && !fields && !indexes?.any;
+      this.store.observe(key, fits ? entry : whole ? this.entryOf(raw) : stubOf(raw));
     }
   }
 
@@ -210,7 +210,7 @@ export class Informer implements WatchEffects {
         this.impatience?.refresh();
         // At once, so that a long list never has every body in memory.
         return this.wants(object)
-          ? this.store.kept(keyOf(object.metadata), this.entryOf(object, !metadataOnly))
+          ? this.store.kept(keyOf(object.metadata), metadataOnly ? stubOf(object) : this.entryOf(object))
           : undefined;
       });
       if (!listed.resourceVersion) throw new Error('its lists have no resourceVersion, so it cannot be watched');

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ListOptions } from '../../api/context.js';
-import type { KubeObject } from '../../api/types.js';
-import { type Entry, isNewer, stubOf } from './entry.js';
+import { type Cached, type Entry, isNewer, type Stub, stubOf } from './entry.js';
 import { MultiMap } from './multimap.js';
 import { keyOf } from '../objects/paths.js';
 import { labelOf, matches } from '../objects/selector.js';
@@ -9,13 +8,13 @@ import { labelOf, matches } from '../objects/selector.js';
 /** An addition, a modification or a deletion. A new uid is a deletion and then an addition. */
 export interface Change {
   key: string;
-  before: KubeObject | undefined;
-  after: KubeObject | undefined;
-  /** The keys in declared indexes that it had, and those that it has. */
-  indexKeys: [was: Entry['indexKeys'], is: Entry['indexKeys']];
+  before: Stub | undefined;
+  after: Stub | undefined;
+  /** Their entries, for the index keys and any body. */
+  entries: [was: Cached | undefined, is: Cached | undefined];
 }
 
-export type IndexValue = (object: KubeObject) => string | undefined;
+export type IndexValue = (object: Stub) => string | undefined;
 
 /** Remembers a removal that the watch has yet to report, so that its older events cannot undo it. */
 interface Tombstone {
@@ -23,7 +22,7 @@ interface Tombstone {
   uid?: string;
 }
 
-function differs(a: KubeObject, b: KubeObject): boolean {
+function differs(a: Stub, b: Stub): boolean {
   return !isDeepStrictEqual(a, { ...b, metadata: { ...b.metadata, resourceVersion: a.metadata.resourceVersion } });
 }
 
@@ -34,7 +33,7 @@ function differs(a: KubeObject, b: KubeObject): boolean {
 export class Store {
   /** The resourceVersion up to which the watch has reported everything. */
   position = '0';
-  private readonly entries = new Map<string, Entry>();
+  private readonly entries = new Map<string, Cached>();
   private readonly tombstones = new Map<string, Tombstone>();
   private readonly byIndexKey = new MultiMap<string>();
   private readonly indexes = new Map<string, { valueOf: IndexValue; keys: MultiMap<string> }>();
@@ -46,7 +45,7 @@ export class Store {
     private readonly projected = false,
   ) {}
 
-  get(key: string): Entry | undefined {
+  get(key: string): Cached | undefined {
     return this.entries.get(key);
   }
 
@@ -89,7 +88,7 @@ export class Store {
   }
 
   /** Whether `put` would ignore this version, so that it need not be made into an entry. */
-  hasSeen(key: string, { resourceVersion, uid }: KubeObject['metadata']): boolean {
+  hasSeen(key: string, { resourceVersion, uid }: Stub['metadata']): boolean {
     const tombstone = this.tombstones.get(key);
     if (tombstone) return tombstone.uid === uid || !isNewer(resourceVersion, tombstone.version);
     const held = this.entries.get(key);
@@ -99,14 +98,14 @@ export class Store {
   }
 
   /** Takes an object from the watch. */
-  put(key: string, entry: Entry): void {
+  put(key: string, entry: Cached): void {
     if (this.hasSeen(key, entry.object.metadata)) return;
     this.tombstones.delete(key);
     this.set(key, entry);
   }
 
   /** Takes a deletion from the watch. */
-  remove(key: string, { resourceVersion, uid }: KubeObject['metadata']): void {
+  remove(key: string, { resourceVersion, uid }: Stub['metadata']): void {
     const tombstone = this.tombstones.get(key);
     if (tombstone?.uid === uid || (tombstone && !tombstone.uid && !isNewer(tombstone.version, resourceVersion))) {
       this.tombstones.delete(key);
@@ -116,7 +115,7 @@ export class Store {
   }
 
   /** Takes an object from a reply. One that the watch has passed is either held already or gone. */
-  observe(key: string, entry: Entry): void {
+  observe(key: string, entry: Cached): void {
     if (this.entries.has(key) || isNewer(entry.object.metadata.resourceVersion, this.position)) this.put(key, entry);
   }
 
@@ -129,7 +128,7 @@ export class Store {
   }
 
   /** Whether a list is from before what the watch has reported, as it is after etcd is restored from a backup. */
-  isRewoundBy(listed: Entry[], version: string): boolean {
+  isRewoundBy(listed: Cached[], version: string): boolean {
     if (isNewer(this.position, version)) return true;
     // The restored etcd may have passed the watch's position since. A list still has each object's newest version.
     return listed.some(({ object: { metadata } }) => {
@@ -139,7 +138,7 @@ export class Store {
   }
 
   /** Takes a whole list. Unless it is `rewound`, what replies have shown since the list was made is kept. */
-  replace(listed: Entry[], version: string, rewound = this.isRewoundBy(listed, version)): void {
+  replace(listed: Cached[], version: string, rewound = this.isRewoundBy(listed, version)): void {
     const fresh = new Map(listed.map((entry) => [keyOf(entry.object.metadata), entry]));
     for (const [key, tombstone] of this.tombstones) {
       if (rewound || !(fresh.has(key) || isNewer(tombstone.version, version))) this.tombstones.delete(key);
@@ -161,22 +160,22 @@ export class Store {
   }
 
   /** The entry as it would be held. */
-  kept(key: string, entry: Entry): Entry {
+  kept(key: string, entry: Cached): Cached {
     return entry.whole && !this.keepsBody(key, entry) ? stubOf(entry.object, entry.indexKeys) : entry;
   }
 
-  private set(key: string, given: Entry | undefined): void {
+  private set(key: string, given: Cached | undefined): void {
     const entry = given && this.kept(key, given);
-    const lostBody = this.entries.get(key)?.whole && !entry?.whole;
-    let before = this.entries.get(key)?.object;
-    const after = entry?.object;
-    if (before && after && before.metadata.uid !== after.metadata.uid) {
+    let held = this.entries.get(key);
+    const lostBody = held?.whole && !entry?.whole;
+    if (held && entry && held.object.metadata.uid !== entry.object.metadata.uid) {
       this.set(key, undefined);
-      before = undefined;
+      held = undefined;
     }
-    const indexKeys: Change['indexKeys'] = [this.entries.get(key)?.indexKeys, entry?.indexKeys];
-    for (const indexKey of indexKeys[0] ?? []) this.byIndexKey.delete(indexKey, key);
-    for (const indexKey of indexKeys[1] ?? []) this.byIndexKey.add(indexKey, key);
+    const before = held?.object;
+    const after = entry?.object;
+    for (const indexKey of held?.indexKeys ?? []) this.byIndexKey.delete(indexKey, key);
+    for (const indexKey of entry?.indexKeys ?? []) this.byIndexKey.add(indexKey, key);
     if (entry) this.entries.set(key, entry);
     else this.entries.delete(key);
     for (const { valueOf, keys } of this.indexes.values()) {
@@ -186,8 +185,8 @@ export class Store {
     }
     if (before && after && !lostBody) {
       if (before.metadata.resourceVersion === after.metadata.resourceVersion) return;
-      if (this.projected && !differs(before, after) && isDeepStrictEqual(...indexKeys)) return;
+      if (this.projected && !differs(before, after) && isDeepStrictEqual(held?.indexKeys, entry?.indexKeys)) return;
     }
-    this.onChange({ key, before, after, indexKeys });
+    this.onChange({ key, before, after, entries: [held, entry] });
   }
 }

@@ -1,6 +1,5 @@
 import type { ListOptions } from '../../api/context.js';
-import type { KubeObject } from '../../api/types.js';
-import type { Entry } from './entry.js';
+import type { Entry, Stub } from './entry.js';
 import { MultiMap } from './multimap.js';
 import { formatSelector, matches } from '../objects/selector.js';
 import type { Change } from './store.js';
@@ -105,8 +104,11 @@ export class Topics<Source> {
   dispatch(change: Change): void {
     this.objects.get(change.key)?.touch(change);
     if (!this.lists.size) return;
-    const [was, is] = change.indexKeys;
-    for (const topic of new Set([...this.listsOf(change.before, was), ...this.listsOf(change.after, is)]))
+    const [was, is] = change.entries;
+    for (const topic of new Set([
+      ...this.listsOf(change.before, was?.indexKeys),
+      ...this.listsOf(change.after, is?.indexKeys),
+    ]))
       topic.touch(change);
   }
 
@@ -114,7 +116,7 @@ export class Topics<Source> {
     for (const topic of [...this.objects.values(), ...this.lists.values()]) topic.touch();
   }
 
-  private listsOf(object: KubeObject | undefined, indexKeys: readonly string[] = []): Topic<Source>[] {
+  private listsOf(object: Stub | undefined, indexKeys: readonly string[] = []): Topic<Source>[] {
     if (!object) return [];
     const { namespace, labels } = object.metadata;
     const pairs = [

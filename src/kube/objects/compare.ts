@@ -71,7 +71,7 @@ export function isApplied(desired: object, live: KubeObject, managed: string | u
 }
 
 /** The object without what changes on its own. */
-export function declaredPart(object: KubeObject): object {
+export function declaredPart(object: { metadata: { resourceVersion: string; generation?: unknown } }): object {
   const { resourceVersion, generation, ...metadata } = object.metadata;
   return { ...object, metadata, status: undefined };
 }

@@ -2,7 +2,7 @@ import type { ListOptions } from '../../api/context.js';
 import { TerminalError } from '../../api/errors.js';
 import { checkSelector, type Kind, type Selection } from '../../api/kind.js';
 import { keyCheck } from '../../api/known-keys.js';
-import type { KubeObject, LabelSelector, ObjectRef } from '../../api/types.js';
+import type { LabelSelector, Manifest, ObjectRef } from '../../api/types.js';
 
 const VALUE = /^([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$/;
 const KEY = /^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
@@ -95,7 +95,7 @@ export function matches(selector: LabelSelector | undefined, labels: Record<stri
 }
 
 /** Whether an object of the kind is within the kind's selection. */
-export function isSelected({ selection, namespaced }: Kind, { metadata }: KubeObject): boolean {
+export function isSelected({ selection, namespaced }: Kind, { metadata }: Pick<Manifest, 'metadata'>): boolean {
   const { name = metadata.name, namespace = metadata.namespace, selector } = selection;
   return (
     name === metadata.name && (!namespaced || namespace === metadata.namespace) && matches(selector, metadata.labels)

@@ -10,6 +10,7 @@ import {
   MERGE_PATCH,
   type Request,
 } from '../../kube/client/client.js';
+import { wholeOf } from '../../kube/cache/entry.js';
 import { Informer } from '../../kube/cache/informer.js';
 import { collectionPath, keyOf, objectPath } from '../../kube/objects/paths.js';
 import type { AdmissionRule } from './coverage.js';
@@ -181,7 +182,7 @@ export class KubeFenceApi implements FenceApi {
   private cached<T = KubeObject>(part: keyof KubeFenceApi['informers']): T | undefined {
     const { store } = this.informers[part];
     const [key] = store.keys();
-    return key === undefined ? undefined : (store.get(key)!.object as T);
+    return key === undefined ? undefined : (wholeOf(store.get(key))!.object as T);
   }
 
   private async start(informer: Informer): Promise<void> {

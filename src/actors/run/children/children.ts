@@ -8,7 +8,7 @@ import { keyCheck } from '../../../api/known-keys.js';
 import type { KubeObject, Manifest, ManifestMeta, ObjectMeta, ObjectRef } from '../../../api/types.js';
 import { ChartFault } from '../../../chart/fault.js';
 import { kindId } from '../../../kube/cache/cache.js';
-import { type Entry, hasNewSpec, managerOf } from '../../../kube/cache/entry.js';
+import { type Entry, hasNewSpec, managerOf, type Stub } from '../../../kube/cache/entry.js';
 import { formatJson } from '../../../kube/objects/json.js';
 import { keyOf, titleOf } from '../../../kube/objects/paths.js';
 import { isSelected, matches } from '../../../kube/objects/selector.js';
@@ -20,7 +20,7 @@ import { declaredPart, extraKeysPatch, isApplied, mergePatch, same } from '../..
 import { isContested, type Streaks } from '../../loops/write-loops.js';
 import type { RunOutput } from '../../report/output.js';
 import { withStepMark } from './step-marks.js';
-import type { Agreements, Found, Reader, Writer } from '../../ports.js';
+import type { Agreements, CachedChild, Found, Reader, Writer } from '../../ports.js';
 import { claimBlockingDefaults } from './blocking-defaults.js';
 import { Blocked, isNamespaceTerminating } from '../../verdict.js';
 
@@ -120,8 +120,8 @@ export class Children {
   /** Those of one kind that exist now, named or not. */
   async list(kind: Kind): Promise<Found[]> {
     const { reader } = this.needs;
-    const isOfKind = ({ object }: Found): boolean => kindId(object) === kindId(kind) && isSelected(kind, object);
-    const whole = async (child: Found): Promise<Found[]> => {
+    const isOfKind = ({ object }: CachedChild): boolean => kindId(object) === kindId(kind) && isSelected(kind, object);
+    const whole = async (child: CachedChild): Promise<Found[]> => {
       const entry = await reader.lookUp(child.kind, child.object.metadata);
       return entry?.object.metadata.uid === child.object.metadata.uid ? [{ ...child, object: entry.object }] : [];
     };
@@ -173,12 +173,12 @@ export class Children {
     return { kind, object: (await this.needs.writer.merge(kind, live, { metadata })).object };
   }
 
-  names({ kind, object }: Found): boolean {
+  names({ kind, object }: CachedChild): boolean {
     return this.named.has(nameOf(kind, object.metadata));
   }
 
   /** The children that have not been named. */
-  unnamed(): Found[] {
+  unnamed(): CachedChild[] {
     return this.needs.reader
       .children()
       .filter((child) => !child.object.metadata.deletionTimestamp && !this.names(child));
@@ -214,10 +214,10 @@ export class Children {
       throw new TerminalError(`${title} lacks the labels by which this controller watches its ${kind.plural}`);
     }
     if (claim && applies) checkContent(claim, title, desired);
-    const isOurs = (found: KubeObject): boolean =>
+    const isOurs = (found: Stub): boolean =>
       ownerOf(blueprint, found) === ownerId || Boolean(applies?.adopt && isFree(found));
     const existing = await reader.lookUp(kind, desired.metadata, isOurs);
-    if (!existing || (isOurs(existing.object) && !existing.object.metadata.deletionTimestamp)) {
+    if (!existing || (existing.whole && isOurs(existing.object) && !existing.object.metadata.deletionTimestamp)) {
       return { kind, desired: claim ? withStepMark(desired, existing?.object, claim.step) : desired, existing };
     }
     // No event will say that an object outside the selector has gone.

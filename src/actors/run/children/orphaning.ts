@@ -11,7 +11,7 @@ import { titleOf } from '../../../kube/objects/paths.js';
 import type { Blueprint } from '../../definition/blueprint.js';
 import { labelOnlyOwner } from '../../definition/ownership.js';
 import type { RunOutput } from '../../report/output.js';
-import type { Found, Reader, Writer } from '../../ports.js';
+import type { CachedChild, Reader, Writer } from '../../ports.js';
 import { removeAll } from './prune.js';
 import { isNamespaceTerminating } from '../../verdict.js';
 
@@ -40,7 +40,7 @@ interface Needs {
   output: Pick<RunOutput, 'fail' | 'failures'>;
 }
 
-const hasReference = ({ object }: Found): boolean =>
+const hasReference = ({ object }: CachedChild): boolean =>
   Boolean(object.metadata.ownerReferences?.some((it) => it.controller));
 
 export function mayHaveAnchors({ for: kind, owns, spec }: Needs['blueprint']): boolean {

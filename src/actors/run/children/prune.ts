@@ -2,7 +2,7 @@
 import pMap from 'p-map';
 import { ENSURED_ANNOTATION } from '../../../api/identity.js';
 import type { Kind } from '../../../api/kind.js';
-import type { KubeObject } from '../../../api/types.js';
+import type { Stub } from '../../../kube/cache/entry.js';
 import { kindId } from '../../../kube/cache/cache.js';
 import { titleOf } from '../../../kube/objects/paths.js';
 import { isSelected } from '../../../kube/objects/selector.js';
@@ -10,7 +10,7 @@ import type { Verdict } from '../../../machines/pace.js';
 import { type Children, PARALLEL_WRITES } from './children.js';
 import type { RunOutput } from '../../report/output.js';
 import { stepMarksOf, markOf, withoutStepMark } from './step-marks.js';
-import type { Found, Writer } from '../../ports.js';
+import type { CachedChild, Writer } from '../../ports.js';
 import { SYNCED, verdictOf } from '../../verdict.js';
 
 const HOLD_DATA = [
@@ -47,16 +47,20 @@ interface AfterStep {
 }
 
 /** Applying its manifest again would not bring back what it holds. */
-function holdsData(child: KubeObject): boolean {
+function holdsData(child: Stub): boolean {
   return HOLD_DATA.includes(kindId(child)) || child.metadata.annotations?.[ENSURED_ANNOTATION] !== undefined;
 }
 
-function titlesOf(children: readonly Found[]): string {
+function titlesOf(children: readonly CachedChild[]): string {
   const titles = children.map(({ kind, object }) => titleOf(kind, object.metadata)).sort();
   return titles.slice(0, LISTED).join(', ') + (titles.length > LISTED ? ` and ${titles.length - LISTED} more` : '');
 }
 
-function unnamedVerdict(children: readonly Found[], guarded: readonly Found[], step: AfterStep | undefined): Verdict {
+function unnamedVerdict(
+  children: readonly CachedChild[],
+  guarded: readonly CachedChild[],
+  step: AfterStep | undefined,
+): Verdict {
   const kinds = [...new Set(guarded.map(({ kind }) => kind.kind))].join(', ');
   const message =
     `${step ? `the step ${step.name}` : 'sync'} returned without naming ${titlesOf(children)}. ` +
@@ -67,11 +71,11 @@ function unnamedVerdict(children: readonly Found[], guarded: readonly Found[], s
 
 /** One failure does not stop the others. */
 export async function removeAll(
-  children: readonly Found[],
+  children: readonly CachedChild[],
   writer: Pick<Writer, 'delete'>,
   output: Pick<RunOutput, 'fail'>,
 ): Promise<void> {
-  const remove = ({ kind, object }: Found): Promise<void> =>
+  const remove = ({ kind, object }: CachedChild): Promise<void> =>
     writer.delete(kind, object).catch((error: unknown) => output.fail(error));
   await pMap(children, remove, { concurrency: PARALLEL_WRITES });
 }
@@ -85,7 +89,7 @@ export async function prune(
   const { verdict, complete, doubt, children } = invocation;
   if (!complete || output.failures.size) return verdict;
   const marks = steps.map(markOf);
-  const stepsOf = ({ object }: Found): string[] => stepMarksOf(object).filter((mark) => marks.includes(mark));
+  const stepsOf = ({ object }: CachedChild): string[] => stepMarksOf(object).filter((mark) => marks.includes(mark));
   const unnamed = children
     .unnamed()
     .filter((child) => (step ? stepsOf(child).includes(markOf(step.name)) : !stepsOf(child).length));
@@ -95,18 +99,20 @@ export async function prune(
     return { ...failed, message: `${failed.message}; so nothing is done about ${titlesOf(unnamed)}` };
   }
 
-  const isShared = (child: Found): boolean => Boolean(step && (stepsOf(child).length > 1 || step.synced?.names(child)));
+  const isShared = (child: CachedChild): boolean =>
+    Boolean(step && (stepsOf(child).length > 1 || step.synced?.names(child)));
   for (const { kind, object } of unnamed.filter(isShared)) {
     await writer.merge(kind, object, withoutStepMark(object, step!.name)).catch((error: unknown) => output.fail(error));
   }
   const unwanted = unnamed.filter((child) => !isShared(child));
   // A step that this chart lacks may be one of a newer version, which still wants its children.
-  const isGuarded = ({ object }: Found): boolean => holdsData(object) || (!step && stepMarksOf(object).length > 0);
+  const isGuarded = ({ object }: CachedChild): boolean =>
+    holdsData(object) || (!step && stepMarksOf(object).length > 0);
   // A step's end is explicit, so it needs no call of ctx.prune.
   const asked: readonly Kind[] | undefined = children.pruned ?? (step && []);
-  const isNamed = ({ object }: Found): boolean =>
+  const isNamed = ({ object }: CachedChild): boolean =>
     asked!.some((it) => kindId(it) === kindId(object) && isSelected(it, object));
-  const goes = (child: Found): boolean => asked !== undefined && (!isGuarded(child) || isNamed(child));
+  const goes = (child: CachedChild): boolean => asked !== undefined && (!isGuarded(child) || isNamed(child));
   await removeAll(unwanted.filter(goes), writer, output);
   const left = unwanted.filter((child) => !goes(child));
   return left.length && verdict === SYNCED ? unnamedVerdict(left, left.filter(isGuarded), step) : verdict;

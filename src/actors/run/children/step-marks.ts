@@ -1,5 +1,6 @@
 /** A child that a chart's step made records that step, so that neither `sync` nor a change of state prunes it. */
 import type { KubeObject, Manifest } from '../../../api/types.js';
+import type { Stub } from '../../../kube/cache/entry.js';
 
 export const STEPS_ANNOTATION = 'troupe.dev/steps';
 
@@ -23,7 +24,7 @@ export function withStepMark(desired: Manifest, existing: KubeObject | undefined
 }
 
 /** The merge patch that takes a step off a child. */
-export function withoutStepMark(child: KubeObject, step: string): object {
+export function withoutStepMark(child: Stub, step: string): object {
   const others = stepMarksOf(child).filter((mark) => mark !== markOf(step));
   return { metadata: { annotations: { [STEPS_ANNOTATION]: others.join() || null } } };
 }
