@@ -3,7 +3,7 @@ import type { Kind } from '../../api/kind.js';
 import type { KubeObject } from '../../api/types.js';
 import { hasNewSpec, type Stub } from '../../kube/cache/entry.js';
 import { keyOf, refOf, titleOf } from '../../kube/objects/paths.js';
-import type { Change } from '../../kube/cache/store.js';
+import type { StoreChange } from '../../kube/cache/store.js';
 import type { Tenure } from '../../leader/shards/tenure.js';
 import { type Intent, type Wake, wakes } from '../../machines/wake.js';
 import type { Blueprint } from '../definition/blueprint.js';
@@ -95,7 +95,7 @@ export class Router {
     return spawn(key, object, tenure, object ? first : { ...wakes.deleted, priority: first.priority });
   }
 
-  touched(actor: ObjectActor, topic: Topic, change: Change | undefined): void {
+  touched(actor: ObjectActor, topic: Topic, change: StoreChange | undefined): void {
     // A run that has not read it yet will see the change anyway.
     const by = actor.run ? actor.run.topics.get(topic) : this.isChild(actor, change) ? 'runtime' : 'controller';
     if (!by) return;
@@ -143,7 +143,7 @@ export class Router {
     this.busy = false;
   }
 
-  private objectChanged({ key, before, entries: [was] }: Change): void {
+  private objectChanged({ key, before, entries: [was] }: StoreChange): void {
     const { kinds, actors, shards } = this.needs;
     const actor = actors.get(key);
     // The object may have moved from one of the controller's watches to the other.
@@ -179,7 +179,7 @@ export class Router {
     });
   }
 
-  private childChanged(kind: Kind, change: Change): void {
+  private childChanged(kind: Kind, change: StoreChange): void {
     const { blueprint, actors } = this.needs;
     const { before, after } = change;
     for (const ownerId of new Set([before, after].map((child) => child && ownerOf(blueprint, child)))) {
@@ -218,7 +218,7 @@ export class Router {
     return isFresh ? wakes.freshTakeover : wakes.takeover;
   }
 
-  private isChild({ ownerId }: ObjectActor, change: Change | undefined): boolean {
+  private isChild({ ownerId }: ObjectActor, change: StoreChange | undefined): boolean {
     const object = change?.before ?? change?.after;
     return object !== undefined && ownerOf(this.needs.blueprint, object) === ownerId;
   }

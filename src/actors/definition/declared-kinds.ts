@@ -24,7 +24,7 @@ export class DeclaredKinds extends ReadKinds {
   readonly forKind: Kind;
   private readonly forView: View;
   /** Objects that have left the `for` selector, are being deleted, and still have the controller's finalizer. */
-  private readonly strays: View | undefined;
+  private readonly deselected: View | undefined;
   private owned: Informer[] | undefined;
 
   constructor(
@@ -58,7 +58,7 @@ export class DeclaredKinds extends ReadKinds {
         finalizers.some((it) => metadata.finalizers?.includes(it)) &&
         !matches(selector, metadata.labels),
       );
-    this.strays = cache.view(forKind.select({ selector: undefined }), { eager: true, whole: true, only });
+    this.deselected = cache.view(forKind.select({ selector: undefined }), { eager: true, whole: true, only });
   }
 
   /** Whether some cache may be behind the writes of a shard's last holder. */
@@ -76,12 +76,12 @@ export class DeclaredKinds extends ReadKinds {
 
   /** Those that hold objects which may be due an actor. */
   objectInformers(): Informer[] {
-    return [...this.forView.informers.values(), ...(this.strays?.informers.values() ?? [])];
+    return [...this.forView.informers.values(), ...(this.deselected?.informers.values() ?? [])];
   }
 
   entryAt(key: string): Cached | undefined {
     const { namespace } = refOf(key);
-    return this.forView.find(namespace)?.store.get(key) ?? this.strays?.find(namespace)?.store.get(key);
+    return this.forView.find(namespace)?.store.get(key) ?? this.deselected?.find(namespace)?.store.get(key);
   }
 
   /** Throws if it `lacksBody`, which an object that has an actor never does. */
@@ -103,8 +103,8 @@ export class DeclaredKinds extends ReadKinds {
   informerOf(key: string): Informer {
     const { namespace } = refOf(key);
     const selected = this.forView.informerFor(namespace);
-    const stray = this.strays?.find(namespace);
-    return stray?.store.get(key) && !selected.store.get(key) ? stray : selected;
+    const other = this.deselected?.find(namespace);
+    return other?.store.get(key) && !selected.store.get(key) ? other : selected;
   }
 
   /** Whether objects of the `for` kind are watched in this key's namespace, and have been listed. */

@@ -2,7 +2,7 @@ import type { DiscoveredKind } from '../../api/context.js';
 import { TerminalError } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject } from '../../api/types.js';
-import { type Cache, type Needs, versionId, type View } from '../../kube/cache/cache.js';
+import { type Cache, type ViewOptions, versionId, type View } from '../../kube/cache/cache.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import { formatSelector, implies, matches, type Scope } from '../../kube/objects/selector.js';
 import { isForRestarts } from './blueprint.js';
@@ -28,7 +28,7 @@ export class ReadKinds {
     private readonly name: string,
     protected readonly cache: Pick<Cache, 'view' | 'discover' | 'informers' | 'client'>,
     /** What a kind needs that is merely read. */
-    protected readonly needsOf: (kind: Kind) => Needs = () => ({}),
+    protected readonly needsOf: (kind: Kind) => ViewOptions = () => ({}),
   ) {}
 
   /** The first of a kind stands for it, when the runtime names none exactly. */

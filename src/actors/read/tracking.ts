@@ -2,7 +2,7 @@
 import type { Kind } from '../../api/kind.js';
 import type { Stub } from '../../kube/cache/entry.js';
 import type { Informer } from '../../kube/cache/informer.js';
-import type { Change } from '../../kube/cache/store.js';
+import type { StoreChange } from '../../kube/cache/store.js';
 import type * as topics from '../../kube/cache/topics.js';
 import type { Priority, Wake } from '../../machines/wake.js';
 
@@ -24,7 +24,7 @@ export function deletionOf({ metadata }: Stub): string {
 export function reactionTo(
   type: 'dependency' | 'child',
   kind: Kind,
-  change: Change | undefined,
+  change: StoreChange | undefined,
   priority: Priority,
 ): Wake {
   if (!change) return { cause: { type, detail: `${kind.kind} can be read` }, priority, intent: 'reaction' };

@@ -25,7 +25,7 @@ export function versionId({ apiVersion, kind }: Typed): string {
   return `${apiVersion} ${kind}`;
 }
 
-export interface Needs {
+export interface ViewOptions {
   /** Every field, whatever the kind's selection says. */
   whole?: boolean;
   /** Most bodies, because each object has an actor. */
@@ -59,7 +59,7 @@ export class View {
 
   constructor(
     readonly kind: Kind,
-    readonly only?: Needs['only'],
+    readonly only?: ViewOptions['only'],
   ) {}
 
   find(namespace: string | undefined): Informer | undefined {
@@ -96,7 +96,7 @@ export class Cache {
   }
 
   /** Declares a need. Before `start`, needs are merged; after it, a view is made if none fits. */
-  view(kind: Kind, needs: Needs = {}): View {
+  view(kind: Kind, needs: ViewOptions = {}): View {
     const { namespace, name, selector, fields } = kind.selection;
     let id = JSON.stringify([versionId(kind), namespace, name, formatSelector(selector)]);
     if (needs.only) id += this.views.size;

@@ -12,7 +12,7 @@ import { parseJson } from '../objects/json.js';
 import { Lag } from './lag.js';
 import { collectionPath, keyOf, refOf } from '../objects/paths.js';
 import { formatSelector, matches, nameSelector } from '../objects/selector.js';
-import { type Change, Store } from './store.js';
+import { type StoreChange, Store } from './store.js';
 import { Topics } from './topics.js';
 
 export interface InformerOptions {
@@ -62,7 +62,7 @@ export class Informer implements WatchEffects {
     for (const key of list ? this.store.select(list) : [id]) this.store.trim(key);
   });
   readonly bodies: BodyLoader;
-  readonly listeners: ((change: Change) => void)[] = [];
+  readonly listeners: ((change: StoreChange) => void)[] = [];
   /** Resolves when the first list has been read, or there is a fault. */
   readonly settled: Promise<void>;
   synced = false;
@@ -86,7 +86,7 @@ export class Informer implements WatchEffects {
 
   constructor(private readonly options: InformerOptions) {
     const { kind, keeps, fields } = options;
-    const onChange = (change: Change): void => {
+    const onChange = (change: StoreChange): void => {
       this.topics.dispatch(change);
       for (const listener of this.listeners) listener(change);
     };

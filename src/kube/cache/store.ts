@@ -6,7 +6,7 @@ import { keyOf } from '../objects/paths.js';
 import { labelOf, matches } from '../objects/selector.js';
 
 /** An addition, a modification or a deletion. A new uid is a deletion and then an addition. */
-export interface Change {
+export interface StoreChange {
   key: string;
   before: Stub | undefined;
   after: Stub | undefined;
@@ -39,7 +39,7 @@ export class Store {
   private readonly indexes = new Map<string, { valueOf: IndexValue; keys: MultiMap<string> }>();
 
   constructor(
-    private readonly onChange: (change: Change) => void,
+    private readonly onChange: (change: StoreChange) => void,
     private readonly keepsBody: (key: string, entry: Entry) => boolean = () => true,
     /** Objects are cut down to some fields, so that a new version may hold no change. */
     private readonly projected = false,

@@ -2,11 +2,11 @@ import type { ListOptions } from '../../api/context.js';
 import type { Entry, Stub } from './entry.js';
 import { MultiMap } from './multimap.js';
 import { formatSelector, matches } from '../objects/selector.js';
-import type { Change } from './store.js';
+import type { StoreChange } from './store.js';
 
 export interface Watcher<Source> {
   /** Without a change, the kind itself has become readable. */
-  touched(topic: Topic<Source>, change?: Change): void;
+  touched(topic: Topic<Source>, change?: StoreChange): void;
 }
 
 /** One question that actors have asked of a cache: an object by its key, or a list. */
@@ -42,7 +42,7 @@ export class Topic<Source> {
     this.topics.drop(this);
   }
 
-  touch(change?: Change): void {
+  touch(change?: StoreChange): void {
     if (this.watchers instanceof Set) for (const watcher of this.watchers) watcher.touched(this, change);
     else this.watchers?.touched(this, change);
   }
@@ -101,7 +101,7 @@ export class Topics<Source> {
     this.onUnwatched(topic);
   }
 
-  dispatch(change: Change): void {
+  dispatch(change: StoreChange): void {
     this.objects.get(change.key)?.touch(change);
     if (!this.lists.size) return;
     const [was, is] = change.entries;

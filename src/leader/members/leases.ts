@@ -8,7 +8,7 @@ import type { Logger } from '../../api/types.js';
 import type { KubeClient } from '../../kube/client/client.js';
 import { isNewer } from '../../kube/cache/entry.js';
 import { Informer } from '../../kube/cache/informer.js';
-import type { Change } from '../../kube/cache/store.js';
+import type { StoreChange } from '../../kube/cache/store.js';
 import { microTime } from '../../kube/objects/time.js';
 import {
   GROUP_LABEL,
@@ -224,7 +224,7 @@ export class KubeLeases implements Leases {
     return lease;
   }
 
-  private feed({ before, after }: Change): void {
+  private feed({ before, after }: StoreChange): void {
     const { roster, onRecount } = this.options;
     const lease = parseLease((after ?? before) as Lease);
     if (lease.role === 'member') {

@@ -17,7 +17,7 @@ export interface ClaimInput {
   last: (ShardRecord & { changedAt: number; safeAt: number }) | undefined;
 }
 
-export interface Claim {
+export interface ShardClaim {
   /** What to write to the shard's Lease. */
   record: ShardRecord;
   terms: TenureTerms;
@@ -26,7 +26,7 @@ export interface Claim {
 }
 
 /** The rule that keeps a shard to one writer: the next epoch, and how long its owner must wait for the earlier ones. */
-export function claimOf({ shard, member, now, duration, level, floor, last }: ClaimInput): Claim {
+export function claimOf({ shard, member, now, duration, level, floor, last }: ClaimInput): ShardClaim {
   const lastEpoch = last?.epoch ?? 0;
   const epoch = Math.max(lastEpoch, floor) + 1;
   // The Lease was deleted or put back from a backup, perhaps under a holder that still runs.

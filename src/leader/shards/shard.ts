@@ -1,7 +1,7 @@
 import { type Actor, type AnyActorRef, createActor } from 'xstate';
 import { weakerOf } from '../../machines/fence.js';
 import { type ShardEffects, shardMachine } from '../../machines/shard.js';
-import { type Claim, claimOf } from './claim.js';
+import { type ShardClaim, claimOf } from './claim.js';
 import { type Clock, type Fence, type Leases, pause, type Workload } from '../ports.js';
 import type { Roster } from '../members/roster.js';
 import { Tenure } from './tenure.js';
@@ -27,7 +27,7 @@ export class ShardHolder implements ShardEffects {
   readonly actor: Actor<typeof shardMachine>;
   tenure: Tenure | undefined;
   private claimant!: Claimant;
-  private claimed!: Claim;
+  private claimed!: ShardClaim;
 
   constructor(
     readonly shard: number,
