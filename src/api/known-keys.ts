@@ -28,3 +28,11 @@ export function keyCheck<T>(known: Record<keyof T, true>): KeyCheck {
     );
   };
 }
+
+/** @internal A reference may be any object with a name, such as metadata, so only a near miss of `namespace` is refused. */
+export function checkRef(ref: { namespace?: string }, kind: string): void {
+  const isNear = (key: string): boolean => key !== 'namespace' && (key === 'ns' || distance(key, 'namespace') <= 2);
+  const misspelt = ref.namespace ? undefined : Object.keys(ref).find(isNear);
+  if (misspelt)
+    throw new UsageError(`the reference to a ${kind}: unknown key "${misspelt}"; did you mean "namespace"?`);
+}

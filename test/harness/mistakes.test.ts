@@ -107,6 +107,10 @@ const MISTAKES = {
     },
     ['Invalid', /undefined is not a valid label value/],
   ],
+  "misspells a reference's namespace": [
+    (ctx) => ctx.get(ConfigMap, { name: 'x', nameSpace: 'away' }),
+    ['Failed', /did you mean "namespace"/],
+  ],
   "misspells a list's option": [(ctx) => ctx.list(ConfigMap, { selecter: {} }), ['Failed', /did you mean "selector"/]],
   "misspells an apply's option": [
     (ctx) => ctx.apply(child('old'), { adapt: true }),

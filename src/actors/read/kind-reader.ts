@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import type { DiscoveredKind, ListOptions } from '../../api/context.js';
 import { TerminalError } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
+import { checkRef } from '../../api/known-keys.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { PARALLEL_READS } from '../../kube/cache/bodies.js';
 import { type Entry, wholeOf } from '../../kube/cache/entry.js';
@@ -110,6 +111,7 @@ export class KindReader {
 
   refFor(kind: Kind, ref: ObjectRef): ObjectRef {
     const { name } = ref;
+    checkRef(ref, kind.kind);
     const namespace = this.namespaceFor(kind, ref);
     if (name && (namespace || !kind.namespaced)) return { name, namespace };
     throw new TerminalError(`${titleOf(kind, { name: String(name) })} needs a ${name ? 'namespace' : 'name'}`);

@@ -10,7 +10,7 @@ import type {
 } from '../../../api/context.js';
 import { issuesOf } from '../../../api/issues.js';
 import type { Kind } from '../../../api/kind.js';
-import { keyCheck } from '../../../api/known-keys.js';
+import { checkRef, keyCheck } from '../../../api/known-keys.js';
 import { schemaFailure } from '../../../api/parsed.js';
 import type { Condition } from '../../../api/resource.js';
 import type { KubeObject, ObjectRef } from '../../../api/types.js';
@@ -157,6 +157,7 @@ export function runContext(parts: ContextParts): AnyContext {
       const declared = owned(kind);
       if (typeof ref?.name !== 'string')
         throw new TypeError('ctx.keep needs a kind and `{ name }`, such as the metadata of a child');
+      checkRef(ref, kind.kind);
       children.keep(declared, { name: ref.name, namespace: ref.namespace || kind.selection?.namespace });
     },
     prune(...kinds) {
