@@ -10,6 +10,7 @@ const longest = [
   'failover',
   'isolation',
   'charts',
+  'webhook-rollout',
   'webhooks',
   'versions',
   'large-versions',

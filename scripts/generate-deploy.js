@@ -16,6 +16,7 @@ import {
   anchorGrants,
   kindGrants,
   leaseGrants,
+  rolloutGrants,
   ruleGrants,
   rulesByNamespace,
   webhookGrants,
@@ -59,6 +60,7 @@ const grantsOf = ({ blueprints, admission }, site) => [
     ...ruleGrants(it, site.watchNamespaces),
   ]),
   ...webhookGrants(admission, site),
+  ...rolloutGrants(admission, site),
   ...admission.hooks.flatMap((it) => ruleGrants(it, site.watchNamespaces)),
 ];
 /** With a policy that matches only the Fence. Each controller adds its own kinds. */
@@ -104,6 +106,7 @@ function writeChart() {
       ...variants,
       ...withCertSecret,
     ]),
+    configurations: configurations({ hooks: [] }, place),
     leases: { rules: rulesOf(leaseGrants(place.namespace)), objects: only(shared, /FlowSchema/) },
     fence: { crds: writeCrds(shared), rules: rulesOf(fenceGrants(place)), objects: fenceOf(place) },
   });
@@ -132,7 +135,7 @@ function writeKustomize() {
   };
   const add = (path, value) => ({ op: 'add', path, value });
   const append = (path, items) => items.map((value) => add(`${path}/-`, value));
-  const component = (name, objects, onReplicas, policyRules = []) => {
+  const component = (name, objects, onReplicas, policyRules = [], filled = []) => {
     const patch = (target, operations) =>
       operations.length ? [{ target, patch: stringify(operations, { aliasDuplicateObjects: false }) }] : [];
     const replicas = { kind: 'Deployment', labelSelector: 'app.kubernetes.io/component=replica' };
@@ -145,6 +148,9 @@ function writeKustomize() {
       patches: [
         ...patch(replicas, onReplicas),
         ...patch(policy, append('/spec/matchConstraints/resourceRules', policyRules)),
+        ...filled.flatMap(({ kind, metadata: { name }, webhooks }) =>
+          patch({ kind, name }, webhooks ? [add('/webhooks', webhooks)] : []),
+        ),
       ],
     });
   };
@@ -164,6 +170,7 @@ function writeKustomize() {
   write(
     'kustomize/base/resources.yaml',
     ...only(manifests(alone(fluentBit), { ...place, fence: false }), /ServiceAccount|FlowSchema/),
+    ...configurations({ hooks: [] }, place),
     ...fenceOf(place),
     ...rolesFor([...leaseGrants(place.namespace), ...fenceGrants(place)], 'troupe-operator'),
     ...workloads,
@@ -192,10 +199,10 @@ function writeKustomize() {
     const objects = rolesFor(grantsOf(operator, place), `troupe-operator-${name}`);
     const onReplicas = append(`${CONTAINER}/args`, [`--controllers=${name}`]);
     if (isServed(operator.admission)) {
-      objects.push(...servingObjects(place), ...configurations(operator.admission, place));
+      objects.push(...servingObjects(place));
       onReplicas.push(...toServe);
     }
-    component(name, objects, onReplicas, policyRulesOf(operator));
+    component(name, objects, onReplicas, policyRulesOf(operator), configurations(operator.admission, place));
     const [namespace, ...rest] = manifests(operator, place);
     namespace.metadata.labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
     write(`kustomize/prerequisites/${name}.yaml`, namespace, ...crdsOf(rest));

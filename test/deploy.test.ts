@@ -162,7 +162,7 @@ test.serial('kustomize: it runs, its shard count can be changed, and deleting it
   await first.stop();
 
   await cluster.kubectl('-n', ref.namespace, 'delete', 'leases', '-l', 'troupe.dev/group=troupe');
-  t.deepEqual(await cluster.list(Lease, ref), []);
+  t.deepEqual(await cluster.list(Lease, { namespace: ref.namespace }), []);
   // A shard whose Lease was deleted stays closed for one Lease duration.
   const second = await runPod(t, cluster, ref, nats, ['--shards=6', '--lease-duration=3s']);
   await it.set('second-value');
@@ -193,18 +193,19 @@ async function review(pod, { caBundle, service }) {
 /** Runs a Pod of an installed injector, and sees that each of `changes` leaves what the Pod wrote, with no Pod to mend it. */
 async function checkInjector(t, ref, changes) {
   const name = `${ref.name}-webhooks`;
-  const written = async () => ({
-    clientConfig: (await cluster.get(MutatingWebhookConfiguration, { name })).webhooks[0].clientConfig,
-    data: (await cluster.get(Secret, { ...ref, name: `${name}-tls` })).data,
-  });
+  const written = async () => {
+    const [{ clientConfig, rules }, interim] = (await cluster.get(MutatingWebhookConfiguration, { name })).webhooks;
+    const { data } = await cluster.get(Secret, { ...ref, name: `${name}-tls` });
+    return { clientConfig, rules, superseded: interim.matchConditions.some((it) => it.expression === 'false'), data };
+  };
   const pod = await runPod(t, cluster, ref, await runNats(t, cluster, { ...ref, name: `${ref.name}-nats` }));
   const before = await written();
-  t.truthy(before.data['tls.key']);
+  t.truthy(before.data['tls.key'] && before.rules && before.superseded);
   t.regex((await review(pod, before.clientConfig)).status.message, /default\/ci does not exist/);
   const exposed = await metricsOf(pod);
   t.like(await pod.stop(), { code: 0 });
   t.deepEqual(
-    pod.logs.filter(({ message }) => /Service|certificate is not/.test(message)),
+    pod.logs.filter(({ message }) => /Service|certificate is not|rollout/.test(message)),
     [],
   );
   for (const change of changes) {
@@ -252,8 +253,8 @@ test.serial(
   },
 );
 
-testWithRelease('Helm and kustomize upgrade a released install in place, and then leave the list alone', async (t) => {
-  await unpackRelease(cluster.folder, ['deploy'], 'b5f0a86');
+testWithRelease('Helm and kustomize upgrade a released install in place, and leave the list alone', async (t) => {
+  await unpackRelease(cluster.folder, ['deploy']);
   const installers = {
     past: (root, ...more) =>
       helm('upgrade', '--install', 'past', `${root}/deploy/chart`, '--set', 'group=past', ...more),
@@ -264,7 +265,8 @@ testWithRelease('Helm and kustomize upgrade a released install in place, and the
     const list = { name: `${group}-tenures` };
     await install(cluster.folder);
     const released = await policy();
-    t.falsy(await cluster.get(ClusterRole, list));
+    const rules = [tenureRule(['probe.1', '0.7'])];
+    await cluster.patch(ClusterRole, list, { rules });
 
     await install('.');
     const { metadata, spec } = await policy();
@@ -272,9 +274,29 @@ testWithRelease('Helm and kustomize upgrade a released install in place, and the
     const matched = spec.matchConstraints.resourceRules.flatMap(({ resources }) => resources);
     t.true(matched.includes('secrets') && !matched.includes('*/*'));
 
-    const rules = [tenureRule(['probe.1', '0.7'])];
-    await cluster.patch(ClusterRole, list, { rules });
+    t.deepEqual((await cluster.get(ClusterRole, list)).rules, rules);
     await install('.', '--set', 'replicas=2');
     t.deepEqual((await cluster.get(ClusterRole, list)).rules, rules);
   }
 });
+
+testWithRelease(
+  "Helm hands a released install's CA to the interim entry, so that its webhook has no gap",
+  async (t) => {
+    await unpackRelease(cluster.folder, ['deploy']);
+    const values = ['--set', 'group=handed,controllers={service-account-injector},crds=false'];
+    const ref = { name: 'handed-webhooks' };
+    const caBundle = btoa(readFileSync(cluster.tls.caFile, 'utf8'));
+    await helm('install', 'handed', `${cluster.folder}/deploy/chart`, ...values);
+    await cluster.patch(MutatingWebhookConfiguration, ref, [
+      { op: 'add', path: '/webhooks/0/clientConfig/caBundle', value: caBundle },
+    ]);
+    await helm('upgrade', 'handed', 'deploy/chart', ...values);
+    t.like((await cluster.get(MutatingWebhookConfiguration, ref)).webhooks[1], {
+      name: 'service-account-injector.interim.handed.troupe.dev',
+      clientConfig: { caBundle },
+      rules: [{ resources: ['pods'] }],
+    });
+    await helm('uninstall', 'handed');
+  },
+);

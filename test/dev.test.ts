@@ -280,7 +280,7 @@ test.serial('webhooks reload too: changed, added, failing to start, and removed 
   await adds({ second: 'four' });
   await reload(module('five', `export default defineController({ name: 'plain', for: Namespace, sync() {} });`));
   await adds({});
-  t.is(kubectl('get', 'mutatingwebhookconfigurations,validatingwebhookconfigurations', '-o', 'name'), '');
+  t.is(kubectl('get', 'mutatingwebhookconfigurations', '-o', 'jsonpath={.items[*].webhooks}'), '');
   await reload(module('six', webhook('first')));
   await adds({ first: 'six' });
   dev.child.kill('SIGINT');

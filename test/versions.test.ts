@@ -39,7 +39,7 @@ async function storedAs() {
 /** The released Troupe stores the first version. Without its commit, this one stands in. */
 async function runFirstVersion() {
   const { cli, controllers: sibling } = hasRelease
-    ? await builtRelease('b5f0a86')
+    ? await builtRelease()
     : { cli: 'dist/cli/main.js', controllers: '.cache/x' };
   const controllers = join(dirname(sibling), 'stores-alpha.js');
   cpSync('test/fixtures/stores-alpha.js', controllers);

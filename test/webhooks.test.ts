@@ -11,9 +11,11 @@ import {
   Secret,
   ValidatingWebhookConfiguration,
 } from 'kube-troupe';
-import { eventually, startCluster } from 'kube-troupe/testing';
+import { admit, eventually, startCluster } from 'kube-troupe/testing';
 import { issue } from '../dist/admission/certificates/issue.js';
-import { Blob } from './fixtures/gates.js';
+import { merged } from '../dist/testing/memory/documents.js';
+import { Blob, frozen, frozenStatus } from './fixtures/gates.js';
+import { keepWriting } from './support/keep-writing.js';
 import { startTroupe } from './support/troupe-command.js';
 
 const HOME = 'troupe-system';
@@ -61,25 +63,6 @@ function servedBy({ webhookAddress }): Promise<string> {
   });
 }
 
-/** Writes without a pause from several clients, until the function returned is called. That gives the failures. */
-function keepWriting(write) {
-  const errors = [];
-  let writes = 0;
-  let stopped = false;
-  const writers = [1, 2, 3].map(async () => {
-    while (!stopped)
-      await write().then(
-        () => writes++,
-        (error) => errors.push(error.message),
-      );
-  });
-  return async () => {
-    stopped = true;
-    await Promise.all(writers);
-    return { errors, writes };
-  };
-}
-
 /** The kit's client would try a 500 again, and hide it. */
 const createOnce = (object, plural) =>
   cluster.request({
@@ -101,7 +84,7 @@ test.before(async () => {
       group: Blob.group,
       scope: 'Namespaced',
       names: { kind: 'Blob', plural: 'blobs' },
-      versions: [{ name: 'v1', served: true, storage: true, schema }],
+      versions: [{ name: 'v1', served: true, storage: true, schema, subresources: { status: {} } }],
     },
   });
   await cluster.install(GATES);
@@ -184,6 +167,19 @@ test.serial(
     await t.throwsAsync(cluster.create(pod(refusing)), { message: /no Pods here/ });
   },
 );
+
+test.serial("a webhook on Pods in the group's namespace is not asked about the group's own", async (t) => {
+  await cluster.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'other', namespace: HOME } });
+  const create = (serviceAccountName) =>
+    cluster.create({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: serviceAccountName, namespace: HOME, labels: { gate: 'home' } },
+      spec: { serviceAccountName, containers: [{ name: 'c', image: 'c' }] },
+    });
+  await create('troupe');
+  await t.throwsAsync(create('other'), { message: /no Pods at home/ });
+});
 
 test.serial('a handler that throws or hangs fails only its request, as its failure policy says', async (t) => {
   const hanging = t.throwsAsync(createOnce(map({ do: 'hang' }), 'configmaps'), {
@@ -285,6 +281,73 @@ test.serial("a child that the group's own webhook mutates comes to rest", async 
   await eventually(async () => (await cluster.get(ConfigMap, child)).data.word === 'HI');
 });
 
+const frozenBlob = (gate = 'frozen') =>
+  cluster.create({
+    apiVersion: Blob.apiVersion,
+    kind: 'Blob',
+    metadata: {
+      name: `b${++count}`,
+      namespace,
+      labels: { gate },
+      annotations: { 'troupe.dev/owner-key': 'a/b' },
+      finalizers: ['troupe.dev/own', 'example.com/other'],
+      ownerReferences: [{ apiVersion: 'v1', kind: 'Pod', name: 'p', uid: 'u' }],
+    },
+    spec: { list: [] },
+  });
+
+test.serial('an update that only lets a deletion finish is not sent to a webhook, and any other is', async (t) => {
+  const [{ metadata: live }, { metadata: going }, { metadata: watched }] = await Promise.all(
+    [undefined, undefined, 'watchful'].map(frozenBlob),
+  );
+  for (const ref of [going, watched]) await cluster.delete(Blob, ref);
+  const OWN = `system:serviceaccount:${HOME}:troupe`;
+  const COLLECTOR = 'system:kube-controller-manager';
+  const released = { finalizers: ['example.com/other'] };
+  const unlinked = { annotations: { 'troupe.dev/owner-key': null } };
+  const cases = [
+    [true, going, { metadata: released }],
+    [true, going, { metadata: { finalizers: null } }],
+    [true, going, { metadata: { annotations: { 'troupe.dev/orphaning': going.uid } } }],
+    [true, going, { status: { phase: 'Going' } }],
+    [true, going, { metadata: { annotations: { 'event.troupe.dev/a': 'b' } } }, OWN],
+    [true, live, { metadata: { ownerReferences: null } }, COLLECTOR],
+    [true, live, { metadata: unlinked }, OWN],
+    [false, going, { metadata: released, spec: { more: 1 } }],
+    [false, going, { metadata: released, spec: null }],
+    [false, going, { metadata: released, extra: 1 }],
+    [false, going, { metadata: { ...released, labels: { more: 'yes' } } }],
+    [false, going, { metadata: { ...released, annotations: { more: 'yes' } } }, OWN],
+    [false, going, { metadata: { annotations: { 'event.troupe.dev/a': 'b' } } }],
+    [false, going, { metadata: { ownerReferences: null } }],
+    [false, live, { metadata: released }],
+    [false, live, { metadata: unlinked }],
+    [false, live, { status: { phase: 'Going' } }],
+    [false, live, { spec: { more: 1 } }, COLLECTOR],
+  ];
+  const send = ({ name }, body, username = 'admin') =>
+    cluster.kubectl(
+      ...['-n', namespace, 'patch', 'blob', name, '--type=merge', '--dry-run=server', '-p', JSON.stringify(body)],
+      ...['--as', username, '--as-group', 'system:masters', ...(body.status ? ['--subresource=status'] : [])],
+    );
+  const calls = async () =>
+    (await Promise.all(replicas.map(async ({ address }) => (await fetch(`http://${address}/metrics`)).text())))
+      .join('')
+      .match(/^controller_runtime_webhook_requests_total.*frozen.*/gm);
+  for (const [passes, ref, patch, username] of cases) {
+    const about = JSON.stringify([ref.name, patch, username]);
+    const before = await calls();
+    if (passes) await send(ref, patch, username);
+    else await t.throwsAsync(send(ref, patch, username), { message: /it is frozen|mutate of frozen failed/ }, about);
+    if (passes) t.deepEqual(await calls(), before, about);
+    const old = await cluster.get(Blob, ref);
+    const options = { old, user: { username: username ?? 'admin' } };
+    const admitted = await admit(patch.status ? frozenStatus : frozen, merged(old, patch), options).catch(() => ({}));
+    t.is(Boolean(admitted.allowed), passes, about);
+  }
+  await t.throwsAsync(send(watched, { metadata: released }), { message: /it is frozen/ });
+});
+
 test.serial('steady writes see no error across a rolling restart and a rotation of the CA', async (t) => {
   const first = await tlsOf();
   const stop = keepWriting(() => createOnce(map({ word: 'a' }), 'configmaps'));
@@ -305,6 +368,15 @@ test.serial('steady writes see no error across a rolling restart and a rotation 
   t.true(writes > 100);
   t.deepEqual(await Promise.all(replicas.map(servedBy)), Array(2).fill(atob(last['tls.crt'])));
   await Promise.all(replicas.map((replica) => replica.stop()));
+});
+
+test.serial('while no replica runs, a deletion can still finish', async (t) => {
+  const [{ metadata }] = (await cluster.list(Blob)).filter(
+    (it) => it.metadata.deletionTimestamp && it.metadata.labels.gate === 'frozen',
+  );
+  await cluster.patch(Blob, metadata, { metadata: { finalizers: null } });
+  t.falsy(await cluster.get(Blob, metadata));
+  await t.throwsAsync(createOnce(map({}), 'configmaps'), { message: /failed calling webhook "stamp\./ });
   await cluster.delete(ValidatingWebhookConfiguration, { name: 'troupe-webhooks' });
 });
 
@@ -345,7 +417,7 @@ test('replicas with different URLs each register theirs once, and share one cert
   await (await group.start(['--webhook-url', url])).ready();
   await eventually(group.admits);
   t.is(await urlOf(), `${url}/mutate/accounts`);
-  t.true((await cluster.writes({ name: 'moved-webhooks' })).filter(({ code }) => code === 200).length <= 4);
+  t.true((await cluster.writes({ name: 'moved-webhooks' })).filter(({ code }) => code === 200).length <= 6);
 });
 
 test('a replica whose certificate never comes says so, runs no controller, and still stops', async (t) => {

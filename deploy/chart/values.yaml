@@ -39,9 +39,12 @@ webhooks:
   # A Secret with tls.crt, tls.key and ca.crt for <group>-webhooks.<namespace>.svc, such as cert-manager's.
   # Empty has the replicas make and rotate their own.
   certSecret: ''
-  # Such a Pod is ready before its caches are warm, so a rollout waits this long before it stops an old one.
-  # Keep it above the time from "serving webhooks" to "active" in a replica's log.
+  # The first Pod that serves webhooks is ready before its caches are warm, so a rollout waits this long for it.
   minReadySeconds: 30
+  # The Pods' port. A private GKE cluster's firewall lets the control plane reach 10250.
+  port: 9443
+  # Further TCP ports of the Pods to open. The webhooks' NetworkPolicy closes those that your own code listens on.
+  extraPorts: []
 
 nats:
   # False runs without NATS: no status messages, and failover waits for Leases to run out.

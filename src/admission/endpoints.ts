@@ -8,9 +8,13 @@ import { type Site, webhooksName } from './names.js';
 
 const POLL_MS = 250;
 
-/** Resolves when the Service no longer leads to this Pod, whose name is its host's unless `POD_NAME` gives it. */
+export function podName(): string {
+  return process.env.POD_NAME ?? hostname();
+}
+
+/** Resolves when the Service no longer leads to this Pod. */
 export async function untilDropped(client: KubeClient, site: Site, log: Logger, signal: AbortSignal): Promise<void> {
-  const pod = process.env.POD_NAME ?? hostname();
+  const pod = podName();
   const request = {
     namespace: site.namespace,
     labelSelector: `kubernetes.io/service-name=${webhooksName(site)}`,

@@ -4,15 +4,16 @@ import { z } from 'zod';
 import { type Blueprint, kindsOf, resolveOptions } from '../actors/definition/blueprint.js';
 import { UsageError } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
+import { CustomResourceDefinition } from '../api/kinds.js';
 import { storedForm } from '../api/parsed.js';
 import type { Shape } from '../api/shape.js';
 import type { KubeObject, LabelSelector, PolicyRule } from '../api/types.js';
-import type { AnyWebhookSpec, Operation, Webhook } from '../api/webhook.js';
+import { type AnyWebhookSpec, checkNested, type Operation, type Webhook } from '../api/webhook.js';
 import { shapesOf } from './conversion.js';
 import { changedImmutables, hasImmutable } from './immutable.js';
+import { CONVERTER_ANNOTATION, converterName, type Site } from './names.js';
+import { type Crd, holdVersions, type VersionHolder } from './rollout/versions.js';
 import { carriableGuard, keepingGuard, servedVersions } from './version-guards.js';
-
-export type Phase = 'mutate' | 'validate';
 
 export interface Hook {
   name: string;
@@ -29,6 +30,8 @@ export interface Hook {
   namespaceSelector: LabelSelector | undefined;
   objectSelector: LabelSelector | undefined;
   matchConditions: Readonly<Record<string, string>>;
+  /** Further conditions, which depend on where the group is. */
+  conditionsAt?(site: Site): Record<string, string>;
   timeout: number;
 }
 
@@ -36,6 +39,8 @@ export interface Admission {
   hooks: readonly Hook[];
   /** The kinds with several versions whose CRDs this group installs. */
   converted: readonly Kind[];
+  /** Those, and the ones with a single version. */
+  installed: readonly Kind[];
 }
 
 const MAX_ISSUES = 20;
@@ -57,7 +62,7 @@ export function hookOf({ name, spec }: Pick<Webhook, 'name' | 'spec'>, given?: R
   if (sent && (kind.selection.selector ?? spec.objectSelector)) {
     throw new UsageError(`webhook "${name}": a ${sent} lacks its ${kind.kind}'s labels, so a selector would miss it`);
   }
-  return {
+  const hook: Hook = {
     name,
     spec,
     options,
@@ -71,6 +76,8 @@ export function hookOf({ name, spec }: Pick<Webhook, 'name' | 'spec'>, given?: R
     matchConditions: resolve(spec.matchConditions ?? {}),
     timeout: spec.timeout ?? 10_000,
   };
+  checkNested(hook, `webhook "${name}"`);
+  return hook;
 }
 
 function whole(kind: Kind): Kind {
@@ -122,6 +129,30 @@ function versionHooks(kind: Kind): Hook[] {
   return [...immutableHooks(kind), ...guards];
 }
 
+export const VERSION_HOLDER = 'versions.customresourcedefinitions';
+
+/** Holds back a version that some replica cannot convert. Its `setup` is the replica's to give. */
+function versionHolder(): Hook {
+  const spec: AnyWebhookSpec = {
+    name: VERSION_HOLDER,
+    for: CustomResourceDefinition,
+    operations: ['UPDATE'],
+    failurePolicy: 'Ignore',
+    timeout: 5000,
+    systemNamespaces: true,
+    finalizing: true,
+    mutate(crd, ctx) {
+      const held = holdVersions(crd as Crd, ctx.old as Crd, ctx.setup as VersionHolder);
+      if (held.length) ctx.warn(`${crd.metadata.name} gets ${held.join(' and ')} once every replica can convert that`);
+    },
+  };
+  const annotations = 'object.metadata.annotations';
+  const conditionsAt = (site: Site): Record<string, string> => ({
+    'converted-here': `has(${annotations}) && "${CONVERTER_ANNOTATION}" in ${annotations} && ${annotations}["${CONVERTER_ANNOTATION}"] == "${converterName(site)}"`,
+  });
+  return { ...hookOf({ name: VERSION_HOLDER, spec }), conditionsAt };
+}
+
 /** Each custom kind that the group installs, once. If `strict`, two definitions of one CRD are refused; a run can live with them. */
 export function installedKinds(blueprints: readonly Blueprint[], hooks: readonly Hook[], strict = true): Kind[] {
   const byName = new Map<string, Kind>();
@@ -142,9 +173,10 @@ export function admissionOf(blueprints: readonly Blueprint[], declared: readonly
   const kinds = installedKinds(blueprints, declared, false);
   const converted = kinds.filter(({ custom }) => Object.keys(custom!.versions).length > 0);
   const refined = kinds.filter(({ custom }) => custom!.checkAtAdmission);
-  return { hooks: [...declared, ...refined.map(refinementHook), ...converted.flatMap(versionHooks)], converted };
+  const hooks = [...declared, ...refined.map(refinementHook), ...converted.flatMap(versionHooks)];
+  return { hooks: hooks.length ? [...hooks, versionHolder()] : [], converted, installed: kinds };
 }
 
-export function isServed({ hooks, converted }: Admission): boolean {
-  return hooks.length > 0 || converted.length > 0;
+export function isServed({ hooks }: Admission): boolean {
+  return hooks.length > 0;
 }

@@ -44,6 +44,7 @@ export class Listener {
 
   constructor(
     private readonly routes: ReadonlyMap<string, Route>,
+    private readonly otherRoute: (path: string) => Route | undefined,
     private readonly metrics: WebhookMetrics,
   ) {
     const options = { keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: 30_000, headersTimeout: 30_000, noDelay: true };
@@ -73,8 +74,8 @@ export class Listener {
 
   private async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const path = request.url!.split('?')[0]!;
-    const route = this.routes.get(path);
-    const ended = route && this.metrics.began(path);
+    const route = this.routes.get(path) ?? this.otherRoute(path);
+    const ended = this.routes.has(path) ? this.metrics.began(path) : undefined;
     let [status, type, text] = [200, 'application/json', ''];
     this.underWay++;
     try {

@@ -1,86 +1,62 @@
-/** What a cluster needs to call a group's webhooks. No CA bundle is here, so applying it again leaves those alone. */
+/** What a cluster needs to call a group's webhooks. Nothing that replicas write is here, so applying it again leaves that alone. */
 import type { Kind } from '../api/kind.js';
 import {
   CustomResourceDefinition,
   EndpointSlice,
+  Lease,
   MutatingWebhookConfiguration,
   Secret,
   ValidatingWebhookConfiguration,
 } from '../api/kinds.js';
-import type { LabelSelector } from '../api/types.js';
-import { type Admission, crdNameOf, type Hook, type Phase } from './hooks.js';
+import { type Admission, crdNameOf, type Hook } from './hooks.js';
+import { matchOf } from './hook-match.js';
 import {
   clientConfig,
   CONVERT_PATH,
   CONVERTER_ANNOTATION,
   converterName,
   entryName,
+  interimName,
   pathOf,
+  type Phase,
   PHASES,
   POD_LABEL,
   secretName,
   type Site,
+  VERSIONS_ANNOTATION,
   webhooksName,
 } from './names.js';
 
-const NAMESPACE_NAME = 'kubernetes.io/metadata.name';
+/** Istio's: ambient mode's tunnel, and a sidecar's merged metrics. */
+const MESH_PORTS = [15008, 15020];
+/** AKS would otherwise rewrite each `namespaceSelector`, and the next server-side apply would conflict. */
+const UNENFORCED = { 'admissions.enforcer/disabled': 'true' };
 export const CONFIGURATIONS = { mutate: MutatingWebhookConfiguration, validate: ValidatingWebhookConfiguration };
 
-function allOf(...selectors: (LabelSelector | undefined)[]): LabelSelector {
-  const matchExpressions = selectors.flatMap((it) => [
-    ...Object.entries(it?.matchLabels ?? {}).map(([key, value]) => ({ key, operator: 'In', values: [value] })),
-    ...(it?.matchExpressions ?? []),
-  ]);
-  return matchExpressions.length ? { matchExpressions } : {};
-}
-
-/** A group that is down can start again only if nothing that it needs waits for it. */
-function namespacesFor({ for: kind, spec, namespaceSelector }: Hook, site: Site): LabelSelector {
-  const named = (operator: string, values: readonly string[]): LabelSelector | undefined =>
-    values.length ? { matchExpressions: [{ key: NAMESPACE_NAME, operator, values: [...new Set(values)] }] } : undefined;
-  const { namespace } = kind.selection;
-  const only = namespace ? [namespace] : kind.namespaced ? site.watchNamespaces : [];
-  const spared = spec.systemNamespaces || namespace ? [] : [site.namespace, 'kube-system'];
-  return allOf(named('NotIn', spared), named('In', only), namespaceSelector);
-}
-
-function entryOf(hook: Hook, phase: Phase, site: Site): object {
-  const { apiVersion, group, plural, namespaced, selection } = hook.for;
-  const conditions = {
-    ...(selection.name && { 'troupe.dev/name': `request.name == ${JSON.stringify(selection.name)}` }),
-    ...hook.matchConditions,
-  };
-  const matchConditions = Object.entries(conditions).map(([name, expression]) => ({ name, expression }));
-  const rule = {
-    apiGroups: [group],
-    apiVersions: hook.versions ?? [apiVersion.split('/').at(-1)],
-    resources: [hook.spec.subresource ? `${plural}/${hook.spec.subresource}` : plural],
-    operations: hook.operations.filter((operation) => phase === 'validate' || operation !== 'DELETE'),
-    scope: namespaced ? 'Namespaced' : 'Cluster',
-  };
-  return {
+/** Replicas put a `Fail` webhook in force, as `rollout/entries.ts` describes. */
+function entriesOf(hook: Hook, phase: Phase, site: Site): object[] {
+  const entry = {
     name: entryName(hook, site),
     admissionReviewVersions: ['v1'],
     clientConfig: clientConfig(site, pathOf(hook, phase)),
-    rules: [rule],
     matchPolicy: 'Equivalent',
-    namespaceSelector: namespacesFor(hook, site),
-    objectSelector: allOf(selection.selector, hook.objectSelector),
-    ...(matchConditions.length > 0 && { matchConditions }),
     failurePolicy: hook.spec.failurePolicy ?? 'Fail',
     sideEffects: 'None',
     timeoutSeconds: hook.timeout / 1000,
     // A later webhook may add what this one should have seen, such as a container.
     ...(phase === 'mutate' && { reinvocationPolicy: 'IfNeeded' }),
   };
+  const lenient = { ...entry, failurePolicy: 'Ignore', ...matchOf(hook, phase, site) };
+  return entry.failurePolicy === 'Ignore' ? [lenient] : [entry, { ...lenient, name: interimName(entry.name) }];
 }
 
 /** Both, even without an entry, so that applying them removes a webhook that the group no longer has. */
-export function configurations({ hooks }: Admission, site: Site): object[] {
+export function configurations({ hooks }: Pick<Admission, 'hooks'>, site: Site): object[] {
   return PHASES.map((phase) => {
     const { apiVersion, kind } = CONFIGURATIONS[phase];
-    const webhooks = hooks.filter(({ spec }) => spec[phase]).map((hook) => entryOf(hook, phase, site));
-    return { apiVersion, kind, metadata: { name: webhooksName(site) }, ...(webhooks.length > 0 && { webhooks }) };
+    const metadata = { name: webhooksName(site), annotations: UNENFORCED };
+    const webhooks = hooks.filter(({ spec }) => spec[phase]).flatMap((hook) => entriesOf(hook, phase, site));
+    return { apiVersion, kind, metadata, ...(webhooks.length > 0 && { webhooks }) };
   });
 }
 
@@ -92,7 +68,7 @@ export function servingObjects(site: Site): object[] {
   const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: secretName(site), namespace } };
   const ports = [{ name: 'webhook', port: 443, targetPort: 'webhook', protocol: 'TCP' }];
   // No selector can name the API server. A policy closes every port that it leaves out, so that of the metrics is here.
-  const ingress = [{ ports: ['webhook', 'http'].map((port) => ({ port, protocol: 'TCP' })) }];
+  const ingress = [{ ports: ['webhook', 'http', ...MESH_PORTS].map((port) => ({ port, protocol: 'TCP' })) }];
   const policy = { podSelector: { matchLabels: selector }, policyTypes: ['Ingress'], ingress };
   const routed = [
     { apiVersion: 'v1', kind: 'Service', metadata, spec: { selector, ports } },
@@ -102,16 +78,20 @@ export function servingObjects(site: Site): object[] {
 }
 
 export function withConversion(crd: object, site: Site): object {
-  const { metadata, spec } = crd as { metadata: object; spec: object };
+  const { metadata, spec } = crd as { metadata: object; spec: { versions: { name: string }[] } };
+  const annotations = {
+    [CONVERTER_ANNOTATION]: converterName(site),
+    [VERSIONS_ANNOTATION]: spec.versions.map(({ name }) => name).join(),
+  };
   const webhook = { conversionReviewVersions: ['v1'], clientConfig: clientConfig(site, CONVERT_PATH) };
   return {
     ...crd,
-    metadata: { ...metadata, annotations: { [CONVERTER_ANNOTATION]: converterName(site) } },
+    metadata: { ...metadata, annotations },
     spec: { ...spec, conversion: { strategy: 'Webhook', webhook } },
   };
 }
 
-/** What a replica watches for its certificate, each by its name. */
+/** What a replica watches for its certificate, each by its name. Of the bundles, the configurations come first. */
 export function certificateKinds({ converted }: Admission, site: Site): { secret: Kind; bundles: Kind[] } {
   return {
     secret: Secret.select({ namespace: site.namespace, name: secretName(site) }),
@@ -130,5 +110,14 @@ export function servingRights(admission: Admission, site: Site): { kind: Kind; v
     { kind: secret, verbs: site.webhookCertSecret ? read : [...read, 'patch'] },
     ...bundles.map((kind) => ({ kind, verbs: [...read, 'patch'] })),
     ...(site.webhookUrl ? [] : [{ kind: EndpointSlice.select({ namespace: site.namespace }), verbs: ['list'] }]),
+  ];
+}
+
+/** To know who else serves. A replica starts without these, so that its image can be upgraded before the manifests. */
+export function rolloutRights({ namespace, webhookUrl }: Site): { kind: Kind; verbs: string[] }[] {
+  return [
+    // A member's verbs. With only some of them, an outgoing member could renew its Lease and never release its shards.
+    { kind: Lease.select({ namespace }), verbs: ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'] },
+    ...(webhookUrl ? [] : [{ kind: EndpointSlice.select({ namespace }), verbs: ['watch'] }]),
   ];
 }

@@ -1,5 +1,4 @@
 /** The names of what a group's webhooks are made of in the cluster. */
-import type { Hook, Phase } from './hooks.js';
 
 export interface Site {
   group: string;
@@ -15,8 +14,12 @@ export interface Site {
 export const POD_LABEL = 'troupe.dev/webhooks';
 /** On a CRD: the `namespace/group` that converts it. No other group touches its CA bundle. */
 export const CONVERTER_ANNOTATION = 'troupe.dev/converted-by';
+/** On such a CRD: the versions that the manifests give it, the stored one first. */
+export const VERSIONS_ANNOTATION = 'troupe.dev/versions';
 export const CONVERT_PATH = '/convert';
 export const PHASES = ['mutate', 'validate'] as const;
+
+export type Phase = (typeof PHASES)[number];
 
 /** Of the Service, the NetworkPolicy and both configurations. */
 export function webhooksName({ group }: Pick<Site, 'group'>): string {
@@ -31,12 +34,21 @@ export function converterName({ namespace, group }: Site): string {
   return `${namespace}/${group}`;
 }
 
-export function pathOf({ name }: Hook, phase: Phase): string {
+export function accountOf({ namespace, group }: Pick<Site, 'group' | 'namespace'>): string {
+  return `system:serviceaccount:${namespace}:${group}`;
+}
+
+export function pathOf({ name }: { name: string }, phase: Phase): string {
   return `/${phase}/${name}`;
 }
 
-export function entryName({ name }: Hook, { group }: Site): string {
+export function entryName({ name }: { name: string }, { group }: Site): string {
   return `${name}.${group}.troupe.dev`;
+}
+
+/** Of the entry that stands in for a `Fail` webhook's until every replica serves that. */
+export function interimName(entry: string): string {
+  return entry.replace(/(\.[^.]+\.troupe\.dev)$/, '.interim$1');
 }
 
 export function clientConfig(site: Site, path: string): { url: string } | { service: object } {

@@ -1,4 +1,5 @@
 /** Answers one admission request with one of a webhook's handlers. */
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
 import type { Reader } from '../actors/ports.js';
@@ -6,14 +7,21 @@ import { readContext } from '../actors/run/ctx/read-context.js';
 import { Scope } from '../actors/run/ctx/scope.js';
 import { clip, MAX_MESSAGE_BYTES } from '../actors/verdict.js';
 import { callFor, type Origin } from '../actors/definition/origin.js';
-import { Timeout } from '../api/errors.js';
+import { messageOf, TerminalError, Timeout, UsageError } from '../api/errors.js';
+import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject } from '../api/types.js';
 import type { AdmissionContext } from '../api/webhook.js';
 import { findBigint, formatJson, parseJson } from '../kube/objects/json.js';
-import type { Hook, Phase } from './hooks.js';
+import { finishesDeletion } from './deletion.js';
+import type { Hook } from './hooks.js';
+import type { Phase, Site } from './names.js';
 
 /** So that the client hears why, and not only that the API server gave up. */
 const SPARE_MS = 200;
+
+const checkDenial = keyCheck<{ field: string }>({ field: true });
+/** For a webhook that has denied after its answer: how long its later answers wait for that. */
+const lateness = new WeakMap<Hook['spec'], number>();
 
 const objectSchema = z.custom<KubeObject>((value) => z.object({ metadata: z.object({}) }).safeParse(value).success);
 
@@ -22,6 +30,8 @@ export const requestSchema = z
     uid: z.string(),
     name: z.string().optional(),
     namespace: z.string().optional(),
+    resource: z.object({ group: z.string(), version: z.string(), resource: z.string() }).optional(),
+    subResource: z.string().optional(),
     operation: z.enum(['CREATE', 'UPDATE', 'DELETE']),
     userInfo: z.looseObject({ username: z.string().default('') }),
     object: objectSchema.nullish(),
@@ -42,6 +52,7 @@ export type HookReader = Pick<Reader, 'get' | 'list' | 'discover'>;
 
 export interface ReviewPorts {
   origin: Origin;
+  site: Pick<Site, 'group' | 'namespace'>;
   setup: unknown;
   cached: HookReader;
   live: HookReader;
@@ -58,7 +69,16 @@ function patchBetween(before: object, after: object): jsonPatch.Operation[] {
     .map((it) => ('value' in it ? { ...it, value: jsonPatch.getValueByPointer(after, it.path) as unknown } : it));
 }
 
-/** Rejects if the handler throws or takes too long. All that it gives has been redacted. */
+/** A handler that returns a verdict has meant it, so that must not admit. */
+function refusalIn(result: unknown, phase: Phase, given: unknown): string | undefined {
+  if (result instanceof Error) return `${result.message} (${phase} returned this error; refuse with ctx.deny)`;
+  const isNothing = (!result && result !== false) || (Array.isArray(result) && !result.length);
+  if (phase === 'mutate' || isNothing || result === true || result === given) return undefined;
+  if (typeof result === 'string') return `${result} (validate returned this text; refuse with ctx.deny)`;
+  return `validate returned ${result === false ? 'false' : 'a value'}; refuse with ctx.deny, and return nothing to admit`;
+}
+
+/** Rejects if the handler throws or takes too long before it has denied. All that it gives has been redacted. */
 export async function review(
   hook: Hook,
   phase: Phase,
@@ -66,14 +86,41 @@ export async function review(
   ports: ReviewPorts,
 ): Promise<Decision> {
   const { origin, setup } = ports;
-  const { operation, userInfo: user, dryRun, oldObject } = request;
-  const scope = new Scope(origin);
+  const { operation, userInfo: user, dryRun, object, oldObject } = request;
   const decision: Decision = { denials: [], warnings: [], patch: [] };
+  const update = object && oldObject && { object, old: oldObject, username: user.username };
+  if (update && !hook.spec.finalizing && finishesDeletion(ports.site, hook.spec.subresource, update)) return decision;
+  const scope = new Scope(origin);
   const reading = (reader: HookReader): ReturnType<typeof readContext> =>
     readContext({ options: hook.options, setup, scope, reader });
+  const refuse = (message: string, field?: string): void => void decision.denials.push({ message, field });
+  let returnedAt: number | undefined;
+
+  function deny(message: unknown, options?: { field?: string }): void {
+    refuse(String(message), options?.field);
+    if (!scope.lifetime.ended) return checkDenial(options, 'ctx.deny');
+    if (returnedAt === undefined) return;
+    const wait = Math.max(2 * (performance.now() - returnedAt), lateness.get(hook.spec) ?? 0);
+    lateness.set(hook.spec, Math.min(wait, hook.timeout / 2));
+    origin.log.error(
+      `${phase} called ctx.deny after its answer was sent; await the work that leads to it: ${String(message)}`,
+    );
+  }
+
+  /** What the handler has begun and not awaited may still deny. */
+  async function finish(): Promise<void> {
+    returnedAt = performance.now();
+    const { unseen, doubt } = await scope.review();
+    await (lateness.has(hook.spec) ? sleep(lateness.get(hook.spec)) : nextTurn());
+    const forgotten = doubt?.error instanceof TerminalError && doubt.error.reason === 'NotAwaited';
+    if (decision.denials.length) return;
+    if (forgotten) refuse(`${phase} of ${hook.name}: ${messageOf(doubt.error)}`);
+    else if (unseen.length)
+      refuse(`${phase} of ${hook.name} did not await a read, which failed: ${messageOf(unseen[0])}`);
+  }
 
   async function handle(): Promise<void> {
-    const sent = scope.share((request.object ?? oldObject)!);
+    const sent = scope.share((object ?? oldObject)!);
     const ctx = Object.assign(reading(ports.cached), {
       operation,
       user,
@@ -81,17 +128,19 @@ export async function review(
       old: oldObject ? scope.handOut(hook.for, oldObject) : undefined,
       live: reading(ports.live),
       warn: (message: string) => void decision.warnings.push(String(message)),
-      deny: (message: string, { field }: { field?: string } = {}) =>
-        void decision.denials.push({ message: String(message), field }),
+      deny,
     }) as AdmissionContext;
-    if (phase === 'validate') return hook.spec.validate!(scope.handOut(hook.for, sent), ctx as never);
-    const draft = structuredClone(sent);
-    const result: unknown = await hook.spec.mutate!(draft, ctx as never);
-    if (result !== draft && typeof result === 'object' && result !== null && 'kind' in result && 'metadata' in result) {
+    const given = phase === 'validate' ? scope.handOut(hook.for, sent) : structuredClone(sent);
+    const result: unknown = await hook.spec[phase]!(given, ctx as never);
+    const refusal = decision.denials.length ? undefined : refusalIn(result, phase, given);
+    if (refusal) refuse(refusal);
+    await finish();
+    if (phase === 'validate') return;
+    if (result !== given && typeof result === 'object' && result !== null && 'kind' in result && 'metadata' in result) {
       throw new TypeError('mutate returned another object; change the one that it is given');
     }
-    scope.share(draft);
-    decision.patch = patchBetween(sent, parseJson(formatJson(draft)));
+    scope.share(given);
+    decision.patch = patchBetween(sent, parseJson(formatJson(given)));
   }
 
   const timeOut = (): void => scope.close(new Timeout(`${phase} took more than ${hook.timeout - SPARE_MS} ms`));
@@ -101,6 +150,12 @@ export async function review(
       scope.lifetime.onEnd(reject);
       callFor(origin, handle).then(resolve, reject);
     });
+  } catch (error) {
+    // `ctx.deny` lets the handler go on, and with `Ignore` a failure after it would admit.
+    const isMisuse = error instanceof UsageError;
+    if (!decision.denials.length || (isMisuse && hook.spec.failurePolicy !== 'Ignore')) throw error;
+    if (isMisuse) refuse(error.message);
+    origin.log.warn(`${phase} of ${hook.name} failed after it had denied: ${messageOf(error)}`);
   } finally {
     clearTimeout(timer);
     scope.close();

@@ -12,10 +12,12 @@ import type { Log } from '../telemetry/log.js';
 import { Redactor } from '../telemetry/redact.js';
 import { serverTrace } from '../telemetry/trace.js';
 import { converterOf } from './conversion.js';
-import type { Hook, Phase } from './hooks.js';
+import { ruleOf } from './hook-match.js';
+import type { Hook } from './hooks.js';
 import { HttpError, type Route } from './listener.js';
+import type { Phase, Site } from './names.js';
 import type { HookReads } from './reads.js';
-import { type Decision, requestSchema, responseOf, review } from './review.js';
+import { type AdmissionRequest, type Decision, requestSchema, responseOf, review } from './review.js';
 
 const MEBIBYTE = 2 ** 20;
 /** The API server takes objects of 3 MiB, and sends the new one with the old. */
@@ -39,16 +41,46 @@ function requestIn<T>(body: unknown, schema: ZodType<{ request: T }>): T {
   return data.request;
 }
 
+function reviewWith(response: object): object {
+  return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
+}
+
+/** Whether the definition asks for this request. The manifests may be those of another version of it. */
+function isAskedFor(hook: Hook, phase: Phase, { resource, subResource, operation }: AdmissionRequest): boolean {
+  const { apiGroups, apiVersions, resources, operations } = ruleOf(hook, phase);
+  if (!operations.includes(operation)) return false;
+  if (!resource) return true;
+  const name = subResource ? `${resource.resource}/${subResource}` : resource.resource;
+  return apiGroups.includes(resource.group) && apiVersions.includes(resource.version) && resources.includes(name);
+}
+
+/** For a webhook that only another version of the group has. This version has nothing against the request. */
+export function foreignRoute(log: Log): (path: string) => Route | undefined {
+  let isSaid = false;
+  const routeAt = (path: string): Route => ({
+    limit: ADMISSION_LIMIT,
+    async answer(body) {
+      const { data } = admissionReview.safeParse(body);
+      if (!data) throw new HttpError(404, 'this replica has no such webhook');
+      if (!isSaid) log.warn(`this replica has no webhook ${path}, and admits what is sent there; apply its manifests`);
+      isSaid = true;
+      return reviewWith({ uid: data.request.uid, allowed: true });
+    },
+  });
+  return (path) => (/^\/(mutate|validate)\/[-.a-z0-9]+$/.test(path) ? routeAt(path) : undefined);
+}
+
 export function admissionRoute(
   hook: Hook,
   phase: Phase,
-  needs: { log: Log; reads: HookReads; tracer?: Tracer; setup(): unknown },
+  needs: { log: Log; site: Site; reads: HookReads; tracer?: Tracer; setup(): unknown },
 ): Route {
   const log = needs.log.child({ webhook: hook.name });
   return {
     limit: ADMISSION_LIMIT,
     async answer(body, headers) {
       const request = requestIn(body, admissionReview);
+      if (!isAskedFor(hook, phase, request)) return reviewWith({ uid: request.uid, allowed: true });
       const { namespace, name, object, oldObject } = request;
       const { kind, metadata } = (object ?? oldObject)!;
       if (kind !== hook.sent) throw new HttpError(400, `${hook.name} admits only ${hook.sent}`);
@@ -67,17 +99,19 @@ export function admissionRoute(
         'troupe.operation': request.operation,
       };
       const decide = async (): Promise<Decision> => {
-        const decision = await review(hook, phase, request, { origin, cached, live, setup: needs.setup() });
+        const decision = await review(hook, phase, request, {
+          origin,
+          site: needs.site,
+          cached,
+          live,
+          setup: needs.setup(),
+        });
         about['troupe.verdict'] = decision.denials.length ? 'denied' : 'allowed';
         return decision;
       };
       try {
         const decision = await (origin.trace?.around(about, decide) ?? decide());
-        return {
-          apiVersion: 'admission.k8s.io/v1',
-          kind: 'AdmissionReview',
-          response: responseOf(request, hook, decision),
-        };
+        return reviewWith(responseOf(request, hook, decision));
       } catch (error) {
         const message = `${phase} of ${hook.name} failed: ${origin.redactor.text(messageOf(error))}`;
         origin.log.warn(message);

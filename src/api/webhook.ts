@@ -2,7 +2,8 @@ import type { output, ZodObject } from 'zod';
 import type { ReadContext, Reader } from './context.js';
 import { type FromOptions, nameFault, type SetupContext } from './controller.js';
 import { UsageError } from './errors.js';
-import type { Kind, ObjectOf } from './kind.js';
+import { checkSelector, type Kind, type ObjectOf } from './kind.js';
+import { keyCheck } from './known-keys.js';
 import type { KubeObject, LabelSelector, PolicyRule } from './types.js';
 
 export type Operation = 'CREATE' | 'UPDATE' | 'DELETE';
@@ -69,6 +70,8 @@ export interface WebhookSpec<
   matchConditions?: FromOptions<Readonly<Record<string, string>>, output<Schema>>;
   /** Also admit in the group's own namespace and `kube-system`, where a failure can keep the group from starting. */
   systemNamespaces?: boolean;
+  /** Also admit the updates that only let a deletion finish, such as the removal of a finalizer. A denial then holds it up. */
+  finalizing?: boolean;
   /** What becomes of a request if a handler throws or times out, or no replica answers. Default: `Fail`. */
   failurePolicy?: 'Fail' | 'Ignore';
   /** In milliseconds, and whole seconds up to 30. Default: 10 s. */
@@ -82,7 +85,7 @@ export interface WebhookSpec<
     object: ObjectOf<SentKind<F, S>>,
     ctx: AdmissionContext<SentKind<F, S>, R, output<Schema>, Setup>,
   ): void | Promise<void>;
-  /** Sees the object after every mutation. For a `DELETE`, that is the stored one. */
+  /** Refuses with `ctx.deny`, and returns nothing. It sees the object after every mutation. For a `DELETE`, that is the stored one. */
   validate?(
     object: ObjectOf<SentKind<F, S>>,
     ctx: AdmissionContext<SentKind<F, S>, R, output<Schema>, Setup>,
@@ -103,6 +106,50 @@ export type AnyWebhookSpec = WebhookSpec<Kind, Kind, ZodObject, unknown>;
 const OPERATIONS: readonly unknown[] = ['CREATE', 'UPDATE', 'DELETE'];
 const STREAMS: readonly unknown[] = ['attach', 'exec', 'log', 'portforward', 'proxy'];
 
+const checkKeys = keyCheck<AnyWebhookSpec>({
+  name: true,
+  options: true,
+  for: true,
+  subresource: true,
+  operations: true,
+  reads: true,
+  rules: true,
+  namespaceSelector: true,
+  objectSelector: true,
+  matchConditions: true,
+  systemNamespaces: true,
+  finalizing: true,
+  failurePolicy: true,
+  timeout: true,
+  setup: true,
+  teardown: true,
+  mutate: true,
+  validate: true,
+});
+const checkRule = keyCheck<PolicyRule>({
+  apiGroups: true,
+  resources: true,
+  resourceNames: true,
+  nonResourceURLs: true,
+  verbs: true,
+});
+
+type Nested = Partial<Record<'namespaceSelector' | 'objectSelector' | 'rules' | 'matchConditions', unknown>>;
+
+/** @internal A part that is a function of the options is checked once those are known. */
+export function checkNested(parts: Nested, subject: string): void {
+  const known = <T>(key: keyof Nested): T | undefined =>
+    typeof parts[key] === 'function' ? undefined : (parts[key] as T);
+  checkSelector(known('namespaceSelector'), `${subject}, namespaceSelector`);
+  checkSelector(known('objectSelector'), `${subject}, objectSelector`);
+  for (const rule of known<PolicyRule[]>('rules') ?? []) checkRule(rule, `${subject}, rules`);
+  const conditions = known<object>('matchConditions') ?? {};
+  const isMap = typeof conditions === 'object' && !Array.isArray(conditions);
+  if (!isMap || Object.values(conditions).some((it) => typeof it !== 'string')) {
+    throw new UsageError(`${subject}: give matchConditions as { 'a-name': 'a CEL expression' }`);
+  }
+}
+
 function faultOf(spec: AnyWebhookSpec): string | undefined {
   const { operations = ['CREATE'], timeout = 1000, failurePolicy = 'Fail' } = spec;
   if (!spec.for) return 'give `for`, the kind whose objects it admits';
@@ -110,7 +157,7 @@ function faultOf(spec: AnyWebhookSpec): string | undefined {
   if (spec.subresource !== undefined && !/^[a-z]+$/.test(spec.subresource))
     return 'subresource must be one name, such as status';
   if (STREAMS.includes(spec.subresource)) return `${spec.subresource} is a stream, which cannot be admitted`;
-  if (!operations.length || !operations.every((it) => OPERATIONS.includes(it))) {
+  if (!Array.isArray(operations) || !operations.length || !operations.every((it) => OPERATIONS.includes(it))) {
     return `operations must be some of ${OPERATIONS.join(', ')}`;
   }
   if (spec.mutate && operations.every((it) => it === 'DELETE')) return 'a DELETE has no object to mutate';
@@ -129,8 +176,11 @@ export function defineWebhook<
   S extends string = string,
 >(definition: WebhookSpec<F, R, Schema, Setup, S>): Webhook {
   const spec = definition as unknown as AnyWebhookSpec;
+  const subject = `webhook ${JSON.stringify(spec.name)}`;
+  checkKeys(spec, subject);
+  checkNested(spec, subject);
   const fault = nameFault(spec.name) ?? faultOf(spec);
-  if (fault) throw new UsageError(`webhook ${JSON.stringify(spec.name)}: ${fault}`);
+  if (fault) throw new UsageError(`${subject}: ${fault}`);
   return Object.freeze({ name: spec.name, admits: true, spec });
 }
 

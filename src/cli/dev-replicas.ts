@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../api/errors.js';
 import type { Cluster, LogLine, OperatorOptions, Replica } from '../testing/index.js';
-import { rememberWebhooks, removeWebhooks } from './dev-webhooks.js';
+import { rememberWebhooks } from './dev-webhooks.js';
 import { clock, plain, print, styled } from './terminal.js';
 
 /** Long enough to see the others take its shards. */
@@ -36,7 +36,6 @@ export class DevReplicas {
           await restoreWebhooks();
           throw error;
         });
-      if (!fresh[0]!.webhookAddress) await removeWebhooks(cluster, operator.group);
       const old = this.replicas;
       this.replicas = fresh;
       await Promise.all(old.map((replica) => replica.stop()));

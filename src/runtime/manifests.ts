@@ -14,6 +14,7 @@ import {
   kindGrants,
   leaseGrants,
   RBAC,
+  rolloutGrants,
   ruleGrants,
   rulesByNamespace,
   webhookGrants,
@@ -104,6 +105,7 @@ export function manifestsFor(operator: Operator, options: ManifestOptions): obje
       ...ruleGrants(it, watchNamespaces),
     ]),
     ...webhookGrants(admission, options),
+    ...rolloutGrants(admission, options),
     ...admission.hooks.flatMap((hook) => ruleGrants(hook, watchNamespaces)),
     ...(sharded ? leaseGrants(namespace) : []),
     ...(fence ? fenceGrants(options) : []),
@@ -114,6 +116,8 @@ export function manifestsFor(operator: Operator, options: ManifestOptions): obje
   return [
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: account },
+    // Early, so that a webhook goes before the rights that it needs. Applying them puts no `Fail` webhook in force.
+    ...configurations(admission, options),
     ...(options.crds ? crdsOf(operator, options) : []),
     ...[...rulesByNamespace(grants)].flatMap(([scope, rules]) =>
       roleAndBinding({ name, namespace: scope }, account, rules),
@@ -122,7 +126,6 @@ export function manifestsFor(operator: Operator, options: ManifestOptions): obje
     ...(fence
       ? [...tenureList(options), fenceCrd(), ...fencePolicy(group, namespace, blueprints.flatMap(writtenBy))]
       : []),
-    // Last, so that no webhook stands in the way of the rest.
-    ...(serves ? [...servingObjects(options), ...configurations(admission, options)] : []),
+    ...(serves ? servingObjects(options) : []),
   ];
 }

@@ -2,7 +2,7 @@
 import { type Blueprint, finalizersOf, kindsOf } from '../actors/definition/blueprint.js';
 import { mayHaveAnchors } from '../actors/run/children/orphaning.js';
 import { type Admission, isServed } from '../admission/hooks.js';
-import { servingRights } from '../admission/manifests.js';
+import { rolloutRights, servingRights } from '../admission/manifests.js';
 import type { Site } from '../admission/names.js';
 import type { Kind } from '../api/kind.js';
 import type { PolicyRule } from '../api/types.js';
@@ -49,6 +49,10 @@ export function webhookGrants(admission: Admission, site: Site): Grant[] {
     ...admission.hooks.flatMap(({ reads }) => reads.flatMap((kind) => grantsOn(kind, site.watchNamespaces, READ))),
     ...servingRights(admission, site).flatMap(({ kind, verbs }) => grantsOn(kind, [], verbs)),
   ];
+}
+
+export function rolloutGrants(admission: Admission, site: Site): Grant[] {
+  return isServed(admission) ? rolloutRights(site).flatMap(({ kind, verbs }) => grantsOn(kind, [], verbs)) : [];
 }
 
 /** What the declared kinds need. */

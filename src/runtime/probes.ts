@@ -10,7 +10,7 @@ export interface Readiness {
   servesWebhooks: (() => boolean) | undefined;
 }
 
-/** A Pod with webhooks must get their traffic before it is active: its own lists may need its conversions. */
+/** A Pod with webhooks may have to get their traffic before it is active: its own lists may need its conversions. */
 function readiness({ isActive, servesWebhooks }: Readiness, asksActive: boolean): [number, string] {
   if (servesWebhooks && !servesWebhooks()) return [503, 'not serving its webhooks\n'];
   return (servesWebhooks && !asksActive) || isActive() ? [200, 'ok\n'] : [503, 'not an active member\n'];

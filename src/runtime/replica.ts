@@ -7,6 +7,7 @@ import type { DryRunListener } from '../actors/write/dry-run-writer.js';
 import { restartLimiter } from '../actors/write/restart-limiter.js';
 import type { Post } from '../actors/ports.js';
 import { isServed } from '../admission/hooks.js';
+import { Leftovers } from '../admission/rollout/leftovers.js';
 import { Webhooks } from '../admission/webhooks.js';
 import { messageOf, UsageError } from '../api/errors.js';
 import type { MemberPhase } from '../api/member.js';
@@ -53,6 +54,7 @@ export class Replica {
   private readonly inspection: Inspection | undefined;
   private readonly tracing: Tracing | undefined;
   private readonly webhooks: Webhooks | undefined;
+  private readonly leftovers: Leftovers | undefined;
   private readonly footprints: Footprints;
   private readonly stopping = new AbortController();
   private membership: Membership | undefined;
@@ -110,7 +112,18 @@ export class Replica {
     this.supervisors = supervisors;
     this.footprints = new Footprints({ client, group, namespace, running: supervisors, log });
     if (isServed(admission) && !dryRun) {
-      this.webhooks = new Webhooks({ admission, settings, cache, metrics, log, tracer: this.tracing?.tracer });
+      this.webhooks = new Webhooks({
+        admission,
+        settings,
+        cache,
+        metrics,
+        log,
+        memberId: replicaId,
+        tracer: this.tracing?.tracer,
+      });
+    } else if (!dryRun && (settings.httpAddr || blueprints.some(({ sharded }) => sharded))) {
+      // One with neither probes nor shards is a library in another program, and replaces no replica.
+      this.leftovers = new Leftovers({ admission, site: settings, client, log, memberId: replicaId });
     }
 
     if (bus) {
@@ -209,7 +222,7 @@ export class Replica {
     const { httpAddr, namespace } = settings;
     await this.tracing?.start();
     if (httpAddr) {
-      const state = { isActive: () => this.phase === 'active', servesWebhooks: webhooks && (() => webhooks.serving) };
+      const state = { isActive: () => this.phase === 'active', servesWebhooks: webhooks && (() => webhooks.isReady()) };
       const server = await serveProbes(httpAddr, state, this.metrics, log);
       this.closeProbes = () => server.close().closeAllConnections();
     }
@@ -220,7 +233,7 @@ export class Replica {
     if (webhooks) grants.push(...webhookGrants(admission, settings));
     if (joins) grants.push(...leaseGrants(namespace));
     await checkPermissions(client, user, grants, fix);
-    await webhooks?.start();
+    await (webhooks ?? this.leftovers)?.start(user);
     for (const supervisor of supervisors) {
       await supervisor.prepare().catch((cause: unknown) => {
         throw new UsageError(`the setup of ${supervisor.blueprint.name} failed: ${messageOf(cause)}`, { cause });
@@ -259,7 +272,7 @@ export class Replica {
 
   private async warmUp(shardCount: number): Promise<void> {
     // Its lists may need its own conversions.
-    await this.webhooks?.ready;
+    await (this.webhooks?.ready ?? this.leftovers?.withdraw());
     await this.cluster.warmUp();
     this.webhooks?.cacheIsWarm();
     for (const supervisor of this.supervisors) {
@@ -295,7 +308,10 @@ export class Replica {
     for (const supervisor of this.supervisors) supervisor.stop();
     await this.messenger?.flush();
     this.watchdog?.stop();
-    await Promise.all([this.webhooks?.stop(), ...this.supervisors.map((supervisor) => supervisor.tearDown())]);
+    await Promise.all([
+      (this.webhooks ?? this.leftovers)?.stop(),
+      ...this.supervisors.map((supervisor) => supervisor.tearDown()),
+    ]);
     this.cluster.cache.stop();
     this.closeProbes?.();
     this.cluster.client.close();

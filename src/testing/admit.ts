@@ -1,19 +1,27 @@
 /** Runs a webhook with no cluster. */
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import jsonPatch from 'fast-json-patch';
 import { newOrigin } from '../actors/definition/origin.js';
 import { hookOf } from '../admission/hooks.js';
 import { PHASES } from '../admission/names.js';
-import { type Decision, type HookReader, messageOfDenials, review } from '../admission/review.js';
+import { HookReads } from '../admission/reads.js';
+import { type Decision, messageOfDenials, review } from '../admission/review.js';
 import { UsageError } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
+import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject } from '../api/types.js';
 import type { Operation, Requester, Webhook } from '../api/webhook.js';
-import { kindId } from '../kube/cache/cache.js';
-import { withIndexKey } from '../kube/cache/indexes.js';
+import { Cache, kindId } from '../kube/cache/cache.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { formatJson, parseJson } from '../kube/objects/json.js';
 import { keyOf } from '../kube/objects/paths.js';
-import { isSelected, matches } from '../kube/objects/selector.js';
 import { createSink, Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
+import { memoryClient } from './memory/client.js';
+import { parseRequest } from './memory/request.js';
+import { Server } from './memory/server.js';
+import { Storage } from './memory/storage.js';
 import type { Document } from './objects.js';
 
 export interface AdmitOptions {
@@ -37,30 +45,32 @@ export interface Admitted<T> {
   warnings: string[];
 }
 
-function readerOf(
-  name: string,
-  reads: readonly Kind[],
-  objects: readonly KubeObject[],
-  home: string | undefined,
-): HookReader {
-  const all = (kind: Kind): KubeObject[] => {
-    const declared = reads.includes(kind) ? kind : reads.find((it) => kindId(it) === kindId(kind));
-    if (!declared) throw new TypeError(`${name} must declare ${kind.kind} in reads`);
-    return objects.filter((it) => kindId(it) === kindId(kind) && isSelected(declared, it) && isSelected(kind, it));
-  };
-  const isIn = (kind: Kind, namespace: string | undefined, { metadata }: KubeObject): boolean =>
-    !kind.namespaced || !namespace || (metadata.namespace ?? 'default') === namespace;
-  return {
-    discover: () => Promise.reject(new Error('ctx.discover needs a cluster')),
-    get: async (kind, ref) =>
-      all(kind).find(
-        (it) => it.metadata.name === ref.name && isIn(kind, ref.namespace ?? kind.selection.namespace ?? home, it),
-      ),
-    list: async (kind, where, omit) =>
-      withIndexKey(kind, where, all(kind), omit).filter(
-        (it) => isIn(kind, where.namespace, it) && matches(where.selector, it.metadata.labels),
-      ),
-  };
+const SITE = { group: 'troupe', namespace: 'troupe-system' };
+
+const checkOptions = keyCheck<AdmitOptions>({
+  old: true,
+  operation: true,
+  user: true,
+  dryRun: true,
+  objects: true,
+  options: true,
+});
+const checkUser = keyCheck<Requester>({ username: true, uid: true, groups: true, extra: true });
+
+/** Of an API server in memory that holds these objects, by default in the namespace `home`. */
+function clientOf(kinds: readonly Kind[], objects: readonly Document[], home: string): KubeClient {
+  const storage = new Storage(randomUUID);
+  const server = new Server(storage, kinds);
+  for (const object of parseJson<KubeObject[]>(formatJson(objects))) {
+    if (kinds.some((kind) => kind.namespaced && kindId(kind) === kindId(object))) object.metadata.namespace ??= home;
+    storage.load(object);
+  }
+  return memoryClient(async (exchange) => {
+    const request = parseRequest(exchange);
+    if (request.verb === 'watch') await once(exchange.signal!, 'abort').then(() => exchange.signal!.throwIfAborted());
+    const { code, body } = server.answer(request);
+    return { status: code, text: formatJson(body) };
+  });
 }
 
 /**
@@ -72,6 +82,8 @@ export async function admit<T extends Document>(
   object: T,
   given: AdmitOptions = {},
 ): Promise<Admitted<T>> {
+  checkOptions(given, 'admit');
+  checkUser(given.user, 'admit, user');
   const { old, operation = old ? 'UPDATE' : 'CREATE', user = { username: 'troupe-test' }, dryRun = false } = given;
   const hook = hookOf(webhook, given.options);
   const fits = hook.sent === hook.for.kind ? kindId(object) === kindId(hook.for) : object.kind === hook.sent;
@@ -81,18 +93,21 @@ export async function admit<T extends Document>(
   const namespace = hook.for.namespaced ? (object.metadata.namespace ?? 'default') : undefined;
   const log = new Log(createSink('warn'), () => ({ webhook: hook.name }));
   const origin = newOrigin(hook.name, keyOf({ namespace, name: object.metadata.name ?? '' }), '', log);
-  const reader = readerOf(hook.name, hook.reads, structuredClone(given.objects ?? []) as KubeObject[], namespace);
+  const cache = new Cache(clientOf(hook.reads, given.objects ?? [], namespace ?? 'default'), [], log);
+  const reads = new HookReads(hook, cache);
+  reads.warm = true;
   const stopping = new AbortController();
   const decided: Decision = { denials: [], warnings: [], patch: [] };
   let present = structuredClone({ ...object, metadata: { ...object.metadata, ...(namespace && { namespace }) } });
   const setup = await hook.spec.setup?.({
     options: hook.options,
-    namespace: 'troupe-system',
+    namespace: SITE.namespace,
     log,
     signal: stopping.signal,
     metrics: new Metrics().own,
   });
   try {
+    await cache.start();
     for (const phase of PHASES) {
       if (!hook.spec[phase] || decided.denials.length || (phase === 'mutate' && operation === 'DELETE')) continue;
       const sent =
@@ -100,15 +115,16 @@ export async function admit<T extends Document>(
       const request = { uid: '', operation, userInfo: { ...user }, dryRun, ...sent };
       const { denials, warnings, patch } = await review(hook, phase, request as never, {
         origin,
+        site: SITE,
         setup,
-        cached: reader,
-        live: reader,
+        ...reads.open(namespace),
       });
       present = jsonPatch.applyPatch(structuredClone(present), patch).newDocument;
       decided.denials.push(...denials);
       decided.warnings.push(...warnings);
     }
   } finally {
+    cache.stop();
     stopping.abort();
     await hook.spec.teardown?.(setup);
   }

@@ -35,7 +35,6 @@ export interface RawRequest {
   query?: Record<string, string | number | boolean | undefined>;
   body?: unknown;
   contentType?: string;
-  headers?: Record<string, string>;
   /** How often to try again after a 429, a 5xx or a lost connection. With 0, a test sees each failure. */
   retries?: number;
 }
@@ -53,7 +52,6 @@ const checkRequest = keyCheck<RawRequest>({
   query: true,
   body: true,
   contentType: true,
-  headers: true,
   retries: true,
 });
 

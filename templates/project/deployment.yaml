@@ -4,7 +4,7 @@ kind: Deployment
 metadata: { name: 'my-operator', namespace: troupe-system }
 spec:
   replicas: 3
-  # A Pod with webhooks is ready before its caches are warm. This keeps the old ones working meanwhile.
+  # The first Pod with webhooks is ready before its caches are warm. This keeps the old ones working meanwhile.
   minReadySeconds: 30
   selector:
     matchLabels: { app.kubernetes.io/name: 'my-operator' }

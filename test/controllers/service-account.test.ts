@@ -112,15 +112,7 @@ test.serial('with the injector, a restarted Pod comes back with its token, and a
 
 test.serial('the injector is sent only annotated Pods, needs no cache, and adds nothing twice', async (t) => {
   const { namespace, start, pod } = await installInjector(t, 'inject', [INJECTOR]);
-  await eventually(() =>
-    cluster.create(pod()).then(
-      () => false,
-      ({ message }) => /failed calling webhook/.test(message),
-    ),
-  );
   const others = () => Promise.all([{}, { annotations: { other: 'ci' } }].map((it) => cluster.create(pod(it))));
-  await t.notThrowsAsync(others, 'while no replica runs');
-
   const replica = await start({ proxy: true });
   const calls = async () => {
     const metrics = await (await fetch(`http://${replica.address}/metrics`)).text();
@@ -146,6 +138,10 @@ test.serial('the injector is sent only annotated Pods, needs no cache, and adds 
   const before = await calls();
   t.deepEqual((await cluster.create({ ...pod(), spec: made.spec })).spec, made.spec);
   t.is(await calls(), before + 1);
+
+  await replica.stop();
+  await t.throwsAsync(cluster.create(pod()), { message: /failed calling webhook/ });
+  await t.notThrowsAsync(others, 'while no replica runs');
 });
 
 test.serial('deletion finishes though it was asked for while no replica ran', async (t) => {

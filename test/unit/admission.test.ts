@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import test from 'ava';
 import { issue } from '../../src/admission/certificates/issue.js';
 import { dataOf, materialOf, nextMove } from '../../src/admission/certificates/material.js';
-import { ConfigMap, defineWebhook, Deployment, Namespace, Secret, z } from '../../src/index.js';
+import { ConfigMap, defineController, defineWebhook, Deployment, Namespace, Secret, z } from '../../src/index.js';
 import { manifestsFor } from '../../src/runtime/manifests.js';
 import { operatorOf } from '../../src/runtime/operator.js';
 import { admit } from '../../src/testing/admit.js';
@@ -80,10 +81,124 @@ test('a definition with a mistake is refused', (t) => {
     t.throws(() => defineWebhook({ name: 'w', for: Secret, validate() {}, ...more }), { message });
 });
 
+test('an unknown key is refused at any depth, with the nearest', async (t) => {
+  const hook = (more) => defineWebhook({ name: 'w', for: Deployment, validate() {}, ...more });
+  const mistakes = [
+    [{ failurPolicy: 'Ignore' }, /did you mean "failurePolicy"/],
+    [{ objectSelector: { app: 'web' } }, /objectSelector: unknown key "app"/],
+    [
+      { namespaceSelector: { matchExpressions: [{ key: 'a', operator: 'In', value: ['b'] }] } },
+      /did you mean "values"/,
+    ],
+    [{ rules: [{ resource: ['pods'], verbs: ['get'] }] }, /did you mean "resources"/],
+    [{ matchConditions: [{ name: 'a', expression: 'true' }] }, /give matchConditions as/],
+  ];
+  for (const [more, message] of mistakes) t.throws(() => hook(more), { message });
+  await t.throwsAsync(admit(hook({ objectSelector: () => ({ matchLabel: {} }) }), web({})), {
+    message: /"matchLabels"/,
+  });
+  await t.throwsAsync(admit(hook(), web({}), { object: [] }), { message: /did you mean "objects"/ });
+  await t.throwsAsync(admit(hook(), web({}), { user: { name: 'ann' } }), {
+    message: /admit, user: unknown key "name"/,
+  });
+  await t.throwsAsync(admit(hook({ validate: (_, ctx) => ctx.deny('no', { feild: 'spec' }) }), web({})), {
+    message: /ctx.deny: unknown key "feild"; did you mean "field"/,
+  });
+});
+
+test("a handler's mistakes do not admit", async (t) => {
+  const hook = (validate) =>
+    defineWebhook({ name: 'w', for: Deployment, reads: [ConfigMap], failurePolicy: 'Ignore', validate });
+  const outcome = (validate) => admit(hook(validate), web({}), { objects: [limitIn('shop')] });
+  const limit = (ctx) => ctx.get(ConfigMap, { name: 'limits' });
+  const mistakes = [
+    [() => false, /validate returned false; refuse with ctx.deny/],
+    [async () => 'too many', /^too many \(validate returned this text/],
+    [() => new Error('too many'), /^too many \(validate returned this error/],
+    [() => ({ allowed: false }), /validate returned a value/],
+    [() => ['too many'], /validate returned a value/],
+    [(_, ctx) => void (limit(ctx).data?.most && ctx.deny('too many')), /without waiting for ctx.get; put `await`/],
+    [(_, ctx) => void ctx.live.list(ConfigMap), /without waiting for ctx.list/],
+    [(_, ctx) => [1].forEach(async () => (await limit(ctx)) && ctx.deny('too many')), /^too many$/],
+    [(_, ctx) => void (async () => ctx.deny(await 'too many'))(), /^too many$/],
+    [(_, ctx) => void ctx.deny('too many', 'spec.replicas'), /ctx.deny: give an object/],
+    [({ spec }, ctx) => void (ctx.deny('no template'), spec.template.spec), /^no template$/],
+  ];
+  for (const [validate, message] of mistakes) {
+    const admitted = await outcome(validate);
+    t.false(admitted.allowed, String(validate));
+    t.regex(admitted.message, message);
+  }
+  for (const validate of [
+    () => {},
+    () => true,
+    () => null,
+    () => [],
+    (it) => it,
+    async (_, ctx) => void (await limit(ctx)),
+  ])
+    t.like(await outcome(validate), { allowed: true });
+
+  let denied;
+  const late = hook((_, ctx) => void (denied = sleep(200).then(() => ctx.deny('too many'))));
+  await admit(late, web({}));
+  await denied;
+  t.like(
+    await admit(late, web({})),
+    { allowed: false, message: 'too many' },
+    'once it has been late, it is waited for',
+  );
+});
+
+test("the kit's reads see what a replica's do", async (t) => {
+  const Labelled = ConfigMap.select({ selector: { matchLabels: { a: 'b' } }, fields: ['data.most'] });
+  const labelled = { ...limitIn(), metadata: { name: 'labelled', labels: { a: 'b' } }, data: { most: '1', more: 'x' } };
+  const read = async (call) => {
+    let found;
+    const validate = async (_, ctx) => void (found = await call(ctx));
+    await admit(defineWebhook({ name: 'w', for: Deployment, reads: [Labelled], validate }), web({}), {
+      objects: [limitIn('shop'), labelled],
+    });
+    return found;
+  };
+  t.deepEqual(
+    (await read((ctx) => ctx.list(Labelled))).map(({ data }) => data),
+    [{ most: '1' }],
+  );
+  t.is(await read((ctx) => ctx.get(Labelled, { name: 'limits' })), undefined);
+  for (const readerOf of [(ctx) => ctx, (ctx) => ctx.live]) {
+    await t.throwsAsync(
+      read((ctx) => readerOf(ctx).list(ConfigMap)),
+      { message: /cannot see all the configmaps/ },
+    );
+    await t.throwsAsync(
+      read((ctx) => readerOf(ctx).get(ConfigMap, { name: 'limits' })),
+      { message: /only with the labels a=b/ },
+    );
+  }
+});
+
+test('a group without webhooks has empty configurations, which AKS is told to leave alone', (t) => {
+  const operator = operatorOf([defineController({ name: 'c', for: Secret, sync() {} })]);
+  const objects = manifestsFor(operator, {
+    group: 'g',
+    namespace: 'home',
+    watchNamespaces: [],
+    crds: true,
+    fence: true,
+  });
+  t.deepEqual(
+    objects
+      .filter(({ kind }) => kind.endsWith('WebhookConfiguration'))
+      .map(({ metadata, webhooks }) => [metadata.annotations, webhooks]),
+    Array(2).fill([{ 'admissions.enforcer/disabled': 'true' }, undefined]),
+  );
+});
+
 function entryOf(spec, watchNamespaces = []) {
   const operator = operatorOf([defineWebhook({ name: 'w', validate() {}, ...spec })]);
-  return manifestsFor(operator, { group: 'g', namespace: 'home', watchNamespaces, crds: true, fence: true }).at(-1)
-    .webhooks[0];
+  const objects = manifestsFor(operator, { group: 'g', namespace: 'home', watchNamespaces, crds: true, fence: true });
+  return objects.find(({ kind }) => kind === 'ValidatingWebhookConfiguration').webhooks.at(-1);
 }
 const namespacesOf = (...args) =>
   entryOf(...args).namespaceSelector.matchExpressions?.map(({ operator, values }) => `${operator} ${values}`);

@@ -71,8 +71,8 @@ function checkRouted(t, deployment, group) {
   t.like(template.metadata.labels, { ...service.spec.selector, ...policy.spec.podSelector.matchLabels });
   t.is(numberOf(service.spec.ports[0].targetPort), 9443);
   t.deepEqual(
-    policy.spec.ingress[0].ports.map(({ port }) => numberOf(port)),
-    [9443, 8080],
+    policy.spec.ingress[0].ports.map(({ port }) => numberOf(port) ?? port),
+    [9443, 8080, 15008, 15020],
   );
   t.is(env.find(({ name }) => name === 'POD_NAME').valueFrom.fieldRef.fieldPath, 'metadata.name');
   t.false(POD_LABEL in selector.matchLabels, "an installed Deployment's selector cannot change");
@@ -176,6 +176,30 @@ test("under Istio, NATS is plain TCP without a sidecar, webhooks pass by it, and
   t.deepEqual(replica.annotations, { ...podAnnotations, 'traffic.sidecar.istio.io/excludeInboundPorts': '9443' });
   const [, { metadata }] = podsIn(await render({}));
   t.like(JSON.parse(metadata.annotations['proxy.istio.io/config']), { holdApplicationUntilProxyStarts: true });
+});
+
+test("in Istio's ambient mode, NATS stays out and the webhooks' port is open, whichever it is", async (t) => {
+  const values = { controllers: ['service-account-injector'], webhooks: { port: 10250, extraPorts: [8443] } };
+  const objects = await render(values, 'ops', '--api-versions=security.istio.io/v1');
+  const [nats, replica] = podsIn(objects);
+  const [{ ports, env }] = replica.spec.containers;
+  const specOf = (kind, name) => objects.find((it) => it.kind === kind && it.metadata.name === name).spec;
+  t.is(nats.metadata.labels['istio.io/dataplane-mode'], 'none');
+  t.deepEqual(
+    [ports[1], env.at(-1)],
+    [
+      { name: 'webhook', containerPort: 10250 },
+      { name: 'TROUPE_WEBHOOK_ADDR', value: ':10250' },
+    ],
+  );
+  t.is(replica.metadata.annotations['traffic.sidecar.istio.io/excludeInboundPorts'], '10250');
+  const { selector, portLevelMtls } = specOf('PeerAuthentication', 'troupe-webhooks');
+  t.deepEqual(portLevelMtls, { 10250: { mode: 'PERMISSIVE' } });
+  t.like(replica.metadata.labels, selector.matchLabels);
+  t.like(specOf('NetworkPolicy', 'troupe-extra-ports'), {
+    podSelector: selector,
+    ingress: [{ ports: [{ port: 8443 }] }],
+  });
 });
 
 test("the chart takes an existing NATS, one's own controllers and monitoring, and refuses mistakes", async (t) => {

@@ -548,6 +548,19 @@ controllers:
             - endpointslices
           verbs:
             - list
+            - watch
+        - apiGroups:
+            - coordination.k8s.io
+          resources:
+            - leases
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - update
+            - patch
+            - delete
     watchedRules:
       WATCHED:
         - apiGroups:
@@ -584,6 +597,19 @@ controllers:
             - endpointslices
           verbs:
             - list
+            - watch
+        - apiGroups:
+            - coordination.k8s.io
+          resources:
+            - leases
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - update
+            - patch
+            - delete
       CLUSTER:
         - apiGroups:
             - admissionregistration.k8s.io
@@ -644,11 +670,17 @@ controllers:
                   protocol: TCP
                 - port: http
                   protocol: TCP
+                - port: 15008
+                  protocol: TCP
+                - port: 15020
+                  protocol: TCP
     configurations:
       - apiVersion: admissionregistration.k8s.io/v1
         kind: MutatingWebhookConfiguration
         metadata:
           name: GROUP-webhooks
+          annotations:
+            admissions.enforcer/disabled: "true"
         webhooks:
           - name: service-account-injector.GROUP.troupe.dev
             admissionReviewVersions:
@@ -659,6 +691,25 @@ controllers:
                 name: GROUP-webhooks
                 path: /mutate/service-account-injector
                 port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Fail
+            sideEffects: None
+            timeoutSeconds: 10
+            reinvocationPolicy: IfNeeded
+          - name: service-account-injector.interim.GROUP.troupe.dev
+            admissionReviewVersions:
+              - v1
+            clientConfig:
+              service:
+                namespace: HOME
+                name: GROUP-webhooks
+                path: /mutate/service-account-injector
+                port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Ignore
+            sideEffects: None
+            timeoutSeconds: 10
+            reinvocationPolicy: IfNeeded
             rules:
               - apiGroups:
                   - ""
@@ -669,25 +720,55 @@ controllers:
                 operations:
                   - CREATE
                 scope: Namespaced
-            matchPolicy: Equivalent
             namespaceSelector: {}
             objectSelector: {}
             matchConditions:
               - name: names-an-account
                 expression: has(object.metadata.annotations) && 'kubesphere.io/serviceaccount-name' in object.metadata.annotations
-            failurePolicy: Fail
+              - name: troupe.dev/not-own-pod
+                expression: '!(request.operation == "CREATE" && request.namespace == "HOME" && has(object.spec.serviceAccountName) && object.spec.serviceAccountName == "GROUP")'
+          - name: versions.customresourcedefinitions.GROUP.troupe.dev
+            admissionReviewVersions:
+              - v1
+            clientConfig:
+              service:
+                namespace: HOME
+                name: GROUP-webhooks
+                path: /mutate/versions.customresourcedefinitions
+                port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Ignore
             sideEffects: None
-            timeoutSeconds: 10
+            timeoutSeconds: 5
             reinvocationPolicy: IfNeeded
+            rules:
+              - apiGroups:
+                  - apiextensions.k8s.io
+                apiVersions:
+                  - v1
+                resources:
+                  - customresourcedefinitions
+                operations:
+                  - UPDATE
+                scope: Cluster
+            namespaceSelector: {}
+            objectSelector: {}
+            matchConditions:
+              - name: converted-here
+                expression: has(object.metadata.annotations) && "troupe.dev/converted-by" in object.metadata.annotations && object.metadata.annotations["troupe.dev/converted-by"] == "HOME/GROUP"
       - apiVersion: admissionregistration.k8s.io/v1
         kind: ValidatingWebhookConfiguration
         metadata:
           name: GROUP-webhooks
+          annotations:
+            admissions.enforcer/disabled: "true"
     watchedConfigurations:
       - apiVersion: admissionregistration.k8s.io/v1
         kind: MutatingWebhookConfiguration
         metadata:
           name: GROUP-webhooks
+          annotations:
+            admissions.enforcer/disabled: "true"
         webhooks:
           - name: service-account-injector.GROUP.troupe.dev
             admissionReviewVersions:
@@ -698,6 +779,25 @@ controllers:
                 name: GROUP-webhooks
                 path: /mutate/service-account-injector
                 port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Fail
+            sideEffects: None
+            timeoutSeconds: 10
+            reinvocationPolicy: IfNeeded
+          - name: service-account-injector.interim.GROUP.troupe.dev
+            admissionReviewVersions:
+              - v1
+            clientConfig:
+              service:
+                namespace: HOME
+                name: GROUP-webhooks
+                path: /mutate/service-account-injector
+                port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Ignore
+            sideEffects: None
+            timeoutSeconds: 10
+            reinvocationPolicy: IfNeeded
             rules:
               - apiGroups:
                   - ""
@@ -708,7 +808,6 @@ controllers:
                 operations:
                   - CREATE
                 scope: Namespaced
-            matchPolicy: Equivalent
             namespaceSelector:
               matchExpressions:
                 - key: kubernetes.io/metadata.name
@@ -719,14 +818,43 @@ controllers:
             matchConditions:
               - name: names-an-account
                 expression: has(object.metadata.annotations) && 'kubesphere.io/serviceaccount-name' in object.metadata.annotations
-            failurePolicy: Fail
+              - name: troupe.dev/not-own-pod
+                expression: '!(request.operation == "CREATE" && request.namespace == "HOME" && has(object.spec.serviceAccountName) && object.spec.serviceAccountName == "GROUP")'
+          - name: versions.customresourcedefinitions.GROUP.troupe.dev
+            admissionReviewVersions:
+              - v1
+            clientConfig:
+              service:
+                namespace: HOME
+                name: GROUP-webhooks
+                path: /mutate/versions.customresourcedefinitions
+                port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Ignore
             sideEffects: None
-            timeoutSeconds: 10
+            timeoutSeconds: 5
             reinvocationPolicy: IfNeeded
+            rules:
+              - apiGroups:
+                  - apiextensions.k8s.io
+                apiVersions:
+                  - v1
+                resources:
+                  - customresourcedefinitions
+                operations:
+                  - UPDATE
+                scope: Cluster
+            namespaceSelector: {}
+            objectSelector: {}
+            matchConditions:
+              - name: converted-here
+                expression: has(object.metadata.annotations) && "troupe.dev/converted-by" in object.metadata.annotations && object.metadata.annotations["troupe.dev/converted-by"] == "HOME/GROUP"
       - apiVersion: admissionregistration.k8s.io/v1
         kind: ValidatingWebhookConfiguration
         metadata:
           name: GROUP-webhooks
+          annotations:
+            admissions.enforcer/disabled: "true"
   fluent-bit:
     sharded: true
     crds:
@@ -2316,6 +2444,19 @@ controllers:
             - endpointslices
           verbs:
             - list
+            - watch
+        - apiGroups:
+            - coordination.k8s.io
+          resources:
+            - leases
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - update
+            - patch
+            - delete
     watchedRules:
       WATCHED:
         - apiGroups:
@@ -2351,6 +2492,19 @@ controllers:
             - endpointslices
           verbs:
             - list
+            - watch
+        - apiGroups:
+            - coordination.k8s.io
+          resources:
+            - leases
+          verbs:
+            - get
+            - list
+            - watch
+            - create
+            - update
+            - patch
+            - delete
       CLUSTER:
         - apiGroups:
             - admissionregistration.k8s.io
@@ -2406,11 +2560,17 @@ controllers:
                   protocol: TCP
                 - port: http
                   protocol: TCP
+                - port: 15008
+                  protocol: TCP
+                - port: 15020
+                  protocol: TCP
     configurations:
       - apiVersion: admissionregistration.k8s.io/v1
         kind: MutatingWebhookConfiguration
         metadata:
           name: GROUP-webhooks
+          annotations:
+            admissions.enforcer/disabled: "true"
         webhooks:
           - name: service-account-injector.GROUP.troupe.dev
             admissionReviewVersions:
@@ -2421,6 +2581,25 @@ controllers:
                 name: GROUP-webhooks
                 path: /mutate/service-account-injector
                 port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Fail
+            sideEffects: None
+            timeoutSeconds: 10
+            reinvocationPolicy: IfNeeded
+          - name: service-account-injector.interim.GROUP.troupe.dev
+            admissionReviewVersions:
+              - v1
+            clientConfig:
+              service:
+                namespace: HOME
+                name: GROUP-webhooks
+                path: /mutate/service-account-injector
+                port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Ignore
+            sideEffects: None
+            timeoutSeconds: 10
+            reinvocationPolicy: IfNeeded
             rules:
               - apiGroups:
                   - ""
@@ -2431,25 +2610,55 @@ controllers:
                 operations:
                   - CREATE
                 scope: Namespaced
-            matchPolicy: Equivalent
             namespaceSelector: {}
             objectSelector: {}
             matchConditions:
               - name: names-an-account
                 expression: has(object.metadata.annotations) && 'kubesphere.io/serviceaccount-name' in object.metadata.annotations
-            failurePolicy: Fail
+              - name: troupe.dev/not-own-pod
+                expression: '!(request.operation == "CREATE" && request.namespace == "HOME" && has(object.spec.serviceAccountName) && object.spec.serviceAccountName == "GROUP")'
+          - name: versions.customresourcedefinitions.GROUP.troupe.dev
+            admissionReviewVersions:
+              - v1
+            clientConfig:
+              service:
+                namespace: HOME
+                name: GROUP-webhooks
+                path: /mutate/versions.customresourcedefinitions
+                port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Ignore
             sideEffects: None
-            timeoutSeconds: 10
+            timeoutSeconds: 5
             reinvocationPolicy: IfNeeded
+            rules:
+              - apiGroups:
+                  - apiextensions.k8s.io
+                apiVersions:
+                  - v1
+                resources:
+                  - customresourcedefinitions
+                operations:
+                  - UPDATE
+                scope: Cluster
+            namespaceSelector: {}
+            objectSelector: {}
+            matchConditions:
+              - name: converted-here
+                expression: has(object.metadata.annotations) && "troupe.dev/converted-by" in object.metadata.annotations && object.metadata.annotations["troupe.dev/converted-by"] == "HOME/GROUP"
       - apiVersion: admissionregistration.k8s.io/v1
         kind: ValidatingWebhookConfiguration
         metadata:
           name: GROUP-webhooks
+          annotations:
+            admissions.enforcer/disabled: "true"
     watchedConfigurations:
       - apiVersion: admissionregistration.k8s.io/v1
         kind: MutatingWebhookConfiguration
         metadata:
           name: GROUP-webhooks
+          annotations:
+            admissions.enforcer/disabled: "true"
         webhooks:
           - name: service-account-injector.GROUP.troupe.dev
             admissionReviewVersions:
@@ -2460,6 +2669,25 @@ controllers:
                 name: GROUP-webhooks
                 path: /mutate/service-account-injector
                 port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Fail
+            sideEffects: None
+            timeoutSeconds: 10
+            reinvocationPolicy: IfNeeded
+          - name: service-account-injector.interim.GROUP.troupe.dev
+            admissionReviewVersions:
+              - v1
+            clientConfig:
+              service:
+                namespace: HOME
+                name: GROUP-webhooks
+                path: /mutate/service-account-injector
+                port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Ignore
+            sideEffects: None
+            timeoutSeconds: 10
+            reinvocationPolicy: IfNeeded
             rules:
               - apiGroups:
                   - ""
@@ -2470,7 +2698,6 @@ controllers:
                 operations:
                   - CREATE
                 scope: Namespaced
-            matchPolicy: Equivalent
             namespaceSelector:
               matchExpressions:
                 - key: kubernetes.io/metadata.name
@@ -2481,14 +2708,56 @@ controllers:
             matchConditions:
               - name: names-an-account
                 expression: has(object.metadata.annotations) && 'kubesphere.io/serviceaccount-name' in object.metadata.annotations
-            failurePolicy: Fail
+              - name: troupe.dev/not-own-pod
+                expression: '!(request.operation == "CREATE" && request.namespace == "HOME" && has(object.spec.serviceAccountName) && object.spec.serviceAccountName == "GROUP")'
+          - name: versions.customresourcedefinitions.GROUP.troupe.dev
+            admissionReviewVersions:
+              - v1
+            clientConfig:
+              service:
+                namespace: HOME
+                name: GROUP-webhooks
+                path: /mutate/versions.customresourcedefinitions
+                port: 443
+            matchPolicy: Equivalent
+            failurePolicy: Ignore
             sideEffects: None
-            timeoutSeconds: 10
+            timeoutSeconds: 5
             reinvocationPolicy: IfNeeded
+            rules:
+              - apiGroups:
+                  - apiextensions.k8s.io
+                apiVersions:
+                  - v1
+                resources:
+                  - customresourcedefinitions
+                operations:
+                  - UPDATE
+                scope: Cluster
+            namespaceSelector: {}
+            objectSelector: {}
+            matchConditions:
+              - name: converted-here
+                expression: has(object.metadata.annotations) && "troupe.dev/converted-by" in object.metadata.annotations && object.metadata.annotations["troupe.dev/converted-by"] == "HOME/GROUP"
       - apiVersion: admissionregistration.k8s.io/v1
         kind: ValidatingWebhookConfiguration
         metadata:
           name: GROUP-webhooks
+          annotations:
+            admissions.enforcer/disabled: "true"
+configurations:
+  - apiVersion: admissionregistration.k8s.io/v1
+    kind: MutatingWebhookConfiguration
+    metadata:
+      name: GROUP-webhooks
+      annotations:
+        admissions.enforcer/disabled: "true"
+  - apiVersion: admissionregistration.k8s.io/v1
+    kind: ValidatingWebhookConfiguration
+    metadata:
+      name: GROUP-webhooks
+      annotations:
+        admissions.enforcer/disabled: "true"
 leases:
   rules:
     HOME:

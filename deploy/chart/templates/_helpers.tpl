@@ -11,7 +11,7 @@ app.kubernetes.io/component: {{ last . }}
 
 {{/* The `webhooks` values as JSON, empty if the replicas serve none. `--reuse-values` may leave them unset. */}}
 {{- define "troupe.webhooks" -}}
-{{- $values := mergeOverwrite (dict "certSecret" "" "minReadySeconds" 30) (.Values.webhooks | default dict) }}
+{{- $values := mergeOverwrite (dict "certSecret" "" "minReadySeconds" 30 "port" 9443) (.Values.webhooks | default dict) }}
 {{- $parts := (.Files.Get "generated/parts.yaml" | fromYaml).controllers }}
 {{- range .Values.controllers }}
 {{- if dig . "serving" false $parts }}{{ $_ := set $values "enabled" true }}{{ end }}
@@ -31,9 +31,9 @@ app.kubernetes.io/component: {{ last . }}
 {{- define "troupe.meshAnnotations" -}}
 # It must carry the first request, and the last one, which releases the shards after up to 20 s of draining.
 proxy.istio.io/config: '{"holdApplicationUntilProxyStarts":true,"terminationDrainDuration":"30s"}'
-{{- if include "troupe.webhooks" . | fromJson }}
+{{- with include "troupe.webhooks" . | fromJson }}
 # The API server is not in the mesh, so strict mutual TLS would refuse it.
-traffic.sidecar.istio.io/excludeInboundPorts: '9443'
+traffic.sidecar.istio.io/excludeInboundPorts: '{{ int .port }}'
 {{- end }}
 {{- end }}
 

@@ -93,16 +93,24 @@ subjects:
 
 {{- /* A group has one configuration of each kind, with the entries of all its webhooks. */}}
 {{- $serving := list }}
-{{- $configurations := dict }}
+{{- $entries := dict }}
 {{- range $part := $chosen }}
 {{- $serving = $part.serving | default $serving }}
 {{- range ternary $part.configurations $part.watchedConfigurations (empty $watched) }}
-{{- $entries := concat (dig .kind "webhooks" list $configurations) (.webhooks | default list) }}
-{{- if $entries }}{{ $_ := set . "webhooks" $entries }}{{ end }}
-{{- $_ := set $configurations .kind . }}
+{{- $_ := set $entries .kind (concat (get $entries .kind | default list) (.webhooks | default list) | uniq) }}
 {{- end }}
 {{- end }}
-{{- range concat $serving (values $configurations) }}
+{{- range $configuration := $parts.configurations }}
+{{- with get $entries .kind }}{{ $_ := set $configuration "webhooks" . }}{{ end }}
+{{- /* An interim entry that takes over from an installed webhook must be trusted from its first request on. */}}
+{{- $live := dict }}
+{{- range (lookup .apiVersion .kind "" .metadata.name).webhooks }}{{ $_ := set $live .name .clientConfig }}{{ end }}
+{{- range .webhooks }}
+{{- $bundle := dig (replace (printf ".interim.%s.troupe.dev" $group) (printf ".%s.troupe.dev" $group) .name) "caBundle" "" $live }}
+{{- if and $bundle (not (hasKey $live .name)) }}{{ $_ := set .clientConfig "caBundle" $bundle }}{{ end }}
+{{- end }}
+{{- end }}
+{{- range concat $serving $parts.configurations }}
 ---
 {{ toYaml . }}
 {{- end }}

@@ -46,6 +46,8 @@ spec:
       labels: {{- $labels | nindent 8 }}
         # The NetworkPolicy lets nothing out, so a sidecar could not reach istiod, and the Pod would never be ready.
         sidecar.istio.io/inject: 'false'
+        # In ambient mode, clients and probes would arrive by ways that the NetworkPolicy closes.
+        istio.io/dataplane-mode: none
     spec:
       automountServiceAccountToken: false
       {{- include "troupe.pod" . | nindent 6 }}

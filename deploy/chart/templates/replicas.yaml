@@ -102,6 +102,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
+            {{- if ne (int $webhooks.port) 9443 }}
+            - name: TROUPE_WEBHOOK_ADDR
+              value: ':{{ int $webhooks.port }}'
+            {{- end }}
             {{- end }}
             {{- with .Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
@@ -109,7 +113,7 @@ spec:
               containerPort: 8080
             {{- if $webhooks }}
             - name: webhook
-              containerPort: 9443
+              containerPort: {{ int $webhooks.port }}
             {{- end }}
           startupProbe:
             httpGet: { path: /healthz, port: http }

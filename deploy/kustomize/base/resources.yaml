@@ -63,6 +63,20 @@ spec:
           namespaces:
             - "*"
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: troupe-webhooks
+  annotations:
+    admissions.enforcer/disabled: "true"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: troupe-webhooks
+  annotations:
+    admissions.enforcer/disabled: "true"
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:

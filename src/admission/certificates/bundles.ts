@@ -7,6 +7,7 @@ import {
   CONVERTER_ANNOTATION,
   converterName,
   entryName,
+  interimName,
   pathOf,
   type Site,
 } from '../names.js';
@@ -39,7 +40,7 @@ function slotsOf(holder: Holder, { hooks }: Admission, site: Site): Slot[] {
   }
   const phase = holder.kind.startsWith('Mutating') ? 'mutate' : 'validate';
   return (holder.webhooks ?? []).map(({ name, clientConfig: config }, index) => {
-    const hook = hooks.find((it) => entryName(it, site) === name);
+    const hook = hooks.find((it) => [entryName(it, site), interimName(entryName(it, site))].includes(name));
     return { at: `/webhooks/${index}/clientConfig`, config, path: hook && pathOf(hook, phase) };
   });
 }

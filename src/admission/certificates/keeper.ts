@@ -9,7 +9,7 @@ import type { Admission } from '../hooks.js';
 import { certificateKinds } from '../manifests.js';
 import { hostsOf, type Site } from '../names.js';
 import { bundlePatch } from './bundles.js';
-import { disown } from './disown.js';
+import { disown } from '../disown.js';
 import {
   authoritiesOf,
   dataOf,
@@ -73,6 +73,11 @@ export class CertificateKeeper {
     this.cache = new Cache(needs.client, [], needs.log);
     this.secret = this.cache.view(secret, { eager: true });
     this.bundles = bundles.map((kind) => this.cache.view(kind));
+  }
+
+  /** Those of the certificate that is served, and of the next. */
+  get authorities(): readonly string[] {
+    return this.seen?.authorities ?? [];
   }
 
   async start(): Promise<void> {

@@ -35,7 +35,7 @@ export const serviceAccountInjector = defineWebhook({
   matchConditions: {
     'names-an-account': `has(object.metadata.annotations) && '${POD_ACCOUNT}' in object.metadata.annotations`,
   },
-  // `service-account` rolls workloads there too, and the group's own Pods do not meet the condition.
+  // `service-account` rolls workloads there too.
   systemNamespaces: true,
   reads: [KubeSphereServiceAccount, Secret],
 

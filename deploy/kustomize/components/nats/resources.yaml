@@ -85,6 +85,7 @@ spec:
         app.kubernetes.io/instance: troupe
         app.kubernetes.io/component: nats
         sidecar.istio.io/inject: "false"
+        istio.io/dataplane-mode: none
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -79,6 +79,19 @@ rules:
       - endpointslices
     verbs:
       - list
+      - watch
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -131,43 +144,7 @@ spec:
           protocol: TCP
         - port: http
           protocol: TCP
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata:
-  name: troupe-webhooks
-webhooks:
-  - name: service-account-injector.troupe.troupe.dev
-    admissionReviewVersions:
-      - v1
-    clientConfig:
-      service:
-        namespace: troupe-system
-        name: troupe-webhooks
-        path: /mutate/service-account-injector
-        port: 443
-    rules:
-      - apiGroups:
-          - ""
-        apiVersions:
-          - v1
-        resources:
-          - pods
-        operations:
-          - CREATE
-        scope: Namespaced
-    matchPolicy: Equivalent
-    namespaceSelector: {}
-    objectSelector: {}
-    matchConditions:
-      - name: names-an-account
-        expression: has(object.metadata.annotations) && 'kubesphere.io/serviceaccount-name' in object.metadata.annotations
-    failurePolicy: Fail
-    sideEffects: None
-    timeoutSeconds: 10
-    reinvocationPolicy: IfNeeded
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-metadata:
-  name: troupe-webhooks
+        - port: 15008
+          protocol: TCP
+        - port: 15020
+          protocol: TCP

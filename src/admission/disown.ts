@@ -1,11 +1,11 @@
-import type { Kind } from '../../api/kind.js';
-import type { ObjectRef } from '../../api/types.js';
-import { JSON_PATCH, type KubeClient } from '../../kube/client/client.js';
-import { objectPath } from '../../kube/objects/paths.js';
+import type { Kind } from '../api/kind.js';
+import type { ObjectRef } from '../api/types.js';
+import { JSON_PATCH, type KubeClient } from '../kube/client/client.js';
+import { objectPath } from '../kube/objects/paths.js';
 
 /**
- * Leaves a field manager's fields in place with no owner. Server-side apply keeps what another manager owns, and a CRD
- * with a CA bundle and no conversion is invalid, so an owned bundle would keep its last other version from being removed.
+ * Leaves a field manager's fields in place with no owner, so that an apply can change or remove them. A CRD with a CA
+ * bundle and no conversion is invalid, for one, so an owned bundle would keep its last other version from being removed.
  */
 export async function disown(client: KubeClient, kind: Kind, ref: ObjectRef, fieldManager: string): Promise<void> {
   const metadata = (await client.get(kind, ref))?.metadata as { managedFields?: { manager: string }[] } | undefined;
