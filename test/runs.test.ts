@@ -243,7 +243,9 @@ test('a list wakes its reader, and holds only the declared fields', async (t) =>
     spec: { containers: [{ name, image: name }] },
   });
   await it.reaches('ready');
-  await eventually(() => cluster.apply([pod('ignored', {}), pod('counted', { counted: 'yes' })], it));
+  await eventually(() =>
+    cluster.apply([pod('ignored', {}), pod('counted', { counted: 'yes' })], { namespace: it.namespace }),
+  );
   await eventually(async () => (await it.read()).status.seen.length);
   t.deepEqual((await it.read()).status.seen, [{ containers: [{ image: 'counted' }] }]);
   await cluster.patch(
@@ -315,7 +317,7 @@ test('a discovered kind that may not be read waits with the rule to grant', asyn
       metadata: { name: 'found' },
       spec: { podSelector: {} },
     },
-    it,
+    { namespace: it.namespace },
   );
   await eventually(async () => (await it.read()).status.seen === 'found');
   await (

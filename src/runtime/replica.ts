@@ -7,7 +7,7 @@ import type { DryRunListener } from '../actors/write/dry-run-writer.js';
 import { restartLimiter } from '../actors/write/restart-limiter.js';
 import type { Post } from '../actors/ports.js';
 import { isServed } from '../admission/hooks.js';
-import { Leftovers } from '../admission/rollout/leftovers.js';
+import { Withdrawal } from '../admission/rollout/withdrawal.js';
 import { Webhooks } from '../admission/webhooks.js';
 import { messageOf, UsageError } from '../api/errors.js';
 import type { MemberPhase } from '../api/member.js';
@@ -54,7 +54,7 @@ export class Replica {
   private readonly inspection: Inspection | undefined;
   private readonly tracing: Tracing | undefined;
   private readonly webhooks: Webhooks | undefined;
-  private readonly leftovers: Leftovers | undefined;
+  private readonly withdrawal: Withdrawal | undefined;
   private readonly footprints: Footprints;
   private readonly stopping = new AbortController();
   private membership: Membership | undefined;
@@ -123,7 +123,7 @@ export class Replica {
       });
     } else if (!dryRun && (settings.httpAddr || blueprints.some(({ sharded }) => sharded))) {
       // One with neither probes nor shards is a library in another program, and replaces no replica.
-      this.leftovers = new Leftovers({ admission, site: settings, client, log, memberId: replicaId });
+      this.withdrawal = new Withdrawal({ admission, site: settings, client, log, memberId: replicaId });
     }
 
     if (bus) {
@@ -233,7 +233,7 @@ export class Replica {
     if (webhooks) grants.push(...webhookGrants(admission, settings));
     if (joins) grants.push(...leaseGrants(namespace));
     await checkPermissions(client, user, grants, fix);
-    await (webhooks ?? this.leftovers)?.start(user);
+    await (webhooks ?? this.withdrawal)?.start(user);
     for (const supervisor of supervisors) {
       await supervisor.prepare().catch((cause: unknown) => {
         throw new UsageError(`the setup of ${supervisor.blueprint.name} failed: ${messageOf(cause)}`, { cause });
@@ -272,7 +272,7 @@ export class Replica {
 
   private async warmUp(shardCount: number): Promise<void> {
     // Its lists may need its own conversions.
-    await (this.webhooks?.ready ?? this.leftovers?.withdraw());
+    await (this.webhooks?.ready ?? this.withdrawal?.withdraw());
     await this.cluster.warmUp();
     this.webhooks?.cacheIsWarm();
     for (const supervisor of this.supervisors) {
@@ -309,7 +309,7 @@ export class Replica {
     await this.messenger?.flush();
     this.watchdog?.stop();
     await Promise.all([
-      (this.webhooks ?? this.leftovers)?.stop(),
+      (this.webhooks ?? this.withdrawal)?.stop(),
       ...this.supervisors.map((supervisor) => supervisor.tearDown()),
     ]);
     this.cluster.cache.stop();

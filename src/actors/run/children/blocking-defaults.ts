@@ -111,13 +111,12 @@ export async function claimBlockingDefaults(
     const asApplied = [...spot.changes, ...removals(spot.omitted.filter(goesAnyway))];
     const { faults } = await outcomeOf(tryEdit(asApplied));
     if (!faults) continue;
-    const leftovers: Place[] = [];
+    const blocking: Place[] = [];
     for (const field of spot.omitted.filter((it) => !goesAnyway(it))) {
-      if (isOurs(field) || (await isDefault(field, spot, live, tryEdit))) leftovers.push(field);
+      if (isOurs(field) || (await isDefault(field, spot, live, tryEdit))) blocking.push(field);
     }
-    const helps =
-      leftovers.length && (await outcomeOf(tryEdit([...asApplied, ...removals(leftovers)]))).faults < faults;
-    if (helps) claimed.push(...leftovers.map(({ members }) => members));
+    const helps = blocking.length && (await outcomeOf(tryEdit([...asApplied, ...removals(blocking)]))).faults < faults;
+    if (helps) claimed.push(...blocking.map(({ members }) => members));
   }
   if (!claimed.length) return undefined;
   const own = ours ?? {

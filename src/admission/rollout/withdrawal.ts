@@ -20,7 +20,7 @@ async function groupHasWebhooks(client: KubeClient, site: Site): Promise<boolean
 }
 
 /** The part of a replica without webhooks whose group still has some, as when the image is upgraded before the manifests. */
-export class Leftovers {
+export class Withdrawal {
   private rollout: Rollout | undefined;
 
   constructor(private readonly needs: Omit<RolloutNeeds, 'needsBundle'>) {}
