@@ -43,6 +43,16 @@ async function helm(group, ...args) {
   await promisify(execFile)(await findProgram('helm'), [...args, ...own], { env });
 }
 
+/**
+ * Sends a request without the kit's retries, which would hide a 500. One answer gets a second try, as in client-go:
+ * the 503 with which the API server itself turns a request away while it replaces the handler of any changed CRD.
+ */
+function send(request) {
+  const once = () => cluster.request({ ...request, retries: 0 });
+  const isHandlerReplaced = ({ code, message }) => code === 503 && message.includes('apiserver is shutting down');
+  return once().catch((error) => (isHandlerReplaced(error) ? once() : Promise.reject(error)));
+}
+
 /** A group in a namespace of its own name. A stage that starts with `released` is run by the release. */
 async function groupOf(t, group, tool, { byService = false } = {}) {
   const front = await startWebhookFront();
@@ -57,8 +67,7 @@ async function groupOf(t, group, tool, { byService = false } = {}) {
   t.teardown(() => running.forEach(({ replica }) => replica.kill()));
   const configuration = { name: `${group}-webhooks` };
   const gadgets = (version) => `/apis/${group}.troupe.dev/${version}/namespaces/default/gadgets`;
-  // The kit's client would try a 500 again, and hide it.
-  const tryOut = (path, body) => cluster.request({ method: 'POST', path, query: { dryRun: 'All' }, body, retries: 0 });
+  const tryOut = (path, body) => send({ method: 'POST', path, query: { dryRun: 'All' }, body });
 
   const it = {
     async apply(stage, { flags = [], edit = (text) => text } = {}) {
@@ -132,7 +141,7 @@ async function groupOf(t, group, tool, { byService = false } = {}) {
         cluster.apply({ apiVersion: `${group}.troupe.dev/v1`, kind: 'Gadget', metadata, spec: { size: 1 } }),
       );
     },
-    gadgetIn: async (version) => (await cluster.request({ path: `${gadgets(version)}/old`, retries: 0 })).spec,
+    gadgetIn: async (version) => (await send({ path: `${gadgets(version)}/old` })).spec,
     versions: async () =>
       (await cluster.get(CustomResourceDefinition, { name: `gadgets.${group}.troupe.dev` })).spec.versions
         .map(({ name, storage }) => (storage ? `${name}!` : name))
