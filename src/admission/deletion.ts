@@ -3,16 +3,13 @@
  * replica. `finishesDeletion` says the same for `admit`, and for a configuration that lacks the condition.
  */
 import { isDeepStrictEqual } from 'node:util';
+import { ORPHANING_ANNOTATION, OWNER_ANNOTATION } from '../api/identity.js';
 import type { KubeObject } from '../api/types.js';
 import { accountOf, type Site } from './names.js';
 
-/** Whoever finishes a deletion may write it, such as an administrator with `troupe run --once`. */
-const ORPHANING = 'troupe.dev/orphaning';
 const OWN_MARK = '^([a-z]+[.])?troupe[.]dev/';
 /** The garbage collector's users, with and without `--use-service-account-credentials`. */
 const COLLECTORS = ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager'];
-/** Troupe takes it off the children of an owner that is deleted with `--cascade=orphan`. */
-const OWNER_KEY = 'troupe.dev/owner-key';
 
 type Group = Pick<Site, 'group' | 'namespace'>;
 
@@ -35,14 +32,16 @@ export function deletionCondition(site: Group, subresource: string | undefined):
   const isCollector = `request.userInfo.username in ${JSON.stringify(COLLECTORS)}`;
   const isGoing = 'has(oldObject.metadata.deletionTimestamp)';
   const [annotations, oldAnnotations] = both('annotations', '{}');
-  const unlinks = `${isOwn} && "${OWNER_KEY}" in ${oldAnnotations} && !("${OWNER_KEY}" in ${annotations})`;
+  // Troupe takes this annotation off the children of an owner that is deleted with `--cascade=orphan`.
+  const unlinks = `${isOwn} && "${OWNER_ANNOTATION}" in ${oldAnnotations} && !("${OWNER_ANNOTATION}" in ${annotations})`;
   const parts = [
     'request.operation == "UPDATE"',
     `(${isGoing} || ${isCollector} || ${unlinks})`,
     agree(['object', 'oldObject'], `k in ${JSON.stringify(freeFields(subresource))}`),
     both('labels', '{}').join(' == '),
     `(${isCollector} || ${both('ownerReferences', '[]').join(' == ')})`,
-    agree([annotations, oldAnnotations], `k == "${ORPHANING}" || ${isOwn} && k.matches("${OWN_MARK}")`),
+    // Whoever finishes a deletion may note that it orphans, such as an administrator with `troupe run --once`.
+    agree([annotations, oldAnnotations], `k == "${ORPHANING_ANNOTATION}" || ${isOwn} && k.matches("${OWN_MARK}")`),
   ];
   return `!(${parts.join(' && ')})`;
 }
@@ -59,12 +58,17 @@ export function finishesDeletion(
   const [now, then] = [object.metadata, old.metadata];
   const isOwn = username === accountOf(site);
   const isCollector = COLLECTORS.includes(username);
-  const unlinks = isOwn && OWNER_KEY in (then.annotations ?? {}) && !(OWNER_KEY in (now.annotations ?? {}));
+  const unlinks =
+    isOwn && OWNER_ANNOTATION in (then.annotations ?? {}) && !(OWNER_ANNOTATION in (now.annotations ?? {}));
   return (
     (Boolean(then.deletionTimestamp) || isCollector || unlinks) &&
     agree(object, old, (key) => freeFields(subresource).includes(key)) &&
     agree(now.labels, then.labels) &&
     (isCollector || agree(now.ownerReferences, then.ownerReferences)) &&
-    agree(now.annotations, then.annotations, (key) => key === ORPHANING || (isOwn && RegExp(OWN_MARK).test(key)))
+    agree(
+      now.annotations,
+      then.annotations,
+      (key) => key === ORPHANING_ANNOTATION || (isOwn && RegExp(OWN_MARK).test(key)),
+    )
   );
 }

@@ -1,5 +1,6 @@
 import type { DryRunListener, WouldWrite } from '../actors/write/dry-run-writer.js';
-import { declaredPart, isMap, same } from '../kube/objects/compare.js';
+import { isMap } from '../api/shape.js';
+import { declaredPart, same } from '../kube/objects/compare.js';
 import { formatJson } from '../kube/objects/json.js';
 import { titleOf } from '../kube/objects/paths.js';
 import { isSecret, type Redactor } from '../telemetry/redact.js';

@@ -34,8 +34,7 @@ export interface ActiveRun {
 /** What carries out the chart's effects for all the actors of one controller. */
 export interface ActorHost {
   readonly blueprint: Pick<Blueprint, 'name' | 'identity' | 'for' | 'chart' | 'writesStatus'>;
-  /** Whatever the cache has under this key. */
-  /** Unset also for a stub, which an actor may see as it is released. */
+  /** What the cache has under this key. Unset also for a stub, which an actor may see as it is released. */
   objectAt(key: string): KubeObject | undefined;
   askForSlot(actor: ObjectActor, priority: Priority): void;
   leaveQueue(actor: ObjectActor): void;

@@ -4,7 +4,8 @@ import type { Condition } from '../../api/resource.js';
 import type { KubeObject } from '../../api/types.js';
 import { formatJson } from '../../kube/objects/json.js';
 import type { Verdict } from '../../machines/pace.js';
-import { isMap, same } from '../../kube/objects/compare.js';
+import { isMap } from '../../api/shape.js';
+import { same } from '../../kube/objects/compare.js';
 
 export type Status = Record<string, unknown> & { conditions?: Condition[]; observedGeneration?: number };
 

@@ -68,16 +68,17 @@ export class Rollout {
         (phase) => [pathOf(hook, phase), matchOf(hook, phase, site)] as const,
       ),
     );
-    const versions = admission.installed.map(
-      (kind) => [crdNameOf(kind), [kind.apiVersion.split('/')[1]!, ...Object.keys(kind.custom!.versions)]] as const,
-    );
+    const versions = admission.installed.map((kind): [string, string[]] => [
+      crdNameOf(kind),
+      [kind.apiVersion.split('/')[1]!, ...Object.keys(kind.custom!.versions)],
+    ]);
     this.offer = {
       pod: podName(),
       members: [],
       phase: 'starting',
       guest: false,
       webhooks: Object.fromEntries(webhooks),
-      versions: Object.fromEntries(versions.map(([name, list]) => [name, [...list]])),
+      versions: Object.fromEntries(versions),
     };
   }
 

@@ -1,12 +1,9 @@
 /** Decides, without a request, that an apply would change nothing. A "no" may be wrong; a "yes" must not be. */
+import { isMap } from '../../api/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import type { FieldSet } from './field-sets.js';
 
 type Json = Record<string, unknown>;
-
-export function isMap(value: unknown): value is Json {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 function definedKeys(map: Json): string[] {
   return Object.keys(map).filter((key) => map[key] !== undefined);

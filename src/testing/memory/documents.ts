@@ -1,6 +1,7 @@
 /** The patch formats, as far as a server without schemas can follow them. None changes its argument. */
 import jsonPatch, { type Operation } from 'fast-json-patch';
-import { isItem, isMap } from '../../kube/objects/compare.js';
+import { isMap } from '../../api/shape.js';
+import { isItem } from '../../kube/objects/compare.js';
 import type { FieldSet } from '../../kube/objects/field-sets.js';
 
 type Json = Record<string, unknown>;

@@ -5,7 +5,8 @@
 import jsonPatch from 'fast-json-patch';
 import { hasCode } from '../../../api/errors.js';
 import type { KubeObject } from '../../../api/types.js';
-import { isItem, isMap, same } from '../../../kube/objects/compare.js';
+import { isMap } from '../../../api/shape.js';
+import { isItem, same } from '../../../kube/objects/compare.js';
 import { type FieldSet, type Managed, setAt, withMember, withoutMember } from '../../../kube/objects/field-sets.js';
 
 /** Bounds the dry runs for a manifest that is simply invalid. */

@@ -4,7 +4,7 @@
  * that has no child with such a reference is given an anchor, a PodTemplate that exists only to carry one.
  */
 import { ApiError, messageOf } from '../../../api/errors.js';
-import { OWNER_ANNOTATION } from '../../../api/identity.js';
+import { ORPHANING_ANNOTATION, OWNER_ANNOTATION } from '../../../api/identity.js';
 import { PodTemplate } from '../../../api/kinds.js';
 import type { KubeObject, Manifest, ObjectRef } from '../../../api/types.js';
 import { titleOf } from '../../../kube/objects/paths.js';
@@ -16,8 +16,6 @@ import { removeAll } from './prune.js';
 import { isNamespaceTerminating } from '../../verdict.js';
 
 export const ANCHOR_ANNOTATION = 'troupe.dev/anchor-of';
-/** Holds the object's uid, since `finalize` may run again when the other signs are gone. */
-const ORPHANING_ANNOTATION = 'troupe.dev/orphaning';
 
 /** Kubernetes runs no PodTemplate. This one passes the restricted Pod Security Standard, so that it draws no warning. */
 const NEVER_RUN = {
