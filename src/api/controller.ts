@@ -1,6 +1,7 @@
 import type { AnyStateMachine } from 'xstate';
 import type { input, output, ZodObject, ZodType } from 'zod';
 import type { Demands, Events, InStep, Steps, StoredChart, WithChart } from './chart.js';
+import { type Checks, verifyChecks } from './checks.js';
 import type { Context, Messages, Question, ReadContext, Wait } from './context.js';
 import { UsageError } from './errors.js';
 import type { Kind, ObjectOf } from './kind.js';
@@ -122,6 +123,8 @@ export interface ControllerSpec<
   ): SyncResult;
   /** Hears that an object with an actor on this replica is gone. For state in memory; it is not durable. */
   gone?(ref: ObjectRef, context: SetupContext<output<Schema>> & { setup: Setup }): void;
+  /** For `troupe check` alone: invariants of your own, waivers, and a stand-in for `setup`. */
+  check?: Checks<ObjectOf<F>, output<Schema>, NoInfer<Setup>>;
   /** Replies to `ctx.ask`, at once, even during a run. */
   answer?: {
     [N in Question<M>]: (
@@ -192,6 +195,7 @@ const checkKeys = keyCheck<AnySpec>({
   migrate: true,
   finalize: true,
   gone: true,
+  check: true,
   answer: true,
 });
 const checkFormerly = keyCheck<NonNullable<AnySpec['formerly']>>({ name: true, owns: true, finalizers: true });
@@ -246,6 +250,7 @@ export function defineController<
   checkKeys(spec, subject);
   checkFormerly(spec.formerly, `${subject}, formerly`);
   checkBackoff(spec.backoff, `${subject}, backoff`);
+  verifyChecks(spec.check, `${subject}, check`);
   for (const [name, message] of Object.entries(spec.messages ?? {}))
     checkMessage(message, `${subject}, message ${name}`);
   const fault = nameFault(spec.name) ?? faultOf(spec);

@@ -1,6 +1,7 @@
 import type { ZodType } from 'zod';
 import { UsageError } from './errors.js';
 import { keyCheck } from './known-keys.js';
+import type { Shape } from './shape.js';
 import type { KubeObject, LabelSelector } from './types.js';
 import type { AnyVersion } from './versions.js';
 
@@ -47,6 +48,14 @@ export interface Kind<T extends KubeObject = KubeObject> extends Readonly<KindNa
   readonly objectType?: T;
   /** @internal Set by `defineResource`. */
   readonly custom?: CustomResource;
+  /** @internal Set by `defineKind`. */
+  readonly schema?: Shape;
+}
+
+/** What `defineKind` may be told besides a kind's names. */
+interface Described {
+  /** The `openAPIV3Schema` of its CRD, from which `troupe check` makes valid objects. `troupe types` writes it. */
+  schema?: object;
 }
 
 /** @internal */
@@ -87,7 +96,13 @@ const checkExpression = keyCheck<NonNullable<LabelSelector['matchExpressions']>[
   operator: true,
   values: true,
 });
-const checkNames = keyCheck<KindNames>({ apiVersion: true, kind: true, plural: true, namespaced: true });
+const checkNames = keyCheck<KindNames & Described>({
+  apiVersion: true,
+  kind: true,
+  plural: true,
+  namespaced: true,
+  schema: true,
+});
 
 /** @internal Labels that are given without `matchLabels` would otherwise select everything. */
 export function checkSelector(selector: LabelSelector | undefined, subject: string): void {
@@ -97,7 +112,7 @@ export function checkSelector(selector: LabelSelector | undefined, subject: stri
 
 /** @internal */
 export function makeKind<T extends KubeObject>(
-  names: KindNames,
+  names: KindNames & Described,
   custom?: CustomResource,
   selection: Selection = {},
 ): Kind<T> {
@@ -110,6 +125,7 @@ export function makeKind<T extends KubeObject>(
     group: groupOf(apiVersion),
     selection,
     custom,
+    schema: names.schema as Shape | undefined,
     select(more: Selection<T>) {
       checkSelection(more, `${kind}.select`);
       checkSelector(more.selector, `the selector of ${kind}.select`);
@@ -119,7 +135,9 @@ export function makeKind<T extends KubeObject>(
 }
 
 /** Names a kind whose CRD someone else installs. Nothing checks its objects against `T`. */
-export function defineKind<T extends KubeObject>(names: KindNames & Pick<T, 'apiVersion' | 'kind'>): Kind<T> {
+export function defineKind<T extends KubeObject>(
+  names: KindNames & Described & Pick<T, 'apiVersion' | 'kind'>,
+): Kind<T> {
   const subject = `defineKind ${JSON.stringify(names.kind)}`;
   // Another version of a kind is commonly made by spreading that kind.
   if (!('select' in names)) checkNames(names, subject);

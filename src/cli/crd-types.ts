@@ -95,6 +95,11 @@ function versionOf({ names, versions }: Crd, wanted: string | undefined): Crd['v
 
 const identifierOf = ({ names }: Crd): string => names.kind.replace(/(?:^|-+)(.?)/g, (_, c: string) => c.toUpperCase());
 
+/** They are most of a schema's size. A field of that name has a schema of its own, and so stays. */
+function withoutDescriptions(key: string, value: unknown): unknown {
+  return key === 'description' && typeof value === 'string' ? undefined : value;
+}
+
 async function declare(crd: Crd, wanted: string | undefined): Promise<string> {
   const version = versionOf(crd, wanted);
   const { kind, plural } = crd.names;
@@ -116,6 +121,7 @@ export const ${name} = troupe.defineKind<${name}>({
   kind: '${kind}',
   plural: '${plural}',
   namespaced: ${crd.scope === 'Namespaced'},
+  schema: JSON.parse(${JSON.stringify(JSON.stringify(version.schema.openAPIV3Schema, withoutDescriptions))}) as object,
 });
 `;
 }

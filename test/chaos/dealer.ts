@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Dice } from '../support/dice.js';
+import { Dice } from '../../src/testing/simulation/dice.js';
 import { faults, SPARING } from './faults.js';
 import type { History, Span } from './member-judge.js';
 import { LEASE_MS, type Scene, type Seat } from './scene.js';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterRole } from 'kube-troupe';
 import { type Cluster, eventually, isWrite } from 'kube-troupe/testing';
 import { FastLap, SlowLap } from '../fixtures/laps.js';
-import { Dice } from '../support/dice.js';
+import { Dice } from '../../src/testing/simulation/dice.js';
 import { installGroup } from '../support/group.js';
 import { judgeCharts } from './chart-judge.js';
 import { startWitness } from './chart-witness.js';

@@ -1,5 +1,5 @@
 import type { ApiServer, Cluster, FaultProxy, Replica, TcpProxy } from 'kube-troupe/testing';
-import type { Dice } from '../support/dice.js';
+import type { Dice } from '../../src/testing/simulation/dice.js';
 
 export const LEASE_MS = 4000;
 export const SHARDS = 8;

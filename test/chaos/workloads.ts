@@ -6,7 +6,7 @@ import { KubeSphereServiceAccount } from 'kube-troupe/service-account';
 import type { AuditEntry, Cluster } from 'kube-troupe/testing';
 import { Entry } from '../fixtures/ledger.js';
 import { Mirror } from '../fixtures/mirror.js';
-import type { Dice } from '../support/dice.js';
+import type { Dice } from '../../src/testing/simulation/dice.js';
 import { definition, secret } from '../support/secret-sync.js';
 import { mismatches } from './judge.js';
 

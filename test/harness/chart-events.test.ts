@@ -2,7 +2,7 @@
 import test from 'ava';
 import { assign, cancel, raise } from 'xstate';
 import { charted, chartScene, HOUR, noFields, SECOND } from './charts.js';
-import { stepWallClock } from './clock.js';
+import { clock } from './clock.js';
 import { at, sleep, Thing } from './things.js';
 import { z } from '../../src/index.js';
 
@@ -45,10 +45,10 @@ test.serial('a timer fires once, on the next holder, with the time that was left
 
 test.serial('a timer keeps to the wall clock when that is set back or forward', async (t) => {
   const it = await baking(t);
-  stepWallClock(-HOUR);
+  clock.set(Date.now() + -HOUR);
   await it.pass(1.5 * HOUR);
   t.is(it.stored().state, 'baking');
-  stepWallClock(HOUR);
+  clock.set(Date.now() + HOUR);
   await it.enters('asking', 'a', 6 * SECOND);
 });
 

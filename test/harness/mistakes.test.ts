@@ -56,7 +56,7 @@ const MISTAKES = {
       ctx.apply(child('new'));
       await sleep(1000);
     },
-    ['Failed', /refused with 403/],
+    ['Forbidden', /refused with 403/],
     { prepare: failing(403) },
   ],
   'catches a refused apply': [
@@ -66,7 +66,7 @@ const MISTAKES = {
   ],
   'catches an error that may pass, and has nothing to prune': [
     (ctx) => ctx.apply(child('new')).catch(() => ctx.keep(ConfigMap, at('old'))),
-    ['Failed', /refused with 503/],
+    ['ServiceUnavailable', /refused with 503/],
     { prepare: failing(503) },
   ],
   'catches a failed read of a subresource, and deletes': [
@@ -74,7 +74,7 @@ const MISTAKES = {
       await ctx.call(Status, await ctx.get(Thing, at('a')), {}).catch(() => {});
       await ctx.delete(await ctx.get(ConfigMap, at('old')));
     },
-    ['Failed', /refused with 403/],
+    ['Forbidden', /refused with 403/],
     { subresources: [Status], prepare: (it) => it.network.fail({ subresource: 'nonesuch' }, 403) },
   ],
   'prunes and then waits': [
@@ -250,7 +250,7 @@ for (const [what, [mistake, reason]] of Object.entries({
     (ctx) => ctx.setCondition({ type: 'Ready', status: false, reason: 'Migrating' }),
     'Migrating',
   ],
-  'does not await a write that fails': [(ctx) => void ctx.apply(child('new')), 'Failed'],
+  'does not await a write that fails': [(ctx) => void ctx.apply(child('new')), 'Forbidden'],
 })) {
   test.serial(`a step that ${what} does not end`, async (t) => {
     const states = { working: { invoke: { src: 'work', onDone: 'done', onError: 'done' } }, done: { tags: 'ready' } };

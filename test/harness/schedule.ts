@@ -71,7 +71,7 @@ function addInvariants(world, { records, outside }, fenced, wishes) {
     const destroys = verb === 'delete' || (Array.isArray(body) && body.some(({ op }) => op === 'remove'));
     if (!destroys || !isWrite(request) || request.resource === 'podtemplates') return;
     const owner = name.split('-')[0];
-    const actor = world.holderOf(headers.tenure.shard).supervisors[0].actors.get(`${HOME}/${owner}`);
+    const actor = world.holderOf(Number(headers.shard)).supervisors[0].actors.get(`${HOME}/${owner}`);
     const record = records.get(owner);
     if (record?.failedRead && record.widget.metadata.uid === actor.uid)
       world.accuse(`${name} was destroyed after a failed read`);

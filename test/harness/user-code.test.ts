@@ -1,7 +1,7 @@
 /** Whatever a controller's code throws, returns or leaves hanging costs only that object. */
 import test from 'ava';
 import { createActor, createMachine, fromPromise, toPromise } from 'xstate';
-import { compute } from './clock.js';
+import { clock } from './clock.js';
 import { at, manifest, scene, sleep, Thing } from './things.js';
 import { ConfigMap, isInterruption, isShardLost, isStale, isTimeout, Secret, TerminalError } from '../../src/index.js';
 
@@ -133,7 +133,7 @@ test.serial('a loop of cached reads lets its own timeout fire, and ends with it'
   async function sync(_, ctx) {
     for (; reads < 10_000; reads++) {
       await ctx.get(Thing, { name: 'a' });
-      compute(1);
+      clock.compute(1);
     }
   }
   const it = await scene(t, { timeout: 100, backoff: { initial: 60_000 }, sync });

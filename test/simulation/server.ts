@@ -1,5 +1,5 @@
 import type { Answer, Stamp } from '../../src/leader/fence/ports.js';
-import type { Dice } from '../support/dice.js';
+import type { Dice } from '../../src/testing/simulation/dice.js';
 import type { Timeline } from './clock.js';
 
 /** The fence's objects at one revision. `list` is absent where it has not been installed. */

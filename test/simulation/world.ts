@@ -1,7 +1,7 @@
 import { stampingGateOf } from '../../src/leader/fence/gate.js';
 import type { ShardRecord } from '../../src/leader/ports.js';
 import type { Tenure } from '../../src/leader/shards/tenure.js';
-import { Dice } from '../support/dice.js';
+import { Dice } from '../../src/testing/simulation/dice.js';
 import { Timeline } from './clock.js';
 import { SimulatedReplica } from './replica.js';
 import { type FenceObjects, SimulatedServer } from './server.js';

@@ -16,7 +16,7 @@ import { Loop } from '../../src/chart/fault.js';
 import { pendingSteps, pendingTimers } from '../../src/chart/pending.js';
 import { revive } from '../../src/chart/revive.js';
 import { TerminalError, z } from '../../src/index.js';
-import { Dice } from '../support/dice.js';
+import { Dice } from '../../src/testing/simulation/dice.js';
 import { sized } from '../support/soak.js';
 
 const SEEDS = Number(process.env.CHART_SEEDS ?? sized(100, 300));

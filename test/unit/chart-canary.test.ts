@@ -2,7 +2,7 @@
 import test from 'ava';
 import { runOnce } from 'kube-troupe/testing';
 import canary from '../../examples/canary.js';
-import { Dice } from '../support/dice.js';
+import { Dice } from '../../src/testing/simulation/dice.js';
 import { sized } from '../support/soak.js';
 
 const manifest = (spec) => ({ apiVersion: 'example.com/v1', kind: 'Canary', metadata: { name: 'web' }, spec });

@@ -1,40 +1,43 @@
-/** The patch formats, as far as a server without schemas can follow them. None changes its argument. */
+/** The patch formats. None changes its argument. */
 import jsonPatch, { type Operation } from 'fast-json-patch';
-import { isMap } from '../../api/shape.js';
-import { isItem } from '../../kube/objects/compare.js';
-import type { FieldSet } from '../../kube/objects/field-sets.js';
+import { fieldShape, isMap, type Shape } from '../../api/shape.js';
+import { formatJson } from '../../kube/objects/json.js';
 
 type Json = Record<string, unknown>;
 
-/** What the built-in kinds merge their lists by, in the order in which to try them. */
-const LIST_KEYS = ['uid', 'mountPath', 'containerPort', 'port', 'name', 'type'];
-
-/** Each item's member of a field set, if the list has a key. */
-function membersOf(list: unknown[]): string[] | undefined {
-  const valuesOf = (key: string): unknown[] => list.map((item) => (isMap(item) ? item[key] : undefined));
-  const key = list.length ? LIST_KEYS.find((it) => !valuesOf(it).includes(undefined)) : undefined;
-  if (!key || new Set(valuesOf(key)).size < list.length) return undefined;
-  return valuesOf(key).map((value) => `k:${JSON.stringify({ [key]: value })}`);
+/** What each item is called in a field set, unless the list is one value to whoever merges it. */
+export function membersOf(list: readonly unknown[], shape: Shape | undefined): string[] | undefined {
+  if (shape?.['x-kubernetes-list-type'] === 'set') return list.map((item) => `v:${formatJson(item)}`);
+  const keys = shape?.['x-kubernetes-list-map-keys']?.toSorted();
+  if (!keys || !list.every(isMap)) return undefined;
+  const keyOf = (item: Json): Json =>
+    Object.fromEntries(keys.map((key) => [key, item[key] ?? fieldShape(shape!.items, key)?.default]));
+  return list.map((item) => `k:${formatJson(keyOf(item))}`);
 }
 
-function mergedByKey(target: unknown[], patch: unknown[], members: string[]): unknown[] {
-  const places = members.map((member) => target.findIndex(isItem(member)));
-  const items = patch.map((item, index) => merged(target[places[index]!], item, true));
+export function isAtomicMap(shape: Shape | undefined): boolean {
+  return shape?.['x-kubernetes-map-type'] === 'atomic';
+}
+
+function mergedByKey(target: unknown[], patch: unknown[], shape: Shape, applies: boolean): unknown[] {
+  const present = membersOf(target, shape) ?? [];
+  const places = membersOf(patch, shape)!.map((member) => present.indexOf(member));
+  const items = patch.map((item, index) => merged(target[places[index]!], item, shape.items, applies));
   // The named items take the order of the patch, in the places that they had.
   const unplaced = [...items];
   const all = [...target.map((item, place) => (places.includes(place) ? unplaced.shift() : item)), ...unplaced];
   return all.filter((item) => (item as Json).$patch !== 'delete');
 }
 
-/** A merge patch. With `byKey` it is strategic, and merges the lists that have a key. */
-export function merged<T>(target: T | undefined, patch: unknown, byKey = false): T {
-  const members = byKey && Array.isArray(patch) && membersOf(patch);
-  if (members) return mergedByKey(Array.isArray(target) ? target : [], patch, members) as T;
+/** A merge patch. With a `shape` it is strategic, and merges lists by their keys. An apply also replaces atomic maps. */
+export function merged<T>(target: T | undefined, patch: unknown, shape?: Shape, applies = false): T {
+  if (Array.isArray(patch) && membersOf(patch, shape))
+    return mergedByKey(Array.isArray(target) ? target : [], patch, shape!, applies) as T;
   if (!isMap(patch)) return patch as T;
-  const result: Json = isMap(target) ? { ...target } : {};
+  const result: Json = isMap(target) && !(applies && isAtomicMap(shape)) ? { ...target } : {};
   for (const [key, value] of Object.entries(patch)) {
-    if (value === null) delete result[key];
-    else if (value !== undefined) result[key] = merged(result[key], value, byKey);
+    if (value === null && !(applies && fieldShape(shape, key)?.nullable)) delete result[key];
+    else if (value !== undefined) result[key] = merged(result[key], value, fieldShape(shape, key), applies);
   }
   return result as T;
 }
@@ -46,32 +49,4 @@ export function jsonPatched<T>(target: T, operations: Operation[]): T | undefine
   } catch {
     return undefined;
   }
-}
-
-/** What a manager owns after applying this. */
-export function fieldsOf(applied: unknown, byKey: boolean): FieldSet {
-  const members = byKey && Array.isArray(applied) && membersOf(applied);
-  if (members) return Object.fromEntries(members.map((member, index) => [member, fieldsOf(applied[index], byKey)]));
-  if (!isMap(applied)) return {};
-  return Object.fromEntries(Object.entries(applied).map(([key, value]) => [`f:${key}`, fieldsOf(value, byKey)]));
-}
-
-/** Drops what a manager owned and owns no more. `undefined` if nothing is left. */
-export function pruned(target: unknown, owned: FieldSet, kept: FieldSet | undefined): unknown {
-  const members = Object.keys(owned);
-  if (!members.length) return kept || (isMap(target) && Object.keys(target).length) ? target : undefined;
-  const left = Array.isArray(target)
-    ? target.flatMap((item) => {
-        const member = members.find((it) => isItem(it)(item));
-        return !member ? [item] : kept?.[member] ? [pruned(item, owned[member]!, kept[member])] : [];
-      })
-    : Object.fromEntries(
-        Object.entries(target ?? {})
-          .map(([key, value]) => [
-            key,
-            owned[`f:${key}`] ? pruned(value, owned[`f:${key}`]!, kept?.[`f:${key}`]) : value,
-          ])
-          .filter(([, value]) => value !== undefined),
-      );
-  return Object.keys(left).length ? left : undefined;
 }

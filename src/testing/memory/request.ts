@@ -4,7 +4,7 @@ import { matches, nameSelector } from '../../kube/objects/selector.js';
 import type { Exchange } from '../../kube/http/transport.js';
 
 const PATH =
-  /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(?:\/([^/]+))?$/;
+  /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?!\/(?:status|finalize)$)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(?:\/([^/]+))?$/;
 const VERBS: Record<string, string> = { POST: 'create', PUT: 'update', PATCH: 'patch', DELETE: 'delete' };
 const TERM = /(?<not>!)?(?<key>[^\s,=!]+)(?:=(?<value>[^,]*)| (?<set>in|notin) \((?<values>[^)]*)\))?/g;
 
@@ -19,9 +19,15 @@ export interface MemoryRequest {
   query: Record<string, string | undefined>;
   headers: Record<string, string>;
   body: KubeObject & { preconditions?: KubeObject['metadata']; spec?: Record<string, unknown>; status?: unknown };
+  /** As it was sent. */
+  raw: RawRequest;
+  /** Whether a person or the cluster sent it, and no replica. */
+  isAdmin?: boolean;
 }
 
-export function parseRequest({ method, path, headers, body }: Exchange): MemoryRequest {
+export type RawRequest = Pick<Exchange, 'method' | 'path' | 'headers' | 'body'>;
+
+export function parseRequest({ method, path, headers, body }: RawRequest): MemoryRequest {
   const [pathname, search] = path.split('?');
   const parts = PATH.exec(pathname!)!.map((part) => part && decodeURIComponent(part));
   const [, core, group, namespace, resource, name, subresource] = parts;
@@ -37,6 +43,7 @@ export function parseRequest({ method, path, headers, body }: Exchange): MemoryR
     query,
     headers,
     body: (body && parseJson(body)) as MemoryRequest['body'],
+    raw: { method, path, headers, body },
   };
 }
 

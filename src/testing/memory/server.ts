@@ -1,83 +1,44 @@
 /**
- * Answers as an API server would, from memory. It has no schemas, defaults, admission or RBAC, so it is no evidence of
- * what Kubernetes does: only a real server is.
+ * Answers as an API server would, from memory. One suite of tests holds it and a real server to the same answers, but
+ * it has no RBAC or webhooks, and knows only the commoner rules of built-in kinds.
  */
-import { randomBytes } from 'node:crypto';
-import type { Operation } from 'fast-json-patch';
-import type { Managed } from '../../kube/objects/field-sets.js';
-import { groupOf, isBuiltInGroup, type Kind } from '../../api/kind.js';
+import { hash } from 'node:crypto';
+import type { Kind } from '../../api/kind.js';
+import { Namespace } from '../../api/kinds.js';
+import { own } from '../../api/shape.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
-import { APPLY, JSON_PATCH, STRATEGIC_PATCH } from '../../kube/client/client.js';
-import { fieldsOf, jsonPatched, merged, pruned } from './documents.js';
+import { APPLY, MERGE_PATCH } from '../../kube/client/client.js';
+import { admitted } from './admission.js';
+import { type Answer, ok, refusal } from './answers.js';
+import { merged } from './documents.js';
 import { type MemoryRequest, selectorOf } from './request.js';
+import { type Crd, type Resource, resourceOf } from './resources.js';
 import type { Revision, Storage } from './storage.js';
 
 const EVERY_RIGHT = { verbs: ['*'], apiGroups: ['*'], resources: ['*'] };
-
-export interface Answer {
-  code: number;
-  body: object;
-}
+const FINALIZERS: Record<string, string> = { Orphan: 'orphan', Foreground: 'foregroundDeletion' };
 
 interface WatchEvent {
   type: string;
   object: object;
 }
 
-interface Crd {
-  spec: { versions: { name: string; subresources?: { scale?: { specReplicasPath: string } } }[] };
-}
-
-export function refusal(code: number, message = `refused with ${code}`): Answer {
-  return { code, body: { kind: 'Status', code, message } };
-}
-
-function ok(body: object): Answer {
-  return { code: 200, body };
-}
-
-function replicasPathOf({ custom }: Kind): string[] {
-  const scale = (custom?.crd() as Crd | undefined)?.spec.versions.find((it) => it.subresources?.scale)?.subresources
-    ?.scale;
-  return (scale?.specReplicasPath ?? '.spec.replicas').split('.').slice(1);
-}
-
-function applied(base: KubeObject, { body, query }: MemoryRequest): KubeObject {
-  const { apiVersion, kind, metadata, ...rest } = body;
-  const { name, namespace, uid, resourceVersion, ...declared } = metadata;
-  const content = { ...rest, metadata: declared };
-  const byKey = isBuiltInGroup(groupOf(apiVersion));
-  const own: Managed = { manager: query.fieldManager!, operation: 'Apply', fieldsV1: fieldsOf(content, byKey) };
-  const { managedFields: all = [] } = base.metadata as { managedFields?: Managed[] };
-  const last = all.find(({ manager }) => manager === own.manager);
-  const managedFields = last ? all.map((it) => (it === last ? own : it)) : [...all, own];
-  const kept = pruned(base, last?.fieldsV1 ?? {}, own.fieldsV1) as KubeObject;
-  return merged(merged(kept, content, byKey), { metadata: { managedFields } });
-}
-
-/** `undefined` for a JSON patch that does not fit. */
-function patched(base: KubeObject, request: MemoryRequest): KubeObject | undefined {
-  const { verb, body, headers } = request;
-  const type = headers['content-type'];
-  if (verb === 'update') return { ...base, ...body, metadata: { ...base.metadata, ...body.metadata } };
-  if (type === JSON_PATCH) return jsonPatched(base, body as unknown as Operation[]);
-  return type === APPLY ? applied(base, request) : merged(base, body, type === STRATEGIC_PATCH);
-}
-
-/** Every kind has the status subresource, through which alone its status changes. */
-function changed(base: KubeObject, request: MemoryRequest): KubeObject | undefined {
-  const wanted = patched(base, request);
-  if (!wanted) return undefined;
-  const [content, other] = request.subresource === 'status' ? [base, wanted] : [wanted, base];
-  const { status, ...rest } = { ...content, status: (other as { status?: unknown }).status };
-  return status === undefined ? rest : ({ ...rest, status } as KubeObject);
+export interface ServerOptions {
+  /** Those of kinds that do not bring their own. */
+  crds?: readonly Crd[];
+  /** Refuse a new object unless its Namespace has been made. */
+  namespaces?: boolean;
 }
 
 export class Server {
+  private readonly resources = new Map<Kind, Resource>();
+  private serial = 0;
+
   constructor(
-    private readonly storage: Storage,
-    private readonly kinds: readonly Kind[],
+    readonly storage: Storage,
+    readonly kinds: readonly Kind[],
+    private readonly options: ServerOptions = {},
   ) {}
 
   answer(request: MemoryRequest): Answer {
@@ -88,21 +49,25 @@ export class Server {
     const kind = this.kindOf(request);
     if (!kind) return refusal(404, 'the server could not find the requested resource');
     if (verb === 'list') return this.list(kind, request);
-    const generated = (): string =>
-      (body.metadata as { generateName?: string }).generateName + randomBytes(3).toString('hex');
-    const ref = { name: request.name ?? body.metadata.name ?? generated(), ...(namespace && { namespace }) };
+    const name = request.name ?? body.metadata?.name ?? this.generatedName(body);
+    if (!name) return refusal(422, 'metadata.name: Required value: name or generateName is required');
+    const ref = { name, ...(namespace && { namespace }) };
     const before = this.storage.get(kind, ref);
-    const applies = request.headers['content-type'] === APPLY && !body.metadata.uid;
-    const creates = (verb === 'create' && !subresource) || applies;
-    if (!before && !creates) return refusal(404, `${kind.plural} "${ref.name}" not found`);
+    const applies = request.headers['content-type'] === APPLY && !body.metadata.uid && !subresource;
+    const creates = verb === 'create' && !subresource;
+    if (!before && !creates && !applies) return refusal(404, `${kind.plural} "${name}" not found`);
+    if (creates) return this.create(kind, ref, request);
     const { uid, resourceVersion } = body?.preconditions ?? body?.metadata ?? {};
     const { metadata } = before ?? {};
     const moved = (uid && uid !== metadata?.uid) || (resourceVersion && resourceVersion !== metadata?.resourceVersion);
-    if (before && (creates || moved)) return refusal(409, 'the object has been modified, or exists');
-    if (subresource === 'scale') return this.scale(kind, before!, request);
-    if (verb === 'create' && subresource) return this.call(before!, request);
+    if (before && moved)
+      return refusal(409, `Operation cannot be fulfilled on ${kind.plural} "${name}": the object has been modified`);
+    if (!before) return this.create(kind, ref, request);
+    if (subresource === 'scale') return this.scale(kind, before, request);
+    if (verb === 'create') return this.call(before, request);
     if (verb === 'get') return ok({ ...before, apiVersion });
-    return this.write(kind, ref, before, request);
+    if (verb === 'delete') return this.delete(before, request);
+    return this.write(kind, before, before, request);
   }
 
   kindOf({ apiVersion, resource }: MemoryRequest): Kind | undefined {
@@ -134,38 +99,76 @@ export class Server {
     return { type: 'BOOKMARK', object: { metadata: { resourceVersion: String(this.storage.version) } } };
   }
 
+  private resourceOf(kind: Kind): Resource {
+    if (!this.resources.has(kind)) this.resources.set(kind, resourceOf(kind, this.options.crds));
+    return this.resources.get(kind)!;
+  }
+
+  /** Follows from the version, so that a simulation plays the same each time. */
+  private randomText(length: number): string {
+    return hash('sha256', `${this.storage.version} ${this.serial++}`).slice(0, length);
+  }
+
+  private generatedName({ metadata }: KubeObject): string | undefined {
+    const prefix = own(metadata, 'generateName') as string | undefined;
+    return prefix && prefix.slice(0, 58) + this.randomText(5);
+  }
+
   private discovery(apiVersion: string): Answer {
     const resources = this.kinds
       .filter((kind) => kind.apiVersion === apiVersion)
-      .flatMap(({ plural, kind, namespaced }) =>
-        [plural, `${plural}/status`].map((name) => ({ name, kind, namespaced })),
-      );
+      .flatMap((it) => {
+        const { plural, kind, namespaced } = it;
+        const names = this.resourceOf(it).hasStatus ? [plural, `${plural}/status`] : [plural];
+        return names.map((name) => ({ name, kind, namespaced }));
+      });
     return ok({ resources });
   }
 
   private list(kind: Kind, request: MemoryRequest): Answer {
     const objects = this.storage.list(kind).filter(selectorOf(request));
-    const items = request.headers.accept!.includes('Partial') ? objects.map(({ metadata }) => ({ metadata })) : objects;
+    const items = request.headers.accept?.includes('Partial') ? objects.map(({ metadata }) => ({ metadata })) : objects;
     return ok({ metadata: { resourceVersion: String(this.storage.version) }, items });
   }
 
-  private write(kind: Kind, ref: ObjectRef, before: KubeObject | undefined, request: MemoryRequest): Answer {
-    const { verb, apiVersion, dryRun } = request;
-    if (verb === 'delete') {
-      const kept = !dryRun && this.storage.delete(kind, ref);
-      return ok(kept ? { ...kept, apiVersion } : { kind: 'Status' });
+  /** A create is judged before its name is found taken. */
+  private create(kind: Kind, ref: ObjectRef, request: MemoryRequest): Answer {
+    if (ref.namespace && this.options.namespaces) {
+      const home = this.storage.get(Namespace, { name: ref.namespace });
+      if (!home) return refusal(404, `namespaces "${ref.namespace}" not found`);
+      const message = `unable to create new content in namespace ${ref.namespace} because it is being terminated`;
+      if (home.metadata.deletionTimestamp)
+        return refusal(403, message, { causes: [{ reason: 'NamespaceTerminating' }] });
     }
-    const wanted = changed(before ?? ({ apiVersion, kind: kind.kind, metadata: ref } as KubeObject), request);
-    if (!wanted) return refusal(422, 'the server rejected our request');
-    return ok({ ...(dryRun ? this.storage.admit(before, wanted) : this.storage.store(before, wanted)), apiVersion });
+    const metadata = { ...ref, creationTimestamp: `${new Date().toISOString().slice(0, 19)}Z` };
+    const base = { apiVersion: request.apiVersion, kind: kind.kind, metadata } as KubeObject;
+    const isTaken = Boolean(this.storage.get(kind, ref));
+    const answer = this.write(kind, undefined, base, { ...request, dryRun: request.dryRun || isTaken });
+    if (!isTaken || answer.code !== 200) return answer;
+    return refusal(409, `${kind.plural} "${ref.name}" already exists`, { reason: 'AlreadyExists' });
   }
 
-  private scale(kind: Kind, before: KubeObject, { verb, body }: MemoryRequest): Answer {
-    const path = replicasPathOf(kind);
-    const patch = verb === 'get' ? {} : path.reduceRight((value, name) => ({ [name]: value }), body.spec?.replicas);
-    const after = this.storage.patch(kind, before.metadata, patch as object)!;
-    const replicas = path.reduce<unknown>((node, name) => (node as Record<string, unknown> | undefined)?.[name], after);
-    return ok({ metadata: after.metadata, spec: { replicas } });
+  private write(kind: Kind, before: KubeObject | undefined, base: KubeObject, request: MemoryRequest): Answer {
+    const { storage } = this;
+    const wanted = admitted({ resource: this.resourceOf(kind), request, before, base, serial: storage.version });
+    if (!('metadata' in wanted)) return wanted;
+    const stored = request.dryRun ? storage.admit(before, wanted) : storage.store(before, wanted);
+    return ok({ ...stored, apiVersion: request.apiVersion });
+  }
+
+  private delete(object: KubeObject, { body, query, dryRun, apiVersion }: MemoryRequest): Answer {
+    const finalizer = FINALIZERS[String(own(body, 'propagationPolicy') ?? query.propagationPolicy)];
+    const kept = !dryRun && this.storage.delete(object, object.metadata, finalizer);
+    return ok(kept ? { ...kept, apiVersion } : { kind: 'Status' });
+  }
+
+  private scale(kind: Kind, before: KubeObject, request: MemoryRequest): Answer {
+    const path = this.resourceOf(kind).replicasPath;
+    const patch = path.reduceRight((value, name) => ({ [name]: value }), request.body?.spec?.replicas);
+    const patching = { ...request, verb: 'patch', headers: { 'content-type': MERGE_PATCH }, body: patch as never };
+    const answer = request.verb === 'get' ? ok(before) : this.write(kind, before, before, patching);
+    if (answer.code !== 200) return answer;
+    return ok({ metadata: own(answer.body, 'metadata'), spec: { replicas: path.reduce<unknown>(own, answer.body) } });
   }
 
   /** Any other subresource that takes a create gives back what it was sent. */
@@ -175,6 +178,6 @@ export class Server {
     const expirationTimestamp = new Date(
       Date.now() + Number(body.spec?.expirationSeconds ?? 3600) * 1000,
     ).toISOString();
-    return ok({ status: { token: randomBytes(16).toString('hex'), expirationTimestamp } });
+    return ok({ status: { token: this.randomText(32), expirationTimestamp } });
   }
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withData } from '../../actors/definition/ownership.js';
 import { groupOf, isBuiltInGroup } from '../../api/kind.js';
+import { own } from '../../api/shape.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { keyOf } from '../../kube/objects/paths.js';
@@ -19,6 +20,11 @@ export interface Revision {
 
 function wishesOf(object: KubeObject | undefined): object {
   return { ...object, apiVersion: undefined, metadata: undefined, status: undefined };
+}
+
+function hasGeneration(object: KubeObject): boolean {
+  const group = groupOf(object.apiVersion);
+  return !isBuiltInGroup(group) || ('spec' in object && (group !== '' || object.kind === 'Pod'));
 }
 
 /** A cluster's objects and their history. Its objects are never changed in place. */
@@ -62,10 +68,19 @@ export class Storage {
   }
 
   /** Gives the object if a finalizer keeps it. */
-  delete(kind: Typed, ref: ObjectRef): KubeObject | undefined {
-    const deletionTimestamp = this.get(kind, ref)?.metadata.deletionTimestamp ?? new Date().toISOString();
-    this.patch(kind, ref, { metadata: { deletionTimestamp } });
+  delete(kind: Typed, ref: ObjectRef, finalizer?: string): KubeObject | undefined {
+    const { deletionTimestamp = new Date().toISOString(), finalizers = [] } = this.get(kind, ref)?.metadata ?? {};
+    const more = finalizer && { finalizers: [...new Set([...finalizers, finalizer])] };
+    this.patch(kind, ref, { metadata: { deletionTimestamp, ...more } });
     return this.get(kind, ref);
+  }
+
+  /** Takes an object as another server has stored it, with its version, or takes word that it is gone there. */
+  mirror(kind: Typed, ref: ObjectRef, after: KubeObject | undefined): void {
+    const before = this.get(kind, ref);
+    if (before?.metadata.resourceVersion === after?.metadata.resourceVersion) return;
+    this.version = after ? Math.max(this.version, Number(after.metadata.resourceVersion)) : this.version + 1;
+    this.record(kind, ref, before, after);
   }
 
   /** What would be stored, with the version that it has now. */
@@ -74,7 +89,7 @@ export class Storage {
     const { uid = this.newUid(), resourceVersion, generation = 0 } = before?.metadata ?? {};
     const metadata = { ...wanted.metadata, uid, resourceVersion: resourceVersion! };
     const deleted = metadata.deletionTimestamp !== before?.metadata.deletionTimestamp;
-    if ('spec' in wanted || !isBuiltInGroup(groupOf(wanted.apiVersion)))
+    if (hasGeneration(wanted))
       metadata.generation =
         generation + Number(!before || deleted || !isDeepStrictEqual(wishesOf(before), wishesOf(wanted)));
     return { ...wanted, apiVersion: before?.apiVersion ?? wanted.apiVersion, metadata };
@@ -94,14 +109,20 @@ export class Storage {
       ...object,
       metadata: { ...object.metadata, resourceVersion },
     });
-    const goes = before && metadata.deletionTimestamp && !metadata.finalizers?.length;
+    const holders = [metadata, kindId(admitted) === ' Namespace' ? own(admitted, 'spec') : undefined];
+    const isHeld = holders.some((it) => (own(it, 'finalizers') as string[] | undefined)?.length);
+    const goes = before && metadata.deletionTimestamp && !isHeld;
     const after = goes ? undefined : stamped(admitted);
-    if (after) this.objectsOf(admitted).set(keyOf(metadata), after);
-    else this.objectsOf(admitted).delete(keyOf(metadata));
-    const change = { id: kindId(admitted), version: this.version, before: goes ? stamped(before) : before, after };
+    this.record(admitted, metadata, goes ? stamped(before) : before, after);
+    return after ?? admitted;
+  }
+
+  private record(kind: Typed, ref: ObjectRef, before: KubeObject | undefined, after: KubeObject | undefined): void {
+    if (after) this.objectsOf(kind).set(keyOf(ref), after);
+    else this.objectsOf(kind).delete(keyOf(ref));
+    const change = { id: kindId(kind), version: this.version, before, after };
     this.history.push(change);
     for (const watcher of this.watchers) watcher(change);
-    return after ?? admitted;
   }
 
   private objectsOf(kind: Typed): Map<string, KubeObject> {

@@ -1,0 +1,127 @@
+import type { Services } from '../../actors/controller/services.js';
+import { Supervisor } from '../../actors/controller/supervisor.js';
+import { type Blueprint, seniorsOf } from '../../actors/definition/blueprint.js';
+import { restartLimiter } from '../../actors/write/restart-limiter.js';
+import type { OwnMetrics } from '../../api/metrics.js';
+import type { Cache } from '../../kube/cache/cache.js';
+import type { KubeClient } from '../../kube/client/client.js';
+import { Tenure, type TenureTerms } from '../../leader/shards/tenure.js';
+import { ClusterAccess } from '../../runtime/cluster.js';
+import { ShardWorkload } from '../../runtime/workload.js';
+import { Log, type LogSink } from '../../telemetry/log.js';
+import { Metrics } from '../../telemetry/metrics.js';
+
+export interface ReplicaPorts extends Pick<Services, 'post' | 'holds' | 'traces' | 'announce'> {
+  client: KubeClient;
+  sink: LogSink;
+  /** For how long it keeps the objects of a shard that has left it. */
+  linger: number;
+}
+
+/** Where a simulated group runs. */
+export const HOME = 'troupe-system';
+
+const ignore = (): void => undefined;
+
+/** The real cache, supervisors and workload of one replica. The world hands it shards, where the Leases would. */
+export class SimulatedReplica {
+  readonly tenures = new Map<number, Tenure>();
+  readonly cache: Cache;
+  readonly supervisors: Supervisor[];
+  private readonly cluster: ClusterAccess;
+  private readonly workload: ShardWorkload;
+  private readonly stopping = new AbortController();
+
+  constructor(
+    readonly id: string,
+    blueprints: readonly Blueprint[],
+    { client, sink, linger, ...ports }: ReplicaPorts,
+  ) {
+    const log = new Log(sink, () => ({ replica: id }));
+    const cluster = new ClusterAccess(client, { watchNamespaces: [], leaseDuration: linger }, log);
+    // The world judges each write by its tenure.
+    cluster.gateFor = (tenure) => ({
+      headers: { shard: String(tenure.shard), epoch: String(tenure.epoch) },
+      check: () => tenure.check(),
+      uncertain: () => tenure.uncertain(),
+    });
+    let own: OwnMetrics | undefined;
+    const metrics = {
+      addController: ignore,
+      waited: ignore,
+      ran: ignore,
+      failovers: { inc: ignore } as Metrics['failovers'],
+      get own(): OwnMetrics {
+        return (own ??= new Metrics().own);
+      },
+    };
+    const services: Services = {
+      ...ports,
+      cluster,
+      log,
+      metrics,
+      namespace: HOME,
+      signal: this.stopping.signal,
+      freshFor: 12_000,
+      replicaId: () => id,
+      restartTurn: restartLimiter(2),
+    };
+    const supervisors = blueprints.map((it) => new Supervisor(it, services, seniorsOf(it, blueprints)));
+    this.cluster = cluster;
+    this.cache = cluster.cache;
+    this.supervisors = supervisors;
+    this.workload = new ShardWorkload({
+      supervisors,
+      cluster,
+      metrics,
+      group: 'troupe',
+      log,
+      bus: undefined,
+      messenger: undefined,
+    });
+  }
+
+  async warmUp(shardCount: number, expected: number[]): Promise<void> {
+    for (const supervisor of this.supervisors) await supervisor.prepare();
+    this.cluster.division.divide(shardCount, expected);
+    await this.cluster.warmUp();
+    for (const supervisor of this.supervisors) supervisor.listen(shardCount);
+  }
+
+  take(shard: number, epoch: number, origin: TenureTerms['origin']): Tenure {
+    const writtenUntil = { fresh: 0, drained: performance.now(), abandoned: Infinity }[origin];
+    const terms: TenureTerms = { shard, epoch, origin, writtenUntil, member: this.id, level: 'epoch', safeAt: 0 };
+    const tenure = new Tenure(
+      terms,
+      () => 0,
+      () => Infinity,
+    );
+    this.tenures.set(shard, tenure);
+    this.workload.acquired(tenure);
+    return tenure;
+  }
+
+  open(tenure: Tenure): void {
+    tenure.openTo = 'all';
+    this.workload.opened(tenure);
+  }
+
+  /** Resolves to whether all the shard's work has ended. */
+  drain(shard: number): Promise<boolean> {
+    return this.workload.drain(this.tenures.get(shard)!);
+  }
+
+  lose(shard: number): void {
+    const tenure = this.tenures.get(shard)!;
+    this.tenures.delete(shard);
+    tenure.end();
+    this.workload.ended(tenure);
+  }
+
+  stop(): void {
+    this.stopping.abort();
+    for (const shard of [...this.tenures.keys()]) this.lose(shard);
+    for (const supervisor of this.supervisors) supervisor.stop();
+    this.cache.stop();
+  }
+}
