@@ -19,6 +19,7 @@ export type {
 export { defineController } from './api/controller.js';
 export type { Controller, ControllerSpec, FromOptions, SetupContext, SyncResult } from './api/controller.js';
 export { type ChartDescription, chartTypes, type ChartView, forAnySpec, step, type StoredChart } from './api/chart.js';
+export type { Checks, Law, Moment, Waiver } from './api/checks.js';
 export type { NewCondition, PatchOperation, Token } from './api/context.js';
 export { type KeyCheck, keyCheck } from './api/known-keys.js';
 export { legalName } from './api/names.js';

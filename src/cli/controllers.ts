@@ -9,7 +9,7 @@ import { isWebhook } from '../api/webhook.js';
 import type { Definition } from '../runtime/operator.js';
 import { webhookUrl } from '../runtime/settings.js';
 import { dnsLabel, flag, groupFlag, list, namespaceFlag } from './flags.js';
-import { addOptionFlags } from './option-flags.js';
+import { addOptionFlags } from '../runtime/option-flags.js';
 
 export const builtInNames = [
   'secret-sync',

@@ -1,35 +1,18 @@
 /** Flags that several commands share. */
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError, type Option } from 'commander';
 import ms from 'ms';
 import type { NatsOptions } from '../bus/options.js';
+import { flag, list } from '../runtime/flag.js';
+
+export { flag, list };
 
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
-
-export function variableOf(flagName: string): string {
-  return `TROUPE_${flagName.toUpperCase().replaceAll('-', '_')}`;
-}
-
-/** A flag with its `TROUPE_*` variable. An empty variable counts as unset. */
-export function flag(flags: string, description: string, variable?: string): Option {
-  const option = new Option(flags, description);
-  const name = variable ?? variableOf(option.name());
-  const value = process.env[name];
-  // Commander sets a switch whenever its variable exists, whatever it holds.
-  if (value === '' || (!option.required && !option.optional && /^(false|0|no)$/i.test(value ?? '')))
-    delete process.env[name];
-  return option.env(name);
-}
 
 /** A duration such as `30s` or `5m`, in milliseconds. */
 export function duration(text: string): number {
   const value = /\d\s*[a-z]+$/i.test(text) || text === '0' ? ms(text as ms.StringValue) : NaN;
   if (!(value >= 0 && value < 2 ** 31)) throw new InvalidArgumentError('Give a duration with its unit, such as 30s.');
   return value;
-}
-
-/** Comma-separated, repeated, or both. */
-export function list(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...text.split(',').map((item) => item.trim())].filter(Boolean);
 }
 
 export function dnsLabel(text: string, max = 63): string {

@@ -10,6 +10,7 @@ const summaries: Record<string, string> = {
   manifests: 'print what a cluster needs: CRDs, RBAC and the fence',
   migrate: "rewrite stored objects in their CRD's storage version",
   dev: 'start a local cluster with three replicas',
+  check: 'find the bugs in a controller, from samples of its objects',
   init: 'make a project for a controller of your own',
   types: "write a typed kind for someone else's CRD",
   status: 'show replicas, shards, counts and what is stuck',

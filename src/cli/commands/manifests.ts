@@ -7,7 +7,7 @@ import { type ManifestOptions, manifestsFor } from '../../runtime/manifests.js';
 import { operatorOf } from '../../runtime/operator.js';
 import { addInstallationFlags } from '../controllers.js';
 import { contextFlag, flag, kubeconfigFlag } from '../flags.js';
-import { optionsFrom } from '../option-flags.js';
+import { optionsFrom } from '../../runtime/option-flags.js';
 
 type Flags = ManifestOptions & TargetOptions & { check?: boolean };
 

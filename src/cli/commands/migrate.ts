@@ -7,7 +7,7 @@ import { migrate as migrateCrd } from '../../runtime/migration.js';
 import { operatorOf } from '../../runtime/operator.js';
 import { addInstallationFlags } from '../controllers.js';
 import { contextFlag, kubeconfigFlag } from '../flags.js';
-import { optionsFrom } from '../option-flags.js';
+import { optionsFrom } from '../../runtime/option-flags.js';
 import { plain, print } from '../terminal.js';
 
 export default async function migrate(command: Command, args: string[]): Promise<void> {

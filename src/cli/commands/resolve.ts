@@ -11,7 +11,7 @@ import {
 } from '../../controllers/scaled-object/index.js';
 import { createReader } from '../../index.js';
 import { contextFlag, kubeconfigFlag } from '../flags.js';
-import { addOptionFlags, optionsFrom } from '../option-flags.js';
+import { addOptionFlags, optionsFrom } from '../../runtime/option-flags.js';
 
 interface Flags {
   namespace?: string;

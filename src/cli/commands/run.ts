@@ -12,7 +12,7 @@ import { surviveStrays } from '../../runtime/strays.js';
 import { logLevels } from '../../telemetry/log.js';
 import { addInstallationFlags } from '../controllers.js';
 import { addNatsFlags, contextFlag, duration, flag, kubeconfigFlag, type NatsFlags, natsFrom } from '../flags.js';
-import { optionsFrom } from '../option-flags.js';
+import { optionsFrom } from '../../runtime/option-flags.js';
 
 type Flags = Omit<ReplicaOptions, 'controllers' | 'nats'> & NatsFlags & { once?: boolean; dryRun?: boolean };
 

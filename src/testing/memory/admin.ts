@@ -21,8 +21,8 @@ export class Admin {
   }
 
   /** A merge patch, or a JSON patch if it is a list. */
-  patch(object: Manifest, patch: object, subresource?: string): KubeObject {
-    return this.send('PATCH', object, patch, subresource);
+  patch(object: Manifest, patch: object, subresource?: string, validation?: 'Ignore'): KubeObject {
+    return this.send('PATCH', object, patch, subresource, validation);
   }
 
   update(object: Manifest, subresource?: string): KubeObject {
@@ -33,13 +33,19 @@ export class Admin {
     this.send('DELETE', object, { propagationPolicy });
   }
 
-  private send(method: string, object: Manifest, body: object, subresource?: string): KubeObject {
+  private send(
+    method: string,
+    object: Manifest,
+    body: object,
+    subresource?: string,
+    fieldValidation = 'Strict',
+  ): KubeObject {
     const { metadata } = object;
     const kind = this.server.kinds.find((it) => kindId(it) === kindId(object));
     if (!kind) throw new ApiError(`the server has no kind ${object.kind} in ${object.apiVersion}`, 404);
     const path = method === 'POST' ? collectionPath(kind, metadata.namespace) : objectPath(kind, metadata);
     const type = method !== 'PATCH' ? 'application/json' : Array.isArray(body) ? JSON_PATCH : MERGE_PATCH;
-    const query = method === 'DELETE' ? {} : { fieldManager: 'admin', fieldValidation: 'Strict' };
+    const query = method === 'DELETE' ? {} : { fieldManager: 'admin', fieldValidation };
     const request = parseRequest({
       method,
       path: withQuery(subresource ? `${path}/${subresource}` : path, query),

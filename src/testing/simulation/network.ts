@@ -14,6 +14,8 @@ export type Fault = number | 'dropped' | 'replyLost' | 'hangs';
 export interface SentRequest extends MemoryRequest {
   /** Set once it is answered. */
   code?: number;
+  /** What is to go wrong with it. `onSend` may set that. */
+  fault?: Fault | undefined;
   /** May answer in the server's place. */
   refusal?(): Answer | undefined;
 }
@@ -129,10 +131,11 @@ export class Network {
     signal?.throwIfAborted();
     exchange.beforeSend?.();
     const request: SentRequest = parseRequest(exchange);
-    const fault = this.faultFor(request);
+    request.fault = this.faultFor(request);
     const { era } = this;
     this.sent.push(request);
     this.onSend(request);
+    const { fault } = request;
     return new Promise((resolve, reject) => {
       if (era !== this.era) return;
       const abort = (): void => stream.fail(signal!.reason);

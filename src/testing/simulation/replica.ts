@@ -10,6 +10,7 @@ import { ClusterAccess } from '../../runtime/cluster.js';
 import { ShardWorkload } from '../../runtime/workload.js';
 import { Log, type LogSink } from '../../telemetry/log.js';
 import { Metrics } from '../../telemetry/metrics.js';
+import { GROUP, HOME } from './names.js';
 
 export interface ReplicaPorts extends Pick<Services, 'post' | 'holds' | 'traces' | 'announce'> {
   client: KubeClient;
@@ -17,9 +18,6 @@ export interface ReplicaPorts extends Pick<Services, 'post' | 'holds' | 'traces'
   /** For how long it keeps the objects of a shard that has left it. */
   linger: number;
 }
-
-/** Where a simulated group runs. */
-export const HOME = 'troupe-system';
 
 const ignore = (): void => undefined;
 
@@ -74,7 +72,7 @@ export class SimulatedReplica {
       supervisors,
       cluster,
       metrics,
-      group: 'troupe',
+      group: GROUP,
       log,
       bus: undefined,
       messenger: undefined,

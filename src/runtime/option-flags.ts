@@ -3,8 +3,8 @@ import { type Command, InvalidArgumentError, type Option } from 'commander';
 import { z } from 'zod';
 import { NOT_GIVEN } from '../actors/definition/blueprint.js';
 import { UsageError } from '../api/errors.js';
-import type { Definition } from '../runtime/operator.js';
-import { flag, list } from './flags.js';
+import { flag, list } from './flag.js';
+import type { Definition } from './operator.js';
 
 interface Declared {
   controller: string;

@@ -1,0 +1,88 @@
+import { writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { messageOf, UsageError } from '../../api/errors.js';
+import { formatJson } from '../../kube/objects/json.js';
+import { flag, list } from '../../runtime/flag.js';
+import { runCheck } from '../../testing/check/check.js';
+import { reportLines, testFileFor } from '../../testing/check/report.js';
+import { plain, print, printJson } from '../terminal.js';
+
+interface Flags {
+  controllers: string[];
+  from?: string[];
+  seed: number;
+  minutes?: number;
+  kubernetes?: string;
+  json?: boolean;
+  writeTest?: string;
+}
+
+const BROKEN = 1;
+const COULD_NOT_CHECK = 2;
+
+function amount(text: string): number {
+  if (/^\d+(\.\d+)?$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a number.');
+}
+
+/** One line that is rewritten on a terminal, and elsewhere a line every few seconds. */
+function progress(): { show(text: string): void; clear(): void } {
+  const { stderr } = process;
+  let shownAt = -Infinity;
+  const clear = (): void => void (stderr.isTTY && stderr.write('\r\x1b[K'));
+  const show = (text: string): void => {
+    if (performance.now() - shownAt < (stderr.isTTY ? 100 : 3000)) return;
+    shownAt = performance.now();
+    clear();
+    stderr.write(stderr.isTTY ? plain(text).slice(0, (stderr.columns || 80) - 1) : `${plain(text)}\n`);
+  };
+  return { show, clear };
+}
+
+async function run(args: string[], { json, writeTest, ...flags }: Flags): Promise<number> {
+  if (writeTest && existsSync(writeTest)) throw new UsageError(`--write-test: ${writeTest} exists; name a new file`);
+  const { show, clear } = progress();
+  const { report, samples, options } = await runCheck({ ...flags, samples: [], args, onProgress: show }).finally(clear);
+  const { controllers, from } = flags;
+  if (json) printJson(JSON.parse(formatJson(report)));
+  else print(...reportLines(report).map(plain));
+  if (!report.findings.length) return 0;
+  if (writeTest) {
+    await writeFile(
+      writeTest,
+      testFileFor(report.findings, { controllers, samples, options, from, seed: report.seed }),
+      { flag: 'wx' },
+    );
+    process.stderr.write(`Wrote ${plain(writeTest)}. It fails until the code is mended.\n`);
+  }
+  return BROKEN;
+}
+
+export default function check(command: Command): void {
+  command
+    .argument('<files...>', "YAML or JSON with objects of each controller's kind, and whatever those read")
+    .addOption(
+      flag('--controllers <list>', 'paths of modules, or built-in controllers').argParser(list).makeOptionMandatory(),
+    )
+    .option('--from <list>', 'the modules of an earlier version, to upgrade from', list)
+    .addOption(new Option('--seed <number>', 'the same one repeats a search').argParser(amount).default(1))
+    .option('--minutes <number>', 'search for so long, or until something is found', amount)
+    .option('--kubernetes <version>', "the real API server's, such as 1.30")
+    .option('--json', 'print the report as JSON')
+    .option('--write-test <file>', 'save what is found as a test')
+    .addHelpText(
+      'after',
+      '\nIt also takes the flags of your controllers. It exits with 0 if every law holds, 1 if one is broken, and 2 if it could not check.',
+    )
+    // Only the thread that loads the controllers knows their flags.
+    .allowUnknownOption()
+    .exitOverride(({ exitCode }) => process.exit(exitCode && COULD_NOT_CHECK))
+    .action(async (args: string[], flags: Flags) => {
+      process.exitCode = await run(args, flags).catch((error: unknown) => {
+        if (flags.json) printJson({ error: messageOf(error) });
+        process.stderr.write(`error: ${messageOf(error).split('\n').map(plain).join('\n')}\n`);
+        return COULD_NOT_CHECK;
+      });
+    });
+}

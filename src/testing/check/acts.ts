@@ -1,0 +1,195 @@
+import type { ObjectActor } from '../../actors/object/actor.js';
+import { ApiError } from '../../api/errors.js';
+import type { KubeObject, Manifest } from '../../api/types.js';
+import { annotationFor } from '../../chart/send.js';
+import { type Stored, storedOf } from '../../chart/stored.js';
+import { kindId } from '../../kube/cache/cache.js';
+import { same } from '../../kube/objects/compare.js';
+import { formatJson } from '../../kube/objects/json.js';
+import { titleOf } from '../../kube/objects/paths.js';
+import { wakes } from '../../machines/wake.js';
+import { Unplayable } from './breach.js';
+import { otherData, pathText, shown, valueAt, variedAt } from './editing.js';
+import { actorKey, type End, type Item } from './end.js';
+import type { Sample } from './samples.js';
+import type { Act, Scenario, Step } from './scenario.js';
+import type { Stage } from './stage.js';
+import { titleOfActor } from './standings.js';
+
+const DAY = 86_400_000;
+const MAX_MOVES = 60;
+
+/** Those of one kind, in the order of their making. */
+export function childrenOf({ items }: End, { controller, subject }: Scenario, kind?: string): Item[] {
+  const key = actorKey(controller, subject);
+  return items.filter((it) => !it.isGiven && it.actors.includes(key) && (kind ?? it.object.kind) === it.object.kind);
+}
+
+export function durationText(milliseconds: number): string {
+  const [size, unit] = (
+    [
+      [3_600_000, 'h'],
+      [60_000, 'min'],
+      [1000, 's'],
+    ] as const
+  ).find(([it]) => milliseconds >= 2 * it) ?? [1, 'ms'];
+  return `${Math.round(milliseconds / size)} ${unit}`;
+}
+
+/** Carries out the steps of a scenario. Each act gives the sentence that tells of it. */
+export class Acts {
+  constructor(
+    private readonly stage: Stage,
+    private readonly scenario: Scenario,
+    private readonly samples: readonly Sample[],
+  ) {}
+
+  async take(act: Step): Promise<string> {
+    const { user, driver, workloads } = this.stage;
+    switch (act.do) {
+      case 'create':
+        return this.stage.create(act.object, this.sampleOf(act.sample ?? act.object), act.edits);
+      case 'edit':
+        return user.edit(act.object, act.edits);
+      case 'delete':
+        return user.delete(act.object);
+      case 'copy':
+        return this.copy(act.namespace);
+      case 'tamper':
+        return this.tamper(act);
+      case 'poke':
+        return this.poke();
+      case 'later':
+        return this.later();
+      case 'restart':
+        await driver.stop();
+        return 'restart the replica';
+      case 'upgrade':
+        await driver.upgrade();
+        return 'upgrade to the present version';
+      case 'succeed':
+        workloads.mend();
+        return `${this.answer()} succeeded`;
+      case 'fail': {
+        const images = workloads.fail();
+        if (!images.length) throw new Unplayable('no workload is starting');
+        return `${this.answer()} failed, since ${images.join(', ')} does not run`;
+      }
+      case 'send':
+        return this.send(this.subject(), act.event);
+      case 'timer':
+        return this.timer();
+      case 'proceed':
+      case 'finish':
+        return this.drive(act);
+    }
+  }
+
+  private sampleOf(title: string): Sample {
+    const sample = this.samples.find((it) => it.title === title);
+    if (!sample) throw new Unplayable(`there is no sample ${title}`);
+    return sample;
+  }
+
+  private subject(): KubeObject {
+    const object = this.stage.user.find(this.scenario.subject);
+    if (!object) throw new Unplayable(`${this.scenario.subject} does not exist`);
+    return object;
+  }
+
+  private async copy(namespace: string): Promise<string> {
+    const home = this.sampleOf(this.scenario.withheld[0]!);
+    const isBeside = ({ kind, object }: Sample): boolean =>
+      kindId(kind) !== kindId(home.kind) && object.metadata.namespace === home.object.metadata.namespace;
+    const copied = this.samples.filter(isBeside);
+    for (const sample of copied) {
+      const title = titleOf(sample.kind, { name: sample.object.metadata.name, namespace });
+      await this.stage.create(title, sample, sample.kind.custom ? [] : otherData(sample.object));
+    }
+    return `copy ${copied.map(({ title }) => title).join(', ') || 'nothing'} to the namespace ${namespace}, with other data`;
+  }
+
+  private tamper({ kind, nth, path }: Extract<Act, { do: 'tamper' }>): string {
+    const { admin } = this.stage;
+    const object = childrenOf(this.stage.lastEnd, this.scenario, kind)[nth]?.object;
+    if (!object || (path && valueAt(object, path) === undefined)) throw new Unplayable('there is no such child');
+    const title = titleOf(object, object.metadata);
+    const pointer = path?.map((key) => `/${String(key).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+    const value = path && variedAt(object, path);
+    try {
+      if (path) admin.patch(object, [{ op: 'replace', path: pointer, value }]);
+      else admin.delete(object);
+    } catch (error) {
+      throw error instanceof ApiError ? new Unplayable(error.message) : error;
+    }
+    if (!path) return `delete the child ${title}`;
+    return `change ${pathText(path)} of the child ${title}${kind === 'Secret' ? '' : ` to ${shown(value)}`}`;
+  }
+
+  private poke(): string {
+    for (const actor of this.stage.world.actors()) actor.wake(wakes.poke);
+    return 'run once more, with nothing changed';
+  }
+
+  /** What a controller does when it has asked to be called is on purpose. So this stops short of that. */
+  private later(): string {
+    const pause = Math.max(0, Math.min(DAY + 3_723_000, this.stage.driver.nextAlarm() - 2000));
+    this.stage.world.clock.jump(pause);
+    this.poke();
+    return `run once more, ${durationText(pause)} later`;
+  }
+
+  private answer(): string {
+    const answered = this.stage.workloads.answer();
+    if (!answered.length) throw new Unplayable('no workload is starting');
+    return answered.map((it) => titleOf(it, it.metadata)).join(', ');
+  }
+
+  private send(object: KubeObject, { type, ...fields }: { type: string }): string {
+    const { annotations } = annotationFor(object, { type, fields });
+    this.stage.sent.push({ type, object });
+    this.stage.admin.patch(object, { metadata: { annotations } });
+    return `send ${type}${Object.keys(fields).length ? ` ${formatJson(fields)}` : ''} to ${titleOf(object, object.metadata)}`;
+  }
+
+  private timer(test: (actor: ObjectActor) => boolean = (it) => titleOfActor(it) === this.scenario.subject): string {
+    const pause = this.stage.driver.nextAlarm(test);
+    if (pause === Infinity) throw new Unplayable('no timer is set');
+    this.stage.world.clock.jump(pause);
+    return `let ${durationText(pause)} pass`;
+  }
+
+  /** Several moves, with a rest after each but the last. */
+  private async drive(act: Extract<Act, { do: 'proceed' | 'finish' }>): Promise<string> {
+    const { stage } = this;
+    const moves: string[] = [];
+    const visited = new Set(stage.states());
+    let polls = 0;
+    for (let last: unknown; moves.length < MAX_MOVES;) {
+      await stage.rest(true);
+      if (stage.driver.hasCrashed) continue;
+      const moving = stage.world.actors().filter((actor) => stage.isMoving(actor));
+      const chartOf = (actor: ObjectActor): Stored | undefined => storedOf(actor.charted);
+      if (act.do === 'proceed' && stage.states().some((state) => !visited.has(state))) break;
+      const now = moving.map((actor) => chartOf(actor)?.revision);
+      polls = same(now, last) ? polls + 1 : 0;
+      last = now;
+      const asking =
+        act.do === 'finish' && !polls && moving.find((actor) => Object.hasOwn(act.events, chartOf(actor)?.state ?? ''));
+      if (stage.workloads.starting) moves.push(`${this.answer()} became ready`);
+      else if (asking) moves.push(this.send(asking.charted!, act.events[chartOf(asking)!.state]!));
+      else if (stage.driver.nextAlarm((it) => moving.includes(it)) === Infinity || polls > 8) break;
+      else moves.push(stage.poll(moving, polls) ?? this.timer((it) => moving.includes(it)));
+    }
+    return moves.length ? `let the chart go on: ${moves.join('; ')}` : '';
+  }
+}
+
+/** What was sent to make an object, for another cluster in which its owners have other uids. */
+export function restorable(body: Manifest, name: string, uids: ReadonlyMap<string, string>): Manifest {
+  const { resourceVersion, generateName, ownerReferences, ...metadata } = body.metadata as KubeObject['metadata'] & {
+    generateName?: string;
+  };
+  const owners = ownerReferences?.map((it) => ({ ...it, uid: uids.get(`${it.kind} ${it.name}`) ?? it.uid }));
+  return { ...body, metadata: { ...metadata, name, ...(owners && { ownerReferences: owners }) } };
+}

@@ -1,0 +1,236 @@
+import { type Blueprint } from '../../actors/definition/blueprint.js';
+import type { Chart } from '../../chart/definition.js';
+import { formatJson } from '../../kube/objects/json.js';
+import { ChartMap } from './chart-map.js';
+import { pathText } from './editing.js';
+import { mismatches } from './end.js';
+import { standingIn } from './judge.js';
+import { type Plans, troublesFor } from './plans.js';
+import type { Outcome } from './play.js';
+import { type Pool, randomScenarios } from './random.js';
+import type { Scenario, Step } from './scenario.js';
+import type { Variant } from './variants.js';
+
+interface Needs {
+  plans: Plans;
+  /** The controller as the earlier version has it, if that is being checked too. */
+  earlier: { blueprint: Blueprint | undefined } | undefined;
+  seed: number;
+  /** Judges a scenario. Gives its outcome if it could be played and broke no law. */
+  attempt(scenario: Scenario): Promise<Outcome | undefined>;
+  /** The same where the outcome is of no use, which spares it if its law is known to be broken. */
+  test(scenario: Scenario): Promise<void>;
+  note(unreached: string): void;
+}
+
+const RANDOM_SCENARIOS = 24;
+/** Of the edits that make the controller write in different ways. */
+const MAX_WAYS = 5;
+const MAX_ON_REAL_SERVER = 10;
+
+/** What the controller asked for in a scenario's last steps. Two that are alike in that need no faults of their own. */
+const wayOf = ({ marks }: Outcome, from: number): string =>
+  formatJson(
+    marks
+      .slice(from)
+      .flat()
+      .map(({ request }) => request)
+      .sort(),
+  );
+
+/** All that is tried for one sample, from the plainest scenario to the most tangled. */
+export class Campaign {
+  /** Those that are worth playing on a real server too, which knows more of what is valid. */
+  readonly forRealServer: Scenario[] = [];
+  private map: ChartMap | undefined;
+  private readonly pool: { [K in keyof Pool]: Pool[K][number][] } = { tamperings: [], troubles: [], moves: [] };
+
+  constructor(private readonly needs: Needs) {}
+
+  /** Gives the outcome of making the sample, with a chart brought as far as it goes. */
+  async begin(): Promise<Outcome | undefined> {
+    const { plans, attempt } = this.needs;
+    const { chart } = plans.subject.blueprint;
+    if (chart) {
+      this.map = await this.explored(chart, {});
+      plans.policy = this.map.policy();
+    }
+    return attempt(plans.plain);
+  }
+
+  async tryPlans(plain: Outcome): Promise<void> {
+    const { plans } = this.needs;
+    const { plain: made } = plans;
+    await this.test(plans.quiet(made));
+    await this.findDeadEnds();
+    const effective = await this.tryVariants(plain);
+    for (const scenario of plans.names) await this.test(scenario);
+    const ways = await this.distinctWays([...plans.edits, ...plans.follows], plain);
+    const tamperings = standingIn(plain, made)?.state === 'ready' ? plans.tamperings(made, plain) : [];
+    for (const step of tamperings) await this.test(plans.scenario([...plans.create(), step]));
+    const deletions = plans.deletions(tamperings);
+    const deleted = [...ways, ...effective.map((it) => plans.scenario(plans.create(it)))]
+      .slice(0, 2 * MAX_WAYS)
+      .map((it) => this.then(it, plans.deletion));
+    for (const scenario of [...deletions, ...deleted, ...(this.map ? [] : plans.failures)]) await this.test(scenario);
+    for (const scenario of [made, ...ways, deletions[0]!])
+      await this.tryTroubles(scenario, scenario === made ? 0 : made.steps.length);
+    for (const scenario of plans.twins(effective[0])) await this.test(scenario);
+    await this.tryPlaces();
+    await this.tryUpgrades();
+    this.pool.tamperings.push(...plans.tamperings(made, plain, false));
+    const choices = plans.variants.filter(({ edits }) => !edits[0]!.free).map((it) => plans.scenario(plans.create(it)));
+    this.forRealServer.push(
+      this.then(plans.quiet(made), plans.deletion),
+      ...plans.names.slice(1),
+      ...[...ways, ...choices].slice(0, MAX_ON_REAL_SERVER),
+    );
+  }
+
+  async tryRandom(): Promise<void> {
+    const { plans, seed } = this.needs;
+    for (const scenario of randomScenarios(plans, this.pool, seed, RANDOM_SCENARIOS)) await this.test(scenario);
+    await this.findDeadEnds();
+  }
+
+  /** With an earlier version, it is also played from there: that one makes the object, and the present one does the rest. */
+  private async test(scenario: Scenario): Promise<void> {
+    await this.needs.test(scenario);
+    if (!this.needs.earlier || scenario.second) return;
+    const { steps, subject } = scenario;
+    const made = steps.findIndex((step) => 'object' in step && step.object === subject);
+    const at = made + (steps[made + 1]?.do === 'finish' ? 2 : 1);
+    if (steps[at]?.down) return;
+    const upgrade = this.needs.plans.scenario([{ do: 'upgrade' }]).steps;
+    await this.needs.test({ ...scenario, earlier: true, steps: steps.toSpliced(at, 0, ...upgrade) });
+  }
+
+  private then(scenario: Scenario, ...steps: Step[]): Scenario {
+    return { ...scenario, steps: [...scenario.steps, ...this.needs.plans.scenario(steps).steps] };
+  }
+
+  private async explored(chart: Chart, more: Partial<Scenario>): Promise<ChartMap> {
+    const { plans, seed, attempt } = this.needs;
+    const map = new ChartMap({ chart, variants: plans.variants, seed, play: attempt });
+    const start = plans.scenario([{ ...plans.create()[0]!, hold: true }], more);
+    const outcome = await attempt(start);
+    if (outcome) map.note(start, outcome);
+    await map.explore();
+    return map;
+  }
+
+  private async findDeadEnds(): Promise<void> {
+    await this.map?.explore();
+    for (const { scenario } of this.map?.places.values() ?? []) {
+      const verdict = await this.map!.deadEndOf(scenario);
+      if (typeof verdict === 'object') await this.needs.test({ ...scenario, mustProgress: true });
+      else if (verdict) this.needs.note(verdict);
+    }
+  }
+
+  /** Makes each variant. Gives those that are Ready, and that make a difference. */
+  private async tryVariants(plain: Outcome): Promise<Variant[]> {
+    const { plans, attempt, note } = this.needs;
+    const effective: Variant[] = [];
+    const fields = new Map<string, boolean>();
+    for (const variant of plans.variants) {
+      const scenario = plans.scenario(plans.create(variant));
+      const outcome = await attempt(scenario);
+      if (this.needs.earlier) await this.test(scenario);
+      if (!outcome) continue;
+      this.map?.note(scenario, outcome);
+      const isReady = standingIn(outcome, scenario)?.state === 'ready';
+      const differs = mismatches(outcome.end.items, plain.end.items, new Set()).some(
+        ({ object, path }) => object !== scenario.subject || path.startsWith('status'),
+      );
+      const field = pathText(variant.edits[0]!.path.slice(0, 2));
+      fields.set(
+        field,
+        Boolean(fields.get(field)) ||
+          differs ||
+          !isReady ||
+          outcome.story.length !== plain.story.length ||
+          (outcome.story.at(-1) !== plain.story.at(-1) && Boolean(this.map)),
+      );
+      if (isReady && differs && !variant.needs.length) effective.push(variant);
+    }
+    const idle = [...fields].flatMap(([field, matters]) => (matters || field.startsWith('metadata') ? [] : field));
+    if (idle.length) note(`no value of ${idle.join(', ')} made any difference`);
+    if (plans.missed.length)
+      note(`no valid value was found for ${plans.missed.join(', ')}; give a sample that has one`);
+    return effective;
+  }
+
+  /** Tries them all. Gives one for each way in which they have made the controller write. */
+  private async distinctWays(scenarios: Scenario[], plain: Outcome): Promise<Scenario[]> {
+    const ways = new Map<string, { scenario: Scenario; writes: number }>();
+    for (const scenario of scenarios) {
+      const outcome = await this.needs.attempt(scenario);
+      if (this.needs.earlier) await this.test(scenario);
+      if (!outcome || scenario.steps.some(({ down, stale }) => down ?? stale)) continue;
+      this.map?.note(scenario, outcome);
+      const from = plain.marks.length;
+      const writes = outcome.marks
+        .slice(from)
+        .flat()
+        .filter(({ isWrite }) => isWrite).length;
+      if (writes && !ways.has(wayOf(outcome, from))) ways.set(wayOf(outcome, from), { scenario, writes });
+    }
+    const busiest = [...ways.values()].sort((a, b) => b.writes - a.writes);
+    return busiest.slice(0, this.map ? 1 : MAX_WAYS).map(({ scenario }) => scenario);
+  }
+
+  /** Lets each request of the steps from `from` on go wrong in each way. After a crash, a person may also act first. */
+  private async tryTroubles(scenario: Scenario, from: number): Promise<void> {
+    const { plans, attempt } = this.needs;
+    const outcome = await attempt(scenario);
+    const hasStandIn = Boolean(plans.subject.blueprint.spec.check?.setup);
+    for (const [at, step] of outcome ? [...scenario.steps.entries()].slice(from) : []) {
+      const troubles = troublesFor(outcome!.marks[at] ?? [], hasStandIn);
+      const undoing =
+        step.do === 'create'
+          ? plans.deletion
+          : step.do === 'edit' &&
+            step.object === scenario.subject && { ...step, edits: step.edits.length ? [] : plans.variants[0]!.edits };
+      this.pool.troubles.push(...troubles);
+      for (const trouble of troubles) {
+        const steps = scenario.steps.with(at, { ...step, trouble });
+        await this.test({ ...scenario, steps });
+        if (!undoing || !trouble.type.startsWith('crash')) continue;
+        await this.test(this.then({ ...scenario, steps: steps.slice(0, at + 1) }, { ...undoing, down: true }));
+      }
+    }
+  }
+
+  /** In each place of a chart: a restart, a deletion, a crash on the way there, and the way on to the end. */
+  private async tryPlaces(): Promise<void> {
+    const { plans } = this.needs;
+    for (const { scenario } of this.map?.landmarks ?? []) {
+      const last = scenario.steps.at(-1)!;
+      if (last.do === 'send' || last.do === 'timer') this.pool.moves.push(last);
+      await this.needs.test(plans.quiet(scenario));
+      await this.needs.test(this.then(scenario, plans.deletion));
+      if (last.do === 'finish') continue;
+      await this.needs.test({ ...scenario, steps: [...scenario.steps, { do: 'finish', events: plans.policy }] });
+      if (scenario.steps.length > 1) await this.tryTroubles(scenario, scenario.steps.length - 1);
+    }
+  }
+
+  /** A chart is upgraded in each place that the earlier one can come to. */
+  private async tryUpgrades(): Promise<void> {
+    const { plans, earlier, attempt } = this.needs;
+    if (!earlier) return;
+    const { chart } = earlier.blueprint ?? {};
+    const places = chart ? (await this.explored(chart, { earlier: true })).landmarks : [];
+    for (const scenario of [{ ...plans.plain, earlier: true as const }, ...places.map((it) => it.scenario)]) {
+      const upgraded = this.then(scenario, { do: 'upgrade' });
+      const outcome = await attempt(upgraded);
+      if (outcome) this.map?.note(upgraded, outcome);
+      for (const trouble of troublesFor(outcome?.marks[scenario.steps.length] ?? [], false))
+        await this.needs.test({
+          ...upgraded,
+          steps: upgraded.steps.with(scenario.steps.length, { ...upgraded.steps[scenario.steps.length]!, trouble }),
+        });
+    }
+  }
+}

@@ -1,0 +1,157 @@
+import { fileURLToPath } from 'node:url';
+import { LAWS, type Law } from '../../api/checks.js';
+import { UsageError } from '../../api/errors.js';
+import { keyCheck } from '../../api/known-keys.js';
+import { type Cluster, startCluster } from '../cluster.js';
+import type { Job, Message } from './protocol.js';
+import { RealServer } from './real-server.js';
+import { type CheckReport, type Finding, reportLines, type Summary } from './report.js';
+import { lawOf, type Scenario } from './scenario.js';
+import type { Halt } from './thread.js';
+
+type Paths = string | URL | readonly (string | URL)[];
+
+export interface CheckOptions {
+  /** Paths of modules, or names of built-in controllers. */
+  controllers: Paths;
+  /** YAML or JSON files, with objects of each controller's kind and whatever those read. */
+  samples: Paths;
+  /** The controllers' own, by controller. */
+  options?: Record<string, Record<string, unknown>>;
+  /** The modules of an earlier version. Scenarios then also start under that one, and upgrade on the way. */
+  from?: Paths;
+  /** The same one repeats a search. Default: 1. */
+  seed?: number;
+  /** Go on with other seeds until so many have passed, or something is found. Default: one round. */
+  minutes?: number;
+  /** The `scenario` of a finding. Only that is played, on a real API server. */
+  replay?: Scenario;
+  /** The version of that server, such as `1.30`. */
+  kubernetes?: string;
+  onProgress?(message: string): void;
+  /** @internal Further files and the controllers' flags, as on the command line. */
+  args?: readonly string[];
+  /** @internal Used in place of a new one, and left running. No other check may be using it. */
+  cluster?: Cluster;
+}
+
+/** A law is broken. The message is the whole report. */
+export class CheckFailed extends Error {
+  override name = 'CheckFailed';
+
+  constructor(readonly report: CheckReport) {
+    super(reportLines(report).join('\n'));
+  }
+}
+
+const checkOptions = keyCheck<CheckOptions>({
+  controllers: true,
+  samples: true,
+  options: true,
+  from: true,
+  seed: true,
+  minutes: true,
+  replay: true,
+  kubernetes: true,
+  onProgress: true,
+  args: true,
+  cluster: true,
+});
+
+const pathsOf = (paths: Paths = []): string[] =>
+  [paths].flat().map((it) => (it instanceof URL ? fileURLToPath(it) : it));
+
+function findingOf({ scenario, story, how }: Halt): Finding {
+  const law: Law = lawOf(scenario);
+  return {
+    law,
+    means: LAWS[law],
+    controller: scenario.controller,
+    steps: story,
+    problem: `the code ${how}`,
+    differences: [],
+    cause:
+      'A loop waits for something to change, but reads give the same answer throughout a run. Return ctx.wait(…) in its place. On a replica, this stops every other object.',
+    scenario,
+  };
+}
+
+/** @internal Also gives the files and the options, as the thread has made them out. */
+export async function runCheck(
+  given: CheckOptions,
+): Promise<{ report: CheckReport } & Pick<Job, 'samples' | 'options'>> {
+  checkOptions(given, 'check');
+  const { seed = 1, minutes = 0, replay, kubernetes, onProgress } = given;
+  if (!Number.isSafeInteger(seed) || seed < 0 || seed >= 2 ** 31)
+    throw new UsageError(`the seed must be a whole number from 0 to ${2 ** 31 - 1}`);
+  if (!(minutes >= 0 && minutes < Infinity)) throw new UsageError('minutes must be a number from 0');
+  if (!pathsOf(given.controllers).length) throw new UsageError('there is no controller to check; name its module');
+  const began = performance.now();
+  // Most programs that import the test kit check nothing, and these load esbuild.
+  const [{ bundle }, { runThread }] = await Promise.all([import('./bundle.js'), import('./thread.js')]);
+  const [present, earlier] = await Promise.all([
+    bundle(pathsOf(given.controllers)),
+    given.from ? bundle(pathsOf(given.from)) : undefined,
+  ]);
+  const job: Job = {
+    present,
+    earlier,
+    samples: pathsOf(given.samples),
+    options: given.options ?? {},
+    args: [...(given.args ?? [])],
+    seed,
+    minutes,
+    replay,
+  };
+  const findings: Finding[] = [];
+  let [{ samples, options }, plays] = [job, 0];
+  let cluster: Promise<Cluster> | undefined;
+  let server: Promise<RealServer> | undefined;
+  const start = (): Promise<Cluster> => (cluster ??= startCluster({ kubernetes, record: false, onProgress }));
+  const needs = {
+    realServer: (manifests: object[]) =>
+      (server ??= (async () => RealServer.install(given.cluster ?? (await start()), manifests))()),
+    onMessage(message: Message): void {
+      if (message.type === 'loaded') ({ samples, options } = message);
+      if (message.type === 'finding') findings.push(message.finding);
+      if (message.type === 'progress')
+        onProgress?.(`${message.text}; ${(plays = message.plays)} played, ${findings.length} found`);
+    },
+  };
+  const summaryOf = async (halt: Halt): Promise<Summary> => {
+    const seen = replay ? halt : await runThread({ ...job, replay: halt.scenario }, needs);
+    if (!('how' in seen))
+      throw new UsageError(`the code ${halt.how} in memory, but not on a real server, after: ${halt.story.join('; ')}`);
+    const scenarios = Object.fromEntries(Object.keys(LAWS).map((law) => [law, 0])) as Summary['scenarios'];
+    const unreached = ['the search ended there'];
+    return {
+      findings: [...findings, findingOf(seen)],
+      scenarios,
+      plays: { inMemory: plays, onRealServer: 1 },
+      waivers: [],
+      unreached,
+    };
+  };
+  try {
+    const result = await runThread(job, needs);
+    const summary = 'how' in result ? await summaryOf(result) : result;
+    return {
+      report: { ...summary, seed, seconds: Math.round((performance.now() - began) / 100) / 10 },
+      samples,
+      options,
+    };
+  } finally {
+    await server?.then((it) => it.close()).catch(() => undefined);
+    await cluster?.then((it) => it.stop()).catch(() => undefined);
+  }
+}
+
+/**
+ * Holds controllers to the laws that every operator must keep, in scenarios that it makes from their samples. It throws
+ * a `CheckFailed` if one is broken, and another error if it could not check.
+ */
+export async function check(options: CheckOptions): Promise<CheckReport> {
+  const { report } = await runCheck(options);
+  if (report.findings.length) throw new CheckFailed(report);
+  return report;
+}

@@ -1,0 +1,62 @@
+import type { Blueprint } from '../../actors/definition/blueprint.js';
+import type { ObjectActor } from '../../actors/object/actor.js';
+import { ANCHOR_ANNOTATION } from '../../actors/run/children/orphaning.js';
+import { OWNER_LABEL } from '../../api/identity.js';
+import type { KubeObject } from '../../api/types.js';
+import { kindId } from '../../kube/cache/cache.js';
+import { formatJson, parseJson } from '../../kube/objects/json.js';
+import { keyOf, titleOf } from '../../kube/objects/paths.js';
+import type { World } from '../simulation/world.js';
+import type { Driver } from './driver.js';
+import { actorKey, type End, type Item } from './end.js';
+import { standingOf, titleOfActor } from './standings.js';
+import type { Traffic } from './traffic.js';
+import { PLAYED_ANNOTATION } from './workloads.js';
+
+interface Needs {
+  world: Pick<World, 'storage' | 'actors'>;
+  blueprints: readonly Blueprint[];
+  driver: Pick<Driver, 'witness' | 'standIns'>;
+  traffic: Pick<Traffic, 'made' | 'refusals'>;
+}
+
+/** The kind of the item that holds what a stand-in's `observe` gives. */
+export const OUTSIDE = 'Outside';
+
+export const keyOfActor = (actor: ObjectActor): string => actorKey(actor.host.blueprint.name, titleOfActor(actor));
+export const idOf = (
+  object: Pick<KubeObject, 'apiVersion' | 'kind'> & { metadata: { name: string; namespace?: string } },
+): string => `${kindId(object)} ${keyOf(object.metadata)}`;
+
+/** Events, anchors and the Pods of workloads are nothing that a controller has asked for. */
+export function counts({ kind, metadata: { annotations = {} } }: KubeObject): boolean {
+  return kind !== 'Event' && !(ANCHOR_ANNOTATION in annotations) && !(PLAYED_ANNOTATION in annotations);
+}
+
+function outsideItems({ blueprints, driver }: Needs): Item[] {
+  return blueprints.flatMap(({ name, spec: { check } }) => {
+    if (!check?.observe) return [];
+    const standIn = driver.standIns.get(name);
+    const holds = parseJson(formatJson((standIn && check.observe(standIn.value)) ?? null));
+    const managedFields = [{ manager: `troupe/${name}`, fieldsV1: { 'f:holds': {} } }];
+    const object = { apiVersion: 'v1', kind: OUTSIDE, metadata: { name, managedFields }, holds } as never;
+    return { id: idOf(object), object, isGiven: false, isMadeOnce: false, actors: [] };
+  });
+}
+
+/** How things stand now. */
+export function endOf(needs: Needs): End {
+  const { world, driver, traffic } = needs;
+  const actors = world.actors();
+  const itemOf = (object: KubeObject): Item => {
+    const { name, uid, labels } = object.metadata;
+    const made = traffic.made.get(uid);
+    const answering = actors.filter((it) => it.uid === uid || it.ownerId === labels?.[OWNER_LABEL]);
+    const isMadeOnce = Boolean(made && (made.isCreated || driver.witness.ensured.has(titleOf(object, { name }))));
+    return { id: idOf(object), object, isGiven: !made, isMadeOnce, actors: answering.map(keyOfActor) };
+  };
+  return {
+    items: [...world.storage.everything().filter(counts).map(itemOf), ...outsideItems(needs)],
+    standings: new Map(actors.map((actor) => [keyOfActor(actor), standingOf(actor, traffic.refusals)])),
+  };
+}

@@ -1,0 +1,310 @@
+/** The scenarios that are tried for every sample: each edit, read, child and request, one at a time. */
+import { kindsOf } from '../../actors/definition/blueprint.js';
+import { stepMarksOf } from '../../actors/run/children/step-marks.js';
+import { isMap } from '../../api/shape.js';
+import type { KubeObject } from '../../api/types.js';
+import { kindId } from '../../kube/cache/cache.js';
+import { isItem } from '../../kube/objects/compare.js';
+import type { FieldSet } from '../../kube/objects/field-sets.js';
+import { titleOf } from '../../kube/objects/paths.js';
+import { managersOf } from '../memory/managers.js';
+import { childrenOf } from './acts.js';
+import type { Policy } from './chart-map.js';
+import { pathText } from './editing.js';
+import type { Outcome } from './play.js';
+import type { Project, Subject } from './project.js';
+import type { Sample } from './samples.js';
+import type { Path, Scenario, Step, Trouble } from './scenario.js';
+import type { Marked } from './traffic.js';
+import { referencesIn, siblingOf, type Variant, variantsOf } from './variants.js';
+
+const MAX_VARIANTS = 80;
+const MAX_READS = 8;
+const MAX_READ_EDITS = 6;
+const MAX_CHILDREN = 8;
+/** Of the requests of one step that are alike. */
+const MAX_ALIKE = 4;
+
+const fieldOf = ({ edits }: Variant): string => pathText(edits[0]!.path);
+
+/** The first of each field come first, so that a limit costs no field all its values. */
+function spread(variants: readonly Variant[], limit: number, seed: number): Variant[] {
+  const rankOf = (variant: Variant): number => {
+    const alike = variants.filter((it) => fieldOf(it) === fieldOf(variant));
+    const place = alike.indexOf(variant);
+    return place && 1 + ((place + seed) % alike.length);
+  };
+  const kept = variants.toSorted((a, b) => rankOf(a) - rankOf(b)).slice(0, limit);
+  return variants.filter((it) => kept.includes(it));
+}
+
+/** The values that the controller has applied, but for those by which the child or an item of it is known. */
+function appliedIn(value: unknown, set: FieldSet, path: Path): Path[] {
+  if (!Object.keys(set).length) return isMap(value) || Array.isArray(value) || value === undefined ? [] : [path];
+  return Object.entries(set).flatMap(([member, below]) => {
+    if (member.startsWith('f:'))
+      return appliedIn((value as Record<string, unknown>)?.[member.slice(2)], below, [...path, member.slice(2)]);
+    const at = member.startsWith('k:') && Array.isArray(value) ? value.findIndex(isItem(member)) : -1;
+    const keys = at < 0 ? [] : Object.keys(JSON.parse(member.slice(2)) as object);
+    return at < 0
+      ? []
+      : appliedIn((value as unknown[])[at], below, [...path, at]).filter(
+          (it) => !keys.includes(it[path.length + 1] as string),
+        );
+  });
+}
+
+function tamperable(object: KubeObject): Path[] {
+  const paths = managersOf(object).flatMap(({ operation, fieldsV1 }) =>
+    operation === 'Apply' ? appliedIn(object, fieldsV1, []) : [],
+  );
+  const plain = paths.filter((path) => !path.includes('metadata') && !path.includes('selector'));
+  return [...new Set([plain[0], plain[plain.length >> 1], plain.at(-1)])].filter((it) => it !== undefined);
+}
+
+export function troublesFor(marks: readonly Marked[], hasStandIn: boolean): Trouble[] {
+  return marks
+    .filter(({ nth }) => nth <= MAX_ALIKE)
+    .flatMap(({ request, nth, isWrite }) => {
+      // Without a stand-in nothing happens between two writes, so a crash before one is a crash after the last.
+      const ofWrite = ['crash-after', 'reply-lost', ...(hasStandIn ? ['crash-before'] : [])] as Trouble['type'][];
+      return ['refused' as const, ...(isWrite ? ofWrite : [])].map((type) => ({ type, request, nth }));
+    });
+}
+
+export class Plans {
+  readonly variants: Variant[];
+  /** The fields for which no valid value was found. */
+  readonly missed: string[];
+  /** Set once a chart has been explored. */
+  policy: Policy = {};
+  private readonly sample: Sample;
+  private readonly title: string;
+
+  constructor(
+    readonly subject: Subject,
+    private readonly project: Pick<Project, 'samples' | 'crds'>,
+    private readonly seed: number,
+  ) {
+    const { sample } = subject;
+    const { variants, missed } = variantsOf(sample, project.samples, project.crds, seed);
+    this.sample = sample;
+    this.title = sample.title;
+    this.variants = spread(variants, MAX_VARIANTS, seed);
+    this.missed = missed;
+  }
+
+  /** After each wish, a chart is let go on until it is ready. */
+  scenario(steps: readonly Step[], more: Partial<Scenario> = {}): Scenario {
+    const { name: controller, chart } = this.subject.blueprint;
+    const finish: Step = { do: 'finish', events: this.policy };
+    const finished = (step: Step, at: number): Step[] =>
+      step.hold || steps[at + 1]?.down ? [{ ...step, hold: true }] : [{ ...step, hold: true }, finish];
+    return {
+      controller,
+      subject: this.title,
+      withheld: [this.title],
+      ...more,
+      steps: chart ? steps.flatMap(finished) : [...steps],
+    };
+  }
+
+  create(variant?: Variant): Step[] {
+    const needs = variant?.needs.map((step): Step => ({ ...step, hold: true })) ?? [];
+    return [...needs, { do: 'create', object: this.title, ...(variant?.edits.length && { edits: variant.edits }) }];
+  }
+
+  edit(variant?: Variant): Step[] {
+    const needs = variant?.needs.map((step): Step => ({ ...step, hold: true })) ?? [];
+    return [...needs, { do: 'edit', object: this.title, edits: variant?.edits ?? [] }];
+  }
+
+  get plain(): Scenario {
+    return this.scenario(this.create());
+  }
+
+  get deletion(): Step {
+    return { do: 'delete', object: this.title };
+  }
+
+  /** As long as a label may be, longer than that, and with a dot. */
+  get names(): Scenario[] {
+    const { name } = this.sample.object.metadata;
+    return [this.longName(63), this.longName(100), `${name.slice(0, 40)}.v2`].map((it) => {
+      const step = this.copyNamed(it);
+      return this.scenario([step], { subject: step.object });
+    });
+  }
+
+  quiet(from: Scenario): Scenario {
+    return { ...from, steps: [...from.steps, { do: 'poke' }, { do: 'later' }, { do: 'restart' }] };
+  }
+
+  /** To each variant, back from it, and on to the next of the same field. */
+  get edits(): Scenario[] {
+    return this.variants.flatMap((variant, at) => {
+      const next = this.variants[at + 1];
+      const onward =
+        next &&
+        fieldOf(next) === fieldOf(variant) &&
+        !this.variants.slice(0, at).some((it) => fieldOf(it) === fieldOf(next));
+      return [
+        [...this.create(), ...this.edit(variant)],
+        [...this.create(variant), ...this.edit()],
+        ...(onward ? [[...this.create(variant), ...this.edit(next)]] : []),
+      ].map((steps) => this.scenario(steps));
+    });
+  }
+
+  /** A rollout fails, and an edit mends that. */
+  get failures(): Scenario[] {
+    const failing: Step[] = [{ do: 'create', object: this.title, hold: true }, { do: 'fail' }];
+    const mending = this.variants.filter((it) => /image|version|tag/i.test(fieldOf(it))).slice(0, 2);
+    const later = [[], ...mending.map((it) => this.edit(it)), [this.deletion]];
+    return later.map((steps) => this.scenario([...failing, ...steps]));
+  }
+
+  /** The other samples of the kinds that the controller reads. */
+  get reads(): Sample[] {
+    const { blueprint } = this.subject;
+    const isRead = ({ kind }: Sample): boolean =>
+      Boolean(blueprint.rules.length) || kindsOf(blueprint).some((it) => kindId(it) === kindId(kind));
+    return this.project.samples.filter((it) => it !== this.sample && isRead(it)).slice(0, MAX_READS);
+  }
+
+  /** What may happen to a sample that is read, each in one step. */
+  changesOf(read: Sample): Step[] {
+    const { variants } = variantsOf(read, [], this.project.crds, this.seed);
+    const edits = spread(variants, MAX_READ_EDITS, this.seed).map(({ edits }): Step => ({
+      do: 'edit',
+      object: read.title,
+      edits: edits.map((edit) => ({ ...edit, free: true })),
+    }));
+    return [
+      ...edits,
+      siblingOf(read).step,
+      ...(this.mayGo(read) ? [{ do: 'delete' as const, object: read.title }] : []),
+    ];
+  }
+
+  get follows(): Scenario[] {
+    const isCharted = Boolean(this.subject.blueprint.chart);
+    return this.reads.flatMap((read) => {
+      const changes = this.changesOf(read);
+      const [first] = changes as [Step];
+      const sibling = siblingOf(read).step as Step & { object: string };
+      const again: Step[] = [
+        { do: 'delete', object: read.title, down: true },
+        { do: 'create', object: read.title, down: true, ...('edits' in first && { edits: first.edits }) },
+      ];
+      const later = [
+        ...changes.map((step) => [step]),
+        [sibling, { do: 'delete' as const, object: sibling.object }],
+        [{ ...first, stale: true as const }],
+        ...(this.mayGo(read) ? [again, again.map(({ down, ...step }) => step)] : []),
+      ];
+      const late = this.scenario([...this.create(), { do: 'create', object: read.title }], {
+        withheld: [this.title, read.title],
+      });
+      // What a chart has read into its context stays there on purpose, so its end is compared with no other.
+      const held = (steps: Step[]): Step[] => (isCharted ? steps.map((step) => ({ ...step, hold: true })) : steps);
+      return [
+        ...(this.mayGo(read) ? [late] : []),
+        ...later.map((steps) => this.scenario([...this.create(), ...held(steps)])),
+      ];
+    });
+  }
+
+  /** Each child deleted, and edited in a few places. Those that are made once or only kept stay as they are on purpose. */
+  tamperings(from: Scenario, { end, relics }: Outcome, withOnce = true): Step[] {
+    const children = childrenOf(end, from);
+    return children.slice(0, MAX_CHILDREN).flatMap((child): Step[] => {
+      const { object, isMadeOnce, id } = child;
+      const { kind } = object;
+      const nth = childrenOf(end, from, kind).indexOf(child);
+      const isLeft = isMadeOnce && (!withOnce || relics.some((it) => it.id === id && it.isAlsoKept));
+      if (stepMarksOf(object).length || kind === 'Job' || isLeft) return [];
+      const paths = isMadeOnce ? [] : tamperable(object);
+      return [{ do: 'tamper', kind, nth }, ...paths.map((path): Step => ({ do: 'tamper', kind, nth, path }))];
+    });
+  }
+
+  /** Deletion while no replica runs, and after each read or child has gone. */
+  deletions(tamperings: readonly Step[]): Scenario[] {
+    const { deletion } = this;
+    const gone = [
+      ...this.reads.filter((it) => this.mayGo(it)).map((it): Step => ({ do: 'delete', object: it.title })),
+      ...tamperings.filter((step) => step.do === 'tamper' && !step.path),
+    ];
+    const never = this.reads
+      .filter((it) => this.mayGo(it))
+      .map(({ title }) => this.scenario([...this.create(), deletion], { withheld: [this.title, title] }));
+    const later: Step[][] = [
+      [deletion],
+      [{ ...deletion, down: true }],
+      [deletion, ...this.create()],
+      ...gone.map((step): Step[] => [
+        { ...step, down: true },
+        { ...deletion, down: true },
+      ]),
+    ];
+    const early = this.scenario([{ do: 'create', object: this.title, hold: true }, deletion]);
+    return [...later.map((steps) => this.scenario([...this.create(), ...steps])), early, ...never];
+  }
+
+  /** `differing` gives the second object other values, so that what leaks from one to the other shows. */
+  twins(differing: Variant | undefined): Scenario[] {
+    const { blueprint } = this.subject;
+    const { name, namespace } = this.sample.object.metadata;
+    const references = referencesIn(this.sample, this.project.samples);
+    const needs = [
+      ...new Map(
+        references.flatMap((it) => it.needs).map((step) => [(step as { object: string }).object, step]),
+      ).values(),
+    ];
+    const edits = differing?.edits ?? [];
+    const beside = {
+      ...this.copyNamed(`${name.slice(0, 56)}-second`),
+      edits: [...edits, ...references.flatMap((it) => it.edits)],
+    };
+    const [long, longer] = ['a', 'b'].map((end) => ({ ...beside, ...this.copyNamed(this.longName(99) + end) }));
+    const sharesTargets = blueprint.patches.length + blueprint.subresources.length > 0;
+    const pairs: [Step[], Step & { object: string }, Partial<Scenario>?][] = [
+      [[...needs, ...this.create()], beside],
+      [[...needs, this.copyNamed(long!.object.split(/[ /]/).at(-1)!)], longer!, { subject: long!.object }],
+    ];
+    if (!sharesTargets) pairs.unshift([this.create(), this.copyNamed(`${name.slice(0, 56)}-second`)]);
+    if (namespace) {
+      const elsewhere = `${namespace.slice(0, 56)}-other`;
+      pairs.splice(1, 0, [
+        [{ do: 'copy', namespace: elsewhere }, ...this.create()],
+        { ...this.copyNamed(name, elsewhere), edits },
+      ]);
+    }
+    return pairs.flatMap(([first, second, more]) =>
+      [[], [{ do: 'delete' as const, object: second.object }]].map((last) =>
+        this.scenario([...first, second, ...last], { ...more, second: second.object }),
+      ),
+    );
+  }
+
+  /** A namespace takes the samples in it along. */
+  private mayGo({ kind, object }: Sample): boolean {
+    const { name } = object.metadata;
+    return (
+      kindId(kind) !== ' Namespace' ||
+      !(name === 'default' || this.project.samples.some((it) => it.object.metadata.namespace === name))
+    );
+  }
+
+  private longName(length: number): string {
+    return `${this.sample.object.metadata.name.slice(0, 20).replaceAll('.', '-')}-with-a-long-name-`.padEnd(
+      length,
+      'x',
+    );
+  }
+
+  private copyNamed(name: string, namespace = this.sample.object.metadata.namespace): Step & { do: 'create' } {
+    return { do: 'create', object: titleOf(this.sample.kind, { name, namespace }), sample: this.title };
+  }
+}

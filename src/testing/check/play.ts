@@ -1,0 +1,309 @@
+import { messageOf, UsageError } from '../../api/errors.js';
+import type { KubeObject, Manifest } from '../../api/types.js';
+import { rawChartOf, storedOf } from '../../chart/stored.js';
+import { kindId } from '../../kube/cache/cache.js';
+import { same } from '../../kube/objects/compare.js';
+import { titleOf } from '../../kube/objects/paths.js';
+import { wakes } from '../../machines/wake.js';
+import { isSecret, Redactor } from '../../telemetry/redact.js';
+import { collect } from '../memory/collector.js';
+import { Acts, restorable } from './acts.js';
+import { type Breach, Broken, type Mismatch, Unplayable } from './breach.js';
+import { actorKey, type End, writesBetween } from './end.js';
+import { counts } from './items.js';
+import type { Project } from './project.js';
+import { isDeleted, isQuiet, type Scenario, type Step } from './scenario.js';
+import type { Stage } from './stage.js';
+import { says, slipOf, titleOfActor } from './standings.js';
+import type { Marked } from './traffic.js';
+
+/** An object that was made once, and that another play is to find there already. */
+export interface Relic {
+  id: string;
+  name: string;
+  body: Manifest;
+  /** `ctx.keep` named it, and nothing makes it. */
+  isKept: boolean;
+  /** It was made once, and would not be made again: `ctx.create` made it, or `ctx.keep` has named it since. */
+  isAlsoKept: boolean;
+}
+
+export interface Outcome {
+  /** A sentence for each step that was begun. */
+  story: string[];
+  /** Why the scenario cannot happen, if it cannot. */
+  unplayable?: string;
+  breach?: Breach;
+  end: End;
+  /** The requests of each step. */
+  marks: Marked[][];
+  relics: Relic[];
+  /** The ids of the user's objects that the user has deleted. */
+  removed: Set<string>;
+  /** The images that did not start in the end. */
+  failing: string[];
+  /** The subject as it was sent when it was last Ready. */
+  lastReady: Manifest | undefined;
+  /** The subject as it was sent last. */
+  wished: Manifest | undefined;
+  /** For each step: whether a chart's timer was about to fire after it. */
+  nearTimers: boolean[];
+  /** Every state that the subject's kind has had stored. */
+  states: Set<string>;
+  /** What could happen next by itself. */
+  next: { workloads: boolean; timer: boolean };
+  /** Knows every secret value of the play. */
+  redactor: Redactor;
+}
+
+interface Needs {
+  project: Project;
+  stage: Stage;
+  relics: readonly Relic[];
+  failing: Set<string>;
+  /** Hears of each step before it is taken, since the user's code may never return. */
+  onStep(story: string[]): void;
+  /** Those of the mismatches that no waiver covers. */
+  unwaived(mismatches: Mismatch[]): Mismatch[];
+}
+
+const HOUR = 3_600_000;
+const TIME = /\d{4}-\d\d-\d\d|\d\d:\d\d|\b\d{10,13}\b/;
+
+function restlessCause(step: Step, [first]: Mismatch[], mayHaveMissed: boolean): string {
+  const text = `${String(first?.found)} ${String(first?.expected)}`;
+  if (step.do === 'restart')
+    return 'Something is kept in the process, such as a module variable or what setup made, and a new process lacks it. Derive it from the object, or store it in the status or with ctx.ensure.';
+  if (
+    first?.path &&
+    first.found !== undefined &&
+    first.expected !== undefined &&
+    (step.do === 'later' || TIME.test(text))
+  )
+    return 'The present time goes into what is written. Take a time that stays, such as metadata.creationTimestamp, or set it only when something has changed.';
+  if (mayHaveMissed)
+    return 'The last step did not wake the controller, or its run left work undone. Look at `wake`, at what is cached in the process, and at reads that do not go through ctx.';
+  return 'Each run makes something new, such as a random value, a counter or a generated name. Derive it from the object, or make it once with ctx.ensure.';
+}
+
+/** One scenario on one stage, from its first step to its end. */
+export class Play {
+  private readonly story: string[] = [];
+  private readonly marks: Marked[][] = [];
+  private readonly nearTimers: boolean[] = [];
+  private readonly acts: Acts;
+  private lastReady: Manifest | undefined;
+  private relics: readonly Relic[];
+
+  constructor(
+    private readonly scenario: Scenario,
+    private readonly needs: Needs,
+  ) {
+    this.acts = new Acts(needs.stage, scenario, needs.project.samples);
+    this.relics = needs.relics;
+  }
+
+  async run(): Promise<Outcome> {
+    const { steps } = this.scenario;
+    try {
+      await this.prepare();
+      for (const [at, step] of steps.entries())
+        await (isQuiet(step) ? this.takeQuietly(step) : this.take(step, steps[at + 1]));
+      return this.outcome(await this.conclude());
+    } catch (error) {
+      const end = this.needs.stage.lastEnd;
+      if (error instanceof Unplayable) return { ...this.outcome(end), unplayable: error.message };
+      if (error instanceof Broken) return { ...this.outcome(end), breach: error.breach };
+      if (error instanceof UsageError && !this.needs.stage.driver.lineOf(error)) throw error;
+      const at = this.needs.stage.driver.lineOf(error);
+      if (!at && !this.needs.stage.driver.witness.active) throw error;
+      const slip = error instanceof Error ? error : new Error(messageOf(error));
+      return { ...this.outcome(end), breach: slipOf(slip, 'code outside any run throws', at) };
+    }
+  }
+
+  private async prepare(): Promise<void> {
+    const { stage, project } = this.needs;
+    const { withheld, steps } = this.scenario;
+    if (this.scenario.earlier) this.story.push('start under the earlier version');
+    this.tell(withheld.length > 1 ? `start without ${withheld.slice(1).join(', ')}` : '');
+    stage.user.makeNamespace({ name: 'default' });
+    for (const sample of project.samples)
+      if (!withheld.includes(sample.title)) await stage.create(sample.title, sample);
+    if (!steps[0]?.down) await stage.rest(Boolean(steps[0]?.hold));
+  }
+
+  private tell(sentence: string): void {
+    if (sentence) this.story.push(sentence);
+    this.needs.onStep(this.story);
+  }
+
+  private async take(step: Step, next?: Step): Promise<void> {
+    const { stage } = this.needs;
+    const { driver, traffic, world } = stage;
+    if (step.down && driver.isUp) await driver.stop();
+    const own = this.needs.project.operator.blueprints.find(({ name }) => name === this.scenario.controller)!.for;
+    const catchUp = step.stale && world.network.stall(({ resource }) => resource !== own.plural);
+    traffic.beginStep(step.trouble);
+    if (step.do === 'finish' || step.do === 'proceed') await this.start();
+    const sentence = await this.acts.take(step);
+    this.tell(
+      step.down
+        ? `while no replica runs, ${sentence}`
+        : step.stale
+          ? `${sentence}, of which the replica hears only after one more run`
+          : sentence,
+    );
+    if (catchUp) {
+      for (const actor of world.actors()) actor.wake(wakes.poke);
+      await driver.rest();
+      catchUp();
+    }
+    const hold = Boolean(step.hold) || step.do === 'finish' || step.do === 'proceed';
+    if (step.down && next?.down) collect(stage.admin);
+    else await this.start().then(() => this.rest(hold));
+    if (driver.hasCrashed && !next?.down) await this.rest(hold);
+    this.marks.push(traffic.marks);
+    this.nearTimers.push(stage.isTimerNear);
+  }
+
+  /** The objects that were made once are there before the operator first is. */
+  private async start(): Promise<void> {
+    const { admin, driver, user } = this.needs.stage;
+    const uids = new Map(
+      admin.storage.everything().map(({ kind, metadata }) => [`${kind} ${metadata.name}`, metadata.uid]),
+    );
+    for (const { body, name } of this.relics) {
+      const object = restorable(body, name, uids);
+      if (object.metadata.namespace) user.makeNamespace({ name: object.metadata.namespace });
+      if (!admin.storage.get(object, object.metadata))
+        this.needs.stage.traffic.made.set(admin.create(object).metadata.uid, { body, isCreated: true });
+    }
+    this.relics = [];
+    await driver.start();
+  }
+
+  private async rest(hold: boolean): Promise<void> {
+    const { stage } = this.needs;
+    try {
+      await stage.rest(hold);
+    } finally {
+      const { told } = stage.traffic;
+      if (told && this.story.at(-1) !== told) this.tell(told);
+    }
+    const { controller, subject } = this.scenario;
+    if (!stage.driver.hasCrashed && stage.lastEnd.standings.get(actorKey(controller, subject))?.state === 'ready')
+      this.lastReady = stage.user.wishes.get(subject)?.sent;
+  }
+
+  /** Nothing may be written. Where a deadline of the controller's own may have passed, only a second write shows a fault. */
+  private async takeQuietly(step: Step, isLast = false): Promise<void> {
+    const { stage, unwaived } = this.needs;
+    if (!stage.driver.isUp) await this.rest(true);
+    const { history } = stage.world.storage;
+    for (let tries = stage.driver.nextAlarm() < Infinity ? 2 : 1; tries--;) {
+      const [before, from, isTimerNear] = [stage.lastEnd, history.length, stage.isTimerNear];
+      const told = this.story.length;
+      await this.take({ ...step, hold: true });
+      const written = history.slice(from).flatMap(({ before, after }) => [(after ?? before)!].filter(counts));
+      const all = writesBetween(before.items, stage.lastEnd.items);
+      const mismatches = unwaived(all);
+      if (isTimerNear || stage.driver.isEarlier || (all.length ? !mismatches.length : !written.length)) {
+        if (isLast) this.story.length = told;
+        return;
+      }
+      if (tries) continue;
+      const titles = [...new Set(written.map((it) => titleOf(it, it.metadata)))].join(', ');
+      throw new Broken({
+        problem: `that run changed ${titles || 'the stand-in'}${all.length ? '' : ', and changed it back'}`,
+        cause: restlessCause(step, mismatches, isLast && this.scenario.steps.length > 1),
+        mismatches,
+        sides: ['after it', 'before'],
+        ...(!all.length && { key: 'undone' }),
+      });
+    }
+  }
+
+  /** A deletion may wait for a person, as long as there is something that one can do. */
+  private async seeDeletionThrough(): Promise<void> {
+    const { user } = this.needs.stage;
+    const { subject, controller } = this.scenario;
+    const wish = user.wishes.get(subject)!;
+    if (user.find(subject) && wish.edits.length) await this.take({ do: 'edit', object: subject, edits: [] });
+    const others = [...user.wishes].filter(
+      ([title, { sample }]) => title !== subject && kindId(sample.kind) !== ' Namespace',
+    );
+    for (const [title] of others.reverse())
+      if (user.find(subject) && user.find(title)) await this.take({ do: 'delete', object: title });
+    const left = user.find(subject);
+    if (!left) return;
+    const standing = this.needs.stage.lastEnd.standings.get(actorKey(controller, subject));
+    throw new Broken({
+      law: 'cleans',
+      problem: `${subject} never goes: it has the finalizers ${left.metadata.finalizers?.join(', ')}${standing ? `, and ${says(standing)}` : ''}`,
+      cause:
+        'finalize waits for something that will not come. What it reads may be gone already or never have been made, and a child goes only after its owner, unless finalize deletes it. A finalizer that an earlier version set needs `formerly`.',
+      key: 'undeletable',
+    });
+  }
+
+  private async conclude(): Promise<End> {
+    const { stage } = this.needs;
+    const { steps, subject } = this.scenario;
+    const hold = Boolean(steps.at(-1)?.hold) || /^(finish|proceed)$/.test(steps.at(-1)?.do ?? '');
+    stage.traffic.beginStep(undefined);
+    if (!stage.driver.isUp) await this.start().then(() => this.rest(hold));
+    if (isDeleted(this.scenario, subject)) await this.seeDeletionThrough();
+    // A controller that looks again by itself is given the time to.
+    const pause = stage.driver.nextAlarm(
+      ({ state, context }) => state === 'ready' && context.alarm!.wake !== wakes.timer,
+    );
+    if (!hold && pause <= HOUR) {
+      stage.world.clock.jump(pause * 1.25);
+      await this.rest(false);
+    }
+    await this.takeQuietly({ do: 'poke' }, true);
+    return stage.lastEnd;
+  }
+
+  private outcome(end: End): Outcome {
+    const { stage, failing } = this.needs;
+    const { history } = stage.world.storage;
+    const stored = history.flatMap(({ after }) => after ?? []);
+    const redactor = new Redactor(stored.flatMap(({ metadata }) => [metadata.name, metadata.namespace]));
+    for (const object of stored) if (isSecret(object)) redactor.noteSecret(object);
+    const relics = end.items.flatMap(({ id, object, isMadeOnce }): Relic[] => {
+      const { name, uid } = object.metadata;
+      const { body, isCreated } = stage.traffic.made.get(uid) ?? {};
+      const isNamed = stage.driver.witness.kept.has(titleOf(object, { name }));
+      const [isKept, isAlsoKept] = [!isMadeOnce && isNamed, isMadeOnce && (isNamed || isCreated!)];
+      return body && (isMadeOnce || isKept)
+        ? [{ id, name, body: { ...body, apiVersion: object.apiVersion, kind: object.kind }, isKept, isAlsoKept }]
+        : [];
+    });
+    const charted = stored.filter(
+      (object, at) => rawChartOf(object) && !same(rawChartOf(object), rawChartOf(stored[at - 1])),
+    );
+    const statesOf = (object: KubeObject): string[] => {
+      const { state = '', transitions = [] } = storedOf(object) ?? {};
+      return [state, ...transitions.map((it) => it.state)];
+    };
+    return {
+      story: this.story,
+      end,
+      marks: this.marks,
+      relics,
+      removed: stage.user.removed,
+      failing: [...failing],
+      lastReady: this.lastReady,
+      wished: stage.user.wishes.get(this.scenario.subject)?.sent,
+      nearTimers: this.nearTimers,
+      states: new Set(charted.flatMap(statesOf)),
+      next: {
+        workloads: stage.workloads.starting,
+        timer: stage.driver.nextAlarm((actor) => titleOfActor(actor) === this.scenario.subject) < Infinity,
+      },
+      redactor,
+    };
+  }
+}

@@ -1,0 +1,120 @@
+/** Reads the sample files, and refuses what no cluster would take. */
+import { readFileSync } from 'node:fs';
+import { withData } from '../../actors/definition/ownership.js';
+import { messageOf, UsageError } from '../../api/errors.js';
+import { issuesOf } from '../../api/issues.js';
+import { type Kind, makeKind } from '../../api/kind.js';
+import { isMap } from '../../api/shape.js';
+import type { KubeObject, Manifest } from '../../api/types.js';
+import { kindId } from '../../kube/cache/cache.js';
+import { titleOf } from '../../kube/objects/paths.js';
+import type { Crd } from '../memory/resources.js';
+import { parseDocuments } from '../objects.js';
+
+export interface Sample {
+  title: string;
+  file: string;
+  kind: Kind;
+  /** Without what a server or a controller has added. Its owners are named without their uids. */
+  object: Manifest & { metadata: Pick<KubeObject['metadata'], 'ownerReferences'> };
+  status: object | undefined;
+}
+
+export interface Document {
+  file: string;
+  object: KubeObject & { status?: object };
+}
+
+const MAX_BYTES = 20_000_000;
+const MAX_SAMPLES = 200;
+/** A copy from a cluster has these. The first repeats a Secret's data. */
+const ADDED = /^(kubectl\.kubernetes\.io\/last-applied-configuration$|troupe\.dev\/chart-begun$|event\.troupe\.dev\/)/;
+
+function documentsIn(file: string): Document[] {
+  const bytes = readFileSync(file);
+  if (bytes.length > MAX_BYTES) throw new Error(`it has more than ${MAX_BYTES / 1e6} MB`);
+  if (bytes.includes(0)) throw new Error('it is not UTF-8 text; if it is UTF-16, save it as UTF-8');
+  const items = (it: unknown): unknown[] => (isMap(it) && Array.isArray(it.items) ? it.items : [it]);
+  return parseDocuments(new TextDecoder('utf-8', { fatal: true }).decode(bytes))
+    .flatMap(items)
+    .map((object, at) => {
+      const { apiVersion, kind, metadata } = isMap(object) ? object : ({} as Record<string, unknown>);
+      const fields = { apiVersion, kind, 'metadata.name': isMap(metadata) ? metadata.name : undefined };
+      const missing = Object.entries(fields).find(([, value]) => typeof value !== 'string' || !value);
+      if (missing) throw new Error(`object ${at + 1} needs ${missing[0]}, as text`);
+      return { file, object: object as KubeObject };
+    });
+}
+
+export function readDocuments(files: readonly string[]): { documents: Document[]; crds: Crd[] } {
+  const all = files.flatMap((file) => {
+    try {
+      return documentsIn(file);
+    } catch (cause) {
+      throw new UsageError(`cannot read ${file}: ${messageOf(cause)}`, { cause });
+    }
+  });
+  const isCrd = ({ object }: Document): boolean => object.kind === 'CustomResourceDefinition';
+  const documents = all.filter((it) => !isCrd(it));
+  if (documents.length > MAX_SAMPLES)
+    throw new UsageError(
+      `the files hold ${documents.length} objects; give at most ${MAX_SAMPLES}, and a few are enough`,
+    );
+  const crds = all.filter(isCrd).map(({ file, object }) => {
+    const { apiVersion, kind, metadata, spec } = object as unknown as Crd;
+    if (!spec?.names || !Array.isArray(spec.versions))
+      throw new UsageError(`${file}: the CRD ${metadata.name} is not complete`);
+    const annotations = { 'api-approved.kubernetes.io': 'unapproved', ...metadata.annotations };
+    return { apiVersion, kind, metadata: { name: metadata.name, annotations }, spec };
+  });
+  return { documents, crds };
+}
+
+export function kindsIn({ spec: { group, names, scope, versions } }: Crd): Kind[] {
+  const common = { kind: names.kind, plural: names.plural, namespaced: scope === 'Namespaced' };
+  return versions
+    .filter(({ served }) => served)
+    .map(({ name }) => makeKind({ ...common, apiVersion: `${group}/${name}` }));
+}
+
+function sampleOf({ file, object: given }: Document, kinds: readonly Kind[]): Sample {
+  const { status, metadata, ...body } = given;
+  const refusal = (fault: string): UsageError => new UsageError(`${file}: ${titleOf(given, metadata)} ${fault}`);
+  const kind = kinds.find((it) => kindId(it) === kindId(given));
+  if (!kind) {
+    const namesake = kinds.find((it) => it.kind === given.kind);
+    if (namesake) throw refusal(`has the apiVersion ${given.apiVersion}; did you mean ${namesake.apiVersion}?`);
+    throw refusal('is of a kind that is neither built in nor declared; add its CRD to the files');
+  }
+  if (kind.apiVersion !== given.apiVersion) throw refusal(`must be in ${kind.apiVersion}, which the controller reads`);
+  const { name, namespace = 'default', labels, ownerReferences } = metadata;
+  const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => !ADDED.test(key));
+  const kept = {
+    name,
+    ...(kind.namespaced && { namespace: namespace || 'default' }),
+    ...(labels && { labels }),
+    ...(annotations.length > 0 && { annotations: Object.fromEntries(annotations) }),
+    ...(ownerReferences && { ownerReferences }),
+  };
+  const notText = Object.entries((body as { stringData?: object }).stringData ?? {}).find(
+    ([, it]) => typeof it !== 'string',
+  );
+  if (notText) throw refusal(`is not valid: stringData.${notText[0]} must be text, so put it in quotes`);
+  const object = withData({ ...body, metadata: kept });
+  const { error } = kind.custom?.schema.safeParse(object) ?? {};
+  if (error) throw refusal(`does not pass its schema: ${issuesOf(error)}`);
+  return { title: titleOf(kind, kept), file, kind, object, status };
+}
+
+/** In the order in which they can be made: namespaces first, and owners before what they own. */
+export function samplesOf(documents: readonly Document[], kinds: readonly Kind[]): Sample[] {
+  const samples = documents.map((document) => sampleOf(document, kinds));
+  const twice = samples.find(({ title }, at) => samples.findIndex((it) => it.title === title) !== at);
+  if (twice) throw new UsageError(`${twice.file}: ${twice.title} is given twice; give each sample a name of its own`);
+  const depthOf = ({ kind, object }: Sample, seen = 0): number => {
+    const [owner] = object.metadata.ownerReferences ?? [];
+    const above = samples.find((it) => it.kind.kind === owner?.kind && it.object.metadata.name === owner.name);
+    return kindId(kind) === ' Namespace' ? -1 : above && seen < 5 ? depthOf(above, seen + 1) + 1 : 0;
+  };
+  return samples.sort((a, b) => depthOf(a) - depthOf(b));
+}

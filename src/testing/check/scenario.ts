@@ -1,0 +1,143 @@
+/** A scenario is plain JSON, so that it can be shrunk, played on either server, and saved as a test. */
+import type { Law } from '../../api/checks.js';
+
+export type Path = (string | number)[];
+
+/** Sets a field, or removes it if there is neither `value` nor `vary`. */
+export interface Edit {
+  path: Path;
+  value?: unknown;
+  /** Gives the field a value near its present one. A scenario thus never holds a secret value. */
+  vary?: true;
+  /** The schema leaves the value to the user, who may get it wrong. It is not so for a choice or a switch. */
+  free?: true;
+}
+
+/** Names one of the replica's requests during a step: the `nth` of those with this verb and resource. */
+export interface Mark {
+  request: string;
+  nth: number;
+}
+
+export interface Trouble extends Mark {
+  type: 'crash-before' | 'crash-after' | 'refused' | 'reply-lost';
+}
+
+/** An object is named by its title, such as `Secret shop/db`. Edits always start from its sample. */
+export type Act =
+  | { do: 'create'; object: string; sample?: string; edits?: Edit[] }
+  | { do: 'edit'; object: string; edits: Edit[] }
+  | { do: 'delete'; object: string }
+  /** Makes the samples that are beside the subject in another namespace too, with other data. */
+  | { do: 'copy'; namespace: string }
+  /** Changes a field of the subject's `nth` child of a kind, or deletes the child. */
+  | { do: 'tamper'; kind: string; nth: number; path?: Path }
+  | { do: 'poke' | 'later' | 'restart' | 'upgrade' }
+  /** What becomes of the workloads that are starting. Images that have failed go on failing until one succeeds. */
+  | { do: 'succeed' | 'fail' }
+  | { do: 'send'; event: { type: string } }
+  | { do: 'timer' }
+  /** Lets workloads succeed and timers fire until a chart is somewhere new. */
+  | { do: 'proceed' }
+  /** The same until every chart is ready, with an event for each state that needs one. */
+  | { do: 'finish'; events: Record<string, { type: string }> };
+
+export type Step = Act & {
+  /** It happens while no replica runs. */
+  down?: true;
+  /** The replica's watches of other kinds than the subject's are behind until it has come to rest once. */
+  stale?: true;
+  /** Workloads stay as they are afterwards, and no time passes. */
+  hold?: true;
+  trouble?: Trouble;
+};
+
+export interface Scenario {
+  controller: string;
+  /** The object that the scenario is about. */
+  subject: string;
+  /** Another object of its kind, which must stay apart. */
+  second?: string;
+  /** The samples that do not exist at first, the subject's own before the others. All others do. */
+  withheld: string[];
+  /** It starts under the earlier version. */
+  earlier?: true;
+  /** The chart is somewhere from which it must be able to go on. */
+  mustProgress?: true;
+  steps: Step[];
+}
+
+const QUIET = ['poke', 'later', 'restart'];
+const CHART_MOVES = ['send', 'timer', 'proceed', 'succeed', 'fail'];
+
+export const isQuiet = (step: Step): boolean => QUIET.includes(step.do);
+export const targetOf = (step: Step): string | undefined => ('object' in step ? step.object : undefined);
+
+export function editsOf({ steps }: Scenario): Edit[] {
+  return steps.flatMap((step) => ('edits' in step ? (step.edits ?? []) : []));
+}
+
+export function isDeleted({ steps }: Scenario, object: string): boolean {
+  return steps.findLast((step) => targetOf(step) === object)?.do === 'delete';
+}
+
+/** The law that a scenario puts to the test. */
+export function lawOf(scenario: Scenario): Law {
+  const { subject, second, steps } = scenario;
+  const later = steps.slice(steps.findIndex((step) => targetOf(step) === subject) + 1);
+  const has = (test: (step: Step) => unknown): boolean => later.some(test);
+  if (scenario.mustProgress) return 'progresses';
+  if (second) return 'keeps-apart';
+  if (isDeleted(scenario, subject)) return 'cleans';
+  if (steps.some(({ trouble }) => trouble)) return 'recovers';
+  if (has((step) => step.do === 'tamper')) return 'repairs';
+  const isRead = (step: Step, at: number): boolean =>
+    (targetOf(step) ?? subject) !== subject && !(step.do === 'create' && step.sample && later[at + 1]?.do === 'edit');
+  if (later.some(isRead)) return 'follows';
+  if (has((step) => step.do === 'edit' || step.do === 'create' || step.do === 'upgrade')) return 'forgets';
+  return has(isQuiet) ? 'rests' : 'accepts';
+}
+
+/** The same wishes, all made before the controller starts. */
+export function unseen({ earlier, ...scenario }: Scenario): Scenario {
+  const isWish = (step: Step): boolean => targetOf(step) !== undefined || step.do === 'copy';
+  const wishes = scenario.steps
+    .filter(isWish)
+    .map(({ trouble, hold, stale, ...act }): Step => ({ ...act, down: true }));
+  const finish = scenario.steps.findLast((step) => step.do === 'finish');
+  if (!finish) return { ...scenario, steps: wishes };
+  return { ...scenario, steps: [...wishes.map((step): Step => ({ ...step, hold: true })), finish] };
+}
+
+/** The subject made at once as it is in the end, if only its edits lie between. Many scenarios share such a one. */
+export function madeAtOnce(scenario: Scenario): Scenario | undefined {
+  const { subject, steps } = scenario;
+  const own = steps.filter((step) => targetOf(step) === subject);
+  const others = steps.filter((step) => !own.includes(step) && !CHART_MOVES.includes(step.do));
+  const [first, last] = [own[0], own.at(-1)];
+  if (scenario.earlier || first?.do !== 'create' || last?.do !== 'edit') return undefined;
+  if (others.some((step) => step.do !== 'create' && step.do !== 'finish')) return undefined;
+  const { trouble, down, edits, hold, ...create } = first;
+  const finish = others.filter((step) => step.do === 'finish').slice(-1);
+  const made: Step = {
+    ...create,
+    ...(last.edits.length > 0 && { edits: last.edits }),
+    ...(finish[0] && { hold: true }),
+  };
+  return { ...scenario, steps: [...others.filter((step) => step.do === 'create'), made, ...finish] };
+}
+
+export function isTroubled({ steps }: Scenario): boolean {
+  return steps.some((step) => step.trouble ?? step.stale ?? step.do === 'tamper');
+}
+
+export function undisturbed(scenario: Scenario): Scenario {
+  const steps = scenario.steps.filter((step) => step.do !== 'tamper').map(({ trouble, stale, ...step }) => step);
+  return { ...scenario, steps };
+}
+
+/** One of two objects, without the other. */
+export function alone({ second, ...scenario }: Scenario, subject: string): Scenario {
+  const other = subject === second ? scenario.subject : second;
+  return { ...scenario, subject, steps: scenario.steps.filter((step) => targetOf(step) !== other) };
+}

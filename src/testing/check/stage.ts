@@ -1,0 +1,176 @@
+import { kindsOf } from '../../actors/definition/blueprint.js';
+import type { ObjectActor } from '../../actors/object/actor.js';
+import type { KubeObject } from '../../api/types.js';
+import { chartStateOf } from '../../chart/stored.js';
+import { kindId } from '../../kube/cache/cache.js';
+import { titleOf } from '../../kube/objects/paths.js';
+import { wakes } from '../../machines/wake.js';
+import { Admin } from '../memory/admin.js';
+import { collect } from '../memory/collector.js';
+import type { Server } from '../memory/server.js';
+import type { Clock } from '../simulation/clock.js';
+import { World } from '../simulation/world.js';
+import { Broken } from './breach.js';
+import { Driver } from './driver.js';
+import type { End } from './end.js';
+import { brokenInvariant } from './invariants.js';
+import { endOf } from './items.js';
+import type { Project } from './project.js';
+import type { Sample } from './samples.js';
+import type { Edit } from './scenario.js';
+import { mistakeOf, standingOf } from './standings.js';
+import { Traffic } from './traffic.js';
+import { User } from './user.js';
+import { Workloads } from './workloads.js';
+
+export interface Setting {
+  /** Decides how long each request takes. */
+  seed: number;
+  /** Decides the time and the random numbers. */
+  luck: number;
+  startsEarlier: boolean;
+  /** The images that do not start. */
+  failing: Set<string>;
+}
+
+/** Each pause is four times the last, so these outlast most of a day. */
+const POLLS = 9;
+const MAX_ROUNDS = 200;
+
+const hasTimer = ({ context }: ObjectActor): boolean => context.alarm?.wake === wakes.timer;
+
+/** One cluster for one scenario: its server, the operator, a user, and what the cluster does by itself. */
+export class Stage {
+  readonly world: World;
+  readonly admin: Admin;
+  readonly driver: Driver;
+  readonly user: User;
+  readonly workloads: Workloads;
+  readonly traffic: Traffic;
+  /** The events that charts were sent. */
+  readonly sent: { type: string; object: KubeObject }[] = [];
+  /** As things stood when the operator was last at rest. */
+  lastEnd: End = { items: [], standings: new Map() };
+  private logsRead = 0;
+
+  constructor(
+    clock: Clock,
+    server: Server,
+    private readonly project: Project,
+    { seed, luck, startsEarlier, failing }: Setting,
+  ) {
+    const { blueprints } = project.operator;
+    const world = new World(clock, server, { seed, recordStatuses: false });
+    const admin = new Admin(server);
+    const driver = new Driver(world, project, luck, startsEarlier);
+    const isFor = (object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean =>
+      blueprints.some((it) => kindId(it.for) === kindId(object));
+    this.world = world;
+    this.admin = admin;
+    this.driver = driver;
+    this.user = new User(admin, async (object, old) => (isFor(object) ? driver.admit(object, old) : object));
+    this.workloads = new Workloads({
+      admin,
+      failing,
+      makesPods: blueprints.some((it) => kindsOf(it).some((kind) => kindId(kind) === ' Pod')),
+      isSpokenFor: (object) =>
+        this.hasOwnStatus(object) || Boolean(this.user.wishes.get(titleOf(object, object.metadata))?.sample.status),
+    });
+    this.traffic = new Traffic({
+      network: world.network,
+      crash: () => driver.crash(),
+      accuse: (error) => world.accuse(error),
+      onWrite: () => this.checkInvariants(),
+    });
+    world.network.endless = true;
+    world.onSend = (request) => driver.isUp && this.traffic.sending(request);
+  }
+
+  create(title: string, sample: Sample, edits?: readonly Edit[]): Promise<string> {
+    return this.user.create(title, sample, edits, !this.hasOwnStatus(sample.kind));
+  }
+
+  end(): End {
+    const { world, driver, traffic } = this;
+    return endOf({ world, driver, traffic, blueprints: this.project.operator.blueprints });
+  }
+
+  /** The state of each chart. */
+  states(): string[] {
+    return this.world.actors().flatMap((actor) => chartStateOf(actor.charted) ?? []);
+  }
+
+  /** Whether it is neither ready nor stalled. */
+  isMoving(actor: ObjectActor): boolean {
+    return /^(waiting|failing)$/.test(standingOf(actor, []).state);
+  }
+
+  /** Whether a chart's timer is so near that the time which a request takes may decide what comes first. */
+  get isTimerNear(): boolean {
+    return this.driver.nextAlarm(hasTimer) < 5000;
+  }
+
+  /** Lets time pass for those of the actors that look again by themselves, longer with each `round`. */
+  poll(actors: readonly ObjectActor[], round: number): string | undefined {
+    const pause = this.driver.nextAlarm((it) => actors.includes(it) && !hasTimer(it));
+    if (pause === Infinity) return undefined;
+    this.world.clock.jump(Math.min(Math.max(pause, 1000 * 4 ** round), this.driver.nextAlarm(hasTimer)));
+    return 'wait';
+  }
+
+  /**
+   * Lets the operator and the collector work until neither has anything to do. Without `hold`, workloads start too, and
+   * time passes for what waits. It returns early if the operator crashes.
+   */
+  async rest(hold: boolean): Promise<void> {
+    const { world, driver, workloads } = this;
+    for (let polls = 0, rounds = MAX_ROUNDS; rounds; rounds--) {
+      await driver.start();
+      await driver.rest();
+      if (driver.hasCrashed) return;
+      const changes = world.storage.history.length;
+      collect(this.admin);
+      if (world.storage.history.length > changes) continue;
+      this.checkReasons();
+      if (hold) break;
+      if (workloads.answer().length) continue;
+      const waiting = world.actors().filter((actor) => this.isMoving(actor));
+      if (polls === POLLS || !this.poll(waiting, polls++)) break;
+    }
+    this.lastEnd = this.end();
+  }
+
+  private hasOwnStatus(object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
+    return this.project.operator.blueprints.some((it) => it.writesStatus && kindId(it.for) === kindId(object));
+  }
+
+  private checkInvariants(): void {
+    const { world, driver, sent } = this;
+    for (const blueprint of driver.isEarlier ? [] : this.project.operator.blueprints) {
+      const breach = brokenInvariant(blueprint, world.storage, {
+        sent,
+        setup: driver.standIns.get(blueprint.name)?.value,
+      });
+      if (breach) world.accuse(new Broken(breach));
+    }
+  }
+
+  /** An earlier version is not what is being checked. */
+  private checkReasons(): void {
+    const { world, driver } = this;
+    const lines = world.logs.slice(this.logsRead);
+    this.logsRead = world.logs.length;
+    if (driver.isEarlier) return;
+    for (const actor of world.actors()) {
+      const breach = mistakeOf(
+        actor,
+        driver.witness.thrown.get(`${actor.host.blueprint.name} ${actor.key}`),
+        driver.lineOf,
+      );
+      if (breach) throw new Broken(breach);
+    }
+    const problem = lines.find(({ level, message }) => level === 'error' && / threw\b/.test(String(message)))?.message;
+    const cause = 'Troupe only logs this, so the object does not say that anything is wrong.';
+    if (problem) throw new Broken({ problem: String(problem), cause, key: String(problem) });
+  }
+}

@@ -1,0 +1,122 @@
+import { own } from '../../api/shape.js';
+import type { KubeObject, Manifest } from '../../api/types.js';
+import type { Answer } from '../memory/answers.js';
+import { isWrite } from '../run-report.js';
+import type { Network, SentRequest } from '../simulation/network.js';
+import { Broken, Unplayable } from './breach.js';
+import type { Mark, Trouble } from './scenario.js';
+import type { Refused } from './standings.js';
+
+export interface Marked extends Mark {
+  isWrite: boolean;
+}
+
+const MAX_REQUESTS = 3000;
+const MAX_WRITES_TO_ONE = 300;
+/** The client tries again by itself, and the controller hears of a failure only after the last. */
+const CLIENT_TRIES = 5;
+
+const resourceOf = ({ resource, subresource }: SentRequest): string =>
+  [resource, subresource].filter(Boolean).join('/');
+
+function titleOfRequest(request: SentRequest): string {
+  const { verb, name = request.body?.metadata?.name, dryRun } = request;
+  return [dryRun && 'dry run of', verb, resourceOf(request), name].filter(Boolean).join(' ');
+}
+
+const TOLD: Record<Trouble['type'], string> = {
+  'crash-before': 'the replica crashes just before',
+  'crash-after': 'the replica crashes just after',
+  refused: 'the API server fails',
+  'reply-lost': 'the reply is lost to',
+};
+
+interface Needs {
+  network: Network;
+  crash(): void;
+  accuse(error: Error): void;
+  /** The replica has changed something. */
+  onWrite(): void;
+}
+
+/** The replica's requests: it keeps a record of them, and makes one of them go wrong. */
+export class Traffic {
+  readonly refusals: Refused[] = [];
+  /** By uid: what the replica sent to make each of its objects, and whether that was a plain create. */
+  readonly made = new Map<string, { body: Manifest; isCreated: boolean }>();
+  /** Those of the present step. */
+  marks: Marked[] = [];
+  /** Says what has gone wrong in the present step, if anything has yet. */
+  told: string | undefined;
+  private trouble: Trouble | undefined;
+  private victim: SentRequest | undefined;
+  private readonly writes = new Map<string, number>();
+  /** How many more tries of the victim are to fail. */
+  private failures = 0;
+
+  constructor(private readonly needs: Needs) {
+    needs.network.onAnswer = (request, answer) => this.answered(request, answer);
+  }
+
+  beginStep(trouble: Trouble | undefined): void {
+    this.marks = [];
+    this.trouble = trouble;
+    this.victim = undefined;
+    this.told = undefined;
+  }
+
+  /** Hears of each request that a run makes. */
+  sending(request: SentRequest): void {
+    const { trouble, marks, victim } = this;
+    if (request.verb === 'watch' || !request.resource || request.resource === 'events') return;
+    const name = `${request.dryRun ? 'try' : request.verb} ${resourceOf(request)}`;
+    const mark = {
+      request: name,
+      nth: marks.filter((it) => it.request === name).length + 1,
+      isWrite: isWrite(request),
+    };
+    marks.push(mark);
+    if (trouble?.request === name && trouble.nth === mark.nth) this.strike(request, trouble);
+    else if (this.failures && victim?.raw.method === request.raw.method && victim.raw.path === request.raw.path) {
+      this.failures--;
+      request.fault = 503;
+    }
+  }
+
+  private strike(request: SentRequest, { type }: Trouble): void {
+    this.victim = request;
+    this.told = `${TOLD[type]} its ${titleOfRequest(request)}`;
+    if (type === 'crash-before') this.needs.crash();
+    if (type === 'reply-lost') request.fault = 'replyLost';
+    if (type !== 'refused') return;
+    request.fault = 503;
+    const isSentOnce = request.verb === 'create' && (request.subresource ?? !request.body.metadata?.name);
+    this.failures = isSentOnce ? 0 : CLIENT_TRIES - 1;
+  }
+
+  private answered(request: SentRequest, { code, body }: Answer): void {
+    const { needs } = this;
+    const message = own(body, 'message');
+    if (code >= 400 && ![409, 503].includes(code) && request.verb !== 'get' && typeof message === 'string')
+      this.refusals.push({ resource: resourceOf(request), message });
+    if (needs.network.sent.length > MAX_REQUESTS) needs.accuse(new Unplayable('it takes too many requests'));
+    if (code < 300 && isWrite(request)) this.written(request, body as KubeObject);
+    if (request === this.victim && this.trouble?.type === 'crash-after') needs.crash();
+  }
+
+  private written(request: SentRequest, { metadata }: KubeObject): void {
+    const title = titleOfRequest(request);
+    const makes = request.verb === 'create' ? !request.subresource : request.body?.metadata?.resourceVersion === '1';
+    if (makes && !this.made.has(metadata.uid))
+      this.made.set(metadata.uid, { body: request.body, isCreated: request.verb === 'create' });
+    this.writes.set(title, (this.writes.get(title) ?? 0) + 1);
+    if (this.writes.get(title)! > MAX_WRITES_TO_ONE) {
+      const cause =
+        'A loop in the code writes until something changes that never does. Return ctx.wait(…) in its place.';
+      this.needs.accuse(
+        new Broken({ problem: `the controller repeats its ${title} without end`, cause, key: 'Contested' }),
+      );
+    }
+    this.needs.onWrite();
+  }
+}

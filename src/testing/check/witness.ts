@@ -1,0 +1,61 @@
+import type { Controller } from '../../api/controller.js';
+import type { KubeObject, Manifest, ObjectRef } from '../../api/types.js';
+import { keyOf } from '../../kube/objects/paths.js';
+
+interface Ctx {
+  ensure(child: Manifest): unknown;
+  keep(kind: { kind: string }, ref: ObjectRef): void;
+}
+
+type Code = (object: KubeObject, ctx: Ctx, ...more: unknown[]) => unknown;
+
+/** Watches a controller's own code at work, and changes nothing of what it does. */
+export class Witness {
+  /** How many of its calls have begun, and how many of those have not ended. */
+  calls = 0;
+  active = 0;
+  /** By controller and key: what the object's code threw last. */
+  readonly thrown = new Map<string, unknown>();
+  /** By kind and name: the children that it has named in these ways. */
+  readonly ensured = new Set<string>();
+  readonly kept = new Set<string>();
+
+  /** With a stand-in, `setup` gives that and there is no `teardown`. */
+  watched(controller: Controller, standIn: { value: unknown } | undefined): Controller {
+    const { name, spec } = controller;
+    const watch = (code: unknown): Code | undefined =>
+      code ? this.watching(name, (code as Code).bind(spec)) : undefined;
+    const steps = spec.steps && Object.fromEntries(Object.entries(spec.steps).map(([key, it]) => [key, watch(it)]));
+    const setup = standIn
+      ? () => standIn.value
+      : spec.setup && ((context: never) => this.during(() => spec.setup!(context)));
+    return {
+      ...controller,
+      spec: { ...spec, sync: watch(spec.sync), finalize: watch(spec.finalize), steps, setup } as never,
+    };
+  }
+
+  async during<T>(call: () => T | Promise<T>): Promise<T> {
+    this.active++;
+    try {
+      return await call();
+    } finally {
+      this.active--;
+    }
+  }
+
+  private watching(controller: string, code: Code): Code {
+    return async (object, ctx, ...more) => {
+      const { ensure, keep } = ctx;
+      ctx.ensure = (child) => (this.ensured.add(`${child?.kind} ${child?.metadata?.name}`), ensure(child));
+      ctx.keep = (kind, ref) => (this.kept.add(`${kind?.kind} ${ref?.name}`), keep(kind, ref));
+      this.calls++;
+      try {
+        return await this.during(() => code(object, ctx, ...more));
+      } catch (error) {
+        this.thrown.set(`${controller} ${keyOf(object.metadata)}`, error);
+        throw error;
+      }
+    };
+  }
+}

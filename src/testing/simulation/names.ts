@@ -1,0 +1,3 @@
+/** The name of a simulated group, and the namespace in which it runs. */
+export const GROUP = 'troupe';
+export const HOME = 'troupe-system';

@@ -1,0 +1,71 @@
+import { ConfigMap, Deployment, Secret, z } from 'kube-troupe';
+import { configMap, CREDENTIALS, deployment, digest, operator, SETTINGS } from './parts.js';
+
+const SOURCE = { source: z.string().min(1) };
+
+export const readCachedInModule = {
+  spec: { source: 'settings' },
+  others: [SETTINGS],
+  make(wrong, group) {
+    const cache = new Map();
+    return operator(group, SOURCE, {
+      async sync({ metadata, spec }, ctx) {
+        const key = `${metadata.namespace}/${spec.source}`;
+        const source = (wrong && cache.get(key)) || (await ctx.get(ConfigMap, { name: spec.source }));
+        if (!source) return ctx.wait('SourceMissing', `there is no ConfigMap ${spec.source}`);
+        cache.set(key, source);
+        await ctx.apply(configMap(`${metadata.name}-copy`, source.data));
+      },
+    });
+  },
+};
+
+export const missingReadAssumed = {
+  spec: { source: 'login' },
+  others: [CREDENTIALS],
+  make: (wrong, group) =>
+    operator(group, SOURCE, {
+      reads: [Secret],
+      owns: [Deployment],
+      async sync(app, ctx) {
+        const login = await ctx.get(Secret, { name: app.spec.source });
+        if (!wrong && !login) return ctx.wait('SecretMissing', `there is no Secret ${app.spec.source}`);
+        await ctx.apply(deployment(app, { annotations: { login: digest(login.data ?? {}) } }));
+      },
+    }),
+};
+
+export const memberOnlyAdded = {
+  spec: {},
+  others: [configMap('one', { port: '1' }, { labels: { member: 'true' } })],
+  make: (wrong, group) =>
+    operator(
+      group,
+      {},
+      {
+        async sync({ metadata, status }, ctx) {
+          const found = await ctx.list(ConfigMap, {
+            namespace: metadata.namespace,
+            selector: { matchLabels: { member: 'true' } },
+          });
+          const names = found.map((it) => it.metadata.name);
+          ctx.setStatus({ members: wrong ? [...new Set([...(status?.members ?? []), ...names])] : names });
+        },
+      },
+    ),
+};
+
+export const readOnlyOnceForEachUid = {
+  spec: { source: 'target' },
+  others: [deployment({ metadata: { name: 'target' }, spec: { image: 'target:1', replicas: 2 } })],
+  make: (wrong, group) =>
+    operator(group, SOURCE, {
+      reads: [Deployment],
+      async sync({ spec, status }, ctx) {
+        const target = await ctx.get(Deployment, { name: spec.source });
+        if (!target) return ctx.wait('TargetMissing', `there is no Deployment ${spec.source}`);
+        const { uid } = target.metadata;
+        if (!wrong || status?.uid !== uid) ctx.setStatus({ uid, replicas: target.spec.replicas });
+      },
+    }),
+};

@@ -1,0 +1,115 @@
+import { ConfigMap, isInterruption, Secret, z } from 'kube-troupe';
+import { bucketOf, buckets, configMap, operator, ownedBy, secret, TEXT } from './parts.js';
+
+const DONE = 'example.com/done';
+
+export const doneBeforeTheWork = {
+  spec: { text: 'a' },
+  make: (wrong, group) =>
+    operator(group, TEXT, (App) => ({
+      patches: [App],
+      async sync(app, ctx) {
+        const { name, annotations } = app.metadata;
+        if (annotations?.[DONE]) return;
+        const mark = () => ctx.patch(app, { metadata: { annotations: { [DONE]: 'true' } } });
+        if (wrong) await mark();
+        if (!(await ctx.get(ConfigMap, { name }))) await ctx.create(configMap(name, { seeded: 'true' }, ownedBy(app)));
+        if (!wrong) await mark();
+      },
+    })),
+};
+
+export const firstChildGuardsSecond = {
+  spec: { text: 'a' },
+  make: (wrong, group) =>
+    operator(group, TEXT, {
+      owns: [Secret],
+      async sync(app, ctx) {
+        const [authority, certificate] = ['ca', 'tls'].map((it) => `${app.metadata.name}-${it}`);
+        const make = (name) =>
+          ctx.create({ ...secret(name, { key: 'made-once' }), metadata: { name, ...ownedBy(app) } });
+        const isNew = !(await ctx.get(Secret, { name: authority }));
+        if (isNew) await make(authority);
+        if (wrong ? isNew : !(await ctx.get(Secret, { name: certificate }))) await make(certificate);
+      },
+    }),
+};
+
+export const generatedNameMadeTwice = {
+  spec: { text: 'a' },
+  make: (wrong, group) =>
+    operator(group, TEXT, {
+      async sync(app, ctx) {
+        const { name } = app.metadata;
+        if (app.status?.report) return;
+        const metadata = { ...(wrong ? { generateName: `${name}-` } : { name }), ...ownedBy(app) };
+        const found = wrong ? undefined : await ctx.get(ConfigMap, { name });
+        const made = found ?? (await ctx.create({ ...configMap(name, { report: 'first' }), metadata }));
+        ctx.setStatus({ report: made.metadata.name });
+      },
+    }),
+};
+
+export const statusSetBeforeFailure = {
+  spec: { text: 'a' },
+  make: (wrong, group) =>
+    operator(group, TEXT, {
+      async sync(app, ctx) {
+        const { name } = app.metadata;
+        if (app.status?.seeded) return;
+        if (wrong) ctx.setStatus({ seeded: true });
+        if (!(await ctx.get(ConfigMap, { name }))) await ctx.create(configMap(name, { seeded: 'true' }, ownedBy(app)));
+        ctx.setStatus({ seeded: true });
+      },
+    }),
+};
+
+export const passingErrorTakenForFinal = {
+  spec: { text: 'a' },
+  make: (wrong, group) =>
+    operator(group, TEXT, {
+      async sync({ metadata, spec }, ctx) {
+        try {
+          await ctx.apply(configMap(metadata.name, { text: spec.text }));
+        } catch (error) {
+          if (!wrong || isInterruption(error)) throw error;
+          return ctx.wait('WriteFailed', error.message);
+        }
+      },
+    }),
+};
+
+export const outsideThingMadeTwice = {
+  spec: { text: 'a' },
+  make: (wrong, group) =>
+    operator(
+      group,
+      { text: z.string() },
+      {
+        check: { setup: () => [], observe: (held) => held.map(({ owner }) => owner).sort() },
+        sync(app, ctx) {
+          const held = ctx.setup;
+          const isKnown = wrong ? app.status?.made : held.some(({ owner }) => owner === bucketOf(app));
+          if (!isKnown) held.push({ owner: bucketOf(app) });
+          ctx.setStatus({ made: true });
+        },
+        finalize: (app, { setup: held }) =>
+          void held.splice(0, Infinity, ...held.filter(({ owner }) => owner !== bucketOf(app))),
+      },
+    ),
+};
+
+export const sentBeforeItIsSent = {
+  spec: { text: 'a' },
+  make: (wrong, group) =>
+    operator(group, TEXT, {
+      check: buckets,
+      async sync(app, ctx) {
+        const { name } = app.metadata;
+        const last = await ctx.get(ConfigMap, { name });
+        await ctx.apply(configMap(name, { text: app.spec.text }));
+        if (!wrong || last?.data?.text !== app.spec.text) ctx.setup.set(bucketOf(app), app.spec.text);
+      },
+      finalize: (app, ctx) => void ctx.setup.delete(bucketOf(app)),
+    }),
+};
