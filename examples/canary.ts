@@ -13,6 +13,7 @@ import {
   defineResource,
   Deployment,
   forAnySpec,
+  legalName,
   type Manifest,
   type ObjectOf,
   step,
@@ -27,7 +28,7 @@ export const Canary = defineResource({
   kind: 'Canary',
   plural: 'canaries',
   spec: z.object({
-    image: z.string(),
+    image: z.string().min(1),
     replicas: z.int().min(1).default(10),
     steps: z.array(z.int().min(1).max(100)).min(1).default([10, 50]).describe("The new image's share, in percent."),
     bakeSeconds: z.int().min(0).default(300),
@@ -111,7 +112,8 @@ function deployment(
   image: string,
   replicas: number,
 ): Manifest<ObjectOf<typeof Deployment>> {
-  const labels = { app, track };
+  // A name may be longer than a label.
+  const labels = { app: legalName(app), track };
   return {
     apiVersion: 'apps/v1',
     kind: 'Deployment',

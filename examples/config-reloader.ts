@@ -36,6 +36,15 @@ export default defineController({
   filter: ({ metadata }) => metadata.annotations?.[ENABLED] === 'true',
   // A Deployment's status changes with each of its Pods, and never changes which ConfigMaps it uses.
   wake: (before, after) => before.metadata.generation !== after.metadata.generation,
+  check: {
+    waive: [
+      {
+        law: ['forgets', 'follows'],
+        path: `spec.template.metadata.annotations.${DIGEST}/`,
+        reason: 'it records a roll, and taking it off would cause another',
+      },
+    ],
+  },
 
   async sync(deployment, ctx) {
     const rolledFor = deployment.spec?.template.metadata?.annotations ?? {};

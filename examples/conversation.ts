@@ -17,7 +17,8 @@ export const Order = defineResource({
   group: 'example.com',
   version: 'v1',
   kind: 'Order',
-  spec: z.object({ shop: z.string(), quantity: z.int().min(1) }),
+  // It is priced once, so an edit could not be acted on.
+  spec: z.object({ shop: z.string(), quantity: z.int().min(1) }).meta({ immutable: true }),
   status: z.object({ price: z.int() }),
 });
 
@@ -43,6 +44,12 @@ export const order = defineController({
   for: Order,
   reads: [Shop],
   effects: 'kubernetes',
+  check: {
+    waive: [
+      { law: 'follows', reason: 'an order stands, whatever becomes of its shop' },
+      { law: 'forgets', path: 'status.price', reason: 'it keeps the price that it was given' },
+    ],
+  },
   async sync({ metadata, spec, status }, ctx) {
     if (status?.price !== undefined) return;
     const seller = { name: spec.shop };

@@ -2,14 +2,24 @@
  * Upgrades an application in steps: back up, migrate, then roll out the new version. Each step is a Job that is named
  * by `ctx.stepKey`, so a replica that takes over finds the same Job, and the next upgrade makes a new one.
  */
-import { chartTypes, defineController, defineResource, Deployment, Job, step, TerminalError, z } from 'kube-troupe';
+import {
+  chartTypes,
+  defineController,
+  defineResource,
+  Deployment,
+  Job,
+  legalName,
+  step,
+  TerminalError,
+  z,
+} from 'kube-troupe';
 import { assign, setup } from 'xstate';
 
 export const App = defineResource({
   group: 'example.com',
   version: 'v1',
   kind: 'App',
-  spec: z.object({ image: z.string(), version: z.string().regex(/^[0-9]+(\.[0-9]+)*$/) }),
+  spec: z.object({ image: z.string().min(1), version: z.string().regex(/^[0-9]+(\.[0-9]+)*$/) }),
   status: z.object({ version: z.string().describe('The version that was last rolled out.') }),
 });
 
@@ -50,7 +60,8 @@ export default defineController({
   chart,
   steps: {
     async runJob({ metadata, spec }, ctx, { task }) {
-      const name = `${metadata.name}-${task}-${ctx.stepKey}`;
+      // A Job's name goes into a label, which is short.
+      const name = legalName(`${metadata.name}-${task}-${ctx.stepKey}`);
       const containers = [{ name: task, image: `${spec.image}:${ctx.chart.context.target}`, args: [task] }];
       const { status } = await ctx.ensure({
         apiVersion: 'batch/v1',
@@ -66,7 +77,7 @@ export default defineController({
   },
   async sync({ metadata: { name }, spec }, ctx) {
     const version = ctx.chart.context.running;
-    const labels = { app: name };
+    const labels = { app: legalName(name) };
     await ctx.apply({
       apiVersion: 'apps/v1',
       kind: 'Deployment',

@@ -144,18 +144,15 @@ export class Campaign {
         ({ object, path }) => object !== scenario.subject || path.startsWith('status'),
       );
       const field = pathText(variant.edits[0]!.path.slice(0, 2));
-      fields.set(
-        field,
-        Boolean(fields.get(field)) ||
-          differs ||
-          !isReady ||
-          outcome.story.length !== plain.story.length ||
-          (outcome.story.at(-1) !== plain.story.at(-1) && Boolean(this.map)),
-      );
+      const isOtherwise =
+        !isReady ||
+        formatJson(outcome.relics.map(({ body }) => body)) !== formatJson(plain.relics.map(({ body }) => body));
+      fields.set(field, Boolean(fields.get(field)) || differs || isOtherwise);
       if (isReady && differs && !variant.needs.length) effective.push(variant);
     }
     const idle = [...fields].flatMap(([field, matters]) => (matters || field.startsWith('metadata') ? [] : field));
-    if (idle.length) note(`no value of ${idle.join(', ')} made any difference`);
+    // A chart's guards and delays may read a field that no child shows.
+    if (idle.length && !this.map) note(`no value of ${idle.join(', ')} made any difference`);
     if (plans.missed.length)
       note(`no valid value was found for ${plans.missed.join(', ')}; give a sample that has one`);
     return effective;

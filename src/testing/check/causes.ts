@@ -1,6 +1,7 @@
 /** The likely cause of two ends that differ. */
 import type { Law } from '../../api/checks.js';
 import type { Mismatch } from './breach.js';
+import type { Standing } from './end.js';
 import { OUTSIDE } from './items.js';
 
 type Symptom = 'left' | 'missing' | 'stale';
@@ -47,10 +48,10 @@ export function causeOf(law: Law, { found, expected, path, isGiven, kind }: Mism
   return CAUSES[law]?.[symptom] ?? REMEMBERED;
 }
 
-export function standingCause(law: Law, isReady: boolean, isRefused: boolean): string {
-  if (isReady)
+export function standingCause(law: Law, { state, refused, message }: Standing): string {
+  if (state === 'ready')
     return 'Ready rests on something that is remembered and no longer so, in a module variable, the status or a child.';
-  if (isRefused)
+  if (refused && /immutable|may not change|updates to|cannot change/.test(message))
     return 'The edit changes a field of a child that cannot change. Keep that field the same, apply the child with `replace: true`, or mark the field of the spec as immutable.';
   if (law === 'keeps-apart')
     return 'A child has a name that does not follow from the whole name of its owner, or for a cluster-wide child also from its namespace.';

@@ -156,7 +156,24 @@ export class ChartMap {
         if (next && !around.has(next.key)) around.set(next.key, next);
       }
     }
+    if (await this.getsOutInTheEnd([...around.values()])) return void this.live.add(start.key);
     return (await this.excuseFor([...around.values()])) ?? this.breachOf(start, [...around.values()]);
+  }
+
+  /** Places that look alike may differ in a text or a large count, so what seems a circle is also walked to its end. */
+  private async getsOutInTheEnd(around: Place[]): Promise<boolean> {
+    const eventsIn = (place: Place): Policy[string][] =>
+      this.ownMoves(place).flatMap(([step]) => (step?.do === 'send' ? step.event : []));
+    const choices = Math.max(...around.map((place) => eventsIn(place).length));
+    for (let choice = -1; choice < choices; choice++) {
+      const chosen = around.flatMap((place) => {
+        const events = choice < 0 ? [] : eventsIn(place);
+        return events.length ? [[place.stored.state, events[choice % events.length]!] as const] : [];
+      });
+      const end = await this.moved(around[0]!, [{ do: 'finish', events: Object.fromEntries(chosen) }]);
+      if (end && isGood(end)) return true;
+    }
+    return false;
   }
 
   private breachOf(start: Place, around: Place[]): Breach {

@@ -22,13 +22,15 @@ export interface CheckOptions {
   from?: Paths;
   /** The same one repeats a search. Default: 1. */
   seed?: number;
-  /** Go on with other seeds until so many have passed, or something is found. Default: one round. */
+  /** Go on with the next seeds until so many minutes have passed, or something is found. */
   minutes?: number;
   /** The `scenario` of a finding. Only that is played, on a real API server. */
   replay?: Scenario;
   /** The version of that server, such as `1.30`. */
   kubernetes?: string;
   onProgress?(message: string): void;
+  /** @internal The same for a number of seeds. */
+  seeds?: number;
   /** @internal Further files and the controllers' flags, as on the command line. */
   args?: readonly string[];
   /** @internal Used in place of a new one, and left running. No other check may be using it. */
@@ -54,6 +56,7 @@ const checkOptions = keyCheck<CheckOptions>({
   replay: true,
   kubernetes: true,
   onProgress: true,
+  seeds: true,
   args: true,
   cluster: true,
 });
@@ -81,7 +84,7 @@ export async function runCheck(
   given: CheckOptions,
 ): Promise<{ report: CheckReport } & Pick<Job, 'samples' | 'options'>> {
   checkOptions(given, 'check');
-  const { seed = 1, minutes = 0, replay, kubernetes, onProgress } = given;
+  const { seed = 1, seeds = 1, minutes = 0, replay, kubernetes, onProgress } = given;
   if (!Number.isSafeInteger(seed) || seed < 0 || seed >= 2 ** 31)
     throw new UsageError(`the seed must be a whole number from 0 to ${2 ** 31 - 1}`);
   if (!(minutes >= 0 && minutes < Infinity)) throw new UsageError('minutes must be a number from 0');
@@ -100,6 +103,7 @@ export async function runCheck(
     options: given.options ?? {},
     args: [...(given.args ?? [])],
     seed,
+    seeds,
     minutes,
     replay,
   };
@@ -128,6 +132,7 @@ export async function runCheck(
       findings: [...findings, findingOf(seen)],
       scenarios,
       plays: { inMemory: plays, onRealServer: 1 },
+      seeds: 1,
       waivers: [],
       unreached,
     };

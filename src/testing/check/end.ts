@@ -4,6 +4,7 @@ import { isMap, own } from '../../api/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import { isItem, same } from '../../kube/objects/compare.js';
 import type { FieldSet } from '../../kube/objects/field-sets.js';
+import { formatJson, parseJson } from '../../kube/objects/json.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import { managersOf } from '../memory/managers.js';
 import type { Mismatch } from './breach.js';
@@ -27,6 +28,8 @@ export interface Item {
   isGiven: boolean;
   /** `ctx.ensure` or `ctx.create` made it, so its content may stay as it first was. */
   isMadeOnce: boolean;
+  /** It stands for what a stand-in holds. */
+  isOutside: boolean;
   /** The actors that answer for it, as its own or as a child, each by `actorKey`. */
   actors: string[];
 }
@@ -43,6 +46,7 @@ type Change = [path: Path, found: unknown, expected: unknown];
 
 const OWN_MARK = /^([a-z0-9.-]+\.)?troupe\.dev\//;
 const ANY_NAME = '*';
+const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 
 export const actorKey = (controller: string, title: string): string => `${controller} ${title}`;
 export const titleOfItem = ({ object }: Item): string => titleOf(object, object.metadata);
@@ -102,8 +106,10 @@ function* changes(
 ): Generator<Change> {
   if ((sets?.length === 0 && !presence) || same(found, expected)) return;
   const areLists = Array.isArray(found) && Array.isArray(expected);
-  if (areLists || (isMap(found) && isMap(expected))) {
-    const [a, b] = [found, expected] as [Record<string, unknown>, Record<string, unknown>];
+  // A map that only one side has is told by its fields, since some of them may be noise or be waived.
+  const areMaps = [found, expected].every((it) => it === undefined || isMap(it)) && !same(found ?? {}, expected ?? {});
+  if (areLists || areMaps) {
+    const [a, b] = [found ?? {}, expected ?? {}] as [Record<string, unknown>, Record<string, unknown>];
     for (const name of Object.keys({ ...a, ...b })) {
       const key = areLists ? Number(name) : name;
       yield* changes(a[key], b[key], [...path, key], setsBelow(sets, key, [a[key], b[key]]), presence);
@@ -155,9 +161,28 @@ function mismatchOf(item: Item, [path, found, expected]: Change): Mismatch {
   };
 }
 
+/** Whether objects of its kind have had other names in two plays of one scenario. */
+export function hasLuckyName(item: Item, noise: Noise): boolean {
+  return noise.has(noiseKey(item, undefined, ['name']));
+}
+
+/** Each uid of one of them is replaced by words that are the same in every play. */
+function withPlainUids(items: Item[]): Item[] {
+  const words = new Map(
+    items.map(({ object: { kind, metadata } }) => [metadata.uid, `(the uid of ${kind} ${metadata.name})`]),
+  );
+  return items.map((item) => {
+    const { uid, ownerReferences, ...metadata } = item.object.metadata;
+    const text = formatJson({ ...item.object, metadata });
+    const plain = text.replace(UID, (it) => words.get(it) ?? it);
+    if (plain === text) return item;
+    const object = parseJson<KubeObject>(plain);
+    return { ...item, object: { ...object, metadata: { ...object.metadata, uid, ownerReferences } } };
+  });
+}
+
 export function mismatches(found: Item[], expected: Item[], noise: Noise): Mismatch[] {
-  const hasLuckyName = (item: Item): boolean => noise.has(noiseKey(item, undefined, ['name']));
-  return paired(found, expected, hasLuckyName).flatMap(([a, b]) => {
+  return paired(withPlainUids(found), withPlainUids(expected), (it) => hasLuckyName(it, noise)).flatMap(([a, b]) => {
     if (!a || !b) return mismatchOf((a ?? b)!, [[], a && 'exists', b && 'exists']);
     const isNoise = (path: Path): boolean =>
       path.some((_, last) => [b, undefined].some((other) => noise.has(noiseKey(a, other, path.slice(0, last + 1)))));
@@ -167,7 +192,7 @@ export function mismatches(found: Item[], expected: Item[], noise: Noise): Misma
 
 /** Takes note of what differs between two plays of one scenario, with other times, uids and random numbers. */
 export function addNoise(noise: Noise, first: Item[], second: Item[]): void {
-  for (const [a, b] of paired(first, second, () => true)) {
+  for (const [a, b] of paired(withPlainUids(first), withPlainUids(second), () => true)) {
     if (!a || !b) continue;
     if (a.id !== b.id) noise.add(noiseKey(a, b, ['name']));
     for (const [path, found, expected] of changesOf(a, b)) {

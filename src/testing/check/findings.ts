@@ -3,7 +3,7 @@ import type { Breach, Mismatch, Rule } from './breach.js';
 import type { Judgement } from './judge.js';
 import type { Finding } from './report.js';
 import { shrunk } from './random.js';
-import type { Scenario } from './scenario.js';
+import { madeAtOnce, type Scenario } from './scenario.js';
 
 export const MEANINGS: Record<Rule, string> = {
   ...LAWS,
@@ -57,9 +57,10 @@ export class Findings {
   async take(scenario: Scenario, { breach }: Judgement): Promise<boolean> {
     const { inMemory, onRealServer } = this.needs;
     if (!this.isNew(scenario, breach!)) return true;
-    const least = scenario.mustProgress
-      ? scenario
-      : await shrunk(scenario, async (it) => Boolean((await inMemory(it)).breach));
+    const fails = async (it: Scenario | undefined): Promise<boolean> => Boolean(it && (await inMemory(it)).breach);
+    // An object that fails when it is made so needs no edit to show that.
+    const start = (await fails(madeAtOnce(scenario))) && !scenario.mustProgress ? madeAtOnce(scenario)! : scenario;
+    const least = scenario.mustProgress ? scenario : await shrunk(start, fails);
     const { breach: left = breach! } = await inMemory(least);
     if (!this.isNew(least, left)) return true;
     const confirmed = await onRealServer(least);

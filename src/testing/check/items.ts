@@ -40,7 +40,7 @@ function outsideItems({ blueprints, driver }: Needs): Item[] {
     const holds = parseJson(formatJson((standIn && check.observe(standIn.value)) ?? null));
     const managedFields = [{ manager: `troupe/${name}`, fieldsV1: { 'f:holds': {} } }];
     const object = { apiVersion: 'v1', kind: OUTSIDE, metadata: { name, managedFields }, holds } as never;
-    return { id: idOf(object), object, isGiven: false, isMadeOnce: false, actors: [] };
+    return { id: idOf(object), object, isGiven: false, isMadeOnce: false, isOutside: true, actors: [] };
   });
 }
 
@@ -49,11 +49,19 @@ export function endOf(needs: Needs): End {
   const { world, driver, traffic } = needs;
   const actors = world.actors();
   const itemOf = (object: KubeObject): Item => {
-    const { name, uid, labels } = object.metadata;
+    const { name, uid, labels, ownerReferences = [] } = object.metadata;
     const made = traffic.made.get(uid);
-    const answering = actors.filter((it) => it.uid === uid || it.ownerId === labels?.[OWNER_LABEL]);
+    const uids = [uid, ...ownerReferences.map((it) => it.uid)];
+    const answering = actors.filter((it) => uids.includes(it.uid) || it.ownerId === labels?.[OWNER_LABEL]);
     const isMadeOnce = Boolean(made && (made.isCreated || driver.witness.ensured.has(titleOf(object, { name }))));
-    return { id: idOf(object), object, isGiven: !made, isMadeOnce, actors: answering.map(keyOfActor) };
+    return {
+      id: idOf(object),
+      object,
+      isGiven: !made,
+      isMadeOnce,
+      isOutside: false,
+      actors: answering.map(keyOfActor),
+    };
   };
   return {
     items: [...world.storage.everything().filter(counts).map(itemOf), ...outsideItems(needs)],

@@ -42,8 +42,8 @@ export interface Outcome {
   removed: Set<string>;
   /** The images that did not start in the end. */
   failing: string[];
-  /** The subject as it was sent when it was last Ready. */
-  lastReady: Manifest | undefined;
+  /** The subject as it was sent when it was last not stalled. */
+  lastTaken: Manifest | undefined;
   /** The subject as it was sent last. */
   wished: Manifest | undefined;
   /** For each step: whether a chart's timer was about to fire after it. */
@@ -92,7 +92,7 @@ export class Play {
   private readonly marks: Marked[][] = [];
   private readonly nearTimers: boolean[] = [];
   private readonly acts: Acts;
-  private lastReady: Manifest | undefined;
+  private lastTaken: Manifest | undefined;
   private relics: readonly Relic[];
 
   constructor(
@@ -192,16 +192,17 @@ export class Play {
       if (told && this.story.at(-1) !== told) this.tell(told);
     }
     const { controller, subject } = this.scenario;
-    if (!stage.driver.hasCrashed && stage.lastEnd.standings.get(actorKey(controller, subject))?.state === 'ready')
-      this.lastReady = stage.user.wishes.get(subject)?.sent;
+    if (stage.lastEnd.standings.get(actorKey(controller, subject))?.state !== 'stalled')
+      this.lastTaken = stage.user.wishes.get(subject)?.sent;
   }
 
-  /** Nothing may be written. Where a deadline of the controller's own may have passed, only a second write shows a fault. */
+  /** Nothing may be written. While the controller waits, or has a deadline of its own, only a second write shows a fault. */
   private async takeQuietly(step: Step, isLast = false): Promise<void> {
     const { stage, unwaived } = this.needs;
     if (!stage.driver.isUp) await this.rest(true);
     const { history } = stage.world.storage;
-    for (let tries = stage.driver.nextAlarm() < Infinity ? 2 : 1; tries--;) {
+    const isUnderWay = [...stage.lastEnd.standings.values()].some(({ state }) => state !== 'ready');
+    for (let tries = isUnderWay || stage.driver.nextAlarm() < Infinity ? 2 : 1; tries--;) {
       const [before, from, isTimerNear] = [stage.lastEnd, history.length, stage.isTimerNear];
       const told = this.story.length;
       await this.take({ ...step, hold: true });
@@ -295,7 +296,7 @@ export class Play {
       relics,
       removed: stage.user.removed,
       failing: [...failing],
-      lastReady: this.lastReady,
+      lastTaken: this.lastTaken,
       wished: stage.user.wishes.get(this.scenario.subject)?.sent,
       nearTimers: this.nearTimers,
       states: new Set(charted.flatMap(statesOf)),

@@ -54,7 +54,7 @@ function rightsOf(operator: Operator, suffix: string): object[] {
   const site = { group: GROUP, namespace: HOME, watchNamespaces: [], crds: false, fence: false };
   const all = manifestsFor(operator, site) as { kind: string; metadata: { name: string }; roleRef?: object }[];
   return all.flatMap((object) => {
-    if (/^(Namespace|ServiceAccount)$/.test(object.kind)) return object;
+    if (object.kind === 'ServiceAccount') return object;
     const name = object.metadata.name + suffix;
     const roleRef = object.roleRef && { ...object.roleRef, name };
     return object.kind.includes('Role') ? { ...object, metadata: { ...object.metadata, name }, roleRef } : [];

@@ -14,6 +14,7 @@ export interface Job {
   /** Further files, and the controllers' own flags. */
   args: string[];
   seed: number;
+  seeds: number;
   minutes: number;
   replay: Scenario | undefined;
 }

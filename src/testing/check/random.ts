@@ -45,7 +45,9 @@ export function randomScenarios(
     ...tamperings.slice(0, 2).map((it) => [it]),
   );
   const steps = fc.tuple(first, middle, last).map(([one, some, end]) => [one, ...some, ...end]);
-  return fc.sample(steps, { seed, numRuns: count, unbiased: true }).map((it) => plans.scenario(it));
+  return fc
+    .sample(steps, { seed, numRuns: count, unbiased: true })
+    .map((it, at) => plans.scenario(it, { timing: seed * count + at }));
 }
 
 const MANNERS = ['down', 'stale', 'trouble'] as const;

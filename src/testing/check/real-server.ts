@@ -19,7 +19,9 @@ export class RealServer {
   ) {}
 
   static async install(cluster: Cluster, manifests: object[]): Promise<RealServer> {
-    await cluster.apply(manifests as Document[]).catch((cause: unknown) => {
+    const homes = new Set((manifests as Document[]).flatMap(({ metadata }) => metadata.namespace ?? []));
+    const namespaces = [...homes].map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
+    await cluster.apply([...namespaces, ...(manifests as Document[])]).catch((cause: unknown) => {
       throw new UsageError(`the API server refuses the operator's manifests: ${messageOf(cause)}`, { cause });
     });
     const kubeconfigs = [cluster.kubeconfig, await cluster.kubeconfigFor({ namespace: HOME, name: GROUP })];

@@ -38,7 +38,9 @@ export interface CheckReport {
   waivers: string[];
   /** The states, fields and laws of which the check can say nothing. */
   unreached: string[];
+  /** The first, and how many were tried. */
   seed: number;
+  seeds: number;
   seconds: number;
 }
 
@@ -69,7 +71,16 @@ function findingLines({ law, means, controller, steps, problem, differences, sid
 }
 
 /** @internal */
-export function reportLines({ findings, scenarios, plays, waivers, unreached, seed, seconds }: CheckReport): string[] {
+export function reportLines({
+  findings,
+  scenarios,
+  plays,
+  waivers,
+  unreached,
+  seed,
+  seeds,
+  seconds,
+}: CheckReport): string[] {
   const list = (title: string, lines: string[]): string[] =>
     lines.length ? [title, ...lines.map((it) => `  - ${it}`), ''] : [];
   const counts = Object.entries(scenarios).flatMap(([law, count]) => (count ? `${law} ${count}` : []));
@@ -77,11 +88,12 @@ export function reportLines({ findings, scenarios, plays, waivers, unreached, se
     ? `${findings.length} ${findings.length > 1 ? 'laws are' : 'law is'} broken`
     : 'Every law that was tried holds';
   return [
-    ...findings.flatMap(findingLines),
+    // The padding of a long name.
+    ...findings.flatMap(findingLines).map((line) => line.replace(/x{20,}/g, (it) => `x…(${it.length} times)`)),
     ...list('Waived', waivers),
     ...list('Not reached', unreached),
     ...(counts.length ? [`Scenarios: ${counts.join(', ')}`] : []),
-    `${verdict}. ${plays.inMemory} plays in memory and ${plays.onRealServer} on a real API server took ${seconds} s, with the seed ${seed}.`,
+    `${verdict}. ${plays.inMemory} plays in memory and ${plays.onRealServer} on a real API server took ${seconds} s, with the ${seeds > 1 ? `seeds ${seed} to ${seed + seeds - 1}` : `seed ${seed}`}.`,
   ];
 }
 

@@ -60,6 +60,8 @@ export interface Scenario {
   second?: string;
   /** The samples that do not exist at first, the subject's own before the others. All others do. */
   withheld: string[];
+  /** Decides how long each request takes. Default: 1. */
+  timing?: number;
   /** It starts under the earlier version. */
   earlier?: true;
   /** The chart is somewhere from which it must be able to go on. */
@@ -99,7 +101,7 @@ export function lawOf(scenario: Scenario): Law {
 }
 
 /** The same wishes, all made before the controller starts. */
-export function unseen({ earlier, ...scenario }: Scenario): Scenario {
+export function unseen({ earlier, timing, ...scenario }: Scenario): Scenario {
   const isWish = (step: Step): boolean => targetOf(step) !== undefined || step.do === 'copy';
   const wishes = scenario.steps
     .filter(isWish)
@@ -110,7 +112,7 @@ export function unseen({ earlier, ...scenario }: Scenario): Scenario {
 }
 
 /** The subject made at once as it is in the end, if only its edits lie between. Many scenarios share such a one. */
-export function madeAtOnce(scenario: Scenario): Scenario | undefined {
+export function madeAtOnce({ timing, ...scenario }: Scenario): Scenario | undefined {
   const { subject, steps } = scenario;
   const own = steps.filter((step) => targetOf(step) === subject);
   const others = steps.filter((step) => !own.includes(step) && !CHART_MOVES.includes(step.do));

@@ -18,8 +18,8 @@ interface Needs {
   memory: Judge;
   real: Judge;
   seed: number;
-  /** Whether there is time for another round. */
-  mayGoOn(): boolean;
+  /** Whether to try another seed after so many. */
+  mayGoOn(done: number): boolean;
   onProgress(text: string): void;
   onFinding(finding: Finding): void;
 }
@@ -36,6 +36,8 @@ export class Search {
   private readonly tried = Object.fromEntries(Object.keys(LAWS).map((law) => [law, 0])) as Record<Law, number>;
   private readonly unreached = new Set<string>();
   private readonly states = new Set<string>();
+  private readonly stops: string[] = [];
+  private seeds = 0;
   private readonly judged = new WeakSet<Outcome>();
 
   constructor(private readonly needs: Needs) {
@@ -61,15 +63,15 @@ export class Search {
     const { project, seed, mayGoOn } = this.needs;
     const subjects = subjectsOf(project);
     const waits = new Map<Subject, string>();
-    for (let round = 0; round === 0 || (mayGoOn() && !this.findings.all.length); round++) {
+    for (; !this.seeds || (mayGoOn(this.seeds) && !this.findings.all.length); this.seeds++) {
       for (const subject of subjects) {
-        const wait = await this.search(subject, seed + round * 7919, round === 0);
+        const wait = await this.search(subject, seed + this.seeds);
         if (wait) waits.set(subject, wait);
       }
       if (!this.findings.all.length) this.refuseIfNeverReady(subjects, waits);
     }
     for (const wait of waits.values()) this.unreached.add(`a sample never became Ready: ${wait}`);
-    if (!this.findings.all.length) this.noteUnreached();
+    this.noteUnreached();
     return this.summary();
   }
 
@@ -94,7 +96,7 @@ export class Search {
   }
 
   /** Gives what the sample says, if it does not become Ready. */
-  private async search(subject: Subject, seed: number, isFirst: boolean): Promise<string | undefined> {
+  private async search(subject: Subject, seed: number): Promise<string | undefined> {
     const { project, memory, real } = this.needs;
     const { findings } = this;
     const plans = new Plans(subject, project, seed);
@@ -121,10 +123,9 @@ export class Search {
     if (!plain) return this.stopAt(subject);
     await campaign.tryPlans(plain);
     await campaign.tryRandom();
-    if (!isFirst) return undefined;
-    for (const scenario of campaign.forRealServer) await this.compareServers(scenario);
-    const { outcome } = await this.onRealServer(plans.plain);
+    const { outcome, breach } = await this.onRealServer(plans.plain);
     if (outcome.unplayable) throw new UsageError(outcome.unplayable);
+    for (const scenario of breach ? [] : campaign.forRealServer) await this.compareServers(scenario);
     const [worst] = [plain, outcome].filter((it) => standingIn(it, plans.plain)?.state !== 'ready');
     const standing = worst && standingIn(worst, plans.plain);
     return (
@@ -136,7 +137,7 @@ export class Search {
   }
 
   private stopAt({ sample }: Subject): undefined {
-    this.unreached.add(`the other laws were not tried for ${sample.title}, since it fails as soon as it is made`);
+    this.stops.push(`the other laws were not tried for ${sample.title}, since it fails as soon as it is made`);
     return undefined;
   }
 
@@ -205,7 +206,9 @@ export class Search {
       scenarios: this.tried,
       plays: { inMemory: memory.theatre.plays, onRealServer: real.theatre.plays },
       waivers: waiverTexts(project.operator.blueprints),
-      unreached: [...this.unreached, ...unconfirmed],
+      // Once something is found, much else is not reached because of that.
+      unreached: [...this.stops, ...(this.findings.all.length ? [] : this.unreached), ...unconfirmed],
+      seeds: this.seeds || 1,
     };
   }
 }

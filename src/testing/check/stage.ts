@@ -25,7 +25,7 @@ import { Workloads } from './workloads.js';
 
 export interface Setting {
   /** Decides how long each request takes. */
-  seed: number;
+  timing: number;
   /** Decides the time and the random numbers. */
   luck: number;
   startsEarlier: boolean;
@@ -57,10 +57,10 @@ export class Stage {
     clock: Clock,
     server: Server,
     private readonly project: Project,
-    { seed, luck, startsEarlier, failing }: Setting,
+    { timing, luck, startsEarlier, failing }: Setting,
   ) {
     const { blueprints } = project.operator;
-    const world = new World(clock, server, { seed, recordStatuses: false });
+    const world = new World(clock, server, { seed: timing, recordStatuses: false });
     const admin = new Admin(server);
     const driver = new Driver(world, project, luck, startsEarlier);
     const isFor = (object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean =>

@@ -26,7 +26,6 @@ export interface Circumstances {
 interface Needs {
   project: Project;
   clock: Clock;
-  seed: number;
   /** The real time at which the check began. */
   today: number;
   /** Set for a real server. */
@@ -36,7 +35,7 @@ interface Needs {
 
 /** Moves every part of a date. */
 const LUCK_MS = 34_567_891_234;
-const REMEMBERED = 500;
+const REMEMBERED = 3000;
 
 function memoryServer({ kinds, crds }: Project, luck: number): Server {
   const dice = new Dice(luck);
@@ -57,14 +56,8 @@ export class Theatre {
 
   async play(scenario: Scenario, circumstances: Circumstances = {}): Promise<Outcome> {
     const { outcomes } = this;
-    const key = formatJson([
-      scenario.controller,
-      scenario.subject,
-      scenario.withheld,
-      scenario.earlier,
-      scenario.steps,
-      circumstances,
-    ]);
+    const { subject, withheld, earlier, timing, steps } = scenario;
+    const key = formatJson([scenario.controller, subject, withheld, earlier, timing, steps, circumstances]);
     const outcome = outcomes.get(key) ?? (await this.playAnew(scenario, circumstances));
     outcomes.delete(key);
     outcomes.set(key, outcome);
@@ -97,13 +90,18 @@ export class Theatre {
     scenario: Scenario,
     { luck = 0, failing: images, relics = [] }: Circumstances,
   ): Promise<Outcome> {
-    const { project, clock, seed, today, relay, onStep } = this.needs;
+    const { project, clock, today, relay, onStep } = this.needs;
     await clock.restart(luck * 1000);
     clock.set(relay ? today + luck * 3_723_000 : today - (today % 86_400_000) + 43_200_000 + luck * LUCK_MS);
     const server = relay ? new Mirror(project.kinds, relay) : memoryServer(project, luck);
     const failing = new Set(images);
     const startsEarlier = Boolean(scenario.earlier);
-    const stage = (this.stage = new Stage(clock, server, project, { seed, luck, startsEarlier, failing }));
+    const stage = (this.stage = new Stage(clock, server, project, {
+      timing: scenario.timing ?? 1,
+      luck,
+      startsEarlier,
+      failing,
+    }));
     this.plays++;
     try {
       return await new Play(scenario, {

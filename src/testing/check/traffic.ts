@@ -1,5 +1,6 @@
 import { own } from '../../api/shape.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
+import { APPLY } from '../../kube/client/client.js';
 import type { Answer } from '../memory/answers.js';
 import { isWrite } from '../run-report.js';
 import type { Network, SentRequest } from '../simulation/network.js';
@@ -21,7 +22,8 @@ const resourceOf = ({ resource, subresource }: SentRequest): string =>
 
 function titleOfRequest(request: SentRequest): string {
   const { verb, name = request.body?.metadata?.name, dryRun } = request;
-  return [dryRun && 'dry run of', verb, resourceOf(request), name].filter(Boolean).join(' ');
+  const applies = request.headers['content-type'] === APPLY;
+  return [dryRun && 'dry run of', applies ? 'apply' : verb, resourceOf(request), name].filter(Boolean).join(' ');
 }
 
 const TOLD: Record<Trouble['type'], string> = {
@@ -85,7 +87,7 @@ export class Traffic {
 
   private strike(request: SentRequest, { type }: Trouble): void {
     this.victim = request;
-    this.told = `${TOLD[type]} its ${titleOfRequest(request)}`;
+    this.told = `${TOLD[type]} this request: ${titleOfRequest(request)}`;
     if (type === 'crash-before') this.needs.crash();
     if (type === 'reply-lost') request.fault = 'replyLost';
     if (type !== 'refused') return;
@@ -114,7 +116,7 @@ export class Traffic {
       const cause =
         'A loop in the code writes until something changes that never does. Return ctx.wait(…) in its place.';
       this.needs.accuse(
-        new Broken({ problem: `the controller repeats its ${title} without end`, cause, key: 'Contested' }),
+        new Broken({ problem: `the controller repeats this request without end: ${title}`, cause, key: 'Contested' }),
       );
     }
     this.needs.onWrite();

@@ -207,7 +207,9 @@ export function variantsOf(
     const partner = distinct.slice(0, 200).find((other) => isApart(other) && works(edit, other));
     return partner ? [[edit, partner]] : [];
   });
-  const missed = stubborn.filter((edit) => !isReached(edit) && !pairs.some(([it]) => it!.path === edit.path));
+  const missed = stubborn.filter(
+    (edit) => 'value' in edit && !isReached(edit) && !pairs.some(([it]) => it!.path === edit.path),
+  );
   const variants = [...valid.map((edit) => [edit]), ...pairs].map((edits): Variant => ({ edits, needs: [] }));
   return {
     variants: [...referencesIn(sample, others).filter(({ edits }) => works(...edits)), ...variants],

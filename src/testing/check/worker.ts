@@ -75,16 +75,14 @@ async function work(): Promise<Summary> {
   tell({ type: 'loaded', manifests: project.manifests, samples, options });
   const noise = new Set<string>();
   const onStep = (scenario: Scenario, story: string[]): void => tell({ type: 'step', scenario, story });
-  theatres.push(
-    ...[undefined, relay].map((it) => new Theatre({ project, clock, seed: job.seed, today, relay: it, onStep })),
-  );
+  theatres.push(...[undefined, relay].map((it) => new Theatre({ project, clock, today, relay: it, onStep })));
   const [memory, real] = theatres.map((it) => new Judge(it, project.operator.blueprints, noise)) as [Judge, Judge];
   const search = new Search({
     project,
     memory,
     real,
     seed: job.seed,
-    mayGoOn: () => process.uptime() < ends,
+    mayGoOn: (done) => done < job.seeds || process.uptime() < ends,
     onProgress: (text) => tell({ type: 'progress', text, plays: memory.theatre.plays + real.theatre.plays }),
     onFinding: (finding) => tell({ type: 'finding', finding }),
   });

@@ -23,6 +23,7 @@ export interface Write {
   serial: number;
 }
 
+const HEAD = ['apiVersion', 'kind', 'metadata'];
 const SERVER_OWNED = ['name', 'namespace', 'uid', 'resourceVersion', 'creationTimestamp', 'deletionTimestamp'];
 
 /** Only the status subresource changes the status, and it changes nothing else. */
@@ -55,20 +56,23 @@ function unknownField(wanted: KubeObject, { resource: { shape }, request, base }
   return refusal(400, `strict decoding error: unknown field "${field}"`);
 }
 
-function completed(wanted: KubeObject, { resource: { shape, isBuiltIn }, before, base, serial }: Write): KubeObject {
+/** The fields that the write has not touched were completed before, and most writes touch one. */
+function completed(given: KubeObject, { resource: { shape, isBuiltIn }, before, base, serial }: Write): KubeObject {
+  const { managedFields, ...meta } = given.metadata as KubeObject['metadata'] & { managedFields?: unknown };
   const kept = Object.entries(base.metadata).filter(([key]) => SERVER_OWNED.includes(key));
-  const metadata = withoutEmpties({ ...wanted.metadata, ...Object.fromEntries(kept) }, shape.properties!.metadata);
-  const typed = { ...wanted, apiVersion: base.apiVersion, kind: base.kind, metadata } as KubeObject;
+  const metadata = withoutEmpties({ ...meta, ...Object.fromEntries(kept) }, shape.properties!.metadata);
+  const wanted = withData({ ...given, apiVersion: base.apiVersion, kind: base.kind, metadata } as KubeObject);
   // A test has put it there as it was written. Completing that now would pass for a part of this write.
-  if (!base.metadata.creationTimestamp) {
-    const status = pruned(own(typed, 'status'), shape.properties!.status);
-    return withData({ ...typed, ...(status !== undefined && { status }) }) as KubeObject;
-  }
-  if (!isBuiltIn) return defaulted(pruned(typed, shape), shape) as KubeObject;
-  // A copy, since defaults are shared.
-  const object = withoutEmpties(defaulted(withoutEmpties(withData(typed), shape), shape), shape) as KubeObject;
-  fillIn(object, before, serial);
-  return object;
+  const isRaw = !base.metadata.creationTimestamp;
+  const isSettled = ([key, value]: [string, unknown]): boolean =>
+    (isRaw && key !== 'status') || (before !== undefined && !HEAD.includes(key) && same(value, own(base, key)));
+  const fields = Object.entries(wanted);
+  const settled = Object.fromEntries(fields.filter(isSettled));
+  let touched: unknown = Object.fromEntries(fields.filter((field) => !isSettled(field)));
+  if (isRaw) touched = pruned(touched, shape);
+  else if (!isBuiltIn) touched = defaulted(pruned(touched, shape), shape);
+  else fillIn((touched = defaulted(withoutEmpties(touched, shape), shape)) as KubeObject, before, serial);
+  return { ...(touched as KubeObject), ...settled };
 }
 
 /** An object that a test has put there may lack what a real one has. That is held against no write. */
@@ -108,9 +112,13 @@ export function admitted(write: Write): KubeObject | Answer {
   if (unknown) return unknown;
   const object = completed(wanted, write);
   const causes = faultsOf(object, before, resource);
-  const { managedFields, conflicts } = reassigned(base, object, { manager, shape, content });
+  const { managedFields, conflicts } = reassigned(base, object, {
+    managers: managersOf(wanted),
+    manager,
+    shape,
+    content,
+  });
   if (applies && conflicts.length && query.force !== 'true') return conflicting(conflicts);
   if (causes.length) return invalid(object, causes);
-  const { managedFields: _, ...metadata } = object.metadata as KubeObject['metadata'] & { managedFields?: unknown };
-  return { ...object, metadata: { ...metadata, ...(managedFields.length > 0 && { managedFields }) } };
+  return managedFields.length ? { ...object, metadata: { ...object.metadata, ...{ managedFields } } } : object;
 }

@@ -55,12 +55,13 @@ export function containersOf(object: KubeObject): Container[] {
 export function withoutEmpties(value: unknown, shape: Shape | undefined): unknown {
   if (Array.isArray(value)) return value.map((item) => withoutEmpties(item, shape?.items));
   if (!isMap(value)) return value;
-  const entries = Object.entries(value).flatMap(([key, item]) => {
+  const kept: Record<string, unknown> = {};
+  for (const [key, item] of Object.entries(value)) {
     const inner = fieldShape(shape, key);
     const isList = Array.isArray(item) || (isMap(item) && inner?.additionalProperties);
-    return item === null || (isList && !Object.keys(item).length) ? [] : [[key, withoutEmpties(item, inner)]];
-  });
-  return Object.fromEntries(entries);
+    if (item !== null && !(isList && !Object.keys(item).length)) kept[key] = withoutEmpties(item, inner);
+  }
+  return kept;
 }
 
 function fillService({ spec }: BuiltIn, before: BuiltIn | undefined, serial: number): void {

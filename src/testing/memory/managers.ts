@@ -1,5 +1,5 @@
 /** Who manages which fields: what an apply removes, and what a write takes from other managers. */
-import { fieldShape, isMap, PRESERVE, type Shape } from '../../api/shape.js';
+import { fieldShape, isMap, own, PRESERVE, type Shape } from '../../api/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import { same } from '../../kube/objects/compare.js';
 import type { FieldSet, Managed } from '../../kube/objects/field-sets.js';
@@ -23,13 +23,15 @@ function partsOf(value: unknown, shape: Shape | undefined): Part[] | undefined {
   if (Array.isArray(value)) return membersOf(value, shape)?.map((member, at) => [member, value[at], shape!.items]);
   if (!isMap(value) || isAtomicMap(shape)) return undefined;
   const other = shape?.type && shape[PRESERVE] ? FREE : undefined;
-  return Object.entries(value).flatMap(([key, item]): Part[] =>
-    item === undefined ? [] : [[`f:${key}`, item, fieldShape(shape, key) ?? other]],
-  );
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  return keys.map((key) => [`f:${key}`, value[key], fieldShape(shape, key) ?? other]);
 }
 
-function nodesOf(object: KubeObject, shape: Shape): Map<Path, unknown> {
-  const nodes = new Map<Path, unknown>();
+type Nodes = Map<Path, unknown>;
+
+/** Without the top-level fields that `like` has the same. */
+function nodesOf(object: KubeObject, shape: Shape, like?: KubeObject): Nodes {
+  const nodes: Nodes = new Map();
   const visit = (parts: Part[], above: Path): void => {
     for (const [member, value, inner] of parts) {
       const path = `${above}\n${member}`;
@@ -38,27 +40,29 @@ function nodesOf(object: KubeObject, shape: Shape): Map<Path, unknown> {
       if (below) visit(below, path);
     }
   };
-  const metadata = Object.fromEntries(
-    Object.entries(object.metadata).filter(([key]) => MANAGED_METADATA.includes(key)),
-  );
-  visit(partsOf({ ...object, apiVersion: undefined, kind: undefined, metadata }, shape)!, '');
+  const { apiVersion, kind, ...fields } = object;
+  const metadata = Object.fromEntries(MANAGED_METADATA.map((key) => [key, own(object.metadata, key)]));
+  const differs = ([member, value]: Part): boolean => !like || !same(value, own(like, member.slice(2)));
+  visit(partsOf({ ...fields, metadata }, shape)!.filter(differs), '');
   return nodes;
 }
 
-/** An empty map counts as a field, but an empty list of keyed items as none. */
-function fieldsIn(object: KubeObject, shape: Shape): Path[] {
-  const nodes = [...nodesOf(object, shape)];
-  const isEmpty = (path: Path, next: Path | undefined): boolean => !next?.startsWith(`${path}\n`);
-  return nodes.flatMap(([path, value], at) =>
-    value !== PARENT || (isEmpty(path, nodes[at + 1]?.[0]) && path !== '\nf:metadata') ? [path] : [],
-  );
+/** An empty map counts as a field. */
+function fieldsIn(nodes: Nodes): Path[] {
+  const paths = [...nodes.keys()];
+  const isEmpty = (path: Path, at: number): boolean =>
+    !paths[at + 1]?.startsWith(`${path}\n`) && path !== '\nf:metadata';
+  return paths.filter((path, at) => nodes.get(path) !== PARENT || isEmpty(path, at));
 }
 
-function pathsOf(set: FieldSet, above: Path = ''): Path[] {
-  return Object.entries(set).flatMap(([member, below]) => {
-    if (member === '.') return [above];
-    return Object.keys(below).length ? pathsOf(below, `${above}\n${member}`) : [`${above}\n${member}`];
-  });
+function pathsOf(set: FieldSet, above: Path = '', paths: Path[] = []): Path[] {
+  const before = paths.length;
+  for (const member in set) {
+    if (member === '.') paths.push(above);
+    else pathsOf(set[member]!, `${above}\n${member}`, paths);
+  }
+  if (above && paths.length === before) paths.push(above);
+  return paths;
 }
 
 function setOf(paths: Iterable<Path>): FieldSet {
@@ -97,9 +101,9 @@ function withAncestors(paths: readonly Path[]): Set<Path> {
 /** Merges `content` in. What the manager applied before goes, with the defaults inside it, unless someone still has it. */
 export function applied(base: KubeObject, content: KubeObject, manager: Manager, shape: Shape): KubeObject {
   const all = managersOf(base);
-  const fieldsOf = (own: boolean): Path[] =>
-    all.filter((it) => isSame(it, manager) === own).flatMap(({ fieldsV1 }) => pathsOf(fieldsV1));
-  const held = withAncestors([...fieldsIn(content, shape), ...fieldsOf(false), '\nf:metadata']);
+  const fieldsOf = (isOwn: boolean): Path[] =>
+    all.filter((it) => isSame(it, manager) === isOwn).flatMap(({ fieldsV1 }) => pathsOf(fieldsV1));
+  const held = withAncestors([...fieldsIn(nodesOf(content, shape)), ...fieldsOf(false), '\nf:metadata']);
   const gone = new Set([...withAncestors(fieldsOf(true))].filter((path) => !held.has(path)));
   return merged(gone.size ? (without(base, shape, gone) as KubeObject) : base, content, shape, true);
 }
@@ -115,25 +119,35 @@ function fieldText(path: Path): string {
   return path.split('\n').slice(1).map(partOf).join('');
 }
 
-/** The managers after a write, and the fields that it takes from others. An apply gives its `content`. */
+interface Assignment {
+  /** As they were, or as the write has set them. */
+  managers: Managed[];
+  manager: Manager;
+  shape: Shape;
+  /** What was applied, if the write is an apply. */
+  content: KubeObject | undefined;
+}
+
+/** The managers after a write, and the fields that it takes from others. */
 export function reassigned(
   before: KubeObject,
   after: KubeObject,
-  { manager, shape, content }: { manager: Manager; shape: Shape; content: KubeObject | undefined },
+  { managers, manager, shape, content }: Assignment,
 ): { managedFields: Managed[]; conflicts: Conflict[] } {
-  const [was, is] = [nodesOf(before, shape), nodesOf(after, shape)];
-  const isChanged = (path: Path): boolean => !same(was.get(path), is.get(path));
+  const [was, is] = [nodesOf(before, shape, after), nodesOf(after, shape, before)];
+  const changed = new Set([...was.keys(), ...is.keys()].filter((path) => !same(was.get(path), is.get(path))));
+  const tops = [...new Set([...changed].map((path) => path.split('\n', 2)[1]!))];
   const conflicts: Conflict[] = [];
-  const all = managersOf(after);
-  const managers = all.some((it) => isSame(it, manager)) ? all : [...all, { ...manager, fieldsV1: {} }];
-  const managedFields = managers.flatMap((entry) => {
+  const all = managers.some((it) => isSame(it, manager)) ? managers : [...managers, { ...manager, fieldsV1: {} }];
+  const managedFields = all.flatMap((entry) => {
+    const isOwn = isSame(entry, manager);
+    if (!isOwn && !tops.some((top) => top in entry.fieldsV1)) return [entry];
     const had = pathsOf(entry.fieldsV1);
-    let paths = had.filter((path) => !isChanged(path));
-    if (!isSame(entry, manager)) {
-      const lost = had.filter((path) => isChanged(path) && is.has(path));
-      conflicts.push(...lost.map((path) => ({ manager: entry.manager, field: fieldText(path) })));
-    } else if (content) paths = fieldsIn(content, shape);
-    else paths = [...paths, ...fieldsIn(after, shape).filter(isChanged)];
+    const lost = isOwn ? [] : had.filter((path) => changed.has(path) && is.has(path));
+    conflicts.push(...lost.map((path) => ({ manager: entry.manager, field: fieldText(path) })));
+    const taken = isOwn ? fieldsIn(is).filter((path) => changed.has(path)) : [];
+    const paths =
+      isOwn && content ? fieldsIn(nodesOf(content, shape)) : [...had.filter((it) => !changed.has(it)), ...taken];
     return paths.length ? [{ ...entry, fieldsV1: setOf(paths) }] : [];
   });
   return { managedFields, conflicts };

@@ -108,6 +108,8 @@ export const rightNotHeld = {
 };
 
 export const busyWait = {
+  // Its thread is ended in the middle of a scenario, whose objects then stay.
+  needsOwnServer: true,
   spec: { image: 'web:1' },
   make: (wrong, group) =>
     operator(group, WORKLOAD, {
