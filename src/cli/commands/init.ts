@@ -45,6 +45,7 @@ function packageFor(group: string, own: Package, archive: string): object {
     scripts: {
       dev: `troupe dev ${flags}`,
       start: `troupe run ${flags}`,
+      check: 'troupe check --controllers src/controller.ts sample.yaml',
       manifests: `troupe manifests ${flags}`,
       test: 'tsc && tsx --test test/*.test.ts',
     },

@@ -1,23 +1,16 @@
 /** What two objects of one kind may share, and what they may not. */
-import { isMap, own } from '../../api/shape.js';
+import { own } from '../../api/shape.js';
 import type { KubeObject, LabelSelector } from '../../api/types.js';
 import { formatJson } from '../../kube/objects/json.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import { formatSelector, matches } from '../../kube/objects/selector.js';
 import { childrenOf } from './acts.js';
 import type { Breach } from './breach.js';
-import { valueAt } from './editing.js';
+import { textsIn, valueAt } from './editing.js';
 import { actorKey, type Standing, titleOfItem } from './end.js';
-import type { Outcome } from './play.js';
-import { alone, type Path, type Scenario, type Step } from './scenario.js';
+import type { Outcome } from './outcome.js';
+import { alone, type Scenario, type Step } from './scenario.js';
 import type { Theatre } from './theatre.js';
-
-/** Each text in a value, with its path. */
-export function textsIn(value: unknown, path: Path = []): [Path, string][] {
-  if (typeof value === 'string') return [[path, value]];
-  if (Array.isArray(value)) return value.flatMap((item, at) => textsIn(item, [...path, at]));
-  return isMap(value) ? Object.entries(value).flatMap(([key, item]) => textsIn(item, [...path, key])) : [];
-}
 
 /** Whether the two specs themselves ask for one child. The user can then mend the clash, and is told of it. */
 export async function clashIn(theatre: Theatre, scenario: Scenario, { message }: Standing): Promise<boolean> {

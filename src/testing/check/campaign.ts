@@ -1,12 +1,12 @@
-import { type Blueprint } from '../../actors/definition/blueprint.js';
+import type { Blueprint } from '../../actors/definition/blueprint.js';
 import type { Chart } from '../../chart/definition.js';
 import { formatJson } from '../../kube/objects/json.js';
 import { ChartMap } from './chart-map.js';
+import { tamperingsOf, troublesFor } from './disturbances.js';
 import { pathText } from './editing.js';
 import { mismatches } from './end.js';
-import { standingIn } from './judge.js';
-import { type Plans, troublesFor } from './plans.js';
-import type { Outcome } from './play.js';
+import type { Plans } from './plans.js';
+import { type Outcome, standingIn } from './outcome.js';
 import { type Pool, randomScenarios } from './random.js';
 import type { Scenario, Step } from './scenario.js';
 import type { Variant } from './variants.js';
@@ -66,7 +66,7 @@ export class Campaign {
     const effective = await this.tryVariants(plain);
     for (const scenario of plans.names) await this.test(scenario);
     const ways = await this.distinctWays([...plans.edits, ...plans.follows], plain);
-    const tamperings = standingIn(plain, made)?.state === 'ready' ? plans.tamperings(made, plain) : [];
+    const tamperings = standingIn(plain, made)?.state === 'ready' ? tamperingsOf(made, plain) : [];
     for (const step of tamperings) await this.test(plans.scenario([...plans.create(), step]));
     const deletions = plans.deletions(tamperings);
     const deleted = [...ways, ...effective.map((it) => plans.scenario(plans.create(it)))]
@@ -78,7 +78,7 @@ export class Campaign {
     for (const scenario of plans.twins(effective[0])) await this.test(scenario);
     await this.tryPlaces();
     await this.tryUpgrades();
-    this.pool.tamperings.push(...plans.tamperings(made, plain, false));
+    this.pool.tamperings.push(...tamperingsOf(made, plain, false));
     const choices = plans.variants.filter(({ edits }) => !edits[0]!.free).map((it) => plans.scenario(plans.create(it)));
     this.forRealServer.push(
       this.then(plans.quiet(made), plans.deletion),

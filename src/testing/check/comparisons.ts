@@ -2,7 +2,7 @@
 import { stepMarksOf } from '../../actors/run/children/step-marks.js';
 import { same } from '../../kube/objects/compare.js';
 import { actorKey, type End, hasLuckyName, type Item, type Noise, type Standing } from './end.js';
-import type { Outcome } from './play.js';
+import type { Outcome } from './outcome.js';
 import { alone, isDeleted, isTroubled, lawOf, type Scenario, type Step, undisturbed, unseen } from './scenario.js';
 
 export interface Comparison {

@@ -2,7 +2,7 @@ import { type Blueprint, blueprintOf } from '../../actors/definition/blueprint.j
 import type { ObjectActor } from '../../actors/object/actor.js';
 import { hookOf } from '../../admission/hooks.js';
 import { type Controller, isController } from '../../api/controller.js';
-import { messageOf } from '../../api/errors.js';
+import { messageOf, UsageError } from '../../api/errors.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { isWebhook } from '../../api/webhook.js';
 import { kindId } from '../../kube/cache/cache.js';
@@ -10,7 +10,7 @@ import { isSelected, matches } from '../../kube/objects/selector.js';
 import { wakes } from '../../machines/wake.js';
 import type { Definition } from '../../runtime/operator.js';
 import { admit } from '../admit.js';
-import type { World } from '../simulation/world.js';
+import { Offence, type World } from '../simulation/world.js';
 import { Broken, Unplayable } from './breach.js';
 import type { Program } from './program.js';
 import { optionsFor, type Project } from './project.js';
@@ -63,7 +63,7 @@ export class Driver {
       const given = optionsFor(controller, options);
       blueprints.push(blueprintOf(this.witness.watched(controller, await this.standInFor(controller)), given));
     }
-    await this.world.add(blueprints);
+    await this.world.add(blueprints).catch((error: unknown) => Promise.reject(this.failedStart(error)));
     this.isUp = true;
   }
 
@@ -135,6 +135,16 @@ export class Driver {
     }
     return object;
   };
+
+  /** A `setup` that fails at once lacks something of its surroundings. One that fails only after a restart has a bug. */
+  private failedStart(error: unknown): unknown {
+    if (error instanceof Offence) {
+      const cause = 'It awaits something that never comes, and no replica can start before it returns.';
+      return new Broken({ law: 'accepts', problem: 'setup does not return', cause, key: 'setup' });
+    }
+    if (this.processes || error instanceof Broken || error instanceof UsageError) return error;
+    return new UsageError(`setup fails at ${this.lineOf(error) ?? 'its start'}: ${messageOf(error)}`, { cause: error });
+  }
 
   private async loaded(): Promise<Definition[]> {
     return (this.definitions ??= await this.program.start());

@@ -1,13 +1,15 @@
 import type { Blueprint } from '../../actors/definition/blueprint.js';
+import type { Manifest } from '../../api/types.js';
 import { same } from '../../kube/objects/compare.js';
 import { formatJson } from '../../kube/objects/json.js';
 import { clashIn, overlapIn } from './apart.js';
 import type { Breach, Mismatch } from './breach.js';
 import { causeOf, standingCause } from './causes.js';
 import { type Comparison, comparisonsOf } from './comparisons.js';
-import { actorKey, addNoise, type Item, mismatches, type Noise, type Standing } from './end.js';
-import type { Outcome } from './play.js';
-import { editsOf, lawOf, madeAtOnce, type Scenario } from './scenario.js';
+import { textsIn } from './editing.js';
+import { addNoise, type Item, mismatches, type Noise } from './end.js';
+import { isWhole, type Outcome, standingIn } from './outcome.js';
+import { editsOf, lawOf, madeAtOnce, type Path, type Scenario } from './scenario.js';
 import { says } from './standings.js';
 import type { Circumstances, Theatre } from './theatre.js';
 import { isWaived, unwaived } from './waivers.js';
@@ -16,12 +18,6 @@ export interface Judgement {
   outcome: Outcome;
   breach: (Breach & Required<Pick<Breach, 'law'>>) | undefined;
 }
-
-export function standingIn({ end }: Outcome, { controller, subject }: Scenario): Standing | undefined {
-  return end.standings.get(actorKey(controller, subject));
-}
-
-const isWhole = ({ unplayable, breach }: Outcome): boolean => !unplayable && !breach;
 
 /** Holds scenarios to the laws, on one kind of server. */
 export class Judge {
@@ -120,17 +116,16 @@ export class Judge {
   private refusalIn(scenario: Scenario, outcome: Outcome): Breach | undefined {
     const standing = standingIn(outcome, scenario);
     if (!standing?.refused || !/^(accepts|rests)$/.test(lawOf(scenario))) return undefined;
-    if (
-      editsOf(scenario).some(
-        ({ free, value }) => free ?? (typeof value === 'string' && standing.message.includes(formatJson(value))),
-      )
-    )
-      return undefined;
+    const isRenamed = !scenario.withheld.includes(scenario.subject);
+    const { metadata, apiVersion, kind, ...body } = outcome.wished ?? ({} as Manifest);
+    const isQuoted = ([, text]: [Path, string]): boolean =>
+      text !== metadata.name && standing.message.includes(formatJson(text));
+    if (editsOf(scenario).some(({ free }) => free) || (!isRenamed && textsIn(body).some(isQuoted))) return undefined;
     const cause = /forbidden/.test(standing.message)
       ? 'The generated RBAC lacks a right. Declare the kind, or add the rule to `rules`.'
-      : scenario.withheld.includes(scenario.subject)
-        ? 'The controller writes something that Kubernetes does not accept, and no value of the spec is to blame.'
-        : "The object's name goes into a name or a label that allows less. Pass it through legalName().";
+      : isRenamed
+        ? "The object's name goes into a name or a label that allows less. Pass it through legalName()."
+        : 'The controller writes something that Kubernetes does not accept, and no value of the spec is to blame.';
     return {
       law: 'accepts',
       problem: `${scenario.subject} ${says(standing)}`,

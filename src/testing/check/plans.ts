@@ -1,29 +1,17 @@
 /** The scenarios that are tried for every sample: each edit, read, child and request, one at a time. */
 import { kindsOf } from '../../actors/definition/blueprint.js';
-import { stepMarksOf } from '../../actors/run/children/step-marks.js';
-import { isMap } from '../../api/shape.js';
-import type { KubeObject } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
-import { isItem } from '../../kube/objects/compare.js';
-import type { FieldSet } from '../../kube/objects/field-sets.js';
 import { titleOf } from '../../kube/objects/paths.js';
-import { managersOf } from '../memory/managers.js';
-import { childrenOf } from './acts.js';
 import type { Policy } from './chart-map.js';
 import { pathText } from './editing.js';
-import type { Outcome } from './play.js';
 import type { Project, Subject } from './project.js';
 import type { Sample } from './samples.js';
-import type { Path, Scenario, Step, Trouble } from './scenario.js';
-import type { Marked } from './traffic.js';
+import type { Scenario, Step } from './scenario.js';
 import { referencesIn, siblingOf, type Variant, variantsOf } from './variants.js';
 
 const MAX_VARIANTS = 80;
 const MAX_READS = 8;
 const MAX_READ_EDITS = 6;
-const MAX_CHILDREN = 8;
-/** Of the requests of one step that are alike. */
-const MAX_ALIKE = 4;
 
 const fieldOf = ({ edits }: Variant): string => pathText(edits[0]!.path);
 
@@ -36,40 +24,6 @@ function spread(variants: readonly Variant[], limit: number, seed: number): Vari
   };
   const kept = variants.toSorted((a, b) => rankOf(a) - rankOf(b)).slice(0, limit);
   return variants.filter((it) => kept.includes(it));
-}
-
-/** The values that the controller has applied, but for those by which the child or an item of it is known. */
-function appliedIn(value: unknown, set: FieldSet, path: Path): Path[] {
-  if (!Object.keys(set).length) return isMap(value) || Array.isArray(value) || value === undefined ? [] : [path];
-  return Object.entries(set).flatMap(([member, below]) => {
-    if (member.startsWith('f:'))
-      return appliedIn((value as Record<string, unknown>)?.[member.slice(2)], below, [...path, member.slice(2)]);
-    const at = member.startsWith('k:') && Array.isArray(value) ? value.findIndex(isItem(member)) : -1;
-    const keys = at < 0 ? [] : Object.keys(JSON.parse(member.slice(2)) as object);
-    return at < 0
-      ? []
-      : appliedIn((value as unknown[])[at], below, [...path, at]).filter(
-          (it) => !keys.includes(it[path.length + 1] as string),
-        );
-  });
-}
-
-function tamperable(object: KubeObject): Path[] {
-  const paths = managersOf(object).flatMap(({ operation, fieldsV1 }) =>
-    operation === 'Apply' ? appliedIn(object, fieldsV1, []) : [],
-  );
-  const plain = paths.filter((path) => !path.includes('metadata') && !path.includes('selector'));
-  return [...new Set([plain[0], plain[plain.length >> 1], plain.at(-1)])].filter((it) => it !== undefined);
-}
-
-export function troublesFor(marks: readonly Marked[], hasStandIn: boolean): Trouble[] {
-  return marks
-    .filter(({ nth }) => nth <= MAX_ALIKE)
-    .flatMap(({ request, nth, isWrite }) => {
-      // Without a stand-in nothing happens between two writes, so a crash before one is a crash after the last.
-      const ofWrite = ['crash-after', 'reply-lost', ...(hasStandIn ? ['crash-before'] : [])] as Trouble['type'][];
-      return ['refused' as const, ...(isWrite ? ofWrite : [])].map((type) => ({ type, request, nth }));
-    });
 }
 
 export class Plans {
@@ -140,7 +94,7 @@ export class Plans {
     return { ...from, steps: [...from.steps, { do: 'poke' }, { do: 'later' }, { do: 'restart' }] };
   }
 
-  /** To each variant, back from it, and on to the next of the same field. */
+  /** To each variant, back from it, and between the first two of one field. */
   get edits(): Scenario[] {
     return this.variants.flatMap((variant, at) => {
       const next = this.variants[at + 1];
@@ -151,7 +105,12 @@ export class Plans {
       return [
         [...this.create(), ...this.edit(variant)],
         [...this.create(variant), ...this.edit()],
-        ...(onward ? [[...this.create(variant), ...this.edit(next)]] : []),
+        ...(onward
+          ? [
+              [...this.create(variant), ...this.edit(next)],
+              [...this.create(next), ...this.edit(variant)],
+            ]
+          : []),
       ].map((steps) => this.scenario(steps));
     });
   }
@@ -212,20 +171,6 @@ export class Plans {
         ...(this.mayGo(read) ? [late] : []),
         ...later.map((steps) => this.scenario([...this.create(), ...held(steps)])),
       ];
-    });
-  }
-
-  /** Each child deleted, and edited in a few places. Those that are made once or only kept stay as they are on purpose. */
-  tamperings(from: Scenario, { end, relics }: Outcome, withOnce = true): Step[] {
-    const children = childrenOf(end, from);
-    return children.slice(0, MAX_CHILDREN).flatMap((child): Step[] => {
-      const { object, isMadeOnce, id } = child;
-      const { kind } = object;
-      const nth = childrenOf(end, from, kind).indexOf(child);
-      const isLeft = isMadeOnce && (!withOnce || relics.some((it) => it.id === id && it.isAlsoKept));
-      if (stepMarksOf(object).length || kind === 'Job' || isLeft) return [];
-      const paths = isMadeOnce ? [] : tamperable(object);
-      return [{ do: 'tamper', kind, nth }, ...paths.map((path): Step => ({ do: 'tamper', kind, nth, path }))];
     });
   }
 

@@ -1,60 +1,19 @@
 import { messageOf, UsageError } from '../../api/errors.js';
-import type { KubeObject, Manifest } from '../../api/types.js';
-import { rawChartOf, storedOf } from '../../chart/stored.js';
+import type { Manifest } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
-import { same } from '../../kube/objects/compare.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import { wakes } from '../../machines/wake.js';
-import { isSecret, Redactor } from '../../telemetry/redact.js';
 import { collect } from '../memory/collector.js';
 import { Acts, restorable } from './acts.js';
 import { type Breach, Broken, type Mismatch, Unplayable } from './breach.js';
-import { actorKey, type End, writesBetween } from './end.js';
+import { actorKey, writesBetween } from './end.js';
 import { counts } from './items.js';
+import { type Outcome, outcomeOf, type Relic } from './outcome.js';
 import type { Project } from './project.js';
 import { isDeleted, isQuiet, type Scenario, type Step } from './scenario.js';
-import type { Stage } from './stage.js';
-import { says, slipOf, titleOfActor } from './standings.js';
+import { NEAR_MS, type Stage } from './stage.js';
+import { says, slipOf } from './standings.js';
 import type { Marked } from './traffic.js';
-
-/** An object that was made once, and that another play is to find there already. */
-export interface Relic {
-  id: string;
-  name: string;
-  body: Manifest;
-  /** `ctx.keep` named it, and nothing makes it. */
-  isKept: boolean;
-  /** It was made once, and would not be made again: `ctx.create` made it, or `ctx.keep` has named it since. */
-  isAlsoKept: boolean;
-}
-
-export interface Outcome {
-  /** A sentence for each step that was begun. */
-  story: string[];
-  /** Why the scenario cannot happen, if it cannot. */
-  unplayable?: string;
-  breach?: Breach;
-  end: End;
-  /** The requests of each step. */
-  marks: Marked[][];
-  relics: Relic[];
-  /** The ids of the user's objects that the user has deleted. */
-  removed: Set<string>;
-  /** The images that did not start in the end. */
-  failing: string[];
-  /** The subject as it was sent when it was last not stalled. */
-  lastTaken: Manifest | undefined;
-  /** The subject as it was sent last. */
-  wished: Manifest | undefined;
-  /** For each step: whether a chart's timer was about to fire after it. */
-  nearTimers: boolean[];
-  /** Every state that the subject's kind has had stored. */
-  states: Set<string>;
-  /** What could happen next by itself. */
-  next: { workloads: boolean; timer: boolean };
-  /** Knows every secret value of the play. */
-  redactor: Redactor;
-}
 
 interface Needs {
   project: Project;
@@ -109,16 +68,16 @@ export class Play {
       await this.prepare();
       for (const [at, step] of steps.entries())
         await (isQuiet(step) ? this.takeQuietly(step) : this.take(step, steps[at + 1]));
-      return this.outcome(await this.conclude());
+      await this.conclude();
+      return this.outcome();
     } catch (error) {
-      const end = this.needs.stage.lastEnd;
-      if (error instanceof Unplayable) return { ...this.outcome(end), unplayable: error.message };
-      if (error instanceof Broken) return { ...this.outcome(end), breach: error.breach };
-      if (error instanceof UsageError && !this.needs.stage.driver.lineOf(error)) throw error;
+      if (error instanceof Unplayable) return { ...this.outcome(), unplayable: error.message };
+      if (error instanceof Broken) return { ...this.outcome(), breach: error.breach };
+      if (error instanceof UsageError) throw error;
       const at = this.needs.stage.driver.lineOf(error);
       if (!at && !this.needs.stage.driver.witness.active) throw error;
       const slip = error instanceof Error ? error : new Error(messageOf(error));
-      return { ...this.outcome(end), breach: slipOf(slip, 'code outside any run throws', at) };
+      return { ...this.outcome(), breach: slipOf(slip, 'code outside any run throws', at) };
     }
   }
 
@@ -248,7 +207,7 @@ export class Play {
     });
   }
 
-  private async conclude(): Promise<End> {
+  private async conclude(): Promise<void> {
     const { stage } = this.needs;
     const { steps, subject } = this.scenario;
     const hold = Boolean(steps.at(-1)?.hold) || /^(finish|proceed)$/.test(steps.at(-1)?.do ?? '');
@@ -260,51 +219,17 @@ export class Play {
       ({ state, context }) => state === 'ready' && context.alarm!.wake !== wakes.timer,
     );
     if (!hold && pause <= HOUR) {
+      const changes = stage.world.storage.history.length;
       stage.world.clock.jump(pause * 1.25);
       await this.rest(false);
+      this.nearTimers.push(pause < NEAR_MS && stage.world.storage.history.length > changes);
     }
     await this.takeQuietly({ do: 'poke' }, true);
-    return stage.lastEnd;
   }
 
-  private outcome(end: End): Outcome {
+  private outcome(): Outcome {
+    const { story, marks, lastTaken, nearTimers } = this;
     const { stage, failing } = this.needs;
-    const { history } = stage.world.storage;
-    const stored = history.flatMap(({ after }) => after ?? []);
-    const redactor = new Redactor(stored.flatMap(({ metadata }) => [metadata.name, metadata.namespace]));
-    for (const object of stored) if (isSecret(object)) redactor.noteSecret(object);
-    const relics = end.items.flatMap(({ id, object, isMadeOnce }): Relic[] => {
-      const { name, uid } = object.metadata;
-      const { body, isCreated } = stage.traffic.made.get(uid) ?? {};
-      const isNamed = stage.driver.witness.kept.has(titleOf(object, { name }));
-      const [isKept, isAlsoKept] = [!isMadeOnce && isNamed, isMadeOnce && (isNamed || isCreated!)];
-      return body && (isMadeOnce || isKept)
-        ? [{ id, name, body: { ...body, apiVersion: object.apiVersion, kind: object.kind }, isKept, isAlsoKept }]
-        : [];
-    });
-    const charted = stored.filter(
-      (object, at) => rawChartOf(object) && !same(rawChartOf(object), rawChartOf(stored[at - 1])),
-    );
-    const statesOf = (object: KubeObject): string[] => {
-      const { state = '', transitions = [] } = storedOf(object) ?? {};
-      return [state, ...transitions.map((it) => it.state)];
-    };
-    return {
-      story: this.story,
-      end,
-      marks: this.marks,
-      relics,
-      removed: stage.user.removed,
-      failing: [...failing],
-      lastTaken: this.lastTaken,
-      wished: stage.user.wishes.get(this.scenario.subject)?.sent,
-      nearTimers: this.nearTimers,
-      states: new Set(charted.flatMap(statesOf)),
-      next: {
-        workloads: stage.workloads.starting,
-        timer: stage.driver.nextAlarm((actor) => titleOfActor(actor) === this.scenario.subject) < Infinity,
-      },
-      redactor,
-    };
+    return outcomeOf(stage, this.scenario.subject, { story, marks, lastTaken, nearTimers, failing: [...failing] });
   }
 }

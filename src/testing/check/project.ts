@@ -1,9 +1,11 @@
 /** What is checked: the user's program with its options, the samples, and the kinds that a server needs for them. */
 import { type Blueprint, kindsOf } from '../../actors/definition/blueprint.js';
+import { ownerOf } from '../../actors/definition/ownership.js';
 import { EventKind } from '../../actors/write/reports.js';
 import { UsageError } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import * as builtIn from '../../api/kinds.js';
+import type { KubeObject } from '../../api/types.js';
 import { kindId, versionId } from '../../kube/cache/cache.js';
 import { manifestsFor } from '../../runtime/manifests.js';
 import { type Definition, type Operator, operatorOf } from '../../runtime/operator.js';
@@ -21,6 +23,8 @@ export interface Project {
   options: Options;
   operator: Operator;
   samples: Sample[];
+  /** By `kindId`: the status that a child gets, where a sample of such a child has one. */
+  answers: Map<string, object>;
   kinds: Kind[];
   crds: Crd[];
   /** What a real server needs: the CRDs, and the generated RBAC. */
@@ -83,12 +87,15 @@ export function projectOf(present: Loaded, earlier: Loaded | undefined, options:
         `(kubectl get crd ${kind.plural}.${kind.group} -o yaml), or write the kind again with troupe types`,
     );
   }
+  const samples = samplesOf(documents, kinds);
+  const isChild = ({ object }: Sample): boolean => operator.blueprints.some((it) => ownerOf(it, object as KubeObject));
   return {
     program: present.program,
     earlier: earlier && { program: earlier.program, operator: old[0]! },
     options,
     operator,
-    samples: samplesOf(documents, kinds),
+    samples: samples.filter((it) => !isChild(it)),
+    answers: new Map(samples.flatMap((it) => (isChild(it) && it.status ? [[kindId(it.kind), it.status]] : []))),
     kinds,
     crds,
     manifests: [...crds, ...rightsOf(operator, ''), ...old.flatMap((it) => rightsOf(it, '-earlier'))],

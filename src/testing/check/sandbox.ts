@@ -8,12 +8,13 @@ import net from 'node:net';
 /** These are taken before the clock is replaced. */
 const real = { setTimeout, clearTimeout, setImmediate };
 /** Something that stays open for good, such as a watch on a file, must not stop the clock. */
-const MAX_OUTSIDE_WORK_MS = 2000;
+const MAX_OUTSIDE_WORK_MS = 4000;
 
 export class OutsideCall extends Error {}
 
 function addressIn(args: unknown[]): string {
-  const [first] = args.flat();
+  const [first, second] = args.flat();
+  if (typeof first === 'number') return `${typeof second === 'string' ? second : 'localhost'}:${first}`;
   if (typeof first !== 'object' || first instanceof URL) return String(first);
   const { url, path, host = 'localhost', port } = first as Record<string, string | undefined>;
   return url ?? (port ? `${host}:${port}` : String(path));

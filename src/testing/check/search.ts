@@ -4,9 +4,9 @@ import { isIn, pathOf } from '../../chart/states.js';
 import { Campaign } from './campaign.js';
 import { ChartMap } from './chart-map.js';
 import { Findings } from './findings.js';
-import { type Judge, type Judgement, standingIn } from './judge.js';
+import type { Judge, Judgement } from './judge.js';
 import { Plans } from './plans.js';
-import type { Outcome } from './play.js';
+import { isWhole, type Outcome, standingIn } from './outcome.js';
 import { type Project, type Subject, subjectsOf } from './project.js';
 import type { Finding, Summary } from './report.js';
 import { lawOf, type Scenario } from './scenario.js';
@@ -88,7 +88,7 @@ export class Search {
     if (!subject?.blueprint.chart) return judgement;
     const play = async (it: Scenario): Promise<Outcome | undefined> => {
       const outcome = await judge.theatre.play(it);
-      return (outcome.unplayable ?? outcome.breach) ? undefined : outcome;
+      return isWhole(outcome) ? outcome : undefined;
     };
     const { variants } = new Plans(subject, project, seed);
     const verdict = await new ChartMap({ chart: subject.blueprint.chart, variants, seed, play }).deadEndOf(path);
@@ -150,7 +150,7 @@ export class Search {
     if (!scenario.earlier) for (const state of outcome.states) this.states.add(state);
     this.needs.onProgress(`${scenario.controller}: ${lawOf(scenario)}`);
     if (breach) await this.findings.take(scenario, judgement);
-    return (outcome.unplayable ?? outcome.breach) ? undefined : outcome;
+    return isWhole(outcome) ? outcome : undefined;
   }
 
   private async onRealServer(scenario: Scenario): Promise<Judgement> {

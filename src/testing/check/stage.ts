@@ -33,6 +33,8 @@ export interface Setting {
   failing: Set<string>;
 }
 
+/** A timer within this may be overtaken by a request that has to be tried again, or overtake it. */
+export const NEAR_MS = 5000;
 /** Each pause is four times the last, so these outlast most of a day. */
 const POLLS = 9;
 const MAX_ROUNDS = 200;
@@ -72,6 +74,7 @@ export class Stage {
     this.workloads = new Workloads({
       admin,
       failing,
+      answers: project.answers,
       makesPods: blueprints.some((it) => kindsOf(it).some((kind) => kindId(kind) === ' Pod')),
       isSpokenFor: (object) =>
         this.hasOwnStatus(object) || Boolean(this.user.wishes.get(titleOf(object, object.metadata))?.sample.status),
@@ -105,9 +108,9 @@ export class Stage {
     return /^(waiting|failing)$/.test(standingOf(actor, []).state);
   }
 
-  /** Whether a chart's timer is so near that the time which a request takes may decide what comes first. */
+  /** Of any chart. */
   get isTimerNear(): boolean {
-    return this.driver.nextAlarm(hasTimer) < 5000;
+    return this.driver.nextAlarm(hasTimer) < NEAR_MS;
   }
 
   /** Lets time pass for those of the actors that look again by themselves, longer with each `round`. */

@@ -34,7 +34,7 @@ export async function runThread(job: Job, { realServer, onMessage }: Needs): Pro
   const worker = new Worker(join(DIST, 'testing/check/worker.js'), {
     workerData,
     transferList: [port2],
-    execArgv: process.env.PROF ? ['--cpu-prof', '--cpu-prof-dir=/tmp/prof'] : [],
+    execArgv: [],
     resourceLimits: { maxOldGenerationSizeMb: MAX_HEAP_MB, maxYoungGenerationSizeMb: 96 },
     // What the controllers print would bury the report.
     stdout: true,
@@ -80,6 +80,6 @@ export async function runThread(job: Job, { realServer, onMessage }: Needs): Pro
   } finally {
     clearInterval(watch);
     port1.close();
-    if (!process.env.PROF) await worker.terminate();
+    await worker.terminate();
   }
 }

@@ -1,16 +1,14 @@
 /** Valid objects that are one small edit away from a sample. */
 import fc from 'fast-check';
 import { z } from 'zod';
-import { isMap, type Shape } from '../../api/shape.js';
-import { defaulted } from '../../api/shape.js';
+import { defaulted, isMap, type Shape } from '../../api/shape.js';
 import type { Manifest } from '../../api/types.js';
 import { same } from '../../kube/objects/compare.js';
 import { formatJson } from '../../kube/objects/json.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import { type Crd, resourceOf } from '../memory/resources.js';
 import { causesIn } from '../memory/validation.js';
-import { textsIn } from './apart.js';
-import { edited, otherData, pathText, varied } from './editing.js';
+import { edited, otherData, pathText, textsIn, varied } from './editing.js';
 import type { Sample } from './samples.js';
 import type { Edit, Path, Step } from './scenario.js';
 import { boundsOf, choicesOf, membersOf, resolved, type Schema, valuesOf } from './values.js';

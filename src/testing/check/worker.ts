@@ -27,7 +27,8 @@ let earlyCall: OutsideCall | undefined;
 const relay: Relay = (request, isAdmin) => {
   Atomics.store(bell, 0, 0);
   tell({ type: 'request', request, isAdmin });
-  Atomics.wait(bell, 0, 0);
+  // The call that follows the last answer may come only now.
+  while (!Atomics.load(bell, 0)) Atomics.wait(bell, 0, 0);
   return receiveMessageOnPort(answers)!.message as Answer;
 };
 

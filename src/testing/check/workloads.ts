@@ -88,7 +88,6 @@ const STATUSES: Record<string, (object: Workload, works: boolean) => object | un
 /** The convention that most operators follow. */
 function readyResource({ metadata: { generation } }: Workload): object {
   return {
-    observedGeneration: generation,
     conditions: [{ ...condition('Ready', true, 'Ready'), observedGeneration: generation }],
   };
 }
@@ -112,6 +111,8 @@ interface Needs {
   isSpokenFor(object: KubeObject): boolean;
   /** Whether workloads get Pods. */
   makesPods: boolean;
+  /** By `kindId`: what another operator says of its resource once that works. */
+  answers: ReadonlyMap<string, object>;
   /** The images that do not start. */
   failing: Set<string>;
 }
@@ -125,11 +126,6 @@ export class Workloads {
   /** Whether any awaits its status. */
   get starting(): boolean {
     return this.due().length > 0;
-  }
-
-  /** Whether any could start that has not. */
-  get blocked(): boolean {
-    return this.needs.failing.size > 0;
   }
 
   /** The workloads that are starting fail. Gives their images. */
@@ -166,7 +162,13 @@ export class Workloads {
 
   private statusOf(object: Workload): object | undefined {
     const isOthers = !isBuiltInGroup(groupOf(object.apiVersion)) && object.metadata.labels?.[OWNER_LABEL];
-    return (isOthers ? readyResource : STATUSES[kindId(object)])?.(object, this.works(object));
+    if (isOthers)
+      return {
+        ...readyResource(object),
+        ...this.needs.answers.get(kindId(object)),
+        observedGeneration: object.metadata.generation,
+      };
+    return STATUSES[kindId(object)]?.(object, this.works(object));
   }
 
   /** A Job or a Pod ends once. */

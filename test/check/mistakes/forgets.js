@@ -59,6 +59,7 @@ export const annotationNeverUnset = {
   },
 };
 
+/** As in k8ssandra/cass-operator issue 330, from Acto's list. */
 export const labelsOnlyMerged = {
   spec: { labels: { tier: 'front' } },
   make: (wrong, group) =>
@@ -149,6 +150,7 @@ export const stuckOnBrokenRollout = {
     }),
 };
 
+/** As in ricoberger/vault-secrets-operator pull request 276. */
 export const failureRemembered = {
   spec: { text: 'a' },
   make: (wrong, group) =>

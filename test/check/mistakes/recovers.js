@@ -19,6 +19,7 @@ export const doneBeforeTheWork = {
     })),
 };
 
+/** As in percona/percona-server-mongodb-operator pull request 797. */
 export const firstChildGuardsSecond = {
   spec: { text: 'a' },
   make: (wrong, group) =>
