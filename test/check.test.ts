@@ -59,7 +59,7 @@ const FOUND = {
   firstChildGuardsSecond: ['recovers', ['create App default/web', crashAfter('create secrets web-ca')]],
   finalizerNeedsWhatIsGone: [
     'cleans',
-    ['create App default/web', 'while no replica runs, delete Secret default/login', 'delete App default/web'],
+    ['create App default/web', 'delete Secret default/login', 'delete App default/web'],
   ],
   fixedChildName: [
     'keeps-apart',
@@ -235,7 +235,7 @@ test('the command reports a bug as the manual shows it, and saves a test that fa
   );
   const [, shown] = /```\n(site breaks[^`]*)```/.exec(readFileSync('docs/check.md', 'utf8'));
   t.is(code, 1);
-  t.is(stdout.slice(0, shown.length).replaceAll('b.example', 'a.example'), shown);
+  t.is(stdout.slice(0, shown.length), shown);
   t.is((await node([written], 'never unsets')).code, 1);
   t.is((await node([written])).code, 0);
 });

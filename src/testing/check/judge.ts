@@ -3,13 +3,13 @@ import type { Manifest } from '../../api/types.js';
 import { same } from '../../kube/objects/compare.js';
 import { formatJson } from '../../kube/objects/json.js';
 import { clashIn, overlapIn } from './apart.js';
-import type { Breach, Mismatch } from './breach.js';
+import type { Breach } from './breach.js';
 import { causeOf, standingCause } from './causes.js';
 import { type Comparison, comparisonsOf } from './comparisons.js';
 import { textsIn } from './editing.js';
 import { addNoise, type Item, mismatches, type Noise } from './end.js';
 import { isWhole, type Outcome, standingIn } from './outcome.js';
-import { editsOf, lawOf, madeAtOnce, type Path, type Scenario } from './scenario.js';
+import { editsOf, lawOf, lawsOf, madeAtOnce, type Path, type Scenario } from './scenario.js';
 import { says } from './standings.js';
 import type { Circumstances, Theatre } from './theatre.js';
 import { isWaived, unwaived } from './waivers.js';
@@ -89,6 +89,9 @@ export class Judge {
   private differing(scenario: Scenario, outcome: Outcome, other: Outcome, comparison: Comparison): Breach | undefined {
     const { reference, side, problem, when } = comparison;
     const law = lawOf(scenario);
+    // What a history leaves behind on purpose, it also leaves if something goes wrong on the way.
+    const ofHistory = comparison.isOtherHistory ? lawsOf(scenario).filter((it) => it === 'forgets' || it === 'follows') : [];
+    if (ofHistory.some((it) => isWaived(this.blueprints, scenario, it))) return undefined;
     const [found, expected] = [outcome, other].map((it) => standingIn(it, reference));
     const [isReady, shouldBe] = [found, expected].map((it) => it?.state === 'ready');
     if (found && expected && isReady !== shouldBe && !comparison.allows(found)) {
@@ -108,7 +111,7 @@ export class Judge {
     const leftOut = new Set(all.filter(isLeftOut).map(({ id }) => id));
     const isCompared = (item: Item): boolean => !leftOut.has(item.id) && comparison.counts(item, other.end, this.noise);
     const [ours, theirs] = [outcome, other].map(({ end }) => end.items.filter(isCompared));
-    const left = unwaived(this.blueprints, scenario, law, mismatches(ours!, theirs!, this.noise));
+    const left = [law, ...ofHistory].reduce((rest, it) => unwaived(this.blueprints, scenario, it, rest), mismatches(ours!, theirs!, this.noise));
     return left[0] && { problem, cause: causeOf(law, left[0]), mismatches: left, sides: ['now', side] };
   }
 

@@ -5,7 +5,7 @@ import { titleOf } from '../../kube/objects/paths.js';
 import { wakes } from '../../machines/wake.js';
 import { collect } from '../memory/collector.js';
 import { Acts, restorable } from './acts.js';
-import { type Breach, Broken, type Mismatch, Unplayable } from './breach.js';
+import { Broken, type Mismatch, Unplayable } from './breach.js';
 import { actorKey, writesBetween } from './end.js';
 import { counts } from './items.js';
 import { type Outcome, outcomeOf, type Relic } from './outcome.js';

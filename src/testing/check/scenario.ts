@@ -83,22 +83,26 @@ export function isDeleted({ steps }: Scenario, object: string): boolean {
   return steps.findLast((step) => targetOf(step) === object)?.do === 'delete';
 }
 
-/** The law that a scenario puts to the test. */
-export function lawOf(scenario: Scenario): Law {
-  const { subject, second, steps } = scenario;
+/** The laws that a scenario puts to the test, the most particular first. */
+export function lawsOf(scenario: Scenario): Law[] {
+  const { subject, second, steps, mustProgress } = scenario;
   const later = steps.slice(steps.findIndex((step) => targetOf(step) === subject) + 1);
-  const has = (test: (step: Step) => unknown): boolean => later.some(test);
-  if (scenario.mustProgress) return 'progresses';
-  if (second) return 'keeps-apart';
-  if (isDeleted(scenario, subject)) return 'cleans';
-  if (steps.some(({ trouble }) => trouble)) return 'recovers';
-  if (has((step) => step.do === 'tamper')) return 'repairs';
-  const isRead = (step: Step, at: number): boolean =>
-    (targetOf(step) ?? subject) !== subject && !(step.do === 'create' && step.sample && later[at + 1]?.do === 'edit');
-  if (later.some(isRead)) return 'follows';
-  if (has((step) => step.do === 'edit' || step.do === 'create' || step.do === 'upgrade')) return 'forgets';
-  return has(isQuiet) ? 'rests' : 'accepts';
+  const isForEdit = (step: Step, at: number): boolean => step.do === 'create' && Boolean(step.sample) && later[at + 1]?.do === 'edit';
+  const tested: Record<Law, unknown> = {
+    progresses: mustProgress,
+    'keeps-apart': second,
+    cleans: isDeleted(scenario, subject),
+    recovers: steps.some(({ trouble }) => trouble),
+    repairs: later.some((step) => step.do === 'tamper'),
+    follows: later.some((step, at) => (targetOf(step) ?? subject) !== subject && !isForEdit(step, at)),
+    forgets: later.some((step) => targetOf(step) === subject || step.do === 'upgrade'),
+    rests: later.some(isQuiet),
+    accepts: true,
+  };
+  return (Object.keys(tested) as Law[]).filter((law) => tested[law]);
 }
+
+export const lawOf = (scenario: Scenario): Law => lawsOf(scenario)[0]!;
 
 /** The same wishes, all made before the controller starts. */
 export function unseen({ earlier, timing, ...scenario }: Scenario): Scenario {
