@@ -76,6 +76,21 @@ test('the audit log tells writes from dry runs and reads the user agent', async 
   t.like(await cluster.audit({ namespace, dryRun: true }), [{ name: 'dry' }]);
 });
 
+test('a match with a misspelt field is refused, since it would match nothing', async (t) => {
+  const proxy = await cluster.startProxy();
+  const match = { namspace: 'shop' };
+  for (const use of [
+    () => cluster.audit(match),
+    () => cluster.writes(match),
+    () => cluster.statuses(match),
+    () => proxy.hold(match),
+    () => proxy.stallWatches(match),
+    () => proxy.cutWatches(match),
+  ]) {
+    await t.throwsAsync(async () => use(), { message: /unknown key "namspace"; did you mean "namespace"\?/ });
+  }
+});
+
 test('a held write lands when it is released, though its client is gone', async (t) => {
   const { proxy, client, create, exists } = await proxied(t);
   const hold = proxy.hold(isWrite);

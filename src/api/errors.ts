@@ -1,3 +1,10 @@
+import { keyCheck } from './known-keys.js';
+
+/** @internal */
+export { UsageError } from './usage-error.js';
+
+const checkOptions = keyCheck<{ reason: string; cause: unknown }>({ reason: true, cause: true });
+
 /**
  * A failure that trying again cannot mend. The actor goes to `waiting` with this reason and message, emits a Warning
  * Event, and runs again only when its object or something that it read changes.
@@ -8,6 +15,7 @@ export class TerminalError extends Error {
 
   constructor(message: string, options: { reason?: string; cause?: unknown } = {}) {
     super(message, options);
+    checkOptions(options, `TerminalError "${this.message}"`);
     this.reason = options.reason ?? 'Invalid';
   }
 }
@@ -28,11 +36,6 @@ export class ApiError extends Error {
   ) {
     super(message);
   }
-}
-
-/** @internal A mistake in how Troupe was started. Its message names the fix, so no stack is shown. */
-export class UsageError extends Error {
-  override name = 'UsageError';
 }
 
 /** @internal What a run read has changed, so it must start again. */

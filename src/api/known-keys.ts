@@ -1,5 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { UsageError } from './errors.js';
+import { UsageError } from './usage-error.js';
 
 /** Throws if `given` has a key that its type lacks. `subject` opens the message, as in `ctx.apply`. */
 export type KeyCheck = (given: unknown, subject: string) => void;

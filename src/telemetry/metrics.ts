@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { type KeyCheck, keyCheck } from '../api/known-keys.js';
 import type { OwnMetrics } from '../api/metrics.js';
 
 export type Sample = [labels: Record<string, string>, value: number];
@@ -6,6 +7,17 @@ export type Sample = [labels: Record<string, string>, value: number];
 export type RunResult = 'success' | 'error' | 'requeue' | 'requeue_after';
 
 const SECONDS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
+
+const KEYS = {
+  name: true,
+  help: true,
+  labelNames: true,
+  aggregator: true,
+  collect: true,
+  enableExemplars: true,
+} as const;
+const checkMetric = keyCheck<Parameters<OwnMetrics['counter' | 'gauge']>[0]>(KEYS);
+const checkHistogram = keyCheck<Parameters<OwnMetrics['histogram']>[0]>({ ...KEYS, buckets: true });
 
 /** Where the meaning is the same as controller-runtime's, so are the name and the labels. No label names an object. */
 export class Metrics {
@@ -45,9 +57,9 @@ export class Metrics {
 
   /** For controllers' and webhooks' own. */
   readonly own: OwnMetrics = {
-    counter: (configuration) => new Counter({ ...configuration, registers: [this.registry] }),
-    gauge: (configuration) => new Gauge({ ...configuration, registers: [this.registry] }),
-    histogram: (configuration) => new Histogram({ ...configuration, registers: [this.registry] }),
+    counter: (configuration) => new Counter(this.registered(configuration, checkMetric)),
+    gauge: (configuration) => new Gauge(this.registered(configuration, checkMetric)),
+    histogram: (configuration) => new Histogram(this.registered(configuration, checkHistogram)),
   };
 
   /** Series start at zero, or `rate()` would miss their first rise. */
@@ -86,5 +98,10 @@ export class Metrics {
 
   histogram(name: string, help: string, ...labelNames: string[]): Histogram {
     return new Histogram({ name, help, labelNames, buckets: SECONDS, registers: [this.registry] });
+  }
+
+  private registered<T extends { name: string }>(configuration: T, check: KeyCheck): T & { registers: Registry[] } {
+    check(configuration, `the metric ${configuration.name}`);
+    return { ...configuration, registers: [this.registry] };
   }
 }

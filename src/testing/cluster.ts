@@ -37,7 +37,7 @@ import {
   ReplicaProcess,
   webhookEnvironment,
 } from './replica.js';
-import { isWrite, type Match, matches } from './requests.js';
+import { isWrite, type Match, matchCheck, matches, REQUEST_KEYS } from './requests.js';
 import { type ActorRef, type StateOptions, StatusRecord } from './statuses.js';
 import { startTcpProxy, type TcpProxy } from './tcp-proxy.js';
 import { startWebhookFront, type WebhookFront } from './webhook-front.js';
@@ -58,6 +58,37 @@ const checkCluster = keyCheck<ClusterOptions>({
 const checkState = keyCheck<StateOptions>({ timeout: true, group: true, reason: true, after: true });
 const checkPoke = keyCheck<Pick<StateOptions, 'timeout' | 'group'>>({ timeout: true, group: true });
 const checkGroup = keyCheck<Pick<StateOptions, 'group'>>({ group: true });
+const checkEntry = matchCheck<AuditEntry>({
+  ...REQUEST_KEYS,
+  user: true,
+  code: true,
+  message: true,
+  received: true,
+  completed: true,
+});
+const checkStatus = matchCheck<StatusMessage>({
+  v: true,
+  controller: true,
+  kind: true,
+  namespace: true,
+  name: true,
+  uid: true,
+  generation: true,
+  state: true,
+  previous: true,
+  reason: true,
+  message: true,
+  attempt: true,
+  cause: true,
+  replica: true,
+  shard: true,
+  epoch: true,
+  seq: true,
+  time: true,
+  notReadySince: true,
+  retryAt: true,
+  step: true,
+});
 
 /** A shard's Lease. */
 export interface ShardLease {
@@ -227,6 +258,7 @@ export class Cluster extends Objects {
    * own requests, and reads by the administrator and the controller manager.
    */
   async audit(match: Match<AuditEntry> = {}): Promise<AuditEntry[]> {
+    checkEntry(match, 'cluster.audit');
     if (!this.#audit) throw new Error('this cluster keeps no audit log: start it without `record: false`');
     const entries = await this.#audit.read();
     return entries.filter((entry) => matches(match, entry));
@@ -234,11 +266,13 @@ export class Cluster extends Objects {
 
   /** The entries of `audit` that replicas sent and that pass `isWrite`, whether or not the server accepted them. */
   writes(match: Match<AuditEntry> = {}): Promise<AuditEntry[]> {
+    checkEntry(match, 'cluster.writes');
     return this.audit((entry) => entry.member !== undefined && isWrite(entry) && matches(match, entry));
   }
 
   /** The status messages that have arrived since the group's first replica was started, oldest first. */
   statuses(match: Match<StatusMessage> = {}, options: { group?: string } = {}): StatusMessage[] {
+    checkStatus(match, 'cluster.statuses');
     checkGroup(options, 'cluster.statuses');
     return this.record(options.group).messages.filter((message) => matches(match, message));
   }

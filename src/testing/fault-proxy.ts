@@ -3,7 +3,7 @@ import { keyCheck } from '../api/known-keys.js';
 import { type Handler, type OpenWatch, type ProxyRequest, type Reply, startApiRelay } from './api-relay.js';
 import type { CertificateFiles } from './credentials.js';
 import { checkWait, poll, type WaitOptions } from './eventually.js';
-import { isWrite, type Match, matches } from './requests.js';
+import { isWrite, type Match, matchCheck, matches, REQUEST_KEYS } from './requests.js';
 import { startTcpProxy, type TcpProxy } from './tcp-proxy.js';
 
 export interface RuleOptions {
@@ -37,6 +37,7 @@ export interface Refusal {
   retryAfter?: number;
 }
 
+const checkMatch = matchCheck<ProxyRequest>({ ...REQUEST_KEYS, body: true });
 const checkRule = keyCheck<RuleOptions>({ times: true });
 const checkRefusal = keyCheck<Refusal>({ code: true, reason: true, message: true, retryAfter: true });
 const checkRelease = keyCheck<{ server: string }>({ server: true });
@@ -90,6 +91,7 @@ export async function startFaultProxy(target: string, tls: CertificateFiles): Pr
   const network = await startTcpProxy(relay.url);
 
   function intercept(match: Match<ProxyRequest>, handle: Handler, options: RuleOptions = {}): Rule {
+    checkMatch(match, "a proxy's rule");
     checkRule(options, "a proxy's rule");
     const { times = Infinity } = options;
     const caught: ProxyRequest[] = [];
@@ -141,6 +143,7 @@ export async function startFaultProxy(target: string, tls: CertificateFiles): Pr
         return reply;
       }),
     stallWatches(match = {}) {
+      checkMatch(match, 'proxy.stallWatches');
       const stall = { match };
       stalls.add(stall);
       watches.forEach(applyStalls);
@@ -150,6 +153,7 @@ export async function startFaultProxy(target: string, tls: CertificateFiles): Pr
       };
     },
     cutWatches(match = {}) {
+      checkMatch(match, 'proxy.cutWatches');
       const chosen = [...watches].filter((watch) => matches(match, watch.request));
       for (const watch of chosen) watch.cut();
       return chosen.length;

@@ -1,3 +1,5 @@
+import { type KeyCheck, keyCheck } from '../api/known-keys.js';
+
 /** A request to the API server, as the audit log and the fault proxy both describe it. */
 export interface ApiRequest {
   /** `get`, `list`, `watch`, `create`, `update`, `patch`, `delete` or `deletecollection`. */
@@ -22,6 +24,28 @@ export interface ApiRequest {
 
 /** The fields that a request must have, or a test of it. */
 export type Match<T> = Partial<T> | ((request: T) => boolean);
+
+/** @internal A misspelt field would match nothing, and a test that expects nothing would pass. */
+export function matchCheck<T>(known: Record<keyof T, true>): KeyCheck {
+  const check = keyCheck(known);
+  return (match, subject) => (typeof match === 'function' ? undefined : check(match, subject));
+}
+
+/** @internal */
+export const REQUEST_KEYS: Record<keyof ApiRequest, true> = {
+  verb: true,
+  path: true,
+  resource: true,
+  apiGroup: true,
+  subresource: true,
+  namespace: true,
+  name: true,
+  dryRun: true,
+  userAgent: true,
+  member: true,
+  shard: true,
+  epoch: true,
+};
 
 /** @internal */
 export function matches<T extends object>(match: Match<T>, request: T): boolean {

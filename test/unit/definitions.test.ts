@@ -3,11 +3,13 @@ import { promisify } from 'node:util';
 import test from 'ava';
 import { z } from 'zod';
 import { defineController } from '../../src/api/controller.js';
+import { TerminalError } from '../../src/api/errors.js';
 import { Secret } from '../../src/api/kinds.js';
 import { defineResource } from '../../src/api/resource.js';
 import { structuralSchema } from '../../src/api/structural-schema.js';
 import { manifestsFor } from '../../src/runtime/manifests.js';
 import { operatorOf } from '../../src/runtime/operator.js';
+import { Metrics } from '../../src/telemetry/metrics.js';
 
 const PRESERVE = { 'x-kubernetes-preserve-unknown-fields': true };
 
@@ -46,6 +48,30 @@ test('a definition that cannot work is refused, with the reason', (t) => {
   ]) {
     t.throws(() => defineController({ ...sound, ...change }), { message });
   }
+});
+
+test("an error, a metric and a controller's rule refuse an unknown key", async (t) => {
+  const { own, registry } = new Metrics();
+  const rules = () => [{ apiGroups: [''], resources: ['pods'], resourceName: ['a'], verbs: ['get'] }];
+  for (const [mistake, message] of [
+    [
+      () => new TerminalError('no', { reson: 'Bad' }),
+      'TerminalError "no": unknown key "reson"; did you mean "reason"?',
+    ],
+    [() => new TerminalError('no', 'Bad'), /give an object, with any of the keys reason, cause/],
+    [() => own.counter({ name: 'a', help: 'a', labelName: ['b'] }), /^the metric a: .* did you mean "labelNames"\?/],
+    [() => own.gauge({ name: 'a', help: 'a', buckets: [1] }), /unknown key "buckets"/],
+    [() => own.histogram({ name: 'a', help: 'a', bucket: [1] }), /did you mean "buckets"\?/],
+    [
+      () => operatorOf([defineController({ name: 'a', for: Secret, rules, sync() {} })]),
+      /did you mean "resourceNames"/,
+    ],
+  ]) {
+    t.throws(mistake, { message });
+  }
+  t.like(new TerminalError('no', { reason: 'Bad', cause: 1 }), { message: 'no', reason: 'Bad', cause: 1 });
+  own.histogram({ name: 'a', help: 'a', buckets: [7] }).observe(1);
+  t.regex(await registry.metrics(), /^a_bucket{le="7"} 1$/m);
 });
 
 test('a resource with `install: false` gets its RBAC and no CRD', (t) => {

@@ -108,6 +108,22 @@ test.serial('shards that a member cannot take are rescued, and then stay put', a
   t.is(world.shardWrites, before);
 });
 
+test.serial('a member that can renew its Lease but not release its shards still leaves', async (t) => {
+  const { world, time, group } = await settledGroup(2, 4);
+  const { member, until } = group[0];
+  until.refusedShards = Infinity;
+  let hasLeft = false;
+  void member.stop().then(() => (hasLeft = true));
+  await time.advance(6000);
+  t.true(hasLeft);
+  await time.advance(15_000);
+  t.deepEqual(
+    world.running.map((tenures) => [...tenures.keys()].map(({ terms }) => terms.member)),
+    Array(4).fill([group[1].member.id]),
+  );
+  t.deepEqual(world.violations, []);
+});
+
 test.serial('a member that asks whether it still is one takes no older renewal for the answer', async (t) => {
   const clock = { ...systemClock, now: () => time, setTimeout() {} };
   let time = 0;

@@ -7,6 +7,7 @@ import { DaemonSet, Deployment, ReplicaSet, StatefulSet } from '../../api/kinds.
 import { suggestion } from '../../api/known-keys.js';
 import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, PolicyRule } from '../../api/types.js';
+import { checkNested } from '../../api/webhook.js';
 import { type Chart, compileChart } from '../../chart/definition.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { subresourcesOf } from './subresources.js';
@@ -89,6 +90,8 @@ export function blueprintOf({ name, spec }: Controller, given?: Record<string, u
     const remedy = writesStatus ? 'select no `fields`' : 'come from defineResource, or have `status: true`';
     throw new UsageError(`controller "${name}": a chart is stored in its object's status, so \`for\` must ${remedy}`);
   }
+  const rules = resolve(spec.rules ?? []);
+  checkNested({ rules }, `controller "${name}"`);
   const identity = identityOf(spec);
   const finalizer = spec.finalizer ?? (spec.finalize && `troupe.dev/${identity}`);
   return {
@@ -102,7 +105,7 @@ export function blueprintOf({ name, spec }: Controller, given?: Record<string, u
     owns: [...resolve(spec.owns ?? []), ...(spec.formerly?.owns ?? [])],
     patches: [...resolve(spec.patches ?? []), ...restarted],
     subresources: subresourcesOf(spec, resolve),
-    rules: resolve(spec.rules ?? []),
+    rules,
     writesStatus,
     finalizer,
     formerFinalizers: spec.formerly?.finalizers?.filter((it) => it !== finalizer) ?? [],
