@@ -298,3 +298,42 @@ test('what a changed controller leaves behind is noticed, and `formerly` looks a
     [],
   );
 });
+
+test.serial('a namespace that a group no longer watches is noticed', async (t) => {
+  const group = 'narrowed';
+  await cluster.install({ controllers: fixture('renamed'), group });
+  const recorded = (namespaces) =>
+    eventually(async () => {
+      const { metadata } = await cluster.get(Lease, { namespace: 'troupe-system', name: 'narrowed-controllers' });
+      return String(JSON.parse(metadata.annotations['controller.troupe.dev/site']).namespaces ?? 'all') === namespaces;
+    });
+  const run = (namespaces) => start({ group, args: ['--shards', '1', '--watch-namespaces', namespaces] });
+  const errors = ({ logs }) => logs.filter(({ level }) => level === 'error').map(({ message }) => message);
+  let running = await run('a,b');
+  await recorded('a,b');
+  await running.stop();
+
+  running = await run('a,c');
+  await recorded('a,b,c');
+  t.regex(
+    await eventually(() => errors(running)[0]),
+    /^site no longer watches b, where nothing looks after its children \(ConfigMap, Secret\) and its finalizer/,
+  );
+  await running.stop();
+
+  running = await run('');
+  await recorded('all');
+  await running.stop();
+  t.deepEqual(errors(running), []);
+
+  running = await run('a');
+  const said = await eventually(() => errors(running)[0]);
+  t.regex(said, /^site no longer watches any namespace but a,/);
+  await cluster.kubectl(.../run: kubectl (.*)/.exec(said)[1].split(' '));
+  await running.stop();
+
+  running = await run('a');
+  await recorded('a');
+  await running.stop();
+  t.deepEqual(errors(running), []);
+});

@@ -1,6 +1,6 @@
 /**
  * A controller's children and finalizers outlast its definition. The group keeps a record of them in one Lease, so that
- * a replica notices what a renamed controller, or one that has dropped a kind or a finalizer, has left behind.
+ * a replica notices what a controller has left behind that was renamed, or has dropped a kind, a finalizer or a namespace.
  */
 import { z } from 'zod';
 import type { Blueprint } from '../actors/definition/blueprint.js';
@@ -8,6 +8,7 @@ import { hasCode, messageOf } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import { Lease } from '../api/kinds.js';
 import type { Logger } from '../api/types.js';
+import { namespacesOf } from '../kube/cache/cache.js';
 import { type KubeClient, MERGE_PATCH } from '../kube/client/client.js';
 import { collectionPath, objectPath } from '../kube/objects/paths.js';
 import { GROUP_LABEL, ROLE_LABEL } from '../leader/members/lease-format.js';
@@ -16,11 +17,16 @@ const PREFIX = 'controller.troupe.dev/';
 /** Only while something is left behind, or is being cleared away. */
 const REVIEW_MS = 10_000;
 
-const footprintSchema = z.looseObject({ owns: z.array(z.string()), finalizers: z.array(z.string()) });
+const footprintSchema = z.looseObject({
+  owns: z.array(z.string()),
+  finalizers: z.array(z.string()),
+  /** Unset for all. */
+  namespaces: z.array(z.string()).optional(),
+});
 type Footprint = z.output<typeof footprintSchema>;
 
 export interface Running {
-  blueprint: Pick<Blueprint, 'name' | 'identity' | 'spec' | 'owns' | 'finalizer' | 'formerFinalizers'>;
+  blueprint: Pick<Blueprint, 'name' | 'identity' | 'spec' | 'for' | 'owns' | 'finalizer' | 'formerFinalizers'>;
   mayHaveChildren(kind: Kind): boolean;
 }
 
@@ -43,10 +49,22 @@ function inWords({ owns, finalizers }: Footprint): string {
   return parts.filter(Boolean).join(' and ');
 }
 
+/** Where a controller sees its objects and their children. `undefined` for everywhere. */
+function reachOf({ for: kind, owns }: Running['blueprint'], watched: readonly string[]): string[] | undefined {
+  const places = [kind, ...owns].filter(({ namespaced }) => namespaced).flatMap((it) => namespacesOf(it, watched));
+  return places.length && places.every((it) => it !== undefined) ? sorted(places) : undefined;
+}
+
+/** In words, and empty if there are none. */
+function namespacesLeft({ namespaces }: Footprint, reach: string[] | undefined): string {
+  if (!reach) return '';
+  return namespaces?.filter((it) => !reach.includes(it)).join(', ') ?? `any namespace but ${reach.join(', ')}`;
+}
+
 /** `forget` gives the command that takes a controller out of the record. */
-export function review(
+function review(
   recorded: ReadonlyMap<string, Footprint>,
-  running: readonly Running[],
+  { running, watchNamespaces }: Pick<Needs, 'running' | 'watchNamespaces'>,
   forget: (identity: string) => string,
 ): Review {
   const result: Review = { record: new Map(), stranded: [], clearing: false };
@@ -54,7 +72,8 @@ export function review(
     void result.stranded.push(`${problem}. ${remedy}. If nothing is left, run: ${forget(identity)}`);
   for (const controller of running) {
     const { name, identity, spec, owns, finalizer, formerFinalizers } = controller.blueprint;
-    const before = recorded.get(identity) ?? { owns: [], finalizers: [] };
+    const reach = reachOf(controller.blueprint, watchNamespaces);
+    const before = recorded.get(identity) ?? { owns: [], finalizers: [], namespaces: reach };
     const left = {
       owns: before.owns.filter((it) => !owns.some((kind) => nameOf(kind) === it)),
       finalizers: before.finalizers.filter((it) => it !== finalizer && !formerFinalizers.includes(it)),
@@ -65,6 +84,7 @@ export function review(
       ...before,
       owns: sorted([...left.owns, ...inUse.map(nameOf)]),
       finalizers: sorted([...left.finalizers, ...(finalizer ? [finalizer] : [])]),
+      namespaces: reach && before.namespaces && sorted([...before.namespaces, ...reach]),
     };
     result.record.set(identity, inWords(now) ? now : undefined);
     result.clearing ||= inUse.some((kind) => former.includes(kind));
@@ -73,6 +93,13 @@ export function review(
         identity,
         `${name} no longer looks after ${inWords(left)}`,
         'List them in its `formerly.owns` and `formerly.finalizers`',
+      );
+    const unwatched = namespacesLeft(before, reach);
+    if (unwatched)
+      report(
+        identity,
+        `${name} no longer watches ${unwatched}, where nothing looks after ${inWords(before)}`,
+        'Widen --watch-namespaces again until its objects there are deleted',
       );
   }
   for (const [identity, footprint] of recorded) {
@@ -95,6 +122,7 @@ interface Needs {
   client: Pick<KubeClient, 'get' | 'request'>;
   group: string;
   namespace: string;
+  watchNamespaces: readonly string[];
   running: readonly Running[];
   log: Logger;
 }
@@ -134,12 +162,12 @@ export class Footprints {
 
   /** Whether to look again. */
   private async update(): Promise<boolean> {
-    const { client, group, namespace, running, log } = this.needs;
+    const { client, group, namespace, log } = this.needs;
     const ref = { namespace, name: this.name };
     const lease = await client.get(Lease, ref);
     const forget = (identity: string): string =>
       `kubectl -n ${namespace} annotate lease ${ref.name} ${PREFIX}${identity}-`;
-    const { record, stranded, clearing } = review(recordIn(lease), running, forget);
+    const { record, stranded, clearing } = review(recordIn(lease), this.needs, forget);
     for (const problem of stranded) if (!this.stranded.includes(problem)) log.error(problem);
     this.stranded = stranded;
     const changes = [...record]

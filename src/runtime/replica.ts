@@ -110,7 +110,7 @@ export class Replica {
     const services = this.services();
     const supervisors = blueprints.map((it) => new Supervisor(it, services, seniorsOf(it, blueprints)));
     this.supervisors = supervisors;
-    this.footprints = new Footprints({ client, group, namespace, running: supervisors, log });
+    this.footprints = new Footprints({ ...settings, client, running: supervisors, log });
     if (isServed(admission) && !dryRun) {
       this.webhooks = new Webhooks({
         admission,
