@@ -151,7 +151,7 @@ test.serial('without opting in, Troupe is not given escalate', async (t) => {
 
 withUpstream("fluent-operator's samples come to rest on Troupe's CRD", async (t) => void (await samplesRest(t)));
 
-test('it makes a Pod that runs as its own account, and keeps fields that it ignores', async (t) => {
+test('it makes a Pod that runs as its own account', async (t) => {
   const { ref, namespace } = await start({
     serviceAccountAnnotations: { a: '1' },
     rbacRules: [{ apiGroups: [''], resources: ['services'], verbs: ['list'] }],
@@ -160,7 +160,6 @@ test('it makes a Pod that runs as its own account, and keeps fields that it igno
     secrets: ['tls.example.com'],
     envVars: [{ name: 'NODE_NAME', value: 'mine' }],
     ports: [{ containerPort: 514, protocol: 'UDP' }, { containerPort: 514 }],
-    namespaceFluentBitCfgSelector: { matchLabels: { a: 'b' } },
   });
   const pod = await eventually(async () => (await cluster.list(Pod, { namespace }))[0]);
   t.like(pod.spec, { serviceAccountName: 'logs', containers: [{ resources: { limits: { cpu: '500m' } } }] });
@@ -174,11 +173,23 @@ test('it makes a Pod that runs as its own account, and keeps fields that it igno
     service.spec.ports.map(({ name }) => name),
     ['metrics', 'udp-514', 'tcp-514'],
   );
-  t.like(await cluster.get(FluentBit, ref), {
-    metadata: { finalizers: ['fluentbit.fluent.io'] },
-    spec: { namespaceFluentBitCfgSelector: { matchLabels: { a: 'b' } } },
-  });
+  t.like(await cluster.get(FluentBit, ref), { metadata: { finalizers: ['fluentbit.fluent.io'] } });
   t.deepEqual(await writesOfAnotherRun(cluster, NAME, ref), []);
+});
+
+test('fields that it does not support are kept and named, and the rest is applied', async (t) => {
+  const spec = { namespaceFluentBitCfgSelector: { matchLabels: { a: 'b' } }, service: { type: 'NodePort' } };
+  const { ref, namespace, change } = await start(spec, 'waiting');
+  const stored = await cluster.get(FluentBit, ref);
+  t.like(stored.spec, spec);
+  const ready = stored.status.conditions.find(({ type }) => type === 'Ready');
+  t.like(ready, { status: 'False', reason: 'UnsupportedFields' });
+  t.regex(ready.message, /support spec\.namespaceFluentBitCfgSelector, spec\.service\.type;/);
+  t.truthy(await cluster.get(DaemonSet, ref));
+  t.deepEqual(await writesOfAnotherRun(cluster, NAME, ref), []);
+  await change({ service: { name: 'renamed' } }, 'waiting');
+  t.deepEqual(await servicesIn(namespace), ['renamed']);
+  await change({ namespaceFluentBitCfgSelector: null, service: { type: null } });
 });
 
 test('it waits for its config, and keeps what exists', async (t) => {

@@ -21,7 +21,7 @@ import {
   serviceAccountOf,
   serviceOf,
 } from './children.js';
-import { FluentBit } from './resource.js';
+import { FluentBit, unsupportedFields } from './resource.js';
 
 export { FluentBit };
 
@@ -79,7 +79,12 @@ export const fluentBit = defineController({
     const selector = selectorOf(object, await ctx.get(DaemonSet, metadata));
     await ctx.apply(daemonSetOf(object, selector, ctx.options.logPath), { replace: true });
     if (!spec.disableService) await ctx.apply(serviceOf(object, selector));
-    ctx.prune();
+
+    const unsupported = unsupportedFields(spec);
+    if (!unsupported.length) return ctx.prune();
+    const message = `the rest of the spec is applied, but Troupe does not support ${unsupported.join(', ')}; correct or remove that`;
+    ctx.event('Warning', 'UnsupportedFields', message);
+    return ctx.wait('UnsupportedFields', message, { prune: true });
   },
 });
 

@@ -22,6 +22,8 @@ const stringMap = z.record(z.string(), z.string());
 const named = { name: z.string() };
 const portNumber = z.int().refine((port) => port >= 0 && port <= 65535, 'must be a port number, at most 65535');
 
+const service = z.looseObject({ ...named, labels: stringMap, annotations: stringMap }).partial();
+
 const optional = z.object({
   affinity: passed<PodSpec['affinity']>(),
   annotations: stringMap,
@@ -60,7 +62,7 @@ const optional = z.object({
   schedulerName: z.string(),
   secrets: strings,
   securityContext: passed<PodSpec['securityContext']>(),
-  service: z.looseObject({ ...named, labels: stringMap, annotations: stringMap }).partial(),
+  service,
   serviceAccountAnnotations: stringMap,
   terminationGracePeriodSeconds: z.int(),
   tolerations: z.array(passed<NonNullable<PodSpec['tolerations']>[number]>()),
@@ -68,14 +70,25 @@ const optional = z.object({
   volumesMounts: z.array(passed<Mount>({ ...named, mountPath: z.string() })),
 });
 
+const spec = z.looseObject({
+  image: needed(z.string()),
+  fluentBitConfigName: needed(z.string()),
+  ...optional.partial().shape,
+});
+
 export const FluentBit = defineResource({
   group: 'fluentbit.fluent.io',
   version: 'v1alpha2',
   kind: 'FluentBit',
   shortNames: ['fb'],
-  spec: needed(
-    z.looseObject({ image: needed(z.string()), fluentBitConfigName: needed(z.string()), ...optional.partial().shape }),
-  ),
+  spec: needed(spec),
 });
 
 export type FluentBit = ObjectOf<typeof FluentBit>;
+
+/** The CRD stores any field, so that fluent-operator's objects apply. What is `passed` on, the API server checks. */
+export function unsupportedFields(given: FluentBit['spec']): string[] {
+  const beyond = ({ shape }: z.ZodObject, value: object, path: string): string[] =>
+    Object.keys(value).flatMap((key) => (Object.hasOwn(shape, key) ? [] : `${path}.${key}`));
+  return [...beyond(spec, given, 'spec'), ...beyond(service, given.service ?? {}, 'spec.service')];
+}
