@@ -1,9 +1,9 @@
 /** Turns a user's machine into what the engine steps, and refuses what cannot be stored. */
-import { type AnyStateMachine, type AnyStateNode, createMachine, fromCallback } from 'xstate';
+import { type AnyStateMachine, type AnyStateNode, createMachine, fromCallback, type StateValue } from 'xstate';
 import type { ZodType } from 'zod';
 import type { StoredChart } from '../api/chart.js';
 import { UsageError } from '../api/errors.js';
-import { allNodes, pathOf } from './states.js';
+import { allLeaves, allNodes, pathOf } from './states.js';
 import { refusals } from './refusals.js';
 
 export interface Invocation {
@@ -61,9 +61,34 @@ function aftersOf(node: AnyStateNode): After[] {
   return [...byEvent].map(([eventType, delay]) => ({ name: String(delay), state: pathOf(node), eventType, delay }));
 }
 
+/**
+ * Without a version, a replica cannot tell an older state from a newer one, or an old context from a migrated one. So
+ * `migrate` may then only pick out, by its name, a state that the chart has lost. It is tried on every other.
+ */
+function needsVersion({ chart, migrate }: ChartSource): boolean {
+  if (!migrate || chart.version) return false;
+  // Any look into this throws.
+  const { proxy: context, revoke } = Proxy.revocable({}, {});
+  revoke();
+  try {
+    return [...allLeaves(chart.root), 'unheardOf'].some((state) =>
+      migrate({ state, value: valueFor(state.split('.')), context }),
+    );
+  } catch {
+    return true;
+  }
+}
+
+/** As XState writes it, with a text for the leaf. */
+function valueFor([first, ...rest]: string[]): StateValue {
+  return rest.length ? { [first!]: valueFor(rest) } : first!;
+}
+
 export function compileChart(given: ChartSource): Chart {
   const { name, identity = name, chart: source, steps = {}, events = {}, migrate } = given;
   const faults = refusals(source, steps, events);
+  if (!faults.length && needsVersion(given))
+    faults.push("`migrate` does more than map lost states by name, so give the machine a `version`, such as '2'");
   if (faults.length) throw new UsageError(`controller ${JSON.stringify(name)}: ${faults.join('; ')}`);
   const actors = Object.fromEntries(Object.keys(steps).map((step) => [step, inert]));
   const machine = createMachine(

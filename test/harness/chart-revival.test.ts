@@ -1,6 +1,7 @@
 /** A stored state meets a chart that has changed, or a person who has changed it. */
 import test from 'ava';
 import { assign } from 'xstate';
+import { blueprintOf } from '../../src/actors/definition/blueprint.js';
 import { charted, chartScene, HOUR, noFields } from './charts.js';
 import { at, Thing } from './things.js';
 
@@ -33,7 +34,7 @@ test.serial('migrate maps a state and its context, and the timer keeps its deadl
   const it = await resting(t);
   await it.pass(HOUR / 2);
   const migrate = ({ state, context }) => ({ state: state.replace('bak', 'soak'), context: { share: context.weight } });
-  await it.replaceWith(charted(waitsIn('soaking', { context: { share: 0, tries: 1 } }), { migrate }));
+  await it.replaceWith(charted(waitsIn('soaking', { version: '2', context: { share: 0, tries: 1 } }), { migrate }));
   await it.enters('soaking');
   t.deepEqual(it.stored().context, { share: 10, tries: 1 });
   t.deepEqual(it.stored().timers, [{ ...it.before.timers[0], state: 'soaking' }]);
@@ -49,7 +50,7 @@ for (const [what, migrate, message] of [
 ]) {
   test.serial(`a migrate that ${what} stalls the object`, async (t) => {
     const it = await resting(t);
-    await it.replaceWith(charted(waitsIn('soaking'), { migrate }));
+    await it.replaceWith(charted(waitsIn('soaking', { version: '2' }), { migrate }));
     await it.rest();
     t.regex(it.condition('a', 'Stalled').message, message);
     t.deepEqual(it.stored(), it.before);
@@ -70,6 +71,22 @@ test.serial(
     t.regex(it.condition('a', 'Stalled').message, /waits for the version 10/);
   },
 );
+
+test.serial('without a version, migrate may map a lost state by its name, and nothing else', async (t) => {
+  for (const migrate of [
+    () => ({ state: 'soaking' }),
+    ({ state }) => (['soaking', 'done'].includes(state) ? undefined : { state: 'soaking' }),
+    ({ state }) => (state === 'soaking' ? { context: { weight: 1 } } : undefined),
+    ({ context }) => (context.percent ? { context: { weight: context.percent / 100 } } : undefined),
+  ]) {
+    t.throws(() => blueprintOf(charted(waitsIn('soaking'), { migrate })), { message: /give the machine a `version`/ });
+  }
+  const it = await resting(t);
+  const migrate = ({ state, context }) =>
+    state === 'baking' ? { state: 'soaking', context: { ...context } } : undefined;
+  await it.replaceWith(charted(waitsIn('soaking'), { migrate }));
+  await it.enters('soaking');
+});
 
 test.serial('a higher version migrates once, though the state is known', async (t) => {
   const it = await resting(t);
