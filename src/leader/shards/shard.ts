@@ -1,10 +1,15 @@
 import { type Actor, type AnyActorRef, createActor } from 'xstate';
+import { messageOf } from '../../api/errors.js';
+import type { Logger } from '../../api/types.js';
 import { weakerOf } from '../../machines/fence.js';
 import { type ShardEffects, shardMachine } from '../../machines/shard.js';
 import { type ShardClaim, claimOf } from './claim.js';
 import { type Clock, type Fence, type Leases, pause, type Workload } from '../ports.js';
 import type { Roster } from '../members/roster.js';
 import { Tenure } from './tenure.js';
+
+/** A member that can still renew its Lease would otherwise try for ever, and never leave. */
+const RELEASE_MS = 5000;
 
 export interface ShardOptions {
   clock: Clock;
@@ -13,6 +18,7 @@ export interface ShardOptions {
   fence: Fence;
   workload: Workload;
   duration: number;
+  log: Logger;
   inspect?(actor: AnyActorRef, shard: number): void;
 }
 
@@ -114,16 +120,20 @@ export class ShardHolder implements ShardEffects {
   }
 
   async release(signal: AbortSignal): Promise<void> {
-    const { roster, leases, clock } = this.options;
+    const { roster, leases, clock, log } = this.options;
     const tenure = this.tenure!;
     const { drained, terms } = tenure;
     const level = tenure.openTo === 'all' ? terms.level : this.claimed.sharedLevel;
     this.close();
+    const deadline = clock.now() + RELEASE_MS;
     while (!signal.aborted) {
       const record = roster.shards.get(this.shard);
       if (record?.holder !== terms.member) return;
       const released = { ...record, holder: undefined, drained, level };
-      if (await leases.writeShard(this.shard, released).catch(() => false)) return;
+      const outcome = await leases.writeShard(this.shard, released).catch(messageOf);
+      if (outcome === true) return;
+      if (clock.now() > deadline)
+        return log.warn(`cannot release shard ${this.shard}: ${outcome || 'its Lease keeps changing'}`);
       await pause(clock, 100);
     }
   }
