@@ -11,7 +11,8 @@ import { messageOf, TerminalError, Timeout, UsageError } from '../api/errors.js'
 import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject } from '../api/types.js';
 import type { AdmissionContext } from '../api/webhook.js';
-import { findBigint, formatJson, parseJson } from '../kube/objects/json.js';
+import { findBigint, formatJson, parseJson, textsIn } from '../kube/objects/json.js';
+import { isSecret, Redactor } from '../telemetry/redact.js';
 import { finishesDeletion } from './deletion.js';
 import type { Hook } from './hooks.js';
 import type { Phase, Site } from './names.js';
@@ -67,6 +68,15 @@ function patchBetween(before: object, after: object): jsonPatch.Operation[] {
   return jsonPatch
     .compare(spelt(before), spelt(after))
     .map((it) => ('value' in it ? { ...it, value: jsonPatch.getValueByPointer(after, it.path) as unknown } : it));
+}
+
+/** The listener cannot tell the API server from any Pod, so a patch may hold no secret value that its caller did not send. */
+function revealing(patch: jsonPatch.Operation[], sent: KubeObject, read: Redactor): jsonPatch.Operation | undefined {
+  const own = new Redactor([]);
+  if (isSecret(sent)) own.noteSecret(sent);
+  const isNews = (value: string): boolean =>
+    !own.valuesIn(value).includes(value) && !textsIn(sent).some((text) => text.includes(value));
+  return patch.find((operation) => textsIn(operation).some((text) => read.valuesIn(text).some(isNews)));
 }
 
 /** A handler that returns a verdict has meant it, so that must not admit. */
@@ -139,8 +149,13 @@ export async function review(
     if (result !== given && typeof result === 'object' && result !== null && 'kind' in result && 'metadata' in result) {
       throw new TypeError('mutate returned another object; change the one that it is given');
     }
+    const patch = patchBetween(sent, parseJson(formatJson(given)));
+    const leak = revealing(patch, sent, origin.redactor);
     scope.share(given);
-    decision.patch = patchBetween(sent, parseJson(formatJson(given)));
+    if (!leak) return void (decision.patch = patch);
+    refuse(
+      `mutate of ${hook.name} put a secret value at ${leak.path}, which any Pod could ask this webhook for; refer to its Secret by name, or pass the text through ctx.notSensitive`,
+    );
   }
 
   const timeOut = (): void => scope.close(new Timeout(`${phase} took more than ${hook.timeout - SPARE_MS} ms`));

@@ -2,6 +2,8 @@ import type { KubeObject } from '../api/types.js';
 
 /** Shorter values, such as `1`, occur in any text by chance, and masking them would give them away. */
 const MIN_LENGTH = 4;
+/** Shorter ones, such as `postgres`, may be in a name or an image by chance. */
+const TELLING_LENGTH = 16;
 const MASK = '[redacted]';
 
 interface SecretBody {
@@ -47,6 +49,16 @@ export class Redactor {
 
   text(text: string): string {
     if (!text || this.spared?.has(text)) return text;
+    return this.known().reduce((result, form) => result.replaceAll(form, MASK), text);
+  }
+
+  /** The secret values in a text that cannot be there by chance. */
+  valuesIn(text: string): string[] {
+    if (this.spared?.has(text)) return [];
+    return this.known().filter((form) => form.length >= TELLING_LENGTH && text.includes(form));
+  }
+
+  private known(): string[] {
     for (const { data, stringData } of this.secrets.splice(0)) {
       for (const value of Object.values(stringData ?? {})) this.noteValue(value);
       for (const encoded of Object.values(data ?? {})) {
@@ -57,8 +69,7 @@ export class Redactor {
       }
       this.longestFirst = undefined;
     }
-    this.longestFirst ??= [...this.forms].sort((a, b) => b.length - a.length);
-    return this.longestFirst.reduce((result, form) => result.replaceAll(form, MASK), text);
+    return (this.longestFirst ??= [...this.forms].sort((a, b) => b.length - a.length));
   }
 
   /** A copy fit for JSON, with every string redacted. With `keys`, so are the keys below its top level. */

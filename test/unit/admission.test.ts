@@ -50,6 +50,37 @@ test('the kit runs a webhook with no cluster', async (t) => {
   await t.throwsAsync(admit(limits, limitIn('shop')), { message: 'limits is not called for a CREATE of a ConfigMap' });
 });
 
+test('a patch may not hold a secret value that its caller did not send', async (t) => {
+  const password = 'correct-horse-battery';
+  const secret = (name, data) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace: 'shop' }, data });
+  const objects = [secret('db', { password: btoa(password), user: btoa('postgres') })];
+  const noting = (note, object = web({})) => {
+    const mutate = async ({ metadata }, ctx) => {
+      await ctx.get(Secret, { name: 'db' });
+      metadata.annotations = { note: note(ctx) };
+    };
+    const kind = object.kind === 'Secret' ? Secret : Deployment;
+    return admit(defineWebhook({ name: 'w', for: kind, reads: [Secret], mutate }), object, { objects });
+  };
+  for (const note of [
+    () => `db://${password}@db`,
+    () => btoa(password),
+    (ctx) => ctx.sensitive('a-token-from-the-setup'),
+  ]) {
+    const refused = await noting(note);
+    t.like(refused, { allowed: false, object: web({}) });
+    t.regex(refused.message, /^mutate of w put a secret value at \/metadata\/annotations,/);
+  }
+  for (const [note, object] of [
+    [() => 'postgres:16'],
+    [(ctx) => ctx.notSensitive(password)],
+    [() => password, web({ known: password })],
+    [() => password, secret('own', { password: btoa(password) })],
+  ]) {
+    t.like(await noting(note, object), { allowed: true });
+  }
+});
+
 test('a mutate that returns a new object, or reads what it has not declared, fails and says so', async (t) => {
   const hook = (mutate) => defineWebhook({ name: 'w', for: Deployment, mutate });
   await t.throwsAsync(

@@ -42,3 +42,10 @@ export function findBigint(value: unknown, path = ''): string | undefined {
   }
   return undefined;
 }
+
+/** Every text in a value, keys included. */
+export function textsIn(value: unknown): string[] {
+  if (typeof value === 'string') return [value];
+  if (typeof value !== 'object' || value === null) return [];
+  return (Array.isArray(value) ? value : Object.entries(value)).flatMap(textsIn);
+}

@@ -1,14 +1,8 @@
 import type { KubeObject } from '../../../api/types.js';
 import { ChartFault } from '../../../chart/fault.js';
 import type { Stored } from '../../../chart/stored.js';
-import { formatJson } from '../../../kube/objects/json.js';
+import { formatJson, textsIn } from '../../../kube/objects/json.js';
 import type { Redactor } from '../../../telemetry/redact.js';
-
-function textsIn(value: unknown): string[] {
-  if (typeof value === 'string') return [value];
-  if (typeof value !== 'object' || value === null) return [];
-  return (Array.isArray(value) ? value : Object.entries(value)).flatMap(textsIn);
-}
 
 /** Text that the object already shows is no secret, though a Secret may hold the same, such as a user's name. */
 export function refuseSecrets(stored: Stored, object: KubeObject, redactor: Redactor): void {
