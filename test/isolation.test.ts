@@ -240,9 +240,15 @@ test('a sync that times out during an outside call is not started again beside i
 test('two controllers on one kind come to rest, and the start warns of them', async (t) => {
   const it = main.scene();
   const ref = await it.set('a', { does: 'share' });
-  await eventually(async () => (await it.condition('a')) && (await it.condition('a', 'troupe.dev/second')));
+  await eventually(
+    async () => (await it.condition('a'))?.reason === 'Never' && (await it.condition('a', 'troupe.dev/second')),
+  );
+  const writes = () => cluster.writes({ namespace: it.namespace, subresource: 'status', code: 200 });
+  const { length } = await writes();
+  t.true(length <= 3, 'one for each controller, and one more if Ready was written first');
   for (const controller of ['faulty', 'second', 'faulty']) await cluster.poke(controller, ref, { group: 'main' });
-  t.is((await cluster.writes({ namespace: it.namespace, subresource: 'status', code: 200 })).length, 2);
+  t.is((await writes()).length, length);
+  t.like(await it.condition('a'), { status: 'False', message: 'the controller second: it waits for good' });
   t.true(
     main.replicas[0].logs.some(({ message }) => /faulty writes the status of Fault too.*`status: false`/.test(message)),
   );

@@ -194,6 +194,8 @@ export interface RunInput {
   memory: Memory;
   /** Another controller writes this object's `Ready`. */
   sharesStatus: boolean;
+  /** The identities of the other controllers that write its status. */
+  peers?: readonly string[];
   /** Why none of the controller's code may be called for this object. */
   stalled: { reason: string; message: string } | undefined;
 }

@@ -1,6 +1,6 @@
 import type { Services } from '../actors/controller/services.js';
 import { Supervisor } from '../actors/controller/supervisor.js';
-import { seniorsOf } from '../actors/definition/blueprint.js';
+import { peersOf } from '../actors/definition/blueprint.js';
 import type { ObjectActor } from '../actors/object/actor.js';
 import { statusOf } from '../actors/object/describe.js';
 import type { DryRunListener } from '../actors/write/dry-run-writer.js';
@@ -108,7 +108,7 @@ export class Replica {
     this.tracing = Tracing.ifWanted({ bus, group, log, replicaId });
     if (this.tracing) client.identity.trace = traceRequest;
     const services = this.services();
-    const supervisors = blueprints.map((it) => new Supervisor(it, services, seniorsOf(it, blueprints)));
+    const supervisors = blueprints.map((it) => new Supervisor(it, services, peersOf(it, blueprints)));
     this.supervisors = supervisors;
     this.footprints = new Footprints({ ...settings, client, running: supervisors, log });
     if (isServed(admission) && !dryRun) {

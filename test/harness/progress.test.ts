@@ -144,8 +144,39 @@ test.serial('two controllers on one kind come to rest, and the second says how t
   t.like(it.storage.get(Thing, at('shared')).status, { mine: 1, ours: 2 });
   t.like(
     [it.condition('shared'), it.condition('shared', 'troupe.dev/waits'), it.condition('single')],
-    [{ status: 'True' }, { status: 'False', reason: 'Never' }, { status: 'False', reason: 'Never' }],
+    [
+      { status: 'False', reason: 'Never', message: 'the controller waits: it waits' },
+      { status: 'False', reason: 'Never' },
+      { status: 'False', reason: 'Never' },
+    ],
   );
+});
+
+test.serial('an object with two controllers is Ready only while both have done its present spec', async (t) => {
+  const it = await emptyScene(t);
+  const first = controller({ name: 'first', wake: (was, is) => was.spec.n !== is.spec.n, sync() {} });
+  const second = controller({
+    name: 'second',
+    filter: ({ spec }) => !spec.alone,
+    async sync({ spec }, ctx) {
+      await new Promise((resolve) => setTimeout(resolve, 5000));
+      if (spec.stuck) return ctx.wait('Stuck', 'it is stuck');
+    },
+  });
+  await it.start(first, second);
+  for (const [spec, meanwhile, then] of [
+    [{ n: 1 }, 'Pending', 'Synced'],
+    [{ n: 2, stuck: true }, 'Pending', 'Stuck'],
+    [{ n: 3, stuck: false }, 'Pending', 'Synced'],
+    [{ n: 4, stuck: true, alone: true }, 'Synced', 'Synced'],
+  ]) {
+    const says = (reason) => ({ reason, status: reason === 'Synced' ? 'True' : 'False', observedGeneration: spec.n });
+    it.thing('a', spec);
+    await it.pass(1000);
+    t.like(it.condition('a'), says(meanwhile));
+    await it.pass(MINUTE);
+    t.like(it.condition('a'), says(then));
+  }
 });
 
 test.serial('behind a fan-out of slow runs, a new object, an edit and a repair each take under a second', async (t) => {

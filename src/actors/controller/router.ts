@@ -11,6 +11,7 @@ import type { DeclaredKinds } from '../definition/declared-kinds.js';
 import { labelOnlyOwner, ownerOf, ownerRefOf } from '../definition/ownership.js';
 import { concernsChart, differsOnlyInEvents } from '../run/chart/news.js';
 import type { ObjectActor } from '../object/actor.js';
+import { hasPeerNews } from '../report/status.js';
 import { isLetGo } from '../report/terminating.js';
 import { breathe } from '../time/breathe.js';
 import { same } from '../../kube/objects/compare.js';
@@ -167,7 +168,9 @@ export class Router {
     // A chart must hear of every new spec, whatever `wake` says.
     const needed = intent === 'order' || (intent === 'edit' && blueprint.chart);
     const optional = before && !needed && !deletionTimestamp && !heldBack;
-    if (optional && !hooks.isWorthARun(before, after)) return;
+    // `Ready` waits for the conditions of the object's other controllers.
+    if (optional && !hooks.isWorthARun(before, after) && !(blueprint.writesStatus && hasPeerNews(before, after)))
+      return;
     const { cause } = deletionTimestamp && !before?.metadata.deletionTimestamp ? wakes.deleted : wakes.changed;
     actor.wake({
       cause,

@@ -26,8 +26,8 @@ interface Needs {
   log: Log;
   /** What the controller's `setup` returned. */
   setup(): unknown;
-  /** Whether another controller writes this object's `Ready`. */
-  sharesStatus(object: KubeObject): boolean;
+  /** The identities of the other controllers that write this object's status. */
+  peersOn(object: KubeObject): string[];
   filterFailure(object: KubeObject): RunInput['stalled'];
   /** Nothing is in flight for this name any more. */
   onSettled(key: string): void;
@@ -132,8 +132,9 @@ export class Runs {
   }
 
   private inputOf({ key, uid, ownerId, tenure, context }: ObjectActor): RunInput {
-    const { blueprint, kinds, services, setup, sharesStatus, filterFailure } = this.needs;
+    const { blueprint, kinds, services, setup, peersOn, filterFailure } = this.needs;
     const object = uid ? kinds.objectAt(key) : undefined;
+    const peers = object ? peersOn(object) : [];
     const heldBack = services.holds.reasonFor(blueprint.name, uid);
     return {
       blueprint,
@@ -146,7 +147,8 @@ export class Runs {
       epoch: tenure?.epoch ?? 0,
       inbox: context.inbox,
       memory: context.memory ?? {},
-      sharesStatus: object !== undefined && sharesStatus(object),
+      sharesStatus: peers.some((peer) => peer < blueprint.identity),
+      peers,
       stalled: heldBack === undefined ? object && filterFailure(object) : { reason: 'HeldBack', message: heldBack },
     };
   }

@@ -52,8 +52,8 @@ export class Supervisor {
   constructor(
     readonly blueprint: Blueprint,
     private readonly services: Services,
-    /** The controllers that write `Ready` in this one's place, on the objects that they have too. */
-    private readonly seniors: readonly Blueprint[] = [],
+    /** Those that write the same status. Of all that have an object, the first by name writes its `Ready`. */
+    private readonly peers: readonly Blueprint[] = [],
   ) {
     const { holds, freshFor, replicaId } = services;
     const log = services.log.child({ controller: blueprint.name });
@@ -74,14 +74,14 @@ export class Supervisor {
       freshFor,
       spawn: this.spawn.bind(this),
     });
-    const seniorHooks = seniors.map((senior) => new Hooks(senior, services.log.child({ controller: senior.name })));
+    const peerHooks = peers.map((peer) => new Hooks(peer, services.log.child({ controller: peer.name })));
     const runs = new Runs({
       blueprint,
       kinds,
       services,
       log,
       setup: () => this.setup,
-      sharesStatus: (object) => seniorHooks.some((senior) => senior.wouldWant(object)),
+      peersOn: (object) => peers.filter((_, index) => peerHooks[index]!.wouldWant(object)).map((it) => it.identity),
       filterFailure: (object) => hooks.filterFailure(object),
       onSettled: (key) => this.settled(key),
     });
@@ -124,10 +124,10 @@ export class Supervisor {
 
   async prepare(): Promise<void> {
     const { name, identity, for: kind } = this.blueprint;
-    for (const senior of this.seniors) {
+    for (const senior of this.peers.filter((peer) => peer.identity < identity)) {
       this.log.warn(
         `${senior.name} writes the status of ${kind.kind} too. On an object that both have, Ready is ${senior.name}'s, ` +
-          `and ${name} has the condition troupe.dev/${identity}. Give one of them \`status: false\`, unless their filters are disjoint`,
+          `and waits for ${name}'s condition troupe.dev/${identity}. Give one of them \`status: false\`, unless their filters are disjoint`,
       );
     }
     const warn = (): void => this.log.warn('setup has not returned yet, and the replica cannot start before it does');

@@ -143,9 +143,11 @@ export function writableKind(
   throw new TypeError(`${blueprint.name} must declare ${kind} (${apiVersion}) in ${lists.join(' or ')}`);
 }
 
-/** The other controllers that write the status of this one's kind, and come before it by name. */
-export function seniorsOf(blueprint: Blueprint, all: readonly Blueprint[]): Blueprint[] {
-  const isSenior = (other: Blueprint): boolean =>
-    other.writesStatus && other.identity < blueprint.identity && kindId(other.for) === kindId(blueprint.for);
-  return blueprint.writesStatus ? all.filter(isSenior) : [];
+/** The other controllers that write the status of this one's kind. */
+export function peersOf(blueprint: Blueprint, all: readonly Blueprint[]): Blueprint[] {
+  const isPeer = (other: Blueprint): boolean =>
+    other.writesStatus && other !== blueprint && kindId(other.for) === kindId(blueprint.for);
+  return blueprint.writesStatus ? all.filter(isPeer) : [];
 }
+
+export { peersOf as seniorsOf };

@@ -10,7 +10,16 @@ import { sendEvents } from './events.js';
 import { afterReport, type Round, trackWrites, type Written } from '../loops/write-loops.js';
 import type { RunOutput } from './output.js';
 import type { Memory, Reader, ReportWriter, RunInput, Writer } from '../ports.js';
-import { type Contribution, fingerprint, nextStatus, overruled, type Status, statusOf } from './status.js';
+import {
+  type Contribution,
+  fingerprint,
+  heldUpBy,
+  nextStatus,
+  overruled,
+  OWN_CONDITION,
+  type Status,
+  statusOf,
+} from './status.js';
 import { presentable, verdictOf } from '../verdict.js';
 
 /** A conflict now and then is routine. So many in a row are a fault. */
@@ -32,7 +41,7 @@ function withRefusal(verdict: Verdict, refusal: string): Verdict {
 }
 
 interface Needs {
-  input: Pick<RunInput, 'blueprint' | 'ownerId' | 'wake' | 'memory' | 'sharesStatus'>;
+  input: Pick<RunInput, 'blueprint' | 'ownerId' | 'wake' | 'memory' | 'sharesStatus' | 'peers'>;
   origin: Origin;
   reader: Pick<Reader, 'ownObject'>;
   writer: Pick<Writer, 'log' | 'reports'>;
@@ -165,11 +174,12 @@ export class StatusReporter {
     return fight;
   }
 
-  private contribution(verdict: Verdict | undefined, { metadata }: KubeObject): Contribution {
-    const { blueprint, sharesStatus } = this.needs.input;
-    const ownCondition = sharesStatus ? `troupe.dev/${blueprint.identity}` : undefined;
+  private contribution(own: Verdict | undefined, object: KubeObject): Contribution {
+    const { blueprint, sharesStatus, peers = [] } = this.needs.input;
+    const ownCondition = sharesStatus ? OWN_CONDITION + blueprint.identity : undefined;
+    const verdict = (own?.type === 'synced' && !sharesStatus && heldUpBy(peers, this.stored(object))) || own;
     const removed = [...this.needs.output.conditions].flatMap(([type, condition]) => (condition ? [] : [type]));
-    return { fields: this.fields, removed, verdict, generation: metadata.generation, ownCondition };
+    return { fields: this.fields, removed, verdict, generation: object.metadata.generation, ownCondition };
   }
 
   private async writeStatus(verdict: Verdict, object: KubeObject, reports: ReportWriter): Promise<Written | undefined> {
@@ -196,7 +206,7 @@ export class StatusReporter {
     this.memory.prunedStatus = same(stored, wanted) ? undefined : fingerprint(wanted, stored);
     this.memory.statusWasRight = true;
     if (!after) return undefined;
-    const { type, reason, message } = verdict;
+    const { type, reason, message } = contribution.verdict!;
     return { ...writer.log.at(-1)!, content: { ...contribution, verdict: { type, reason, message } } };
   }
 

@@ -11,6 +11,9 @@ export type Status = Record<string, unknown> & { conditions?: Condition[]; obser
 
 export const STANDARD_CONDITIONS = ['Ready', 'Reconciling', 'Stalled'];
 
+/** With a controller's identity: its one condition, on an object whose `Ready` another writes. */
+export const OWN_CONDITION = 'troupe.dev/';
+
 /** What one run has to say. */
 export interface Contribution {
   fields: Status;
@@ -69,6 +72,27 @@ export function overruled(verdict: Verdict, fields: Status, present: Status): Ve
     reason: String(against.reason || 'NotReady'),
     message: String(against.message ?? ''),
   };
+}
+
+/** Why the first of these controllers that has not finished with the object's present spec keeps it from `Ready`. */
+export function heldUpBy(peers: readonly string[], object: KubeObject): Verdict | undefined {
+  const { generation } = object.metadata;
+  for (const peer of peers) {
+    const said = conditionOf(object, OWN_CONDITION + peer);
+    // A CRD of someone else's may drop a condition's generation.
+    if (!said || (said.observedGeneration ?? generation) !== generation)
+      return { type: 'waits', reason: 'Pending', message: `the controller ${peer} has yet to act on this spec` };
+    if (said.status !== 'True')
+      return { type: 'waits', reason: said.reason || 'NotReady', message: `the controller ${peer}: ${said.message}` };
+  }
+  return undefined;
+}
+
+/** Whether a controller that has a condition of its own has said something new. */
+export function hasPeerNews(before: KubeObject, after: KubeObject): boolean {
+  const saidOf = (object: KubeObject): Condition[] =>
+    conditionsOf(statusOf(object)).filter(({ type }) => String(type).startsWith(OWN_CONDITION));
+  return !same(saidOf(before), saidOf(after));
 }
 
 /** `Ready`, `Reconciling` and `Stalled`, as `kubectl wait` and GitOps tools read them. Other conditions stay. */
