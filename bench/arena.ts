@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type KindNames, type KubeObject, Namespace } from 'kube-troupe';
 import { type Cluster, eventually, startCluster } from 'kube-troupe/testing';
 import pMap from 'p-map';
-import { KubeClient, METADATA_LIST } from '../dist/kube/client/client.js';
-import { collectionPath } from '../dist/kube/objects/paths.js';
+import { KubeClient, METADATA_LIST } from '../src/kube/client/client.js';
+import { collectionPath } from '../src/kube/objects/paths.js';
 import { sumOf } from './measure.js';
 import { Progress } from './progress.js';
 

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { eventually, type Replica, startCluster } from 'kube-troupe/testing';
 import pMap from 'p-map';
-import { KubeClient } from '../dist/kube/client/client.js';
+import { KubeClient } from '../src/kube/client/client.js';
 import { numberFrom } from '../test/support/flags.js';
 import { contender } from './arena.js';
 import { Loaf } from './contenders/baking.js';

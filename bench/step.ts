@@ -1,8 +1,6 @@
 /** What one event costs the object chart, by the three ways to step it. It needs no server. */
 import { createActor, initialTransition, transition } from 'xstate';
-import { firstStep, nextStep } from '../dist/machines/object-step.js';
-import { objectMachine } from '../dist/machines/object.js';
-import { wakes } from '../dist/machines/wake.js';
+import { firstStep, nextStep, objectMachine, wakes } from '../dist/internals.js';
 import { printTable, quantile } from './measure.js';
 
 const CYCLES = 10_000;

@@ -1,12 +1,12 @@
 import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { build } from 'esbuild';
+import { bundlePackage } from './bundle.js';
 import { writeModels } from './models.js';
 
 const started = new Date();
 
-// The native compiler builds. The `typescript` package is there for the tools that need its API, such as ESLint.
+// The native compiler checks, and writes the declarations. The `typescript` package is there for the tools that need its API, such as ESLint.
 const compiler = 'node_modules/@typescript/native/bin/tsc';
 
 function tsc(...args) {
@@ -19,7 +19,6 @@ rmSync('.cache/built', { force: true });
 if (!existsSync('dist')) rmSync('.cache/tsbuildinfo', { force: true });
 writeModels();
 tsc();
-chmodSync('dist/cli/main.js', 0o755);
 
 const page = 'src/inspector/page';
 tsc('--project', page);
@@ -35,39 +34,10 @@ const dashboard = await build({
   format: 'esm',
 });
 
-/** These modules take in the devDependencies that they import, of which an install would use a small part. */
-const BUNDLES = {
-  'src/cli/crd-types.ts': {},
-  'src/inspector/stately.ts': {},
-  'src/kube/client/client-node.ts': { alias: { 'node-fetch': './scripts/no-fetch.js' } },
-  'src/telemetry/sdk.ts': { mainFields: ['esnext', 'module', 'main'] },
-};
-const resolver = {
-  name: 'troupe',
-  setup({ onResolve }) {
-    const isBundle = (file) => Object.keys(BUNDLES).some((it) => resolve(it) === file);
-    onResolve({ filter: /^\./ }, ({ importer }) => (isBundle(importer) ? { external: true } : undefined));
-    onResolve({ filter: /^prettier$/ }, () => ({ path: resolve('scripts/prettier-for-types.js') }));
-  },
-};
-const common = {
-  metafile: true,
-  outbase: 'src',
-  outdir: 'dist',
-  bundle: true,
-  external: Object.keys(JSON.parse(readFileSync('package.json', 'utf8')).dependencies),
-  plugins: [resolver],
-  minifyWhitespace: true,
-  platform: 'node',
-  format: 'esm',
-  // Some of what they take in is CommonJS, and requires Node's own modules.
-  banner: { js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);" },
-};
-const bundles = await Promise.all(
-  Object.entries(BUNDLES).map(([entry, options]) => build({ ...common, ...options, entryPoints: [entry] })),
-);
+const bundle = await bundlePackage();
+chmodSync('dist/cli/main.js', 0o755);
 
-const inputs = [dashboard, ...bundles].flatMap(({ metafile }) =>
+const inputs = [dashboard, bundle].flatMap(({ metafile }) =>
   Object.values(metafile.outputs).flatMap((it) => Object.keys(it.inputs)),
 );
 const bundled = new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));

@@ -4,25 +4,28 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { dirname, join } from 'node:path';
 import jsonPatch from 'fast-json-patch';
 import { parseAllDocuments, stringify } from 'yaml';
-import { isServed } from '../dist/admission/hooks.js';
-import { configurations, servingObjects } from '../dist/admission/manifests.js';
-import { builtInNames, loadControllers } from '../dist/cli/controllers.js';
-import { admissionRules } from '../dist/leader/fence/coverage.js';
-import { fencePolicy } from '../dist/leader/fence/policy.js';
-import { manifestsFor, tenureList } from '../dist/runtime/manifests.js';
-import { operatorOf } from '../dist/runtime/operator.js';
 import {
-  fenceGrants,
+  admissionRules,
   anchorGrants,
+  builtInNames,
+  configurations,
+  fenceGrants,
+  fencePolicy,
+  findProgram,
+  isServed,
   kindGrants,
   leaseGrants,
+  loadControllers,
+  manifestsFor,
+  operatorOf,
   rolloutGrants,
   ruleGrants,
   rulesByNamespace,
+  servingObjects,
+  tenureList,
   webhookGrants,
   writtenBy,
-} from '../dist/runtime/permissions.js';
-import { findProgram } from '../dist/testing/programs.js';
+} from '../dist/internals.js';
 
 const CRD = 'CustomResourceDefinition';
 const CONTAINER = '/spec/template/spec/containers/0';

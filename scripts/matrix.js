@@ -4,7 +4,7 @@
 import { spawnSync } from 'node:child_process';
 import { delimiter, dirname } from 'node:path';
 import { parseArgs } from 'node:util';
-import { findProgram } from '../dist/testing/programs.js';
+import { findProgram } from '../dist/internals.js';
 import { findNode, NODES } from './nodes.js';
 
 const CELLS = [

@@ -1,5 +1,5 @@
 // The releases of Node that the matrix and the images' stand-in base use.
-import { fromCache } from '../dist/testing/programs.js';
+import { fromCache } from '../dist/internals.js';
 
 export const NODES = { 20: '20.20.2', 22: '22.22.3', 24: '24.16.0' };
 

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants, setPriority } from 'node:os';
 import { stripVTControlCharacters } from 'node:util';
-import { findProgram } from '../dist/testing/programs.js';
+import { findProgram } from '../dist/internals.js';
 import { compileTests } from './compile-tests.js';
 
 /** These read no real clock, so they can wait for as long as the tests on real servers keep the cores busy. */

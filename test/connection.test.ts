@@ -14,9 +14,9 @@ import { ConfigMap, createReader, CustomResourceDefinition, Namespace, Secret, s
 import { SyncSecretDefinition } from 'kube-troupe/secret-sync';
 import { eventually, isWrite, startCluster } from 'kube-troupe/testing';
 import { parse, stringify } from 'yaml';
-import { KubeClient } from '../dist/kube/client/client.js';
-import { gateOf } from '../dist/leader/fence/gate.js';
-import { dryRunTenure } from '../dist/leader/shards/tenure.js';
+import { KubeClient } from '../src/kube/client/client.js';
+import { gateOf } from '../src/leader/fence/gate.js';
+import { dryRunTenure } from '../src/leader/shards/tenure.js';
 import { certificate } from './support/certificates.js';
 import { LAB, startLab } from './support/lab.js';
 import { scene, secret } from './support/secret-sync.js';

@@ -4,7 +4,7 @@ import { ConfigMap, Deployment } from 'kube-troupe';
 import { eventually, startCluster } from 'kube-troupe/testing';
 import { App } from '../bench/contenders/operator/troupe.js';
 import { appOf, inputsOf, refOf } from '../bench/jobs/operator.js';
-import { Observer } from '../dist/bus/observer.js';
+import { Observer } from '../src/bus/observer.js';
 
 const SIZE = 60;
 const KINDS = ['App', 'Deployment', 'Service', 'ConfigMap', 'Secret'];

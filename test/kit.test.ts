@@ -8,7 +8,7 @@ import test from 'ava';
 import { ConfigMap, Secret } from 'kube-troupe';
 import { type Cluster, crashTest, eventually, type FaultProxy, isWrite, startCluster } from 'kube-troupe/testing';
 import { parse } from 'yaml';
-import { KubeClient } from '../dist/kube/client/client.js';
+import { KubeClient } from '../src/kube/client/client.js';
 import { isAlive } from './support/processes.js';
 
 let cluster: Cluster;
@@ -175,7 +175,7 @@ test('the NATS proxy relays, and cuts', async (t) => {
 
 test('a process and a folder do not outlive a parent that is killed', async (t) => {
   const script = `
-    import { Child, scratchFolder } from './dist/testing/child.js';
+    import { Child, scratchFolder } from '${import.meta.resolve('../src/testing/child.js')}';
     const child = new Child('sleep', ['600']);
     child.kill('SIGSTOP');
     console.log(JSON.stringify([child.pid, scratchFolder().path]));`;

@@ -5,8 +5,8 @@ import { Ajv } from 'ajv';
 import test from 'ava';
 import { ConfigMap } from 'kube-troupe';
 import { type Cluster, eventually, type Replica, startCluster } from 'kube-troupe/testing';
-import { Observer } from '../dist/bus/observer.js';
-import { LiveView } from '../dist/inspector/live-view.js';
+import { Observer } from '../src/bus/observer.js';
+import { LiveView } from '../src/inspector/live-view.js';
 import { startNode, startTroupe } from './support/troupe-command.js';
 
 const docs = readFileSync('docs/nats.md', 'utf8');

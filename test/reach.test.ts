@@ -12,7 +12,7 @@ import test from 'ava';
 import { ConfigMap, Namespace } from 'kube-troupe';
 import { eventually, findProgram, startCluster } from 'kube-troupe/testing';
 import { parse, stringify } from 'yaml';
-import { KubeClient } from '../dist/kube/client/client.js';
+import { KubeClient } from '../src/kube/client/client.js';
 import { Child, scratchFolder } from '../src/testing/child.js';
 import { single, table } from './support/kubeconfig-table.js';
 import { startHttpProxy, startRelay, startSocksProxy } from './support/proxies.js';

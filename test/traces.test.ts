@@ -7,7 +7,7 @@ import { buffer } from 'node:stream/consumers';
 import test from 'ava';
 import { Deployment, Secret } from 'kube-troupe';
 import { type Cluster, eventually, type Replica, startCluster } from 'kube-troupe/testing';
-import { shardOf } from '../dist/api/identity.js';
+import { shardOf } from '../src/api/identity.js';
 import { type FoundSpan, startJaeger } from './support/jaeger.js';
 import { definition } from './support/secret-sync.js';
 

@@ -12,8 +12,8 @@ import {
   ValidatingWebhookConfiguration,
 } from 'kube-troupe';
 import { admit, eventually, startCluster } from 'kube-troupe/testing';
-import { issue } from '../dist/admission/certificates/issue.js';
-import { merged } from '../dist/testing/memory/documents.js';
+import { issue } from '../src/admission/certificates/issue.js';
+import { merged } from '../src/testing/memory/documents.js';
 import { Blob, frozen, frozenStatus } from './fixtures/gates.js';
 import { keepWriting } from './support/keep-writing.js';
 import { startTroupe } from './support/troupe-command.js';

@@ -12,7 +12,7 @@ function bareMachine(t) {
   const [bin, cache] = [join(root, 'bin'), join(root, 'cache')];
   mkdirSync(bin);
   const find = async (program = 'etcd', more = {}) => {
-    const script = `import('./dist/testing/programs.js').then((it) => it.findProgram('${program}')).catch((e) => e.message).then(console.log)`;
+    const script = `import('kube-troupe/testing').then((it) => it.findProgram('${program}')).catch((e) => e.message).then(console.log)`;
     const env = { PATH: bin, TROUPE_CACHE_DIR: cache, TROUPE_KUBERNETES_VERSION: '', ...more };
     return (await startNode(['-e', script], env).done).stdout.trim();
   };

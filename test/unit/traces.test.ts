@@ -38,8 +38,8 @@ test('a replica that is not asked for traces has no tracing, and loads no SDK', 
   const script = `
     import { register } from 'node:module';
     register('data:text/javascript,export const load = (url, _, next) => { if (url.endsWith("/sdk.js")) throw Error("loaded"); return next(url); }');
-    await import('./dist/runtime/replica.js');
-    const { Tracing } = await import('./dist/runtime/tracing.js');
+    await import('${import.meta.resolve('../../src/runtime/replica.js')}');
+    const { Tracing } = await import('${import.meta.resolve('../../src/runtime/tracing.js')}');
     const tracing = Tracing.ifWanted({});
     console.log(tracing ? await tracing.start().catch((error) => error.message) : 'off');`;
   const run = async (env: object) =>

@@ -1,6 +1,6 @@
 /**
- * The parts of client-node that run. The build bundles this file, because the package's 900 modules take 0.9 s and
- * 50 MB more to load one by one. Import it only when a cluster is needed.
+ * The parts of client-node that run. The package's 900 modules would take 0.9 s and 50 MB more to load, so the
+ * build takes in only these. Import this file only when a cluster is needed.
  */
 export {
   CoordinationV1Api,
