@@ -1,7 +1,6 @@
 import type { Kind } from '../api/kind.js';
 import type { ObjectRef } from '../api/types.js';
-import { JSON_PATCH, type KubeClient } from '../kube/client/client.js';
-import { objectPath } from '../kube/objects/paths.js';
+import type { KubeClient } from '../kube/client/client.js';
 
 /**
  * Leaves a field manager's fields in place with no owner, so that an apply can change or remove them. A CRD with a CA
@@ -16,6 +15,5 @@ export async function disown(client: KubeClient, kind: Kind, ref: ObjectRef, fie
     { op: 'test', path: `${entry}/manager`, value: fieldManager },
     { op: 'remove', path: entry },
   ];
-  const path = objectPath(kind, ref);
-  await client.request({ method: 'PATCH', path, contentType: JSON_PATCH, query: { fieldManager }, body });
+  await client.patch(kind, ref, body, { query: { fieldManager } });
 }

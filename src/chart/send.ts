@@ -3,12 +3,11 @@ import { randomInt } from 'node:crypto';
 import { hasCode } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import type { KubeObject } from '../api/types.js';
-import { type KubeClient, MERGE_PATCH } from '../kube/client/client.js';
-import { objectPath } from '../kube/objects/paths.js';
+import type { KubeClient } from '../kube/client/client.js';
 import { compareSent, droppedNote, EVENT_PREFIX, sentAs, sentTo, stampedId } from './events.js';
 import { KEPT_EVENTS, storedOf } from './stored.js';
 
-type Client = Pick<KubeClient, 'request' | 'get'>;
+type Client = Pick<KubeClient, 'request' | 'get' | 'patch'>;
 
 export type Outcome = { id: string } & (
   { outcome: 'taken'; state: string } | { outcome: 'dropped'; why: string } | { outcome: 'queued' }
@@ -36,14 +35,7 @@ export function annotationFor(object: KubeObject, sending: Sending): { id: strin
 export async function sendEvent(client: Client, kind: Kind, object: KubeObject, sending: Sending): Promise<string> {
   const { id, annotations } = annotationFor(object, sending);
   const body = { metadata: { uid: object.metadata.uid, annotations } };
-  const path = objectPath(kind, object.metadata);
-  await client.request({
-    method: 'PATCH',
-    path,
-    contentType: MERGE_PATCH,
-    body,
-    query: { fieldManager: 'troupe-send' },
-  });
+  await client.patch(kind, object.metadata, body, { query: { fieldManager: 'troupe-send' } });
   return id;
 }
 

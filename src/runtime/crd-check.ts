@@ -2,7 +2,6 @@ import { explainCrdRefusal } from '../api/crd-rules.js';
 import { hasCode, UsageError } from '../api/errors.js';
 import { CustomResourceDefinition } from '../api/kinds.js';
 import { APPLY, type KubeClient } from '../kube/client/client.js';
-import { objectPath } from '../kube/objects/paths.js';
 
 type Crd = {
   kind: string;
@@ -11,12 +10,12 @@ type Crd = {
 };
 
 /** Only an API server can say whether a rule compiles, and what it may cost. This asks in dry runs. */
-export async function checkCrds(client: Pick<KubeClient, 'request'>, objects: readonly object[]): Promise<void> {
+export async function checkCrds(client: Pick<KubeClient, 'patch'>, objects: readonly object[]): Promise<void> {
   const faults: string[] = [];
   for (const body of (objects as Crd[]).filter(({ kind }) => kind === CustomResourceDefinition.kind)) {
     const query = { dryRun: 'All', force: true, fieldManager: 'troupe-check' };
-    const path = objectPath(CustomResourceDefinition, body.metadata);
-    await client.request({ method: 'PATCH', path, contentType: APPLY, query, body }).catch((error: unknown) => {
+    const applied = client.patch(CustomResourceDefinition, body.metadata, body, { contentType: APPLY, query });
+    await applied.catch((error: unknown) => {
       if (!hasCode(error, 422) || !error.causes.length) throw error;
       const lines = explainCrdRefusal(
         error.causes,

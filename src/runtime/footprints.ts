@@ -9,8 +9,8 @@ import type { Kind } from '../api/kind.js';
 import { Lease } from '../api/kinds.js';
 import type { Logger } from '../api/types.js';
 import { namespacesOf } from '../kube/cache/cache.js';
-import { type KubeClient, MERGE_PATCH } from '../kube/client/client.js';
-import { collectionPath, objectPath } from '../kube/objects/paths.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { collectionPath } from '../kube/objects/paths.js';
 import { GROUP_LABEL, ROLE_LABEL } from '../leader/members/lease-format.js';
 
 const PREFIX = 'controller.troupe.dev/';
@@ -119,7 +119,7 @@ function recordIn(lease: Lease | undefined): Map<string, Footprint> {
 }
 
 interface Needs {
-  client: Pick<KubeClient, 'get' | 'request'>;
+  client: Pick<KubeClient, 'get' | 'patch' | 'request'>;
   group: string;
   namespace: string;
   watchNamespaces: readonly string[];
@@ -176,7 +176,7 @@ export class Footprints {
     const annotations = Object.fromEntries(changes);
     if (changes.length && lease) {
       const body = { metadata: { annotations, resourceVersion: lease.metadata.resourceVersion } };
-      await client.request({ method: 'PATCH', path: objectPath(Lease, ref), contentType: MERGE_PATCH, body });
+      await client.patch(Lease, ref, body);
     } else if (changes.length) {
       const labels = { [GROUP_LABEL]: group, [ROLE_LABEL]: 'controllers' };
       await client.request({

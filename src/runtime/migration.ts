@@ -6,8 +6,8 @@ import { defineKind, type Kind, makeKind } from '../api/kind.js';
 import { CustomResourceDefinition } from '../api/kinds.js';
 import type { KubeObject } from '../api/types.js';
 import { faultOf } from '../api/versions.js';
-import { type KubeClient, MERGE_PATCH } from '../kube/client/client.js';
-import { keyOf, objectPath } from '../kube/objects/paths.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { keyOf } from '../kube/objects/paths.js';
 
 const AT_ONCE = 8;
 const SHOWN_FAILURES = 10;
@@ -16,20 +16,19 @@ const REPORT_EVERY = 1000;
 const SETTLE_MS = 5000;
 
 /** An empty patch is stored only if the bytes differ. Through `status` it passes no webhook that admits the object. */
-async function touch(client: KubeClient, kind: Kind, { metadata }: KubeObject, suffix: string): Promise<object> {
-  const request = { method: 'PATCH', path: objectPath(kind, metadata) + suffix, contentType: MERGE_PATCH, body: {} };
-  return client.request<object>(request).catch((error: unknown) => {
+async function touch(client: KubeClient, kind: Kind, { metadata }: KubeObject, subresource: string): Promise<object> {
+  return client.patch(kind, metadata, {}, { subresource }).catch((error: unknown) => {
     if (!hasCode(error, 404)) throw error;
     return {};
   });
 }
 
 /** One that could not be converted is written in the version that it came from, in case the function has been mended. */
-async function rewrite(client: KubeClient, kind: Kind, object: KubeObject, suffix: string): Promise<void> {
-  const [version] = faultOf(await touch(client, kind, object, suffix))?.split(':') ?? [];
+async function rewrite(client: KubeClient, kind: Kind, object: KubeObject, subresource: string): Promise<void> {
+  const [version] = faultOf(await touch(client, kind, object, subresource))?.split(':') ?? [];
   if (!version) return;
-  await touch(client, makeKind({ ...kind, apiVersion: `${kind.group}/${version}` }), object, suffix);
-  const fault = faultOf(await touch(client, kind, object, suffix));
+  await touch(client, makeKind({ ...kind, apiVersion: `${kind.group}/${version}` }), object, subresource);
+  const fault = faultOf(await touch(client, kind, object, subresource));
   if (fault) throw new Error(`it cannot be converted from ${fault}`);
 }
 
@@ -57,7 +56,7 @@ export async function migrate(
   const failures: string[] = [];
   let done = 0;
   const one = async (object: KubeObject): Promise<void> => {
-    await rewrite(client, kind, object, storage.subresources?.status ? '/status' : '').catch((error: unknown) =>
+    await rewrite(client, kind, object, storage.subresources?.status ? 'status' : '').catch((error: unknown) =>
       failures.push(`${keyOf(object.metadata)}: ${messageOf(error)}`),
     );
     if (++done % REPORT_EVERY === 0) say(`${done} of ${items.length} objects`);
@@ -78,11 +77,6 @@ export async function migrate(
     metadata: { resourceVersion: present.metadata.resourceVersion },
     status: { storedVersions: [storage.name] },
   };
-  await client.request({
-    method: 'PATCH',
-    path: `${objectPath(CustomResourceDefinition, { name })}/status`,
-    contentType: MERGE_PATCH,
-    body,
-  });
+  await client.patch(CustomResourceDefinition, { name }, body, { subresource: 'status' });
   say(`${items.length} objects are stored as ${storage.name}, which is now its only stored version`);
 }

@@ -10,13 +10,6 @@ const PATIENCE_MS = 30_000;
 /** A review is always of one namespace. In one that has no bindings, it shows what is allowed everywhere. */
 const NO_NAMESPACE = 'troupe-no-such-namespace';
 
-/** Reviews store nothing, and as dry runs they do not look like writes in an audit log either. */
-async function review<T>(client: KubeClient, apiVersion: string, kind: string, spec?: object): Promise<T> {
-  const path = `/apis/${apiVersion}/${kind.toLowerCase()}s`;
-  const request = { method: 'POST', path, query: { dryRun: 'All' }, body: { apiVersion, kind, spec } };
-  return (await client.request<{ status: T }>(request)).status;
-}
-
 /** The user that the API server takes this replica for. Waits a while for a server that is restarting. */
 export async function whoAmI(client: KubeClient, log: Logger, signal: AbortSignal): Promise<string> {
   const { server, target } = client.credentials;
@@ -24,8 +17,7 @@ export async function whoAmI(client: KubeClient, log: Logger, signal: AbortSigna
   const proxy = target.proxy && new URL(target.proxy).host;
   for (let attempt = 0, until = performance.now() + PATIENCE_MS; ; attempt++) {
     try {
-      const status = await review<{ userInfo: { username: string } }>(
-        client,
+      const status = await client.review<{ userInfo: { username: string } }>(
         'authentication.k8s.io/v1',
         'SelfSubjectReview',
       );
@@ -67,30 +59,17 @@ async function isAllowed(
   verb: string,
 ): Promise<boolean> {
   const [resource, subresource] = rule.resources![0]!.split('/');
-  const resourceAttributes = {
-    namespace,
-    verb,
-    group: rule.apiGroups![0],
-    resource,
-    subresource,
-    name: rule.resourceNames?.[0],
-  };
-  const { allowed, evaluationError } = await review<{ allowed: boolean; evaluationError?: string }>(
-    client,
-    'authorization.k8s.io/v1',
-    'SelfSubjectAccessReview',
-    { resourceAttributes },
-  );
+  const group = rule.apiGroups![0];
+  const name = rule.resourceNames?.[0];
+  const { allowed, evaluationError } = await client.access({ namespace, verb, group, resource, subresource, name });
   return allowed || Boolean(evaluationError);
 }
 
 async function missing(client: KubeClient, namespace: string | undefined, wanted: PolicyRule[]): Promise<string[]> {
-  const { incomplete, resourceRules } = await review<{ incomplete: boolean; resourceRules: PolicyRule[] | null }>(
-    client,
-    'authorization.k8s.io/v1',
-    'SelfSubjectRulesReview',
-    { namespace: namespace ?? NO_NAMESPACE },
-  );
+  const { incomplete, resourceRules } = await client.review<{
+    incomplete: boolean;
+    resourceRules: PolicyRule[] | null;
+  }>('authorization.k8s.io/v1', 'SelfSubjectRulesReview', { namespace: namespace ?? NO_NAMESPACE });
   const lackingIn = async (rule: PolicyRule): Promise<string[]> => {
     const unlisted = rule.verbs.filter((verb) => !resourceRules?.some((held) => allows(held, rule, verb)));
     // A webhook authorizer, as on EKS, cannot list what it allows.

@@ -7,8 +7,8 @@ import type { StoredChart } from '../api/chart.js';
 import { outcomeOf, sendEvent } from '../chart/send.js';
 import { isIn } from '../chart/states.js';
 import { isPending, type Stored, storedOf, type StoredTimer } from '../chart/stored.js';
-import { type KubeClient, MERGE_PATCH } from '../kube/client/client.js';
-import { objectPath, titleOf } from '../kube/objects/paths.js';
+import type { KubeClient } from '../kube/client/client.js';
+import { titleOf } from '../kube/objects/paths.js';
 import { poll, type WaitOptions } from './eventually.js';
 
 export interface ChartOptions extends WaitOptions {
@@ -102,9 +102,8 @@ export class ChartDriver {
       deadline: new Date(Date.parse(timer.deadline) - leap).toISOString(),
     }));
     const body = { metadata: { resourceVersion: metadata.resourceVersion }, status: { chart: { timers } } };
-    const path = `${objectPath(this.#kind, metadata)}/status`;
     try {
-      await this.#client.request({ method: 'PATCH', path, contentType: MERGE_PATCH, body });
+      await this.#client.patch(this.#kind, metadata, body, { subresource: 'status' });
       return true;
     } catch (error) {
       if (!hasCode(error, 409)) throw error;

@@ -7,9 +7,9 @@ import type { Kind } from '../api/kind.js';
 import { CustomResourceDefinition } from '../api/kinds.js';
 import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject, MergePatch, ObjectRef } from '../api/types.js';
-import { APPLY, isAbsent, JSON_PATCH, type KubeClient, MERGE_PATCH } from '../kube/client/client.js';
-import { collectionPath, objectPath } from '../kube/objects/paths.js';
-import { formatSelector, nameSelector, scopeOf } from '../kube/objects/selector.js';
+import { APPLY, type KubeClient } from '../kube/client/client.js';
+import { collectionPath } from '../kube/objects/paths.js';
+import { listRequest } from '../kube/client/live.js';
 import { poll } from './eventually.js';
 
 /** Any object that can be written. */
@@ -88,8 +88,8 @@ export class Objects {
     const query = { fieldManager: options.fieldManager ?? 'troupe-test', force: true };
     const applyOne = async (body: Document): Promise<KubeObject> => {
       const { kind, namespace } = await this.#locate(body, options);
-      const path = objectPath(kind, { name: body.metadata.name ?? '', namespace });
-      const object = await this.#client.request({ method: 'PATCH', path, query, body, contentType: APPLY });
+      const ref = { name: body.metadata.name ?? '', namespace };
+      const object = await this.#client.patch(kind, ref, body, { query, contentType: APPLY });
       if (kind.kind === 'CustomResourceDefinition') await this.#served(object as CustomResourceDefinition);
       return object;
     };
@@ -118,9 +118,7 @@ export class Objects {
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, where: ListOptions = {}): Promise<T[]> {
-    const { namespace, name, selector } = scopeOf(kind, where);
-    const request = { namespace, labelSelector: formatSelector(selector), fieldSelector: nameSelector(name) };
-    return (await this.#client.list(kind, request)).items;
+    return (await this.#client.list(kind, listRequest(kind, where))).items;
   }
 
   /** A merge patch, or a JSON patch if it is a list. */
@@ -131,10 +129,7 @@ export class Objects {
     options: { subresource?: string } = {},
   ): Promise<T> {
     checkPatch(options, 'cluster.patch');
-    const { subresource } = options;
-    const path = objectPath(kind, ref) + (subresource ? `/${subresource}` : '');
-    const contentType = Array.isArray(body) ? JSON_PATCH : MERGE_PATCH;
-    return this.#client.request({ method: 'PATCH', path, query: { fieldManager: 'troupe-test' }, body, contentType });
+    return this.#client.patch(kind, ref, body as object, { ...options, query: { fieldManager: 'troupe-test' } });
   }
 
   /** Asks for deletion, and does not wait for finalizers. An absent object is no error. */
@@ -144,11 +139,7 @@ export class Objects {
     options: { propagationPolicy?: 'Background' | 'Foreground' | 'Orphan'; gracePeriodSeconds?: number } = {},
   ): Promise<void> {
     checkDelete(options, 'cluster.delete');
-    try {
-      await this.#client.request({ method: 'DELETE', path: objectPath(kind, ref), query: options });
-    } catch (error) {
-      if (!isAbsent(error)) throw error;
-    }
+    await this.#client.delete(kind, ref, { query: options });
   }
 
   /** Any other request. Gives the reply's JSON. */

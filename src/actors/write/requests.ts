@@ -4,6 +4,7 @@ import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, Manifest, ObjectRef } from '../../api/types.js';
 import type { Stub } from '../../kube/cache/entry.js';
 import { APPLY, JSON_PATCH, MERGE_PATCH, type Request, STRATEGIC_PATCH } from '../../kube/client/client.js';
+import { ifUnchanged } from '../../kube/objects/compare.js';
 import { collectionPath, objectPath } from '../../kube/objects/paths.js';
 import type { Change } from '../ports.js';
 import type { Written } from '../loops/write-loops.js';
@@ -66,8 +67,7 @@ export function mergingStatus(kind: Kind, before: KubeObject, status: unknown): 
 }
 
 function editing(kind: Kind, before: KubeObject, operations: object[]): Write {
-  const unchanged = { op: 'test', path: '/metadata/resourceVersion', value: before.metadata.resourceVersion };
-  return patchOf(kind, before, operations, JSON_PATCH, [unchanged, ...operations]);
+  return patchOf(kind, before, operations, JSON_PATCH, ifUnchanged(before, operations));
 }
 
 export function changing(kind: Kind, before: KubeObject, change: Change): Write {

@@ -1,13 +1,11 @@
-import { hasCode, messageOf } from '../../api/errors.js';
-import type { Kind } from '../../api/kind.js';
-import type { KubeObject, Logger, ObjectRef } from '../../api/types.js';
+import { messageOf } from '../../api/errors.js';
+import type { KubeObject, Logger } from '../../api/types.js';
 import { Cache, type View } from '../../kube/cache/cache.js';
-import { wholeOf } from '../../kube/cache/entry.js';
-import { JSON_PATCH, type KubeClient, MERGE_PATCH } from '../../kube/client/client.js';
-import { keyOf, objectPath, titleOf } from '../../kube/objects/paths.js';
+import { isOvertaken, type KubeClient } from '../../kube/client/client.js';
+import { ifUnchanged } from '../../kube/objects/compare.js';
 import type { Admission } from '../hooks.js';
 import { certificateKinds } from '../manifests.js';
-import { hostsOf, type Site } from '../names.js';
+import { hostsOf, secretName, type Site } from '../names.js';
 import { bundlePatch } from './bundles.js';
 import { disown } from '../disown.js';
 import {
@@ -37,15 +35,6 @@ interface Needs {
   use(pair: Pair): void;
   /** The API server trusts what is served. Called once. */
   onTrusted(): void;
-}
-
-function refOf({ selection }: Kind): ObjectRef {
-  return { name: selection.name!, namespace: selection.namespace };
-}
-
-function objectIn(view: View): KubeObject | undefined {
-  const ref = refOf(view.kind);
-  return wholeOf(view.find(ref.namespace)?.store.get(keyOf(ref)))?.object;
 }
 
 /**
@@ -101,8 +90,7 @@ export class CertificateKeeper {
       await this.pass();
       this.complaint = '';
     } catch (error) {
-      const lostRace = hasCode(error, 409) || (hasCode(error, 422) && !error.causes.length);
-      if (!lostRace && this.complaint !== messageOf(error)) {
+      if (!isOvertaken(error) && this.complaint !== messageOf(error)) {
         this.complaint = messageOf(error);
         this.needs.log.warn(`the webhooks' certificate is not in order: ${this.complaint}`);
       }
@@ -113,8 +101,8 @@ export class CertificateKeeper {
 
   private async pass(): Promise<void> {
     const { site, lifetime } = this.needs;
-    const secret = objectIn(this.secret);
-    const title = titleOf(this.secret.kind, refOf(this.secret.kind));
+    const [secret] = this.secret.objects();
+    const title = `Secret ${site.namespace}/${secretName(site)}`;
     if (!secret)
       throw new Error(`${title} does not exist${site.webhookCertSecret ? '' : '; apply the manifests again'}`);
     const seen = this.read(secret);
@@ -169,19 +157,18 @@ export class CertificateKeeper {
   /** True if no bundle lacks a CA. */
   private async fillBundles(secret: KubeObject, authorities: string[], prunes: boolean): Promise<boolean> {
     const { client } = this.needs;
-    const holders = this.bundles.map((view) => ({ kind: view.kind, holder: objectIn(view) }));
-    const versions = JSON.stringify([
+    const holders = this.bundles.flatMap((view) => view.objects().map((holder) => ({ kind: view.kind, holder })));
+    const versions = [
       prunes,
-      ...[secret, ...holders.map((it) => it.holder)].map((it) => it?.metadata.resourceVersion),
-    ]);
+      ...[secret, ...holders.map((it) => it.holder)].map((it) => it.metadata.resourceVersion),
+    ].join();
     if (versions === this.agreed) return true;
     // Once only, or replicas with different URLs would undo each other's for ever.
     const registers = !this.agreed;
     let lacking = false;
     let written = false;
     for (const { kind, holder } of holders) {
-      const operations = holder ? bundlePatch(holder, this.needs, authorities, { prunes, registers }) : [];
-      if (!holder) continue;
+      const operations = bundlePatch(holder, this.needs, authorities, { prunes, registers });
       if (!operations.length) {
         if (kind.kind === 'CustomResourceDefinition') await disown(client, kind, holder.metadata, MANAGER.fieldManager);
         continue;
@@ -191,17 +178,7 @@ export class CertificateKeeper {
       // Read after the bundle, the Secret knows of every CA that was in it.
       const present = prunes ? await client.get(this.secret.kind, secret.metadata) : secret;
       if (present?.metadata.resourceVersion !== secret.metadata.resourceVersion) return false;
-      const body = [
-        { op: 'test', path: '/metadata/resourceVersion', value: holder.metadata.resourceVersion },
-        ...operations,
-      ];
-      await client.request({
-        method: 'PATCH',
-        path: objectPath(kind, holder.metadata),
-        contentType: JSON_PATCH,
-        query: MANAGER,
-        body,
-      });
+      await client.patch(kind, holder.metadata, ifUnchanged(holder, operations), { query: MANAGER });
     }
     if (!written) this.agreed = versions;
     return !lacking;
@@ -217,8 +194,7 @@ export class CertificateKeeper {
       metadata: { resourceVersion: metadata.resourceVersion, annotations: { [ROTATE_ANNOTATION]: null } },
       data,
     };
-    const path = objectPath(this.secret.kind, metadata);
-    this.cache.observe(await client.request({ method: 'PATCH', path, contentType: MERGE_PATCH, query: MANAGER, body }));
+    this.cache.observe(await client.patch(this.secret.kind, metadata, body, { query: MANAGER }));
     log.info(move === 'promote' ? "changed to the webhooks' next certificate" : 'made a certificate for the webhooks');
   }
 }

@@ -1,10 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { EndpointSlice, Lease } from '../../api/kinds.js';
 import type { Kind } from '../../api/kind.js';
-import type { KubeObject, ObjectRef } from '../../api/types.js';
+import type { ObjectRef } from '../../api/types.js';
 import type { Cache, View } from '../../kube/cache/cache.js';
-import { APPLY, MERGE_PATCH } from '../../kube/client/client.js';
-import { objectPath } from '../../kube/objects/paths.js';
+import { APPLY } from '../../kube/client/client.js';
 import { microTime } from '../../kube/objects/time.js';
 import { GROUP_LABEL, parseLease, ROLE_LABEL } from '../../leader/members/lease-format.js';
 import { type Site, webhooksName } from '../names.js';
@@ -18,10 +17,6 @@ const RENEW_MS = 3000;
 /** Counted in this replica's own renewals, so that an outage of the API server ages nobody. */
 const LIVE_FOR = 3;
 const KEPT_FOR = 40;
-
-export function objectsIn<T extends KubeObject>(view: View): T[] {
-  return [...view.informers.values()].flatMap(({ store }) => store.keys().map((key) => store.get(key)!.object as T));
-}
 
 function offerIn({ metadata }: Lease): Offer | undefined {
   const text = metadata.labels?.[ROLE_LABEL] === ROLE ? metadata.annotations?.[OFFER_ANNOTATION] : undefined;
@@ -69,8 +64,7 @@ export class Roll {
       spec: { holderIdentity: offer.pod, renewTime: microTime() },
     };
     const query = { fieldManager: 'troupe', force: true };
-    const path = objectPath(Lease, this.ref);
-    this.cache.observe(await this.cache.client.request({ method: 'PATCH', path, contentType: APPLY, query, body }));
+    this.cache.observe(await this.cache.client.patch(Lease, this.ref, body, { contentType: APPLY, query }));
     this.written = { text, at: performance.now() };
     if (!isDue) return;
     this.renewals++;
@@ -81,7 +75,7 @@ export class Roll {
   sightings(): Sightings | undefined {
     const informers = [this.leases, this.slices].flatMap((view) => [...(view?.informers.values() ?? [])]);
     if (!informers.length || informers.some(({ synced, fault }) => !synced || fault)) return undefined;
-    const leases = objectsIn<Lease>(this.leases);
+    const leases = this.leases.objects<Lease>();
     const before = this.seen;
     const seen = (this.seen = new Map(
       leases.map(({ metadata: { name }, spec }) => {
@@ -114,7 +108,7 @@ export class Roll {
   }
 
   private endpoints(): Sightings['endpoints'] {
-    const slices = this.slices ? objectsIn<EndpointSlice>(this.slices) : [];
+    const slices = this.slices?.objects<EndpointSlice>() ?? [];
     if (!slices.length) return undefined;
     return slices
       .flatMap(({ endpoints }) => endpoints ?? [])
@@ -126,7 +120,7 @@ export class Roll {
 
   /** Marks what killed replicas have left, and later deletes it. A Pod's newest offer stays while it could be taken for a stranger. */
   private async sweep(): Promise<void> {
-    const leases = objectsIn<Lease>(this.leases);
+    const leases = this.leases.objects<Lease>();
     const offered = leases.filter(offerIn);
     const isNeeded = (lease: Lease): boolean => {
       const { pod, members } = offerIn(lease)!;
@@ -138,15 +132,15 @@ export class Roll {
     for (const lease of offered.filter((it) => this.ageOf(it) > LIVE_FOR)) {
       if (isLive(lease)) {
         const body = { metadata: { annotations: { [LAPSED_ANNOTATION]: String(lease.spec?.renewTime) } } };
-        const path = objectPath(Lease, lease.metadata);
-        await this.cache.client.request({ method: 'PATCH', path, contentType: MERGE_PATCH, body });
+        await this.cache.client.patch(Lease, lease.metadata, body);
       } else if (this.ageOf(lease) > KEPT_FOR && !isNeeded(lease)) await this.delete(lease.metadata);
     }
   }
 
   /** One that stays is swept later. */
   private async delete(ref: ObjectRef): Promise<void> {
-    const request = { method: 'DELETE', path: objectPath(Lease, ref), retries: 0, signal: AbortSignal.timeout(2000) };
-    await this.cache.client.request(request).catch(() => undefined);
+    await this.cache.client
+      .delete(Lease, ref, { retries: 0, signal: AbortSignal.timeout(2000) })
+      .catch(() => undefined);
   }
 }

@@ -4,8 +4,8 @@ import { hasCode, messageOf } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject, Logger } from '../../api/types.js';
 import { Cache, type View } from '../../kube/cache/cache.js';
-import { JSON_PATCH, type KubeClient } from '../../kube/client/client.js';
-import { objectPath } from '../../kube/objects/paths.js';
+import { isOvertaken, type KubeClient } from '../../kube/client/client.js';
+import { ifUnchanged } from '../../kube/objects/compare.js';
 import { SETTLE_MS } from '../certificates/material.js';
 import { disown } from '../disown.js';
 import { podName } from '../endpoints.js';
@@ -15,7 +15,7 @@ import { matchOf } from '../hook-match.js';
 import { accountOf, CONVERTER_ANNOTATION, converterName, pathOf, PHASES, type Site } from '../names.js';
 import { type Census, censusOf, type Limits, type Offer } from './census.js';
 import { type Configuration, revisedEntries, withoutFailing } from './entries.js';
-import { objectsIn, Roll } from './roll.js';
+import { Roll } from './roll.js';
 import { type Crd, revisedVersions } from './versions.js';
 
 const LOOK_MS = 250;
@@ -153,9 +153,9 @@ export class Rollout {
         if (this.timer) await this.pass();
         return true;
       } catch (error) {
-        const lostRace = hasCode(error, 409) || (hasCode(error, 422) && !error.causes.length);
-        if (!lostRace && this.timer) this.complain(messageOf(error));
-        return hasCode(error, 403, 404, 422) && !lostRace;
+        if (isOvertaken(error)) return false;
+        if (this.timer) this.complain(messageOf(error));
+        return hasCode(error, 403, 404, 422);
       } finally {
         this.looks--;
       }
@@ -171,13 +171,13 @@ export class Rollout {
   private configurations(): { kind: Kind; object: Configuration }[] {
     return this.views
       .slice(0, PHASES.length)
-      .flatMap((view) => objectsIn(view).map((object) => ({ kind: view.kind, object })));
+      .flatMap((view) => view.objects().map((object) => ({ kind: view.kind, object })));
   }
 
   private crds(): { kind: Kind; object: Crd }[] {
     return this.views
       .slice(PHASES.length)
-      .flatMap((view) => objectsIn<Crd>(view).map((object) => ({ kind: view.kind, object })))
+      .flatMap((view) => view.objects<Crd>().map((object) => ({ kind: view.kind, object })))
       .filter(({ object }) => object.metadata.annotations?.[CONVERTER_ANNOTATION] === converterName(this.needs.site));
   }
 
@@ -258,17 +258,9 @@ export class Rollout {
     if (changes.length) {
       this.disowned.delete(kind);
       this.changedAt = performance.now();
-      const body = [
-        { op: 'test', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
-        ...changes.map(([path, value]) => ({ op: 'add', path, value })),
-      ];
-      const request = {
-        path: objectPath(kind, metadata),
-        contentType: JSON_PATCH,
-        query: { fieldManager: MANAGER },
-        body,
-      };
-      this.cache.observe(await client.request({ method: 'PATCH', ...request }));
+      const operations = changes.map(([path, value]) => ({ op: 'add', path, value }));
+      const query = { fieldManager: MANAGER };
+      this.cache.observe(await client.patch(kind, metadata, ifUnchanged({ metadata }, operations), { query }));
       for (const line of news) log.info(line);
     }
     if (this.disowned.has(kind)) return;

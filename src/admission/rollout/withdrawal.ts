@@ -8,13 +8,7 @@ async function groupHasWebhooks(client: KubeClient, site: Site): Promise<boolean
   const name = webhooksName(site);
   const { group, plural: resource } = CONFIGURATIONS.validate;
   // Most such replicas may not look, and a refused read would stand out in an audit log.
-  const { status } = await client.request<{ status: { allowed?: boolean } }>({
-    method: 'POST',
-    path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-    query: { dryRun: 'All' },
-    body: { spec: { resourceAttributes: { verb: 'patch', group, resource, name } } },
-  });
-  if (!status.allowed) return false;
+  if (!(await client.access({ verb: 'patch', group, resource, name })).allowed) return false;
   const found = await Promise.all(Object.values(CONFIGURATIONS).map((kind) => client.get(kind as never, { name })));
   return found.some((it) => (it as Configuration | undefined)?.webhooks?.length);
 }

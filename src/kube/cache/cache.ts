@@ -2,7 +2,7 @@ import { TerminalError } from '../../api/errors.js';
 import { groupOf, type Kind } from '../../api/kind.js';
 import type { KubeObject, Logger } from '../../api/types.js';
 import type { KubeClient } from '../client/client.js';
-import { type Entry, fieldTree, type Stub } from './entry.js';
+import { type Entry, fieldTree, type Stub, wholeOf } from './entry.js';
 import { Indexes } from './indexes.js';
 import { Informer } from './informer.js';
 import { keyOf } from '../objects/paths.js';
@@ -64,6 +64,13 @@ export class View {
 
   find(namespace: string | undefined): Informer | undefined {
     return this.informers.get(undefined) ?? this.informers.get(namespace);
+  }
+
+  /** For a view that keeps every body. */
+  objects<T extends KubeObject>(): T[] {
+    return [...this.informers.values()].flatMap(({ store }) =>
+      store.keys().map((key) => wholeOf(store.get(key))!.object as T),
+    );
   }
 
   /** Throws for an object that is not watched, which must not pass for one that does not exist. */

@@ -52,6 +52,9 @@ export interface Request {
   redact?(text: string): string;
 }
 
+type PatchRequest = Partial<Request> & { subresource?: string };
+type AccessStatus = { allowed?: boolean; reason?: string; evaluationError?: string };
+
 export interface ListRequest {
   namespace?: string;
   labelSelector?: string;
@@ -101,6 +104,11 @@ export function isInvalid(error: unknown): boolean {
 /** True if the server says that an object does not exist, and false if it lacks the whole kind. */
 export function isAbsent(error: unknown): boolean {
   return hasCode(error, 404) && error.message.includes('" not found');
+}
+
+/** Whether a write's precondition failed: its version, or a `test` of a JSON patch, for which no cause is given. */
+export function isOvertaken(error: unknown): boolean {
+  return hasCode(error, 409) || (hasCode(error, 422) && !error.causes.length);
 }
 
 /** What the lanes of one client share. */
@@ -250,6 +258,33 @@ export class KubeClient {
       if (isAbsent(error)) return undefined;
       throw error;
     }
+  }
+
+  /** A merge patch, or a JSON patch if it is a list, unless `more` gives another type. */
+  patch<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef, body: object, more: PatchRequest = {}): Promise<T> {
+    const { subresource, ...request } = more;
+    const path = objectPath(kind, ref) + (subresource ? `/${subresource}` : '');
+    const contentType = Array.isArray(body) ? JSON_PATCH : MERGE_PATCH;
+    return this.request({ method: 'PATCH', path, contentType, body, ...request });
+  }
+
+  /** An absent object is no error. */
+  async delete(kind: Kind, ref: ObjectRef, more?: Partial<Request>): Promise<void> {
+    await this.request({ method: 'DELETE', path: objectPath(kind, ref), ...more }).catch((error: unknown) => {
+      if (!isAbsent(error)) throw error;
+    });
+  }
+
+  /** Gives a review's status. Reviews store nothing, and as dry runs they do not look like writes in an audit log either. */
+  async review<T>(apiVersion: string, kind: string, spec?: object, more?: Partial<Request>): Promise<T> {
+    const path = `/apis/${apiVersion}/${kind.toLowerCase()}s`;
+    const request = { method: 'POST', path, query: { dryRun: 'All' }, body: { apiVersion, kind, spec }, ...more };
+    return (await this.request<{ status: T }>(request)).status;
+  }
+
+  /** Asks whether this client may do one thing. */
+  access(resourceAttributes: object, more?: Partial<Request>): Promise<AccessStatus> {
+    return this.review('authorization.k8s.io/v1', 'SelfSubjectAccessReview', { resourceAttributes }, more);
   }
 
   /** A whole list, read in pages. `shrink` sees each item as its page arrives. */

@@ -2,7 +2,7 @@
 import type { ListOptions } from '../../api/context.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
-import type { KubeClient } from './client.js';
+import type { KubeClient, ListRequest } from './client.js';
 import { toEntry } from '../cache/entry.js';
 import { type OnOmitted, withIndexKey } from '../cache/indexes.js';
 import { checkWithin, formatSelector, matches, nameSelector, scopeOf } from '../objects/selector.js';
@@ -13,14 +13,17 @@ export async function liveGet(client: KubeClient, kind: Kind, ref: ObjectRef): P
   return found && matches(kind.selection.selector, found.metadata.labels) ? toEntry(found).object : undefined;
 }
 
+export function listRequest(kind: Kind, where: ListOptions): ListRequest {
+  const { namespace, name, selector } = scopeOf(kind, where);
+  return { namespace, labelSelector: formatSelector(selector), fieldSelector: nameSelector(name) };
+}
+
 export async function liveList(
   client: KubeClient,
   kind: Kind,
   where: ListOptions,
   omit: OnOmitted,
 ): Promise<KubeObject[]> {
-  const { namespace, name, selector } = scopeOf(kind, where);
-  const request = { namespace, labelSelector: formatSelector(selector), fieldSelector: nameSelector(name) };
-  const { items } = await client.list(kind, request, (object) => toEntry(object).object);
+  const { items } = await client.list(kind, listRequest(kind, where), (object) => toEntry(object).object);
   return withIndexKey(kind, where, items, omit);
 }

@@ -117,3 +117,8 @@ function mapAt(root: object, names: readonly string[]): Json {
   const map = names.reduce<unknown>((node, name) => (isMap(node) ? node[name] : undefined), root);
   return isMap(map) ? map : {};
 }
+
+/** A JSON patch that fails if the object has changed at all. */
+export function ifUnchanged({ metadata }: Pick<KubeObject, 'metadata'>, operations: readonly object[]): object[] {
+  return [{ op: 'test', path: '/metadata/resourceVersion', value: metadata.resourceVersion }, ...operations];
+}

@@ -2,17 +2,10 @@ import { ApiError, hasCode } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import { ClusterRole, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding } from '../../api/kinds.js';
 import type { KubeObject, Logger } from '../../api/types.js';
-import {
-  type Gate,
-  isAbsent,
-  JSON_PATCH,
-  type KubeClient,
-  MERGE_PATCH,
-  type Request,
-} from '../../kube/client/client.js';
+import { type Gate, isAbsent, type KubeClient } from '../../kube/client/client.js';
 import { wholeOf } from '../../kube/cache/entry.js';
 import { Informer } from '../../kube/cache/informer.js';
-import { collectionPath, keyOf, objectPath } from '../../kube/objects/paths.js';
+import { collectionPath, keyOf } from '../../kube/objects/paths.js';
 import type { AdmissionRule } from './coverage.js';
 import { answerOf, fenceHeaders, FenceKind, type FenceObject, policyName, serviceAccountUser } from './policy.js';
 import type { Answer, FenceApi, FenceListener, Stamp } from './ports.js';
@@ -105,10 +98,10 @@ export class KubeFenceApi implements FenceApi {
     const { apiVersion, kind } = FenceKind;
     const spec = { floors };
     const whole = { apiVersion, kind, metadata: { name: this.group }, spec };
-    const request = this.cached('fence')
-      ? { method: 'PATCH', path: objectPath(FenceKind, this.ref), contentType: MERGE_PATCH, body: { spec } }
-      : { method: 'POST', path: collectionPath(FenceKind, this.namespace), body: whole };
-    await this.write(this.informers.fence, keyOf(this.ref), request);
+    const reply = this.cached('fence')
+      ? this.client.patch(FenceKind, this.ref, { spec }, QUICK)
+      : this.client.request({ method: 'POST', path: collectionPath(FenceKind, this.namespace), body: whole, ...QUICK });
+    await this.observe(this.informers.fence, keyOf(this.ref), reply);
   }
 
   /** Each entry is compared alone, so that the new owners of different shards do not conflict. */
@@ -120,11 +113,11 @@ export class KubeFenceApi implements FenceApi {
         { op: 'replace', path, value: to },
       ];
     });
-    return this.editList(JSON_PATCH, operations);
+    return this.editList(operations);
   }
 
   replaceList(entries: string[], resourceVersion: string): Promise<void> {
-    return this.editList(MERGE_PATCH, { metadata: { resourceVersion }, rules: [tenureRule(entries)] });
+    return this.editList({ metadata: { resourceVersion }, rules: [tenureRule(entries)] });
   }
 
   async leasedEpochs(): Promise<Map<number, number>> {
@@ -134,10 +127,8 @@ export class KubeFenceApi implements FenceApi {
 
   async attempt(stamp: Stamp): Promise<Answer> {
     const gate = sendingAs(fenceHeaders(serviceAccountUser(this.namespace, this.group), stamp));
-    const path = objectPath(FenceKind, this.ref);
-    const request = { method: 'PATCH', path, query: { dryRun: 'All' }, contentType: MERGE_PATCH, body: {} };
     try {
-      await this.client.text({ ...request, ...QUICK, gate });
+      await this.client.patch(FenceKind, this.ref, {}, { ...QUICK, query: { dryRun: 'All' }, gate });
       return 'admitted';
     } catch (error) {
       // The stamp was let through if the Fence turned out to be missing or forbidden.
@@ -148,14 +139,8 @@ export class KubeFenceApi implements FenceApi {
 
   async whyAllowed(name: string): Promise<string> {
     const extra = { group: 'authentication.k8s.io', resource: 'userextras', subresource: TENURE_EXTRA };
-    const { status } = await this.client.request<{ status: { reason?: string } }>({
-      method: 'POST',
-      path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-      query: { dryRun: 'All' },
-      body: { spec: { resourceAttributes: { ...extra, verb: 'impersonate', name } } },
-      ...QUICK,
-    });
-    return status.reason || 'the authorizer gives no reason';
+    const { reason } = await this.client.access({ ...extra, verb: 'impersonate', name }, QUICK);
+    return reason || 'the authorizer gives no reason';
   }
 
   async serverReady(): Promise<boolean> {
@@ -197,16 +182,15 @@ export class KubeFenceApi implements FenceApi {
     });
   }
 
-  private editList(contentType: string, body: object): Promise<void> {
+  private editList(body: object): Promise<void> {
     const name = listName(this.group);
     const gate = sendingAs({ 'impersonate-user': serviceAccountUser(this.namespace, keeperName(this.group)) });
-    const path = objectPath(ClusterRole, { name });
-    return this.write(this.informers.list, name, { method: 'PATCH', path, contentType, body, gate });
+    return this.observe(this.informers.list, name, this.client.patch(ClusterRole, { name }, body, { ...QUICK, gate }));
   }
 
-  private async write(informer: Informer, key: string, request: Request): Promise<void> {
+  private async observe(informer: Informer, key: string, reply: Promise<KubeObject>): Promise<void> {
     try {
-      informer.observe(await this.client.request({ ...request, ...QUICK }));
+      informer.observe(await reply);
     } catch (error) {
       if (!hasCode(error, 409, 422) && !isAbsent(error)) throw error;
       await informer.refresh(key);

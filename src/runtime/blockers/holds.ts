@@ -1,10 +1,10 @@
 import type { Holds } from '../../actors/controller/services.js';
-import { hasCode, messageOf } from '../../api/errors.js';
+import { messageOf } from '../../api/errors.js';
 import { Lease } from '../../api/kinds.js';
 import type { Logger } from '../../api/types.js';
 import type { KubeClient } from '../../kube/client/client.js';
 import type { Informer } from '../../kube/cache/informer.js';
-import { keyOf, objectPath } from '../../kube/objects/paths.js';
+import { keyOf } from '../../kube/objects/paths.js';
 import { parseLease } from '../../leader/members/lease-format.js';
 import { BLOCKER_LABEL, blockerId, parseStrike, type Strike } from './strike.js';
 
@@ -14,7 +14,7 @@ const TIDY_MS = 15_000;
 const LAPSES_AFTER = 240;
 
 interface Needs {
-  client: Pick<KubeClient, 'request'>;
+  client: Pick<KubeClient, 'delete'>;
   namespace: string;
   log: Logger;
   replicaId(): string;
@@ -131,11 +131,9 @@ export class StrikeHolds implements Holds {
   private async remove(names: readonly string[]): Promise<void> {
     const { client, namespace, log } = this.needs;
     for (const name of names) {
-      await client
-        .request({ method: 'DELETE', path: objectPath(Lease, { name, namespace }) })
-        .catch((error: unknown) => {
-          if (!hasCode(error, 404)) log.warn(`could not delete the Lease ${name}: ${messageOf(error)}`);
-        });
+      await client.delete(Lease, { name, namespace }).catch((error: unknown) => {
+        log.warn(`could not delete the Lease ${name}: ${messageOf(error)}`);
+      });
     }
   }
 }

@@ -4,7 +4,7 @@ import type { Condition } from '../../../api/resource.js';
 import type { KubeObject } from '../../../api/types.js';
 import { storedOf } from '../../../chart/stored.js';
 import { type Status, statusOf } from '../../report/status.js';
-import { same } from '../../../kube/objects/compare.js';
+import { ifUnchanged, same } from '../../../kube/objects/compare.js';
 
 function test(path: string, value: unknown): object {
   return { op: 'test', path, value };
@@ -14,9 +14,8 @@ function add(path: string, value: unknown): object {
   return { op: 'add', path, value };
 }
 
-/** Fails if the object has changed at all. */
-export function wholePatch({ metadata }: KubeObject, wanted: Status): object[] {
-  return [test('/metadata/resourceVersion', metadata.resourceVersion), add('/status', wanted)];
+export function wholePatch(before: KubeObject, wanted: Status): object[] {
+  return ifUnchanged(before, [add('/status', wanted)]);
 }
 
 function conditionChanges(present: Condition[], wanted: Condition[]): object[] {
