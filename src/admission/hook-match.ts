@@ -1,8 +1,9 @@
 /** The requests that a webhook's definition asks for. */
 import type { LabelSelector } from '../api/types.js';
+import { allOf } from '../kube/objects/selector.js';
 import { deletionCondition } from './deletion.js';
 import type { Hook } from './hooks.js';
-import { allOf, type Match, type Rule } from './match.js';
+import type { Match, Rule } from './match.js';
 import type { Phase, Site } from './names.js';
 
 const NAMESPACE_NAME = 'kubernetes.io/metadata.name';

@@ -1,16 +1,15 @@
 /** Where on an object the fields that a conversion lost are kept. */
-import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import { z } from 'zod';
 import { own, type Shape } from '../api/shape.js';
 import { KEPT_PREFIX } from '../api/versions.js';
 import { formatJson, parseJson } from '../kube/objects/json.js';
 import { idOf, type Loss, lossSchema } from './loss.js';
+import { packed, unpacked } from './packed.js';
 
 export type Annotations = Record<string, string>;
 
 /** The API server's limit on an object's annotations, names and values together. */
 export const MAX_ANNOTATION_BYTES = 256 * 1024;
-const MAX_UNPACKED_BYTES = 16 * 2 ** 20;
 
 const lossesSchema = z.array(lossSchema);
 const packName = (version: string): string => KEPT_PREFIX + version;
@@ -28,7 +27,7 @@ export function bytesOf(annotations: Annotations): number {
   return Object.entries(annotations).reduce((sum, [name, text]) => sum + Buffer.byteLength(name + text), 0);
 }
 
-/** The digests of a list's items are needed only once. Gives nothing for more than would be unpacked. */
+/** The digests of a list's items are needed only once. */
 function pack(losses: readonly Loss[]): string | undefined {
   const said = new Set<unknown>();
   const once = (step: Loss['path'][number]): typeof step => {
@@ -37,14 +36,7 @@ function pack(losses: readonly Loss[]): string | undefined {
     said.add(step.all);
     return step;
   };
-  const text = formatJson(losses.map((loss) => ({ ...loss, path: loss.path.map(once) })));
-  if (Buffer.byteLength(text) > MAX_UNPACKED_BYTES) return undefined;
-  return brotliCompressSync(text, { params: { [constants.BROTLI_PARAM_QUALITY]: 4 } }).toString('base64');
-}
-
-function unpack(text: string): unknown {
-  const bytes = brotliDecompressSync(Buffer.from(text, 'base64'), { maxOutputLength: MAX_UNPACKED_BYTES });
-  return parseJson(bytes.toString());
+  return packed(losses.map((loss) => ({ ...loss, path: loss.path.map(once) })));
 }
 
 function isInCollection({ path }: Loss, root: Shape): boolean {
@@ -77,14 +69,14 @@ export function* asAnnotations(version: string, losses: readonly Loss[], shape: 
   const all = oneEach(version, losses);
   if (all) yield many.length ? { ...all, [packName(version)]: '' } : all;
   const rest = many.length > 0 && oneEach(version, few);
-  const packed = rest && pack(many);
-  if (packed) yield { ...rest, [packName(version)]: packed };
+  const text = rest && pack(many);
+  if (text) yield { ...rest, [packName(version)]: text };
 }
 
 /** For the status, in the smaller of two forms. */
 export function asOverflow(losses: readonly Loss[]): unknown {
-  const packed = pack(losses);
-  return packed && packed.length < Buffer.byteLength(formatJson(losses)) ? packed : losses;
+  const text = pack(losses);
+  return text && text.length < Buffer.byteLength(formatJson(losses)) ? text : losses;
 }
 
 /** What someone has damaged restores nothing. What they have emptied is meant to restore nothing. */
@@ -113,5 +105,5 @@ export function bulkLosses(
   const sources = { [`annotation ${packName(version)}`]: annotations[packName(version)], status: overflow };
   return Object.entries(sources)
     .filter(([, kept]) => kept)
-    .flatMap(([title, kept]) => read(title, () => (typeof kept === 'string' ? unpack(kept) : kept), warn));
+    .flatMap(([title, kept]) => read(title, () => (typeof kept === 'string' ? unpacked(kept) : kept), warn));
 }

@@ -1,5 +1,6 @@
 /** Which requests the API server sends to a webhook. */
 import type { LabelSelector } from '../api/types.js';
+import { allOf } from '../kube/objects/selector.js';
 
 export interface Rule {
   apiGroups: string[];
@@ -20,15 +21,6 @@ export interface Match {
   namespaceSelector: LabelSelector;
   objectSelector: LabelSelector;
   matchConditions?: Condition[];
-}
-
-export function allOf(...selectors: (LabelSelector | undefined)[]): LabelSelector {
-  const all = selectors.flatMap((it) => [
-    ...Object.entries(it?.matchLabels ?? {}).map(([key, value]) => ({ key, operator: 'In', values: [value] })),
-    ...(it?.matchExpressions ?? []),
-  ]);
-  const matchExpressions = [...new Map(all.map((it) => [JSON.stringify(it), it])).values()];
-  return matchExpressions.length ? { matchExpressions } : {};
 }
 
 /** The requests that each of them matches, whatever their order. `undefined` if there are none. */

@@ -6,8 +6,8 @@ import type { Reader } from '../actors/ports.js';
 import { readContext } from '../actors/run/ctx/read-context.js';
 import { Scope } from '../actors/run/ctx/scope.js';
 import { clip, MAX_MESSAGE_BYTES } from '../actors/verdict.js';
-import { callFor, type Origin } from '../actors/definition/origin.js';
-import { messageOf, TerminalError, Timeout, UsageError } from '../api/errors.js';
+import type { Origin } from '../actors/definition/origin.js';
+import { messageOf, TerminalError, UsageError } from '../api/errors.js';
 import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject } from '../api/types.js';
 import type { AdmissionContext } from '../api/webhook.js';
@@ -158,22 +158,15 @@ export async function review(
     );
   }
 
-  const timeOut = (): void => scope.close(new Timeout(`${phase} took more than ${hook.timeout - SPARE_MS} ms`));
-  const timer = setTimeout(timeOut, hook.timeout - SPARE_MS);
+  const timeout = hook.timeout - SPARE_MS;
   try {
-    await new Promise((resolve, reject) => {
-      scope.lifetime.onEnd(reject);
-      callFor(origin, handle).then(resolve, reject);
-    });
+    await scope.within(timeout, `${phase} took more than ${timeout} ms`, handle);
   } catch (error) {
     // `ctx.deny` lets the handler go on, and with `Ignore` a failure after it would admit.
     const isMisuse = error instanceof UsageError;
     if (!decision.denials.length || (isMisuse && hook.spec.failurePolicy !== 'Ignore')) throw error;
     if (isMisuse) refuse(error.message);
     origin.log.warn(`${phase} of ${hook.name} failed after it had denied: ${messageOf(error)}`);
-  } finally {
-    clearTimeout(timer);
-    scope.close();
   }
   const fit = (text: string): string => clip(origin.redactor.text(text), MAX_MESSAGE_BYTES);
   return {

@@ -15,7 +15,7 @@ export function suggestion(name: string, known: readonly string[]): string {
  * Makes the check with which Troupe refuses an unknown option and suggests the nearest. Modules are loaded without a
  * type check, so a misspelt key would otherwise be ignored. The compiler keeps `known` complete.
  */
-export function keyCheck<T>(known: Record<keyof T, true>): KeyCheck {
+export function keyCheck<T>(known: Record<keyof T, unknown>): KeyCheck {
   return (given, subject) => {
     if (given === undefined) return;
     if (typeof given !== 'object' || given === null || Array.isArray(given)) {

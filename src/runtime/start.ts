@@ -45,7 +45,7 @@ export async function startReplica(options: ReplicaOptions): Promise<RunningRepl
   checkKeys(options, 'startReplica');
   const settings = settingsOf(options);
   const operator = operatorOf(options.controllers, options.options);
-  const byName = Object.fromEntries(options.controllers.map(({ name }) => [name, true as const]));
+  const byName = Object.fromEntries(options.controllers.map((it) => [it.name, it]));
   keyCheck<typeof byName>(byName)(options.options, 'the options of startReplica, by controller');
   // Every controller imports the package's root, also where no replica runs, and this is half of its modules.
   const { Replica } = await import('./replica.js');

@@ -56,26 +56,18 @@ export class Supervisor {
     private readonly peers: readonly Blueprint[] = [],
   ) {
     const { holds, freshFor, replicaId } = services;
-    const log = services.log.child({ controller: blueprint.name });
-    const kinds = new DeclaredKinds(blueprint, services.cluster.cache, services.cluster.division);
-    const actors = new Registry(blueprint.owns.length > 0);
-    const shards = new HeldShards(blueprint, kinds);
-    const hooks = new Hooks(blueprint, log);
-    const slots = new Slots<ObjectActor>(blueprint.concurrency, (actor) => this.offerSlot(actor));
-    const intake = new Intake({ blueprint, kinds, isHeld: (key) => Boolean(shards.tenureOf(key)), log });
-    const router = new Router({
-      intake,
-      blueprint,
-      kinds,
-      actors,
-      shards,
-      hooks,
-      holds,
-      freshFor,
-      spawn: this.spawn.bind(this),
-    });
+    this.log = services.log.child({ controller: blueprint.name });
+    this.kinds = new DeclaredKinds(blueprint, services.cluster.cache, services.cluster.division);
+    this.actors = new Registry(blueprint.owns.length > 0);
+    this.shards = new HeldShards(blueprint, this.kinds);
+    this.hooks = new Hooks(blueprint, this.log);
+    this.slots = new Slots<ObjectActor>(blueprint.concurrency, (actor) => this.offerSlot(actor));
+    const { log, kinds, actors, shards, hooks, slots } = this;
+    this.intake = new Intake({ blueprint, kinds, isHeld: (key) => Boolean(shards.tenureOf(key)), log });
+    const spawn = this.spawn.bind(this);
+    this.router = new Router({ intake: this.intake, blueprint, kinds, actors, shards, hooks, holds, freshFor, spawn });
     const peerHooks = peers.map((peer) => new Hooks(peer, services.log.child({ controller: peer.name })));
-    const runs = new Runs({
+    this.runs = new Runs({
       blueprint,
       kinds,
       services,
@@ -85,15 +77,7 @@ export class Supervisor {
       filterFailure: (object) => hooks.filterFailure(object),
       onSettled: (key) => this.settled(key),
     });
-    this.log = log;
-    this.kinds = kinds;
-    this.actors = actors;
-    this.shards = shards;
-    this.hooks = hooks;
-    this.slots = slots;
-    this.intake = intake;
-    this.router = router;
-    this.runs = runs;
+    const { router, runs } = this;
     this.mailbox = new Mailbox({ blueprint, kinds, shards, router, runs, holds, replicaId });
     this.pace = { ...blueprint.backoff, resync: blueprint.spec.resync, revisits: !services.dryRun };
     this.host = {

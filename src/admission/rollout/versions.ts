@@ -2,13 +2,12 @@
  * A CRD's `versions` are one value to an apply, so replicas cannot own a part of them. Instead, a webhook takes a version
  * that some replica lacks out of the CRD as that is applied, and a replica puts it back once all have it.
  */
-import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import type { KubeObject } from '../../api/types.js';
-import { formatJson, parseJson } from '../../kube/objects/json.js';
 import { VERSIONS_ANNOTATION } from '../names.js';
+import { packed, unpacked } from '../packed.js';
 import type { Limits } from './census.js';
 
-/** The versions that were taken out, as Brotli of their JSON in base64. */
+/** The versions that were taken out. */
 const HELD_ANNOTATION = 'troupe.dev/held-versions';
 
 interface Version {
@@ -20,10 +19,6 @@ export interface Crd extends KubeObject {
   spec: { versions: Version[]; conversion?: { webhook?: { clientConfig: { caBundle?: string } } } };
   status?: { storedVersions?: string[] };
 }
-
-const packed = (versions: Version[]): string =>
-  brotliCompressSync(formatJson(versions), { params: { [constants.BROTLI_PARAM_QUALITY]: 5 } }).toString('base64');
-const unpacked = (text: string): Version[] => parseJson(brotliDecompressSync(Buffer.from(text, 'base64')).toString());
 
 /** The versions that `crd` may have now, with its annotations. `stored` is the CRD as the API server has it. */
 export function revisedVersions(
@@ -37,7 +32,7 @@ export function revisedVersions(
   const declared = given[VERSIONS_ANNOTATION]?.split(',');
   if (!declared) return unchanged;
   const isIn = (versions: Version[], name: string): boolean => versions.some((it) => it.name === name);
-  const waiting = (stash ? unpacked(stash) : []).filter(
+  const waiting = (stash ? unpacked<Version[]>(stash) : []).filter(
     ({ name }) => declared.includes(name) && !isIn(crd.spec.versions, name),
   );
   const all = [...crd.spec.versions, ...waiting].sort((a, b) => declared.indexOf(a.name) - declared.indexOf(b.name));
@@ -53,7 +48,7 @@ export function revisedVersions(
   return {
     versions: kept.map((version) => ({ ...version, storage: version.name === storage })),
     annotations: held.length
-      ? { ...others, [HELD_ANNOTATION]: packed(held.map((it) => ({ ...it, storage: false }))) }
+      ? { ...others, [HELD_ANNOTATION]: packed(held.map((it) => ({ ...it, storage: false })))! }
       : others,
     held: held.map(({ name }) => name),
   };

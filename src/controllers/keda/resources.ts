@@ -109,5 +109,4 @@ export type ClusterTriggerAuthentication = ObjectOf<typeof ClusterTriggerAuthent
 export type Container = z.output<typeof container>;
 export type PodTemplate = z.output<typeof podTemplate>;
 export type Trigger = z.output<typeof trigger>;
-export type Authentication = z.output<typeof authentication>;
 export type VaultSource = z.output<typeof vault>;

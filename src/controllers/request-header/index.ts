@@ -46,22 +46,11 @@ function forbidden(cause: ApiError, { namespace, name }: RequestHeaderOptions): 
   return new ApiError(`may not read ConfigMap ${namespace}/${name}. To allow it, run: ${fix}`, 403, cause.reason);
 }
 
-const checkDefaults = keyCheck<RequestHeaderOptions>({
-  namespace: true,
-  name: true,
-  usernameHeadersKey: true,
-  uidHeadersKey: true,
-  groupHeadersKey: true,
-  extraHeaderPrefixesKey: true,
-  allowedClientNamesKey: true,
-  clientCaKey: true,
-});
-
 /** Makes a controller together with the settings that it keeps. `defaults` become the defaults of its options. */
 export function createRequestHeader(defaults: Partial<RequestHeaderOptions> = {}): RequestHeader {
-  checkDefaults(defaults, 'createRequestHeader');
   const settings = new Settings();
   const schema = optionsSchema(defaults);
+  keyCheck<RequestHeaderOptions>(schema.shape)(defaults, 'createRequestHeader');
   let options = schema.parse({});
 
   const controller = defineController({

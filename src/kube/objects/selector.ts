@@ -43,15 +43,19 @@ export function implies(narrow: LabelSelector | undefined, wide: LabelSelector |
   return termsOf(wide).every((term) => terms.includes(term.replace(/ in \(([^,]*)\)$/, '=$1')));
 }
 
+export function allOf(...selectors: (LabelSelector | undefined)[]): LabelSelector {
+  const all = selectors.flatMap((it) => [
+    ...Object.entries(it?.matchLabels ?? {}).map(([key, value]) => ({ key, operator: 'In', values: [value] })),
+    ...(it?.matchExpressions ?? []),
+  ]);
+  const matchExpressions = [...new Map(all.map((it) => [JSON.stringify(it), it])).values()];
+  return matchExpressions.length ? { matchExpressions } : {};
+}
+
+/** The first's labels stay labels, by which the cache finds objects. */
 function both(first: LabelSelector | undefined, second: LabelSelector | undefined): LabelSelector | undefined {
   if (!first || !second) return first ?? second;
-  const labels = Object.entries(second.matchLabels ?? {}).map(([key, value]) => ({
-    key,
-    operator: 'In' as const,
-    values: [value],
-  }));
-  const matchExpressions = [...(first.matchExpressions ?? []), ...labels, ...(second.matchExpressions ?? [])];
-  return { matchLabels: first.matchLabels, matchExpressions };
+  return { ...first, ...allOf({ matchExpressions: first.matchExpressions }, second) };
 }
 
 /** Throws for a place outside the kind's selection, which must not pass for one where nothing is. */

@@ -22,8 +22,6 @@ import {
 import type { Leases, MemberReport, ShardRecord } from '../ports.js';
 import type { Roster } from './roster.js';
 
-export { readGroup } from './lease-format.js';
-
 const FIRST_LEASE_RETRIES = 4;
 
 export interface LeaseOptions {

@@ -1,16 +1,13 @@
 /** The memory that the main thread and the watchdog share: a count of heartbeats, and whose code is running. */
+import type { Origin } from '../../actors/definition/origin.js';
 
 const BEATS = 0;
 const LENGTH = 1;
 const HEADER_BYTES = 8;
 const NAME_BYTES = 2048;
 
-export interface Suspect {
-  controller: string;
-  key: string;
-  uid: string;
-  generation?: number | undefined;
-}
+/** Its `generation` is the one that blocked. Some kinds have none. */
+export type Suspect = Pick<Origin, 'controller' | 'key' | 'uid' | 'generation'>;
 
 export class Pulse {
   private readonly header: Int32Array;

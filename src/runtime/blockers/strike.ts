@@ -2,18 +2,13 @@
 import { hash } from 'node:crypto';
 import type { Lease } from '../../api/kinds.js';
 import { annotationKey, GROUP_LABEL, ROLE_LABEL } from '../../leader/members/lease-format.js';
+import type { Suspect } from './pulse.js';
 
 const ROLE = 'blocker';
 /** The same on all strikes against one object. */
 export const BLOCKER_LABEL = 'troupe.dev/blocker';
 
-export interface Strike {
-  controller: string;
-  /** Of the object. */
-  key: string;
-  uid: string;
-  /** The one that blocked. Some kinds have none. */
-  generation?: number | undefined;
+export interface Strike extends Suspect {
   /** The member that it blocked. */
   member: string;
 }

@@ -1,9 +1,9 @@
 import type { ReadContext } from '../../../api/context.js';
-import { messageOf, Timeout } from '../../../api/errors.js';
+import { messageOf } from '../../../api/errors.js';
 import type { KubeObject } from '../../../api/types.js';
 import { Refusal } from '../../../bus/requests.js';
 import type { Blueprint } from '../../definition/blueprint.js';
-import { callFor, type Origin } from '../../definition/origin.js';
+import type { Origin } from '../../definition/origin.js';
 import type { Reader } from '../../ports.js';
 import { readContext } from './read-context.js';
 import { Scope } from './scope.js';
@@ -26,22 +26,13 @@ export async function answer(question: Question, reader: Reader, origin: Origin)
   const { blueprint, setup, message, input } = question;
   const handler = (blueprint.spec.answer as Record<string, Handler>)[message]!;
   const scope = new Scope(origin);
-  const timer = setTimeout(() => scope.close(new Timeout('the answer took too long')), TIMEOUT_MS);
   const ask = async (): Promise<unknown> => {
     const stored = scope.share(question.object);
     const object = (blueprint.for.custom?.schema.parse(stored) ?? stored) as KubeObject;
     const ctx = readContext({ options: blueprint.options, setup, scope, reader });
     return origin.redactor.value(await handler(object, input, ctx));
   };
-  try {
-    return await new Promise((resolve, reject) => {
-      scope.lifetime.onEnd(reject);
-      callFor(origin, ask).then(resolve, reject);
-    });
-  } catch (error) {
+  return scope.within(TIMEOUT_MS, 'the answer took too long', ask).catch((error: unknown) => {
     throw new Refusal('Failed', origin.redactor.text(messageOf(error)));
-  } finally {
-    clearTimeout(timer);
-    scope.close();
-  }
+  });
 }

@@ -1,3 +1,4 @@
+import { Timeout } from '../../../api/errors.js';
 import type { Kind } from '../../../api/kind.js';
 import { parsedForm } from '../../../api/parsed.js';
 import type { KubeObject } from '../../../api/types.js';
@@ -30,6 +31,20 @@ export class Scope {
       return work();
     };
     return this.calls.watch(method, this.inFlight.add(callFor(undefined, checked)));
+  }
+
+  /** Calls a handler and then closes. Rejects with `complaint` after `timeout`, even if the handler goes on. */
+  async within<T>(timeout: number, complaint: string, handler: () => Promise<T>): Promise<T> {
+    const timer = setTimeout(() => this.close(new Timeout(complaint)), timeout);
+    try {
+      return await new Promise((resolve, reject) => {
+        this.lifetime.onEnd(reject);
+        callFor(this.origin, handler).then(resolve, reject);
+      });
+    } finally {
+      clearTimeout(timer);
+      this.close();
+    }
   }
 
   /** Call as soon as the controller has returned. It waits for the calls that are still under way. */
