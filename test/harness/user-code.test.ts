@@ -229,3 +229,16 @@ test.serial('no code is called for an object that is held back, until it is let 
   await it.reaches('a', 'ready');
   t.is(it.states('b').at(-1).state, 'released');
 });
+
+test.serial('a filter is asked once for each version of an object', async (t) => {
+  const asked = [];
+  const filter = ({ metadata }) => asked.push(metadata.resourceVersion) > 0;
+  const it = await scene(t, { filter, wake: (was, is) => was.spec.n !== is.spec.n, sync() {} });
+  for (const n of [1, 2]) {
+    it.thing('a', { n });
+    await it.pass(1000);
+    t.like(it.condition('a'), { status: 'True', observedGeneration: n });
+  }
+  t.true(asked.length >= 2);
+  t.deepEqual(asked, [...new Set(asked)]);
+});

@@ -18,6 +18,9 @@ type Outcome = Failure | { log: Logger; result: unknown };
 
 /** Calls the parts of a controller that run inside a watch, which one bad object must not stop. */
 export class Hooks {
+  /** Each version of an object is filtered once. A failure is not kept, so that the next run tries again. */
+  private readonly filtered = new WeakMap<KubeObject, boolean>();
+
   constructor(
     private readonly blueprint: Blueprint,
     private readonly log: Log,
@@ -61,13 +64,14 @@ export class Hooks {
 
   private filter(object: KubeObject): boolean | Failure {
     const { spec, options } = this.blueprint;
-    if (!spec.filter) return true;
+    const known = spec.filter ? this.filtered.get(object) : true;
+    if (known !== undefined) return known;
     const outcome = this.callWith('filter', [object], ([it]) => spec.filter!(it!, options) as unknown);
     if ('failure' in outcome) return outcome;
     // A promise is truthy, and so would pass every object.
-    return outcome.result instanceof Promise
-      ? { ...outcome, failure: 'filter must not be async' }
-      : Boolean(outcome.result);
+    if (outcome.result instanceof Promise) return { ...outcome, failure: 'filter must not be async' };
+    this.filtered.set(object, Boolean(outcome.result));
+    return Boolean(outcome.result);
   }
 
   private callWith(hook: string, objects: KubeObject[], call: (given: KubeObject[]) => unknown): Outcome {
