@@ -25,7 +25,7 @@ export interface CachedChild {
 }
 
 /** Serves one run's reads, and tracks them. Namespaces default to that of the run's object. */
-export interface Reader {
+export interface RunReader {
   readonly topics: ReadonlyMap<Topic, ReadBy>;
   /** Whether a read met something whose end no event will report. */
   readonly mustPoll: boolean;
@@ -149,7 +149,7 @@ export type Post = (
 ) => Promise<unknown>;
 
 export interface RunPorts {
-  reader: Reader;
+  reader: RunReader;
   writer: Writer;
   observer: Observer;
   post: Post;

@@ -2,7 +2,7 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
-import type { Reader } from '../actors/ports.js';
+import type { RunReader } from '../actors/ports.js';
 import { readContext } from '../actors/run/ctx/read-context.js';
 import { Scope } from '../actors/run/ctx/scope.js';
 import { clip, MAX_MESSAGE_BYTES } from '../actors/verdict.js';
@@ -49,7 +49,7 @@ export interface Decision {
   patch: jsonPatch.Operation[];
 }
 
-export type HookReader = Pick<Reader, 'get' | 'list' | 'discover'>;
+export type HookReader = Pick<RunReader, 'get' | 'list' | 'discover'>;
 
 export interface ReviewPorts {
   origin: Origin;

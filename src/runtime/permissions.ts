@@ -7,7 +7,7 @@ import type { Site } from '../admission/names.js';
 import type { Kind } from '../api/kind.js';
 import type { PolicyRule } from '../api/types.js';
 import { namespacesOf } from '../kube/cache/cache.js';
-import type { Written } from '../leader/fence/coverage.js';
+import type { WrittenResource } from '../leader/fence/coverage.js';
 import { EPOCH_EXTRA, policyName, SHARD_EXTRA } from '../leader/fence/policy.js';
 import { keeperName, listName, tenureRule } from '../leader/fence/tenure-list.js';
 
@@ -79,7 +79,7 @@ export function anchorGrants(blueprint: Blueprint, { namespace, watchNamespaces 
 }
 
 /** What a controller's runs can write, which is what the fence must cover. */
-export function writtenBy(blueprint: Blueprint): Written[] {
+export function writtenBy(blueprint: Blueprint): WrittenResource[] {
   const isCustom = (group: string, resource: string): boolean =>
     kindsOf(blueprint).some((it) => it.custom && it.group === group && it.plural === resource.split('/')[0]);
   return kindGrants(blueprint, [])

@@ -4,7 +4,7 @@ import type { OwnMetrics } from '../api/metrics.js';
 
 export type Sample = [labels: Record<string, string>, value: number];
 
-export type RunResult = 'success' | 'error' | 'requeue' | 'requeue_after';
+export type ReconcileResult = 'success' | 'error' | 'requeue' | 'requeue_after';
 
 const SECONDS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
 
@@ -72,7 +72,7 @@ export class Metrics {
     this.queueTime.observe({ name: controller, controller }, Math.max(0, milliseconds) / 1000);
   }
 
-  ran(controller: string, result: RunResult, milliseconds: number): void {
+  ran(controller: string, result: ReconcileResult, milliseconds: number): void {
     this.runs.inc({ controller, result });
     if (result === 'error') this.errors.inc({ controller });
     this.runTime.observe({ controller }, milliseconds / 1000);

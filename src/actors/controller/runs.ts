@@ -3,7 +3,7 @@ import { refOf } from '../../kube/objects/paths.js';
 import type { Result } from '../../machines/object-context.js';
 import { isFailure } from '../../machines/pace.js';
 import type { Log } from '../../telemetry/log.js';
-import type { RunResult } from '../../telemetry/metrics.js';
+import type { ReconcileResult } from '../../telemetry/metrics.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
 import type { ActiveRun, ObjectActor } from '../object/actor.js';
@@ -33,7 +33,7 @@ interface Needs {
   onSettled(key: string): void;
 }
 
-function metricOf({ verdict, requeueIn }: Result): RunResult {
+function metricOf({ verdict, requeueIn }: Result): ReconcileResult {
   if (isFailure(verdict)) return verdict.type === 'stale' ? 'requeue' : 'error';
   return requeueIn < Infinity ? 'requeue_after' : 'success';
 }

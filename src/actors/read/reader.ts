@@ -7,12 +7,12 @@ import { type Cached, type Entry, type Stub, toEntry } from '../../kube/cache/en
 import type { Informer } from '../../kube/cache/informer.js';
 import { keyOf, refOf } from '../../kube/objects/paths.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
-import type { CachedChild, Reader } from '../ports.js';
+import type { CachedChild, RunReader } from '../ports.js';
 import type { Topic, Watcher } from './tracking.js';
 import { KindReader, readable } from './kind-reader.js';
 
 /** One run's reads: the controller's, and the runtime's own of the object and its children. */
-export class CacheReader extends KindReader implements Reader {
+export class CacheReader extends KindReader implements RunReader {
   private readonly beganLagging: boolean;
 
   constructor(

@@ -9,7 +9,7 @@ import { callFor, type Origin } from '../definition/origin.js';
 import { sendEvents } from './events.js';
 import { afterReport, type Round, trackWrites, type Written } from '../loops/write-loops.js';
 import type { RunOutput } from './output.js';
-import type { Memory, Reader, ReportWriter, RunInput, Writer } from '../ports.js';
+import type { Memory, RunReader, ReportWriter, RunInput, Writer } from '../ports.js';
 import {
   type Contribution,
   fingerprint,
@@ -43,7 +43,7 @@ function withRefusal(verdict: Verdict, refusal: string): Verdict {
 interface Needs {
   input: Pick<RunInput, 'blueprint' | 'ownerId' | 'wake' | 'memory' | 'sharesStatus' | 'peers'>;
   origin: Origin;
-  reader: Pick<Reader, 'ownObject'>;
+  reader: Pick<RunReader, 'ownObject'>;
   writer: Pick<Writer, 'log' | 'reports'>;
   output: Pick<RunOutput, 'notices' | 'notice' | 'status' | 'conditions'>;
 }

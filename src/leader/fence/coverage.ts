@@ -2,7 +2,7 @@
 import { isBuiltInGroup } from '../../api/kind.js';
 
 /** Something that a controller writes, such as `secrets` or `databases/status`. */
-export interface Written {
+export interface WrittenResource {
   group: string;
   resource: string;
   /** It is defined by a CRD that Troupe knows. */
@@ -20,12 +20,12 @@ export interface AdmissionRule {
 
 const OPERATIONS = ['CREATE', 'UPDATE', 'DELETE'];
 
-export function titleOfWritten({ group, resource }: Written): string {
+export function titleOfWritten({ group, resource }: WrittenResource): string {
   return group ? `${resource} in ${group}` : resource;
 }
 
 /** One rule for each resource, so that the rules of several controllers can be put end to end. */
-export function admissionRules(written: readonly Pick<Written, 'group' | 'resource'>[]): AdmissionRule[] {
+export function admissionRules(written: readonly Pick<WrittenResource, 'group' | 'resource'>[]): AdmissionRule[] {
   const distinct = new Map(written.map((it) => [`${it.group} ${it.resource}`, it]));
   return [...distinct.values()].map(({ group, resource }) => ({
     apiGroups: [group],
@@ -37,7 +37,7 @@ export function admissionRules(written: readonly Pick<Written, 'group' | 'resour
 }
 
 /** Whether some rule takes every write to this resource. */
-export function isMatched(rules: readonly AdmissionRule[], { group, resource }: Written): boolean {
+export function isMatched(rules: readonly AdmissionRule[], { group, resource }: WrittenResource): boolean {
   const has = (list: string[] = [], item: string): boolean => list.includes('*') || list.includes(item);
   const [plural, subresource] = resource.split('/');
   const patterns = ['*/*', resource, ...(subresource ? [`${plural}/*`, `*/${subresource}`] : ['*'])];
@@ -53,7 +53,7 @@ export function isMatched(rules: readonly AdmissionRule[], { group, resource }: 
 }
 
 /** A kind of an unknown group may belong to an aggregated API, whose own server admits its writes. */
-export function isCovered(rules: readonly AdmissionRule[], written: Written): boolean {
+export function isCovered(rules: readonly AdmissionRule[], written: WrittenResource): boolean {
   // Policies and their bindings are exempt from admission.
   const isAdmitted = isBuiltInGroup(written.group) && written.group !== 'admissionregistration.k8s.io';
   return (written.custom || isAdmitted) && isMatched(rules, written);

@@ -3,7 +3,7 @@ import { hasCode, messageOf } from '../../api/errors.js';
 import type { FenceState } from '../../api/member.js';
 import type { Logger } from '../../api/types.js';
 import { type FenceEffects, type FenceLevel, fenceMachine, type Trial } from '../../machines/fence.js';
-import { isCovered, isMatched, titleOfWritten, type Written } from './coverage.js';
+import { isCovered, isMatched, titleOfWritten, type WrittenResource } from './coverage.js';
 import { FenceKeeper } from './keeper.js';
 import type { Answer, FenceApi } from './ports.js';
 import { PROOF_MS, tryFence } from './trial.js';
@@ -19,7 +19,7 @@ export interface FenceOptions {
   /** The Lease duration. The fence is tried this often, and a write to it is tried for this long. */
   duration: number;
   /** What each controller writes, by its name. */
-  writes: ReadonlyMap<string, readonly Written[]>;
+  writes: ReadonlyMap<string, readonly WrittenResource[]>;
   log: Logger;
   onChange(): void;
 }

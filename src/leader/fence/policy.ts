@@ -2,7 +2,7 @@
 import { hasCode } from '../../api/errors.js';
 import { defineKind } from '../../api/kind.js';
 import type { ObjectMeta } from '../../api/types.js';
-import { admissionRules, type Written } from './coverage.js';
+import { admissionRules, type WrittenResource } from './coverage.js';
 import type { Answer, Stamp } from './ports.js';
 import { TENURE_EXTRA } from './tenure-list.js';
 
@@ -81,7 +81,7 @@ export function fenceCrd(): object {
  * pass as its CRD. The parameter must be a custom resource: with a built-in kind, an API server goes on enforcing
  * old floors after the policy is reinstalled.
  */
-export function fencePolicy(group: string, namespace: string, written: readonly Written[]): object[] {
+export function fencePolicy(group: string, namespace: string, written: readonly WrittenResource[]): object[] {
   const apiVersion = 'admissionregistration.k8s.io/v1';
   const name = policyName(group);
   const extra = 'request.userInfo.extra';

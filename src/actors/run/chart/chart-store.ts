@@ -6,7 +6,7 @@ import { rawChartOf, type Stored, storedOf } from '../../../chart/stored.js';
 import { isInvalid } from '../../../kube/client/client.js';
 import type { Verdict } from '../../../machines/pace.js';
 import type { Blueprint } from '../../definition/blueprint.js';
-import type { Reader, Writer } from '../../ports.js';
+import type { RunReader, Writer } from '../../ports.js';
 import { type Contribution, nextStatus, statusOf } from '../../report/status.js';
 import { same } from '../../../kube/objects/compare.js';
 import type { Origin } from '../../definition/origin.js';
@@ -23,7 +23,7 @@ export class NotKept extends Error {}
 interface Needs {
   blueprint: Pick<Blueprint, 'for'>;
   origin: Pick<Origin, 'log'>;
-  reader: Pick<Reader, 'ownObject' | 'refresh'>;
+  reader: Pick<RunReader, 'ownObject' | 'refresh'>;
   writer: Pick<Writer, 'reports' | 'merge'>;
   /** The last run was overtaken a moment ago. */
   overtaken: boolean;

@@ -20,7 +20,7 @@ import { declaredPart, extraKeysPatch, isApplied, mergePatch, same } from '../..
 import { isContested, type Streaks } from '../../loops/write-loops.js';
 import type { RunOutput } from '../../report/output.js';
 import { withStepMark } from './step-marks.js';
-import type { Agreements, CachedChild, Found, Reader, Writer } from '../../ports.js';
+import type { Agreements, CachedChild, Found, RunReader, Writer } from '../../ports.js';
 import { claimBlockingDefaults } from './blocking-defaults.js';
 import { Blocked, isNamespaceTerminating } from '../../verdict.js';
 
@@ -58,7 +58,7 @@ interface Needs {
   agreements: Agreements | undefined;
   streaks: Streaks | undefined;
   claim: Claim | undefined;
-  reader: Pick<Reader, 'lookUp' | 'namespaceFor' | 'children' | 'childrenListed' | 'poll'>;
+  reader: Pick<RunReader, 'lookUp' | 'namespaceFor' | 'children' | 'childrenListed' | 'poll'>;
   writer: Pick<Writer, 'apply' | 'tryApply' | 'tryEdit' | 'merge' | 'replace'>;
   output: Pick<RunOutput, 'fail' | 'notice'>;
 }

@@ -11,7 +11,7 @@ import { titleOf } from '../../../kube/objects/paths.js';
 import type { Blueprint } from '../../definition/blueprint.js';
 import { labelOnlyOwner } from '../../definition/ownership.js';
 import type { RunOutput } from '../../report/output.js';
-import type { CachedChild, Reader, Writer } from '../../ports.js';
+import type { CachedChild, RunReader, Writer } from '../../ports.js';
 import { removeAll } from './prune.js';
 import { isNamespaceTerminating } from '../../verdict.js';
 
@@ -33,7 +33,7 @@ interface Needs {
   blueprint: Pick<Blueprint, 'for' | 'owns' | 'spec'>;
   /** In the owner's namespace, or the group's if it has none. */
   anchor: ObjectRef;
-  reader: Pick<Reader, 'children' | 'childrenListed' | 'refresh' | 'uncached'>;
+  reader: Pick<RunReader, 'children' | 'childrenListed' | 'refresh' | 'uncached'>;
   writer: Pick<Writer, 'create' | 'delete' | 'merge'>;
   output: Pick<RunOutput, 'fail' | 'failures'>;
 }

@@ -4,7 +4,7 @@ import type { KubeObject } from '../../../api/types.js';
 import { Refusal } from '../../../bus/requests.js';
 import type { Blueprint } from '../../definition/blueprint.js';
 import type { Origin } from '../../definition/origin.js';
-import type { Reader } from '../../ports.js';
+import type { RunReader } from '../../ports.js';
 import { readContext } from './read-context.js';
 import { Scope } from './scope.js';
 
@@ -22,7 +22,7 @@ export interface Question {
 type Handler = (object: KubeObject, input: unknown, ctx: ReadContext) => unknown;
 
 /** Calls a controller's `answer` handler. Whatever goes wrong in it is thrown as a `Refusal`. */
-export async function answer(question: Question, reader: Reader, origin: Origin): Promise<unknown> {
+export async function answer(question: Question, reader: RunReader, origin: Origin): Promise<unknown> {
   const { blueprint, setup, message, input } = question;
   const handler = (blueprint.spec.answer as Record<string, Handler>)[message]!;
   const scope = new Scope(origin);

@@ -19,7 +19,7 @@ import { writableKind } from '../../definition/blueprint.js';
 import type { Children } from '../children/children.js';
 import type { Edits } from './edits.js';
 import type { RunOutput } from '../../report/output.js';
-import type { Found, Post, Reader, RunInput } from '../../ports.js';
+import type { Found, Post, RunReader, RunInput } from '../../ports.js';
 import { readContext } from './read-context.js';
 import type { Restarts } from './restarts.js';
 import type { Scope } from './scope.js';
@@ -34,7 +34,7 @@ export interface ContextParts {
   generation: number | undefined;
   finalizing: boolean;
   scope: Scope;
-  reader: Reader;
+  reader: RunReader;
   post: Post;
   /** Of a message that is sent now. */
   hops(): number;

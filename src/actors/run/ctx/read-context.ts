@@ -5,14 +5,14 @@ import { schemaFailure } from '../../../api/parsed.js';
 import type { KubeObject, ObjectRef } from '../../../api/types.js';
 import type { OnOmitted } from '../../../kube/cache/indexes.js';
 import { callFor } from '../../definition/origin.js';
-import type { Reader } from '../../ports.js';
+import type { RunReader } from '../../ports.js';
 import type { Scope } from './scope.js';
 
 interface Needs {
   options: unknown;
   setup: unknown;
   scope: Scope;
-  reader: Pick<Reader, 'get' | 'list' | 'discover'> & Partial<Pick<Reader, 'failed'>>;
+  reader: Pick<RunReader, 'get' | 'list' | 'discover'> & Partial<Pick<RunReader, 'failed'>>;
   /** Default: a line in the log. */
   omit?: OnOmitted;
 }

@@ -12,7 +12,7 @@ import type { Verdict } from '../../../machines/pace.js';
 import { workloadKinds } from '../../definition/blueprint.js';
 import { callFor, type Origin } from '../../definition/origin.js';
 import type { RunOutput } from '../../report/output.js';
-import type { Reader, Writer } from '../../ports.js';
+import type { RunReader, Writer } from '../../ports.js';
 import { waits } from '../../verdict.js';
 
 type Workload = KubeObject & { spec?: { paused?: boolean; updateStrategy?: { type?: string } } };
@@ -27,7 +27,7 @@ interface Request {
 interface Needs {
   ownerId: string;
   origin: Origin;
-  reader: Pick<Reader, 'lookUp'>;
+  reader: Pick<RunReader, 'lookUp'>;
   writer: Pick<Writer, 'merge' | 'restartTurn' | 'outdatedBy' | 'reports'>;
   output: Pick<RunOutput, 'fail' | 'notice'>;
 }
