@@ -177,9 +177,8 @@ export async function prepareControlPlane(folder: string, options: ClusterOption
     'advertise-client-urls': etcdUrl,
     'listen-peer-urls': `http://127.0.0.1:${peerPort}`,
     'unsafe-no-fsync': true,
-    // A lone member still waits for an election before it serves.
-    'heartbeat-interval': 20,
-    'election-timeout': 100,
+    // A lone member still waits for an election before it serves. That takes five heartbeats, and each costs CPU for good.
+    'election-timeout': 500,
   });
   const apiServer = flags({
     'etcd-servers': etcdUrl,
