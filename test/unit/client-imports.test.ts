@@ -13,5 +13,5 @@ async function packagesLoadedBy(module) {
 
 test('the client, which the watchdog loads against the clock, leaves the parsers of kubeconfigs for later', async (t) => {
   t.deepEqual(await packagesLoadedBy('kube/client/client.js'), ['fastest-levenshtein', 'lossless-json']);
-  t.deepEqual(await packagesLoadedBy('kube/config/target.js'), ['yaml', 'zod']);
+  t.deepEqual(await packagesLoadedBy('kube/config/target.js'), ['fastest-levenshtein', 'yaml', 'zod']);
 });
