@@ -8,20 +8,20 @@ await compileTests();
  */
 const longest = [
   'failover',
+  'webhook-rollout',
+  'mistakes',
   'isolation',
   'charts',
-  'webhook-rollout',
   'webhooks',
   'versions',
-  'large-versions',
-  'mistakes',
-  'package',
   'upgrade',
-  'chaos/chaos',
-  'fence',
-  'controllers/fluent-bit',
-  'dev',
+  'large-versions',
+  'package',
   'dashboard',
+  'controllers/fluent-bit',
+  'chaos/chaos',
+  'dev',
+  'fence',
   'controllers/service-account',
   'secret-sync',
   'harness/seeds',
@@ -38,10 +38,11 @@ export default {
   files: ['test/**/*.test.ts'],
   typescript: { rewritePaths: { 'test/': `${COMPILED}/test/` }, compile: false },
   workerThreads: false,
-  // A test file has at most one control plane. Two keep both cores busy, and more starve the tests that time Leases.
-  concurrency: 2,
+  // A file with servers uses about two thirds of a core, so three keep two cores busy. More starve those that time Leases.
+  concurrency: 3,
   sortTestFiles: (a, b) => turnOf(a) - turnOf(b) || a.localeCompare(b),
-  // On one thread, etcd and the API server do the same work in a quarter less CPU time.
-  environmentVariables: { GOMAXPROCS: '1' },
+  // On one thread, etcd and the API server do the same work in a quarter less CPU time. kubectl and Helm end before
+  // their memory matters.
+  environmentVariables: { GOMAXPROCS: '1', GOGC: '400' },
   timeout: '3m',
 };

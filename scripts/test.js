@@ -75,7 +75,9 @@ await compileTests();
 const given = process.argv.slice(2);
 const others = ['test/**/*.test.ts', ...PATIENT.map((pattern) => `!${pattern}`)];
 const runs = await Promise.all(
-  given.length ? [runTests(given)] : [runTests(others), runTests(['--timeout=15m', ...PATIENT], true)],
+  given.length
+    ? [runTests(given)]
+    : [runTests(others), runTests(['--timeout=15m', '--concurrency=1', ...PATIENT], true)],
 );
 const total = (what) => runs.reduce((sum, run) => sum + run[what], 0);
 // A failed hook, a crash or a timeout fails no test.
