@@ -7,7 +7,7 @@ import { isController } from '../api/controller.js';
 import { messageOf, UsageError } from '../api/errors.js';
 import { isWebhook } from '../api/webhook.js';
 import type { Definition } from '../runtime/operator.js';
-import { webhookUrl } from '../runtime/settings.js';
+import { settingsSchema } from '../runtime/settings.js';
 import { dnsLabel, flag, groupFlag, list, namespaceFlag } from './flags.js';
 import { addOptionFlags } from './option-flags.js';
 
@@ -49,10 +49,16 @@ export async function loadControllers(names: readonly string[]): Promise<Definit
   return [...controllers];
 }
 
-function urlOf(text: string): string {
-  const { error } = webhookUrl.safeParse(text);
-  if (error) throw new InvalidArgumentError(`It ${error.issues[0]!.message}.`);
-  return text;
+/** For a flag's `argParser`: the value as `parse` reads it, if that setting may have it. */
+export function setting(
+  key: keyof typeof settingsSchema.shape,
+  parse: (text: string) => unknown = String,
+): (text: string) => unknown {
+  return (text) => {
+    const { data, error } = settingsSchema.shape[key].safeParse(parse(text));
+    if (error) throw new InvalidArgumentError(`It ${error.issues[0]!.message}.`);
+    return data;
+  };
 }
 
 /** Adds the flags that say what an installation consists of, and those of its controllers, which it loads. */
@@ -70,7 +76,9 @@ export async function addInstallationFlags(
     .addOption(flag('--watch-namespaces <list>', 'watch only these; default: all').argParser(namespaces))
     .addOption(flag('--no-fence', 'do without the fence: failover then waits for Leases to run out'))
     .addOption(
-      flag('--webhook-url <url>', 'where the API server calls webhooks, in place of the Service').argParser(urlOf),
+      flag('--webhook-url <url>', 'where the API server calls webhooks, in place of the Service').argParser(
+        setting('webhookUrl'),
+      ),
     )
     .addOption(flag('--webhook-cert-secret <name>', "a Secret with the webhooks' certificate, such as cert-manager's"));
   // The controllers decide which other flags exist, so this flag is read ahead of the rest.

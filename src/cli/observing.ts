@@ -82,14 +82,20 @@ export function warn(message: string): void {
   process.stderr.write(`warning: ${plain(message)}\n`);
 }
 
-/** One object's failure does not stop the others. */
-export async function forEachObject(
-  addresses: ActorAddress[],
-  work: (address: ActorAddress) => Promise<unknown>,
-): Promise<void> {
-  const failures: string[] = [];
-  for (const address of addresses) await work(address).catch((error) => failures.push(messageOf(error)));
-  if (failures.length) throw new Error(failures.join('; '));
+/** Makes a command of the work for one object. One object's failure does not stop the others. */
+export function forEachObject(
+  command: Command,
+  work: (observer: Observer, address: ActorAddress, flags: ObserverFlags, index: number) => Promise<unknown>,
+): void {
+  addObjectArguments(command).action((paths: string[], flags: ObserverFlags) => {
+    const addresses = addressesOf(paths, flags);
+    return observing(flags, async (observer) => {
+      const failures: string[] = [];
+      for (const [index, address] of addresses.entries())
+        await work(observer, address, flags, index).catch((error) => failures.push(messageOf(error)));
+      if (failures.length) throw new Error(failures.join('; '));
+    });
+  });
 }
 
 export function noReplicas(group: string): string {

@@ -45,17 +45,17 @@ export interface ReplicaOptions {
 
 const label = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be lower-case letters, digits and dashes');
 
-export const webhookUrl = z
-  .url({ protocol: /^https$/, error: 'must be an https URL', abort: true })
-  .refine((text) => !/[?#@]/.test(text), 'must have no user, query or fragment');
-
-const schema = z.object({
+/** The flags are checked by it too. */
+export const settingsSchema = z.object({
   webhookAddr: z.string().default(':9443'),
-  webhookUrl: webhookUrl.optional(),
+  webhookUrl: z
+    .url({ protocol: /^https$/, error: 'must be an https URL', abort: true })
+    .refine((text) => !/[?#@]/.test(text), 'must have no user, query or fragment')
+    .optional(),
   webhookCertLifetime: z
-    .number()
-    .min(10_000, 'must be at least 10 s')
-    .max(3.2e11, 'must be at most 10 years')
+    .number('must be a duration from 10s to 10y')
+    .min(10_000)
+    .max(3.2e11)
     .default(365 * 86_400_000),
   namespace: label.default('troupe-system'),
   group: label.max(40).default('troupe'),
@@ -63,16 +63,21 @@ const schema = z.object({
     .array(label)
     .default([])
     .transform((names) => [...new Set(names)]),
-  shards: z.int().min(1).max(1024).optional(),
-  leaseDuration: z.number().min(1000).max(3_600_000).multipleOf(1000, 'must be whole seconds').default(10_000),
+  shards: z.int('must be a whole number from 1 to 1024').min(1).max(1024).optional(),
+  leaseDuration: z
+    .number('must be whole seconds, from 1s to 1h')
+    .min(1000)
+    .max(3_600_000)
+    .multipleOf(1000)
+    .default(10_000),
   fence: z.boolean().default(true),
-  restartsPerSecond: z.number().positive().default(2),
+  restartsPerSecond: z.number('must be a number above 0').positive().default(2),
 });
 
-export type Settings = z.output<typeof schema> & ReplicaOptions;
+export type Settings = z.output<typeof settingsSchema> & ReplicaOptions;
 
 export function settingsOf(options: ReplicaOptions): Settings {
-  const parsed = schema.safeParse(options);
+  const parsed = settingsSchema.safeParse(options);
   if (parsed.error) throw new UsageError(issuesOf(parsed.error));
   return { ...options, ...parsed.data };
 }

@@ -11,7 +11,7 @@ import {
   pathOf,
   restsInChart,
 } from '../../inspector/summary.js';
-import { addObjectArguments, addressesOf, forEachObject, type ObserverFlags, observing } from '../observing.js';
+import { forEachObject } from '../observing.js';
 import { print, printJson, table } from '../terminal.js';
 
 function refLines(title: string, refs: ReadRef[], omitted: number): string[] {
@@ -67,14 +67,9 @@ function describeLines(description: Description, now: number): string[] {
 }
 
 export default function describe(command: Command): void {
-  addObjectArguments(command).action((paths: string[], flags: ObserverFlags) => {
-    const addresses = addressesOf(paths, flags);
-    return observing(flags, (observer) =>
-      forEachObject(addresses, async (address) => {
-        const description = await observer.describe(address);
-        if (flags.output) printJson(description);
-        else print(...(address === addresses[0] ? [] : ['']), ...describeLines(description, Date.now()));
-      }),
-    );
+  forEachObject(command, async (observer, address, { output }, index) => {
+    const description = await observer.describe(address);
+    if (output) printJson(description);
+    else print(...(index ? [''] : []), ...describeLines(description, Date.now()));
   });
 }

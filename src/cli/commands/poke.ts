@@ -1,17 +1,12 @@
 import type { Command } from 'commander';
 import { pathOf } from '../../inspector/summary.js';
-import { addObjectArguments, addressesOf, forEachObject, type ObserverFlags, observing } from '../observing.js';
+import { forEachObject } from '../observing.js';
 import { plain, print, printJson } from '../terminal.js';
 
 export default function poke(command: Command): void {
-  addObjectArguments(command).action((paths: string[], flags: ObserverFlags) => {
-    const addresses = addressesOf(paths, flags);
-    return observing(flags, (observer) =>
-      forEachObject(addresses, async (address) => {
-        await observer.poke(address);
-        if (flags.output) printJson({ ...address, poked: true });
-        else print(`${plain(pathOf(address))} poked`);
-      }),
-    );
+  forEachObject(command, async (observer, address, { output }) => {
+    await observer.poke(address);
+    if (output) printJson({ ...address, poked: true });
+    else print(`${plain(pathOf(address))} poked`);
   });
 }

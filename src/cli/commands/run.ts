@@ -1,5 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import ms from 'ms';
 import type { Blueprint } from '../../actors/definition/blueprint.js';
 import type { ObjectActor } from '../../actors/object/actor.js';
@@ -10,39 +10,16 @@ import { Replica } from '../../runtime/replica.js';
 import { type ReplicaOptions, settingsOf } from '../../runtime/settings.js';
 import { surviveStrays } from '../../runtime/strays.js';
 import { logLevels } from '../../telemetry/log.js';
-import { addInstallationFlags } from '../controllers.js';
+import { addInstallationFlags, setting } from '../controllers.js';
 import { addNatsFlags, contextFlag, duration, flag, kubeconfigFlag, type NatsFlags, natsFrom } from '../flags.js';
 import { optionsFrom } from '../option-flags.js';
 
 type Flags = Omit<ReplicaOptions, 'controllers' | 'nats'> & NatsFlags & { once?: boolean; dryRun?: boolean };
 
-function within(
-  parse: (text: string) => number,
-  accepts: (value: number) => boolean,
-  advice: string,
-): (text: string) => number {
-  return (text) => {
-    if (!accepts(parse(text))) throw new InvalidArgumentError(advice);
-    return parse(text);
-  };
-}
-
-const shardCount = within(
-  Number,
-  (n) => Number.isInteger(n) && n >= 1 && n <= 1024,
-  'Give a whole number from 1 to 1024.',
-);
-const leaseDuration = within(
-  duration,
-  (ms) => ms % 1000 === 0 && ms >= 1000 && ms <= 3_600_000,
-  'Give whole seconds, from 1s to 1h.',
-);
-const lifetime = within(
-  (text) => (/[a-z]$/i.test(text) ? ms(text as ms.StringValue) : NaN),
-  (length) => length >= 10_000 && length <= ms('10y'),
-  'Give a duration from 10s to 10y, such as 90d.',
-);
-const rate = within(Number, (n) => n > 0 && n < Infinity, 'Give a number above 0.');
+const shardCount = setting('shards', Number);
+const leaseDuration = setting('leaseDuration', duration);
+const lifetime = setting('webhookCertLifetime', (text) => (/[a-z]$/i.test(text) && ms(text as ms.StringValue)) || NaN);
+const rate = setting('restartsPerSecond', Number);
 
 function stateLine({ host, key, state, context }: ObjectActor): string {
   const { reason, message, lastError } = context;

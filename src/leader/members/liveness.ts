@@ -1,5 +1,6 @@
 import type { Bus } from '../../bus/connection.js';
 import { subjects } from '../../bus/subjects.js';
+import type { GroupMember } from './member.js';
 import type { Roster } from './roster.js';
 
 const PING_MS = 100;
@@ -8,17 +9,6 @@ const SILENCE_MS = 1200;
 const SILENT_PATIENCE = 3;
 /** Each member pings only the next few by name, so that pings grow with the group and not with its square. */
 const NEIGHBOURS = 3;
-
-/** The member on whose behalf the pings are sent and answered. */
-export interface Pinger {
-  readonly id: string;
-  readonly stuck: boolean;
-  renewNow(): void;
-  /** Resolves once it is known whether it is still a member. */
-  confirm(): Promise<void>;
-  /** Resolves to true if the suspect answered. */
-  suspect(id: string, reason: string, patience?: number): Promise<boolean>;
-}
 
 /** The few members that follow `id` by name, going round from the last to the first. */
 function neighboursOf(id: string, members: readonly string[]): string[] {
@@ -41,7 +31,7 @@ export class Liveness {
   constructor(
     private readonly bus: Bus,
     private readonly group: string,
-    private readonly member: Pinger,
+    private readonly member: Pick<GroupMember, 'id' | 'stuck' | 'renewNow' | 'confirm' | 'suspect'>,
     private readonly roster: Pick<Roster, 'members'>,
   ) {
     bus.on('down', () => this.disconnected());
