@@ -38,7 +38,7 @@ export default {
   files: ['test/**/*.test.ts'],
   typescript: { rewritePaths: { 'test/': `${COMPILED}/test/` }, compile: false },
   workerThreads: false,
-  // A file with servers uses about two thirds of a core, so three keep two cores busy. More starve those that time Leases.
+  // A file with servers often waits, so it takes three to keep two cores busy. More can starve the tests of Leases.
   concurrency: 3,
   sortTestFiles: (a, b) => turnOf(a) - turnOf(b) || a.localeCompare(b),
   // On one thread, etcd and the API server do the same work in a quarter less CPU time. kubectl and Helm end before

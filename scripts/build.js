@@ -6,7 +6,8 @@ import { writeModels } from './models.js';
 
 const started = new Date();
 
-// The native compiler checks, and writes the declarations. The `typescript` package is there for the tools that need its API, such as ESLint.
+// The native compiler checks, and writes the declarations. The `typescript` package is there for the tools that need
+// its API, such as ESLint.
 const compiler = 'node_modules/@typescript/native/bin/tsc';
 
 function tsc(...args) {

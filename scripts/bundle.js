@@ -9,7 +9,7 @@ const { name, bin, exports, dependencies } = JSON.parse(readFileSync('package.js
 /** Besides those of package.json: what is started by its path, as a thread or a process. */
 const STARTED = ['dist/runtime/blockers/watchdog-thread.js', 'dist/testing/api-balancer-main.js'];
 
-/** Every devDependency that src imports is taken in, and so are these: they have many files, and no user meets their objects. */
+/** Taken in like the devDependencies that src imports: they have many files, and no user meets their objects. */
 const TAKEN_IN = /^(@peculiar\/.*|commander|fast-json-patch|lossless-json|nats|raw-body|winston|yaml)$/;
 
 const sourceOf = (output) => output.replace(/^(\.\/)?dist\/(.*)\.js$/, 'src/$2.ts');

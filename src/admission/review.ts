@@ -70,7 +70,7 @@ function patchBetween(before: object, after: object): jsonPatch.Operation[] {
     .map((it) => ('value' in it ? { ...it, value: jsonPatch.getValueByPointer(after, it.path) as unknown } : it));
 }
 
-/** The listener cannot tell the API server from any Pod, so a patch may hold no secret value that its caller did not send. */
+/** The listener cannot tell the API server from any Pod, so a patch may hold only the secrets that it was sent. */
 function revealing(patch: jsonPatch.Operation[], sent: KubeObject, read: Redactor): jsonPatch.Operation | undefined {
   const own = new Redactor([]);
   if (isSecret(sent)) own.noteSecret(sent);

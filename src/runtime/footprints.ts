@@ -1,6 +1,7 @@
 /**
  * A controller's children and finalizers outlast its definition. The group keeps a record of them in one Lease, so that
- * a replica notices what a controller has left behind that was renamed, or has dropped a kind, a finalizer or a namespace.
+ * a replica notices what a controller has left behind that was renamed, or has dropped a kind, a finalizer or a
+ * namespace.
  */
 import { z } from 'zod';
 import type { Blueprint } from '../actors/definition/blueprint.js';

@@ -177,7 +177,7 @@ export async function prepareControlPlane(folder: string, options: ClusterOption
     'advertise-client-urls': etcdUrl,
     'listen-peer-urls': `http://127.0.0.1:${peerPort}`,
     'unsafe-no-fsync': true,
-    // A lone member still waits for an election before it serves. That takes five heartbeats, and each costs CPU for good.
+    // A lone member still waits for an election, of five heartbeats at least. Faster ones would cost CPU while idle.
     'election-timeout': 500,
   });
   const apiServer = flags({

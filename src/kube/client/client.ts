@@ -275,7 +275,7 @@ export class KubeClient {
     });
   }
 
-  /** Gives a review's status. Reviews store nothing, and as dry runs they do not look like writes in an audit log either. */
+  /** Gives a review's status. Reviews store nothing, and as dry runs they do not look like writes in an audit log. */
   async review<T>(apiVersion: string, kind: string, spec?: object, more?: Partial<Request>): Promise<T> {
     const path = `/apis/${apiVersion}/${kind.toLowerCase()}s`;
     const request = { method: 'POST', path, query: { dryRun: 'All' }, body: { apiVersion, kind, spec }, ...more };
