@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants, setPriority } from 'node:os';
 import { stripVTControlCharacters } from 'node:util';
-import { findProgram } from '../dist/testing/programs.js';
+import { findProgram } from '../dist/internals.js';
 import { compileTests } from './compile-tests.js';
 
 /** These read no real clock, so they can wait for as long as the tests on real servers keep the cores busy. */
@@ -75,7 +75,9 @@ await compileTests();
 const given = process.argv.slice(2);
 const others = ['test/**/*.test.ts', ...PATIENT.map((pattern) => `!${pattern}`)];
 const runs = await Promise.all(
-  given.length ? [runTests(given)] : [runTests(others), runTests(['--timeout=15m', ...PATIENT], true)],
+  given.length
+    ? [runTests(given)]
+    : [runTests(others), runTests(['--timeout=15m', '--concurrency=1', ...PATIENT], true)],
 );
 const total = (what) => runs.reduce((sum, run) => sum + run[what], 0);
 // A failed hook, a crash or a timeout fails no test.

@@ -8,7 +8,7 @@ import test from 'ava';
 import { ConfigMap, Secret } from 'kube-troupe';
 import { type Cluster, crashTest, eventually, type FaultProxy, isWrite, startCluster } from 'kube-troupe/testing';
 import { parse } from 'yaml';
-import { KubeClient } from '../dist/kube/client/client.js';
+import { KubeClient } from '../src/kube/client/client.js';
 import { isAlive } from './support/processes.js';
 
 let cluster: Cluster;
@@ -74,6 +74,21 @@ test('the audit log tells writes from dry runs and reads the user agent', async 
   });
   t.true(writes[0].received < writes[0].completed);
   t.like(await cluster.audit({ namespace, dryRun: true }), [{ name: 'dry' }]);
+});
+
+test('a match with a misspelt field is refused, since it would match nothing', async (t) => {
+  const proxy = await cluster.startProxy();
+  const match = { namspace: 'shop' };
+  for (const use of [
+    () => cluster.audit(match),
+    () => cluster.writes(match),
+    () => cluster.statuses(match),
+    () => proxy.hold(match),
+    () => proxy.stallWatches(match),
+    () => proxy.cutWatches(match),
+  ]) {
+    await t.throwsAsync(async () => use(), { message: /unknown key "namspace"; did you mean "namespace"\?/ });
+  }
 });
 
 test('a held write lands when it is released, though its client is gone', async (t) => {
@@ -160,7 +175,7 @@ test('the NATS proxy relays, and cuts', async (t) => {
 
 test('a process and a folder do not outlive a parent that is killed', async (t) => {
   const script = `
-    import { Child, scratchFolder } from './dist/testing/child.js';
+    import { Child, scratchFolder } from '${import.meta.resolve('../src/testing/child.js')}';
     const child = new Child('sleep', ['600']);
     child.kill('SIGSTOP');
     console.log(JSON.stringify([child.pid, scratchFolder().path]));`;

@@ -2,16 +2,17 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
-import type { Reader } from '../actors/ports.js';
+import type { RunReader } from '../actors/ports.js';
 import { readContext } from '../actors/run/ctx/read-context.js';
 import { Scope } from '../actors/run/ctx/scope.js';
 import { clip, MAX_MESSAGE_BYTES } from '../actors/verdict.js';
-import { callFor, type Origin } from '../actors/definition/origin.js';
-import { messageOf, TerminalError, Timeout, UsageError } from '../api/errors.js';
+import type { Origin } from '../actors/definition/origin.js';
+import { messageOf, TerminalError, UsageError } from '../api/errors.js';
 import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject } from '../api/types.js';
 import type { AdmissionContext } from '../api/webhook.js';
-import { findBigint, formatJson, parseJson } from '../kube/objects/json.js';
+import { findBigint, formatJson, parseJson, textsIn } from '../kube/objects/json.js';
+import { isSecret, Redactor } from '../telemetry/redact.js';
 import { finishesDeletion } from './deletion.js';
 import type { Hook } from './hooks.js';
 import type { Phase, Site } from './names.js';
@@ -48,7 +49,7 @@ export interface Decision {
   patch: jsonPatch.Operation[];
 }
 
-export type HookReader = Pick<Reader, 'get' | 'list' | 'discover'>;
+export type HookReader = Pick<RunReader, 'get' | 'list' | 'discover'>;
 
 export interface ReviewPorts {
   origin: Origin;
@@ -67,6 +68,15 @@ function patchBetween(before: object, after: object): jsonPatch.Operation[] {
   return jsonPatch
     .compare(spelt(before), spelt(after))
     .map((it) => ('value' in it ? { ...it, value: jsonPatch.getValueByPointer(after, it.path) as unknown } : it));
+}
+
+/** The listener cannot tell the API server from any Pod, so a patch may hold only the secrets that it was sent. */
+function revealing(patch: jsonPatch.Operation[], sent: KubeObject, read: Redactor): jsonPatch.Operation | undefined {
+  const own = new Redactor([]);
+  if (isSecret(sent)) own.noteSecret(sent);
+  const isNews = (value: string): boolean =>
+    !own.valuesIn(value).includes(value) && !textsIn(sent).some((text) => text.includes(value));
+  return patch.find((operation) => textsIn(operation).some((text) => read.valuesIn(text).some(isNews)));
 }
 
 /** A handler that returns a verdict has meant it, so that must not admit. */
@@ -139,26 +149,24 @@ export async function review(
     if (result !== given && typeof result === 'object' && result !== null && 'kind' in result && 'metadata' in result) {
       throw new TypeError('mutate returned another object; change the one that it is given');
     }
+    const patch = patchBetween(sent, parseJson(formatJson(given)));
+    const leak = revealing(patch, sent, origin.redactor);
     scope.share(given);
-    decision.patch = patchBetween(sent, parseJson(formatJson(given)));
+    if (!leak) return void (decision.patch = patch);
+    refuse(
+      `mutate of ${hook.name} put a secret value at ${leak.path}, which any Pod could ask this webhook for; refer to its Secret by name, or pass the text through ctx.notSensitive`,
+    );
   }
 
-  const timeOut = (): void => scope.close(new Timeout(`${phase} took more than ${hook.timeout - SPARE_MS} ms`));
-  const timer = setTimeout(timeOut, hook.timeout - SPARE_MS);
+  const timeout = hook.timeout - SPARE_MS;
   try {
-    await new Promise((resolve, reject) => {
-      scope.lifetime.onEnd(reject);
-      callFor(origin, handle).then(resolve, reject);
-    });
+    await scope.within(timeout, `${phase} took more than ${timeout} ms`, handle);
   } catch (error) {
     // `ctx.deny` lets the handler go on, and with `Ignore` a failure after it would admit.
     const isMisuse = error instanceof UsageError;
     if (!decision.denials.length || (isMisuse && hook.spec.failurePolicy !== 'Ignore')) throw error;
     if (isMisuse) refuse(error.message);
     origin.log.warn(`${phase} of ${hook.name} failed after it had denied: ${messageOf(error)}`);
-  } finally {
-    clearTimeout(timer);
-    scope.close();
   }
   const fit = (text: string): string => clip(origin.redactor.text(text), MAX_MESSAGE_BYTES);
   return {

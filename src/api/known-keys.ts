@@ -1,5 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { UsageError } from './errors.js';
+import { UsageError } from './usage-error.js';
 
 /** Throws if `given` has a key that its type lacks. `subject` opens the message, as in `ctx.apply`. */
 export type KeyCheck = (given: unknown, subject: string) => void;
@@ -15,7 +15,7 @@ export function suggestion(name: string, known: readonly string[]): string {
  * Makes the check with which Troupe refuses an unknown option and suggests the nearest. Modules are loaded without a
  * type check, so a misspelt key would otherwise be ignored. The compiler keeps `known` complete.
  */
-export function keyCheck<T>(known: Record<keyof T, true>): KeyCheck {
+export function keyCheck<T>(known: Record<keyof T, unknown>): KeyCheck {
   return (given, subject) => {
     if (given === undefined) return;
     if (typeof given !== 'object' || given === null || Array.isArray(given)) {

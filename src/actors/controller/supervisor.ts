@@ -52,48 +52,32 @@ export class Supervisor {
   constructor(
     readonly blueprint: Blueprint,
     private readonly services: Services,
-    /** The controllers that write `Ready` in this one's place, on the objects that they have too. */
-    private readonly seniors: readonly Blueprint[] = [],
+    /** Those that write the same status. Of all that have an object, the first by name writes its `Ready`. */
+    private readonly peers: readonly Blueprint[] = [],
   ) {
     const { holds, freshFor, replicaId } = services;
-    const log = services.log.child({ controller: blueprint.name });
-    const kinds = new DeclaredKinds(blueprint, services.cluster.cache, services.cluster.division);
-    const actors = new Registry(blueprint.owns.length > 0);
-    const shards = new HeldShards(blueprint, kinds);
-    const hooks = new Hooks(blueprint, log);
-    const slots = new Slots<ObjectActor>(blueprint.concurrency, (actor) => this.offerSlot(actor));
-    const intake = new Intake({ blueprint, kinds, isHeld: (key) => Boolean(shards.tenureOf(key)), log });
-    const router = new Router({
-      intake,
-      blueprint,
-      kinds,
-      actors,
-      shards,
-      hooks,
-      holds,
-      freshFor,
-      spawn: this.spawn.bind(this),
-    });
-    const seniorHooks = seniors.map((senior) => new Hooks(senior, services.log.child({ controller: senior.name })));
-    const runs = new Runs({
+    this.log = services.log.child({ controller: blueprint.name });
+    this.kinds = new DeclaredKinds(blueprint, services.cluster.cache, services.cluster.division);
+    this.actors = new Registry(blueprint.owns.length > 0);
+    this.shards = new HeldShards(blueprint, this.kinds);
+    this.hooks = new Hooks(blueprint, this.log);
+    this.slots = new Slots<ObjectActor>(blueprint.concurrency, (actor) => this.offerSlot(actor));
+    const { log, kinds, actors, shards, hooks, slots } = this;
+    this.intake = new Intake({ blueprint, kinds, isHeld: (key) => Boolean(shards.tenureOf(key)), log });
+    const spawn = this.spawn.bind(this);
+    this.router = new Router({ intake: this.intake, blueprint, kinds, actors, shards, hooks, holds, freshFor, spawn });
+    const peerHooks = peers.map((peer) => new Hooks(peer, services.log.child({ controller: peer.name })));
+    this.runs = new Runs({
       blueprint,
       kinds,
       services,
       log,
       setup: () => this.setup,
-      sharesStatus: (object) => seniorHooks.some((senior) => senior.wouldWant(object)),
+      peersOn: (object) => peers.filter((_, index) => peerHooks[index]!.wouldWant(object)).map((it) => it.identity),
       filterFailure: (object) => hooks.filterFailure(object),
       onSettled: (key) => this.settled(key),
     });
-    this.log = log;
-    this.kinds = kinds;
-    this.actors = actors;
-    this.shards = shards;
-    this.hooks = hooks;
-    this.slots = slots;
-    this.intake = intake;
-    this.router = router;
-    this.runs = runs;
+    const { router, runs } = this;
     this.mailbox = new Mailbox({ blueprint, kinds, shards, router, runs, holds, replicaId });
     this.pace = { ...blueprint.backoff, resync: blueprint.spec.resync, revisits: !services.dryRun };
     this.host = {
@@ -124,10 +108,10 @@ export class Supervisor {
 
   async prepare(): Promise<void> {
     const { name, identity, for: kind } = this.blueprint;
-    for (const senior of this.seniors) {
+    for (const senior of this.peers.filter((peer) => peer.identity < identity)) {
       this.log.warn(
         `${senior.name} writes the status of ${kind.kind} too. On an object that both have, Ready is ${senior.name}'s, ` +
-          `and ${name} has the condition troupe.dev/${identity}. Give one of them \`status: false\`, unless their filters are disjoint`,
+          `and waits for ${name}'s condition troupe.dev/${identity}. Give one of them \`status: false\`, unless their filters are disjoint`,
       );
     }
     const warn = (): void => this.log.warn('setup has not returned yet, and the replica cannot start before it does');
