@@ -7,7 +7,11 @@ import { build } from 'esbuild';
 const { name, bin, exports, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 /** Besides those of package.json: what is started by its path, as a thread or a process. */
-const STARTED = ['dist/runtime/blockers/watchdog-thread.js', 'dist/testing/api-balancer-main.js'];
+const STARTED = [
+  'dist/runtime/blockers/watchdog-thread.js',
+  'dist/testing/api-balancer-main.js',
+  'dist/testing/check/worker.js',
+];
 
 /** Taken in like the devDependencies that src imports: they have many files, and no user meets their objects. */
 const TAKEN_IN = /^(@peculiar\/.*|commander|fast-json-patch|lossless-json|nats|raw-body|winston|yaml)$/;

@@ -1,17 +1,17 @@
 /** One suite for two servers: each case is played on a real API server and on the one in memory, and must go alike. */
 import test from 'ava';
-import * as kinds from '../dist/api/kinds.js';
-import { defineResource, z } from '../dist/index.js';
-import { isAbsent, isInvalid } from '../dist/kube/client/client.js';
-import { collectionPath, objectPath } from '../dist/kube/objects/paths.js';
-import { eventually, startCluster } from '../dist/testing/index.js';
-import { Admin } from '../dist/testing/memory/admin.js';
-import { memoryClient } from '../dist/testing/memory/client.js';
-import { collect } from '../dist/testing/memory/collector.js';
-import { parseRequest } from '../dist/testing/memory/request.js';
-import { crdFor } from '../dist/testing/memory/resources.js';
-import { Server } from '../dist/testing/memory/server.js';
-import { Storage } from '../dist/testing/memory/storage.js';
+import * as kinds from '../src/api/kinds.js';
+import { defineResource, z } from '../src/index.js';
+import { isAbsent, isInvalid } from '../src/kube/client/client.js';
+import { collectionPath, objectPath } from '../src/kube/objects/paths.js';
+import { eventually, startCluster } from '../src/testing/index.js';
+import { Admin } from '../src/testing/memory/admin.js';
+import { memoryClient } from '../src/testing/memory/client.js';
+import { collect } from '../src/testing/memory/collector.js';
+import { parseRequest } from '../src/testing/memory/request.js';
+import { crdFor } from '../src/testing/memory/resources.js';
+import { Server } from '../src/testing/memory/server.js';
+import { Storage } from '../src/testing/memory/storage.js';
 
 const { ConfigMap, CronJob, DaemonSet, Deployment, Job, Namespace, RoleBinding, Secret, Service, StatefulSet } = kinds;
 

@@ -10,6 +10,7 @@ export const SHIPPED = [
     controllers: 'test/check/database.ts',
     options: { database: { server: 'postgres://admin@db/postgres' } },
   },
+  { ...example('web'), controllers: 'test/check/web.ts' },
   builtIn('secret-sync'),
   builtIn('service-account', { controllers: ['service-account', 'service-account-injector'] }),
   builtIn('fluent-bit'),
