@@ -1,5 +1,4 @@
 import type { ObjectActor } from '../../actors/object/actor.js';
-import { ApiError } from '../../api/errors.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { annotationFor } from '../../chart/send.js';
 import { type Stored, storedOf } from '../../chart/stored.js';
@@ -8,7 +7,7 @@ import { same } from '../../kube/objects/compare.js';
 import { formatJson } from '../../kube/objects/json.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import { wakes } from '../../machines/wake.js';
-import { Unplayable } from './breach.js';
+import { unlessRefused, Unplayable } from './breach.js';
 import { otherData, pathText, shown, valueAt, variedAt } from './editing.js';
 import { actorKey, type End, type Item } from './end.js';
 import type { Sample } from './samples.js';
@@ -25,7 +24,7 @@ export function childrenOf({ items }: End, { controller, subject }: Scenario, ki
   return items.filter((it) => !it.isGiven && it.actors.includes(key) && (kind ?? it.object.kind) === it.object.kind);
 }
 
-export function durationText(milliseconds: number): string {
+function durationText(milliseconds: number): string {
   const [size, unit] = (
     [
       [3_600_000, 'h'],
@@ -116,12 +115,7 @@ export class Acts {
     const title = titleOf(object, object.metadata);
     const pointer = path?.map((key) => `/${String(key).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
     const value = path && variedAt(object, path);
-    try {
-      if (path) admin.patch(object, [{ op: 'replace', path: pointer, value }]);
-      else admin.delete(object);
-    } catch (error) {
-      throw error instanceof ApiError ? new Unplayable(error.message) : error;
-    }
+    unlessRefused(() => (path ? admin.patch(object, [{ op: 'replace', path: pointer, value }]) : admin.delete(object)));
     if (!path) return `delete the child ${title}`;
     return `change ${pathText(path)} of the child ${title}${kind === 'Secret' ? '' : ` to ${shown(value)}`}`;
   }

@@ -1,4 +1,5 @@
 import type { Law } from '../../api/checks.js';
+import { ApiError } from '../../api/errors.js';
 
 /** `invariant` is one of the author's own. `effects` is the promise of `effects: 'kubernetes'`. */
 export type Rule = Law | 'invariant' | 'effects';
@@ -43,3 +44,12 @@ export class Broken extends Error {
 
 /** The scenario cannot happen: the server refuses one of its edits, say. That is no fault of the controller. */
 export class Unplayable extends Error {}
+
+/** For a write that a scenario makes, and that the server is free to refuse. */
+export function unlessRefused<T>(write: () => T): T {
+  try {
+    return write();
+  } catch (error) {
+    throw error instanceof ApiError ? new Unplayable(error.message) : error;
+  }
+}

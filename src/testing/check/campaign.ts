@@ -71,7 +71,7 @@ export class Campaign {
     const deletions = plans.deletions(tamperings);
     const deleted = [...ways, ...effective.map((it) => plans.scenario(plans.create(it)))]
       .slice(0, 2 * MAX_WAYS)
-      .map((it) => this.then(it, plans.deletion));
+      .map((it) => this.followedBy(it, plans.deletion));
     for (const scenario of [...deletions, ...deleted, ...(this.map ? [] : plans.failures)]) await this.test(scenario);
     for (const scenario of [made, ...ways, deletions[0]!])
       await this.tryTroubles(scenario, scenario === made ? 0 : made.steps.length);
@@ -81,7 +81,7 @@ export class Campaign {
     this.pool.tamperings.push(...tamperingsOf(made, plain, false));
     const choices = plans.variants.filter(({ edits }) => !edits[0]!.free).map((it) => plans.scenario(plans.create(it)));
     this.forRealServer.push(
-      this.then(plans.quiet(made), plans.deletion),
+      this.followedBy(plans.quiet(made), plans.deletion),
       ...plans.names.slice(1),
       ...[...ways, ...choices].slice(0, MAX_ON_REAL_SERVER),
     );
@@ -105,7 +105,7 @@ export class Campaign {
     await this.needs.test({ ...scenario, earlier: true, steps: steps.toSpliced(at, 0, ...upgrade) });
   }
 
-  private then(scenario: Scenario, ...steps: Step[]): Scenario {
+  private followedBy(scenario: Scenario, ...steps: Step[]): Scenario {
     return { ...scenario, steps: [...scenario.steps, ...this.needs.plans.scenario(steps).steps] };
   }
 
@@ -194,7 +194,7 @@ export class Campaign {
         const steps = scenario.steps.with(at, { ...step, trouble });
         await this.test({ ...scenario, steps });
         if (!undoing || !trouble.type.startsWith('crash')) continue;
-        await this.test(this.then({ ...scenario, steps: steps.slice(0, at + 1) }, { ...undoing, down: true }));
+        await this.test(this.followedBy({ ...scenario, steps: steps.slice(0, at + 1) }, { ...undoing, down: true }));
       }
     }
   }
@@ -206,7 +206,7 @@ export class Campaign {
       const last = scenario.steps.at(-1)!;
       if (last.do === 'send' || last.do === 'timer') this.pool.moves.push(last);
       await this.needs.test(plans.quiet(scenario));
-      await this.needs.test(this.then(scenario, plans.deletion));
+      await this.needs.test(this.followedBy(scenario, plans.deletion));
       if (last.do === 'finish') continue;
       await this.needs.test({ ...scenario, steps: [...scenario.steps, { do: 'finish', events: plans.policy }] });
       if (scenario.steps.length > 1) await this.tryTroubles(scenario, scenario.steps.length - 1);
@@ -220,7 +220,7 @@ export class Campaign {
     const { chart } = earlier.blueprint ?? {};
     const places = chart ? (await this.explored(chart, { earlier: true })).landmarks : [];
     for (const scenario of [{ ...plans.plain, earlier: true as const }, ...places.map((it) => it.scenario)]) {
-      const upgraded = this.then(scenario, { do: 'upgrade' });
+      const upgraded = this.followedBy(scenario, { do: 'upgrade' });
       const outcome = await attempt(upgraded);
       if (outcome) this.map?.note(upgraded, outcome);
       for (const trouble of troublesFor(outcome?.marks[scenario.steps.length] ?? [], false))

@@ -90,7 +90,9 @@ export class Judge {
     const { reference, side, problem, when } = comparison;
     const law = lawOf(scenario);
     // What a history leaves behind on purpose, it also leaves if something goes wrong on the way.
-    const ofHistory = comparison.isOtherHistory ? lawsOf(scenario).filter((it) => it === 'forgets' || it === 'follows') : [];
+    const ofHistory = comparison.isOtherHistory
+      ? lawsOf(scenario).filter((it) => it === 'forgets' || it === 'follows')
+      : [];
     if (ofHistory.some((it) => isWaived(this.blueprints, scenario, it))) return undefined;
     const [found, expected] = [outcome, other].map((it) => standingIn(it, reference));
     const [isReady, shouldBe] = [found, expected].map((it) => it?.state === 'ready');
@@ -106,12 +108,17 @@ export class Judge {
     const isSettled = (key: string): boolean =>
       when === 'midway' || [outcome, other].every(({ end }) => (end.standings.get(key)?.state ?? 'ready') === 'ready');
     const all = [...outcome.end.items, ...other.end.items];
-    const isLeftOut = (item: Item): boolean =>
-      !item.actors.every(isSettled) || (when === 'gone' && outcome.removed.has(item.id));
+    // A person may have had to delete other objects first.
+    const wasRemoved = ({ id, actors }: Item): boolean =>
+      outcome.removed.has(id) || actors.some((key) => other.end.standings.has(key) && !outcome.end.standings.has(key));
+    const isLeftOut = (item: Item): boolean => !item.actors.every(isSettled) || (when === 'gone' && wasRemoved(item));
     const leftOut = new Set(all.filter(isLeftOut).map(({ id }) => id));
     const isCompared = (item: Item): boolean => !leftOut.has(item.id) && comparison.counts(item, other.end, this.noise);
     const [ours, theirs] = [outcome, other].map(({ end }) => end.items.filter(isCompared));
-    const left = [law, ...ofHistory].reduce((rest, it) => unwaived(this.blueprints, scenario, it, rest), mismatches(ours!, theirs!, this.noise));
+    const left = [law, ...ofHistory].reduce(
+      (rest, it) => unwaived(this.blueprints, scenario, it, rest),
+      mismatches(ours!, theirs!, this.noise),
+    );
     return left[0] && { problem, cause: causeOf(law, left[0]), mismatches: left, sides: ['now', side] };
   }
 

@@ -5,7 +5,7 @@ import { titleOf } from '../../kube/objects/paths.js';
 import { wakes } from '../../machines/wake.js';
 import { collect } from '../memory/collector.js';
 import { Acts, restorable } from './acts.js';
-import { Broken, type Mismatch, Unplayable } from './breach.js';
+import { Broken, type Mismatch, unlessRefused, Unplayable } from './breach.js';
 import { actorKey, writesBetween } from './end.js';
 import { counts } from './items.js';
 import { type Outcome, outcomeOf, type Relic } from './outcome.js';
@@ -60,6 +60,7 @@ export class Play {
   ) {
     this.acts = new Acts(needs.stage, scenario, needs.project.samples);
     this.relics = needs.relics;
+    needs.stage.traffic.onBusy = () => needs.onStep(this.story);
   }
 
   async run(): Promise<Outcome> {
@@ -128,15 +129,15 @@ export class Play {
 
   /** The objects that were made once are there before the operator first is. */
   private async start(): Promise<void> {
-    const { admin, driver, user } = this.needs.stage;
+    const { admin, driver, user, traffic } = this.needs.stage;
     const uids = new Map(
       admin.storage.everything().map(({ kind, metadata }) => [`${kind} ${metadata.name}`, metadata.uid]),
     );
     for (const { body, name } of this.relics) {
       const object = restorable(body, name, uids);
       if (object.metadata.namespace) user.makeNamespace({ name: object.metadata.namespace });
-      if (!admin.storage.get(object, object.metadata))
-        this.needs.stage.traffic.made.set(admin.create(object).metadata.uid, { body, isCreated: true });
+      if (admin.storage.get(object, object.metadata)) continue;
+      traffic.made.set(unlessRefused(() => admin.create(object)).metadata.uid, { body, isCreated: true });
     }
     this.relics = [];
     await driver.start();

@@ -70,6 +70,8 @@ export class Search {
       }
       if (!this.findings.all.length) this.refuseIfNeverReady(subjects, waits);
     }
+    if (this.stops[0] && !this.findings.all.length)
+      throw new UsageError(`${this.stops[0]}, though in a way that is waived or that a real server does not show`);
     for (const wait of waits.values()) this.unreached.add(`a sample never became Ready: ${wait}`);
     this.noteUnreached();
     return this.summary();

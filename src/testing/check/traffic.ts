@@ -13,7 +13,7 @@ export interface Marked extends Mark {
 }
 
 const MAX_REQUESTS = 3000;
-const MAX_WRITES_TO_ONE = 300;
+const MAX_REPEATS = 300;
 /** The client tries again by itself, and the controller hears of a failure only after the last. */
 const CLIENT_TRIES = 5;
 
@@ -50,9 +50,11 @@ export class Traffic {
   marks: Marked[] = [];
   /** Says what has gone wrong in the present step, if anything has yet. */
   told: string | undefined;
+  /** Is called now and then while requests keep coming. */
+  onBusy = (): void => undefined;
   private trouble: Trouble | undefined;
   private victim: SentRequest | undefined;
-  private readonly writes = new Map<string, number>();
+  private readonly repeats = new Map<string, number>();
   /** How many more tries of the victim are to fail. */
   private failures = 0;
 
@@ -71,6 +73,7 @@ export class Traffic {
   sending(request: SentRequest): void {
     const { trouble, marks, victim } = this;
     if (request.verb === 'watch' || !request.resource || request.resource === 'events') return;
+    this.count(request);
     const name = `${request.dryRun ? 'try' : request.verb} ${resourceOf(request)}`;
     const mark = {
       request: name,
@@ -101,24 +104,30 @@ export class Traffic {
     const message = own(body, 'message');
     if (code >= 400 && ![409, 503].includes(code) && request.verb !== 'get' && typeof message === 'string')
       this.refusals.push({ resource: resourceOf(request), message });
-    if (needs.network.sent.length > MAX_REQUESTS) needs.accuse(new Unplayable('it takes too many requests'));
     if (code < 300 && isWrite(request)) this.written(request, body as KubeObject);
     if (request === this.victim && this.trouble?.type === 'crash-after') needs.crash();
   }
 
   private written(request: SentRequest, { metadata }: KubeObject): void {
-    const title = titleOfRequest(request);
     const makes = request.verb === 'create' ? !request.subresource : request.body?.metadata?.resourceVersion === '1';
     if (makes && !this.made.has(metadata.uid))
       this.made.set(metadata.uid, { body: request.body, isCreated: request.verb === 'create' });
-    this.writes.set(title, (this.writes.get(title) ?? 0) + 1);
-    if (this.writes.get(title)! > MAX_WRITES_TO_ONE) {
-      const cause =
-        'A loop in the code writes until something changes that never does. Return ctx.wait(…) in its place.';
-      this.needs.accuse(
-        new Broken({ problem: `the controller repeats this request without end: ${title}`, cause, key: 'Contested' }),
-      );
-    }
     this.needs.onWrite();
+  }
+
+  private count(request: SentRequest): void {
+    const { network, accuse } = this.needs;
+    const title = titleOfRequest(request);
+    const repeats = (this.repeats.get(title) ?? 0) + 1;
+    this.repeats.set(title, repeats);
+    if (network.sent.length % 100 === 0) this.onBusy();
+    if (network.sent.length > MAX_REQUESTS)
+      accuse(new Unplayable(`the controller makes more than ${MAX_REQUESTS} requests`));
+    if (repeats <= MAX_REPEATS) return;
+    const cause =
+      'Each run, or a loop in the code, goes on until something changes that never does. Return ctx.wait(…) in its place.';
+    accuse(
+      new Broken({ problem: `the controller repeats this request without end: ${title}`, cause, key: 'Contested' }),
+    );
   }
 }
