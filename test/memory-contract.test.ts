@@ -406,3 +406,10 @@ contract('a namespace takes its objects with it', 'ok, done, absent', async (it)
   await it.gone(Namespace, it.namespace);
   await it.get(ConfigMap);
 });
+
+test('each built-in kind has the plural and the scope that the server gives it', async (t) => {
+  for (const { apiVersion, kind, plural, namespaced } of Object.values(kinds)) {
+    const { resources } = await cluster.request({ path: apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}` });
+    t.like(resources.find(({ name }) => name === plural) ?? {}, { kind, namespaced }, kind);
+  }
+});

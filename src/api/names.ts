@@ -15,3 +15,11 @@ export function legalName(text: string, options: { letterFirst?: boolean; taken?
   const stem = text.toLowerCase().replace(/[^a-z0-9-]/g, '-');
   return `${(first.test(stem) ? stem : `x${stem}`).slice(0, 54)}-${hash('sha256', text).slice(0, 8)}`;
 }
+
+/** @internal As English has it, in lower case. */
+export function pluralOf(kind: string): string {
+  return `${kind
+    .toLowerCase()
+    .replace(/(?<=[^aeiou])y$/, 'ie')
+    .replace(/([sxz]|[cs]h)$/, '$1e')}s`;
+}

@@ -4,6 +4,7 @@ import type { AnyResource } from './crd.js';
 import { messageOf, UsageError } from './errors.js';
 import { checkMetaIn } from './field-meta.js';
 import { keyCheck } from './known-keys.js';
+import { pluralOf } from './names.js';
 import type { PrinterColumn, Scalable, VersionExtras } from './version-extras.js';
 import type { AnyVersion, StatusConversion } from './versions.js';
 
@@ -49,9 +50,8 @@ const checkKeys = keyCheck<AnyResource>({
 const MAX_VERSION_LENGTH = 50;
 
 function checkPlural({ kind, plural, group }: AnyResource): void {
-  if (plural !== undefined || !/([^aeiou]y|[sxz]|[cs]h)$/i.test(kind)) return;
-  const singular = kind.toLowerCase();
-  const english = singular.replace(/y$/, 'i') + 'es';
+  const [singular, english] = [kind.toLowerCase(), pluralOf(kind)];
+  if (plural !== undefined || english === `${singular}s`) return;
   throw new UsageError(
     `give \`plural\`, such as '${english}', since the default would be ${singular}s and a CRD cannot be renamed. ` +
       `If the CRD ${singular}s.${group} is already installed, give \`plural: '${singular}s'\` to keep it and its objects`,
