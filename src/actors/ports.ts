@@ -195,7 +195,7 @@ export interface RunInput {
   /** Another controller writes this object's `Ready`. */
   sharesStatus: boolean;
   /** The identities of the other controllers that write its status. */
-  peers?: readonly string[];
+  peers: readonly string[];
   /** Why none of the controller's code may be called for this object. */
   stalled: { reason: string; message: string } | undefined;
 }

@@ -1,6 +1,4 @@
 /** Runs a webhook with no cluster. */
-import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
 import jsonPatch from 'fast-json-patch';
 import { newOrigin } from '../actors/definition/origin.js';
 import { hookOf } from '../admission/hooks.js';
@@ -8,20 +6,13 @@ import { PHASES } from '../admission/names.js';
 import { HookReads } from '../admission/reads.js';
 import { type Decision, messageOfDenials, review } from '../admission/review.js';
 import { UsageError } from '../api/errors.js';
-import type { Kind } from '../api/kind.js';
 import { keyCheck } from '../api/known-keys.js';
-import type { KubeObject } from '../api/types.js';
 import type { Operation, Requester, Webhook } from '../api/webhook.js';
 import { Cache, kindId } from '../kube/cache/cache.js';
-import type { KubeClient } from '../kube/client/client.js';
-import { formatJson, parseJson } from '../kube/objects/json.js';
 import { keyOf } from '../kube/objects/paths.js';
 import { createSink, Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
-import { memoryClient } from './memory/client.js';
-import { parseRequest } from './memory/request.js';
-import { Server } from './memory/server.js';
-import { Storage } from './memory/storage.js';
+import { QuietCluster } from './memory/cluster.js';
 import type { Document } from './objects.js';
 
 export interface AdmitOptions {
@@ -57,22 +48,6 @@ const checkOptions = keyCheck<AdmitOptions>({
 });
 const checkUser = keyCheck<Requester>({ username: true, uid: true, groups: true, extra: true });
 
-/** Of an API server in memory that holds these objects, by default in the namespace `home`. */
-function clientOf(kinds: readonly Kind[], objects: readonly Document[], home: string): KubeClient {
-  const storage = new Storage(randomUUID);
-  const server = new Server(storage, kinds);
-  for (const object of parseJson<KubeObject[]>(formatJson(objects))) {
-    if (kinds.some((kind) => kind.namespaced && kindId(kind) === kindId(object))) object.metadata.namespace ??= home;
-    storage.load(object);
-  }
-  return memoryClient(async (exchange) => {
-    const request = parseRequest(exchange);
-    if (request.verb === 'watch') await once(exchange.signal!, 'abort').then(() => exchange.signal!.throwIfAborted());
-    const { code, body } = server.answer(request);
-    return { status: code, text: formatJson(body) };
-  });
-}
-
 /**
  * Calls `mutate` and then `validate`, as the API server would, and throws what they throw. Selectors, match conditions
  * and a built-in kind's defaults are the API server's work, and are not applied.
@@ -93,7 +68,9 @@ export async function admit<T extends Document>(
   const namespace = hook.for.namespaced ? (object.metadata.namespace ?? 'default') : undefined;
   const log = new Log(createSink('warn'), () => ({ webhook: hook.name }));
   const origin = newOrigin(hook.name, keyOf({ namespace, name: object.metadata.name ?? '' }), '', log);
-  const cache = new Cache(clientOf(hook.reads, given.objects ?? [], namespace ?? 'default'), [], log);
+  const cluster = new QuietCluster(hook.reads);
+  for (const other of given.objects ?? []) cluster.load(other, namespace);
+  const cache = new Cache(cluster.client, [], log);
   const reads = new HookReads(hook, cache);
   reads.warm = true;
   const stopping = new AbortController();

@@ -18,6 +18,7 @@ import { ownerIdOf } from '../api/identity.js';
 import { issuesOf } from '../api/issues.js';
 import type { Kind } from '../api/kind.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
+import { BEGUN_ANNOTATION } from '../chart/begun.js';
 import { storedOf } from '../chart/stored.js';
 import { kindId } from '../kube/cache/cache.js';
 import { keyOf } from '../kube/objects/paths.js';
@@ -27,9 +28,10 @@ import { wakes } from '../machines/wake.js';
 import { ClusterAccess } from '../runtime/cluster.js';
 import { createSink, Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
+import type { Accepted } from './memory/cluster.js';
 import type { Document } from './objects.js';
-import { type Accepted, eventOf, type RunOptions, type RunReport, type SentMessage, writeOf } from './run-report.js';
-import { Scene } from './run-scene.js';
+import { eventOf, type RunOptions, type RunReport, type SentMessage, writeOf } from './run-report.js';
+import { arrange, type Arranged } from './run-arrangement.js';
 
 const VERDICTS: Record<Verdict['type'], RunReport<unknown>['verdict']> = {
   synced: 'ready',
@@ -64,7 +66,7 @@ function postTo(messages: SentMessage[], answer: RunOptions['answer']): Post {
 }
 
 async function runIn(
-  { client, object: { metadata } }: Scene,
+  { cluster: { client }, object: { metadata } }: Arranged,
   input: Pick<RunInput, 'blueprint' | 'setup' | 'inbox' | 'ownerId' | 'stalled'>,
   post: Post,
   log: Log,
@@ -100,6 +102,7 @@ async function runIn(
       epoch: 1,
       memory: {},
       sharesStatus: false,
+      peers: [],
       namespace: metadata.namespace ?? HOME,
     };
     return await run(
@@ -113,15 +116,17 @@ async function runIn(
 }
 
 function outcomeOf<T>(
-  { storage, accepted, object: first }: Scene,
+  { cluster: { storage, accepted }, object: first }: Arranged,
   isChild: (object: KubeObject) => boolean,
 ): Omit<RunReport<T>, 'verdict' | 'reason' | 'message' | 'messages' | 'requeueAfter'> {
   const isOwn = (object: KubeObject | undefined): boolean => object?.metadata.uid === first.metadata.uid;
   const isEvent = ({ kind }: Accepted): boolean => kind === EventKind;
   const isAnchor = ({ reply }: Pick<Accepted, 'reply'>): boolean =>
-    (reply as Partial<KubeObject>).metadata?.annotations?.[ANCHOR_ANNOTATION] !== undefined;
-  const isOwnStatus = ({ request, reply }: Accepted): boolean =>
-    request.subresource === 'status' && isOwn(reply as KubeObject);
+    reply.metadata?.annotations?.[ANCHOR_ANNOTATION] !== undefined;
+  // Like the status, that annotation is a part of the chart's state, and no write of the controller's.
+  const isOwnStatus = ({ request: { subresource, body }, reply }: Accepted): boolean =>
+    isOwn(reply as KubeObject) &&
+    (subresource === 'status' || Object.keys(body?.metadata?.annotations ?? {}).join() === BEGUN_ANNOTATION);
   const object = storage.history.findLast(({ after }) => isOwn(after))!.after as T & KubeObject;
   const deleted = storage.history.filter(
     ({ before, after }) => before && !before.metadata.deletionTimestamp && (!after || after.metadata.deletionTimestamp),
@@ -144,7 +149,7 @@ function outcomeOf<T>(
 
 /**
  * Runs a controller or its chart once for `object`, and reports what it did. What the controller throws is a verdict,
- * and is not thrown. Defaults, validation, admission and RBAC are the API server's work, and are not applied.
+ * and is not thrown. What it writes gets the commoner defaults and checks of an API server, but no webhook and no RBAC.
  */
 export async function runOnce<T extends Document>(
   controller: Controller,
@@ -153,26 +158,26 @@ export async function runOnce<T extends Document>(
 ): Promise<RunReport<T>> {
   const blueprint = blueprintOf(controller, given.options);
   const { name, spec, options } = blueprint;
-  const scene = new Scene(blueprint, object, given);
+  const arranged = arrange(blueprint, object, given);
   const inbox = inboxOf(blueprint, given.inbox);
   const log = new Log(createSink('warn'), () => ({ controller: name }));
-  const ownerId = ownerIdOf(blueprint.identity, blueprint.for, scene.object.metadata);
+  const ownerId = ownerIdOf(blueprint.identity, blueprint.for, arranged.object.metadata);
   const messages: SentMessage[] = [];
   const report = (said: Pick<RunReport<T>, 'verdict' | 'reason' | 'message'>, soonest = Infinity): RunReport<T> => ({
     ...said,
-    ...outcomeOf<T>(scene, (it) => ownerOf(blueprint, it) === ownerId),
+    ...outcomeOf<T>(arranged, (it) => ownerOf(blueprint, it) === ownerId),
     messages,
     requeueAfter: soonest < Infinity ? soonest : undefined,
   });
   const hooks = new Hooks(blueprint, log);
-  if (!hooks.wouldWant(scene.object)) return report({ verdict: 'ignored', reason: '', message: '' });
+  if (!hooks.wouldWant(arranged.object)) return report({ verdict: 'ignored', reason: '', message: '' });
   const stopping = new AbortController();
   const context = { options, namespace: HOME, log, signal: stopping.signal, metrics: new Metrics().own };
   const isGiven = 'setup' in given;
   const setup = isGiven ? given.setup : await spec.setup?.(context);
   try {
-    const input = { blueprint, setup, inbox, ownerId, stalled: hooks.filterFailure(scene.object) };
-    const { verdict, requeueIn, dueIn = Infinity } = await runIn(scene, input, postTo(messages, given.answer), log);
+    const input = { blueprint, setup, inbox, ownerId, stalled: hooks.filterFailure(arranged.object) };
+    const { verdict, requeueIn, dueIn = Infinity } = await runIn(arranged, input, postTo(messages, given.answer), log);
     const { type, reason, message } = verdict;
     return report({ verdict: VERDICTS[type], reason, message }, Math.min(requeueIn, dueIn));
   } finally {

@@ -4,9 +4,8 @@ import type { Kind } from '../api/kind.js';
 import type { Condition } from '../api/resource.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
 import { APPLY } from '../kube/client/client.js';
-import type { MemoryRequest } from './memory/request.js';
+import type { Accepted } from './memory/cluster.js';
 import type { Document } from './objects.js';
-import { WRITE_VERBS } from './requests.js';
 
 export interface SentMessage extends ObjectRef {
   controller: string;
@@ -69,16 +68,6 @@ export interface RunReport<T> {
   objects: KubeObject[];
   /** One of those. The namespace defaults to that of the run's object. */
   get<K extends KubeObject>(kind: Kind<K>, ref: ObjectRef): K | undefined;
-}
-
-export interface Accepted {
-  kind: Kind;
-  request: MemoryRequest;
-  reply: Partial<KubeObject>;
-}
-
-export function isWrite({ verb, dryRun }: MemoryRequest): boolean {
-  return WRITE_VERBS.includes(verb) && !dryRun;
 }
 
 export function writeOf({ kind, request, reply }: Accepted): RunWrite {

@@ -149,5 +149,3 @@ export function peersOf(blueprint: Blueprint, all: readonly Blueprint[]): Bluepr
     other.writesStatus && other !== blueprint && kindId(other.for) === kindId(blueprint.for);
   return blueprint.writesStatus ? all.filter(isPeer) : [];
 }
-
-export { peersOf as seniorsOf };

@@ -175,7 +175,7 @@ export class StatusReporter {
   }
 
   private contribution(own: Verdict | undefined, object: KubeObject): Contribution {
-    const { blueprint, sharesStatus, peers = [] } = this.needs.input;
+    const { blueprint, sharesStatus, peers } = this.needs.input;
     const ownCondition = sharesStatus ? OWN_CONDITION + blueprint.identity : undefined;
     const verdict = (own?.type === 'synced' && !sharesStatus && heldUpBy(peers, this.stored(object))) || own;
     const removed = [...this.needs.output.conditions].flatMap(([type, condition]) => (condition ? [] : [type]));

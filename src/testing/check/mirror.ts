@@ -5,10 +5,9 @@ import { objectPath } from '../../kube/objects/paths.js';
 import { Admin } from '../memory/admin.js';
 import type { Answer } from '../memory/answers.js';
 import { collect } from '../memory/collector.js';
-import type { MemoryRequest, RawRequest } from '../memory/request.js';
+import { isWrite, type MemoryRequest, type RawRequest } from '../memory/request.js';
 import { Server } from '../memory/server.js';
 import { Storage } from '../memory/storage.js';
-import { isWrite } from '../run-report.js';
 
 /** Blocks until a real API server has answered. Without `isAdmin`, the request has the group's own rights. */
 export type Relay = (request: RawRequest, isAdmin: boolean) => Answer;

@@ -2,7 +2,7 @@ import { own } from '../../api/shape.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { APPLY } from '../../kube/client/client.js';
 import type { Answer } from '../memory/answers.js';
-import { isWrite } from '../run-report.js';
+import { isWrite } from '../memory/request.js';
 import type { Network, SentRequest } from '../simulation/network.js';
 import { Broken, Unplayable } from './breach.js';
 import type { Mark, Trouble } from './scenario.js';

@@ -2,6 +2,7 @@ import type { KubeObject, LabelSelector } from '../../api/types.js';
 import { parseJson } from '../../kube/objects/json.js';
 import { matches, nameSelector } from '../../kube/objects/selector.js';
 import type { Exchange } from '../../kube/http/transport.js';
+import { WRITE_VERBS } from '../requests.js';
 
 const PATH =
   /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?!\/(?:status|finalize)$)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(?:\/([^/]+))?$/;
@@ -46,6 +47,8 @@ export function parseRequest({ method, path, headers, body }: RawRequest): Memor
     raw: { method, path, headers, body },
   };
 }
+
+export const isWrite = ({ verb, dryRun }: MemoryRequest): boolean => WRITE_VERBS.includes(verb) && !dryRun;
 
 /** The reverse of `formatSelector`. */
 function parseSelector(text: string): LabelSelector {

@@ -1,6 +1,6 @@
 import type { Services } from '../../actors/controller/services.js';
 import { Supervisor } from '../../actors/controller/supervisor.js';
-import { type Blueprint, seniorsOf } from '../../actors/definition/blueprint.js';
+import { type Blueprint, peersOf } from '../../actors/definition/blueprint.js';
 import { restartLimiter } from '../../actors/write/restart-limiter.js';
 import type { OwnMetrics } from '../../api/metrics.js';
 import type { Cache } from '../../kube/cache/cache.js';
@@ -64,7 +64,7 @@ export class SimulatedReplica {
       replicaId: () => id,
       restartTurn: restartLimiter(2),
     };
-    const supervisors = blueprints.map((it) => new Supervisor(it, services, seniorsOf(it, blueprints)));
+    const supervisors = blueprints.map((it) => new Supervisor(it, services, peersOf(it, blueprints)));
     this.cluster = cluster;
     this.cache = cluster.cache;
     this.supervisors = supervisors;

@@ -1,0 +1,73 @@
+/** Fills the cluster in memory that one `runOnce` sees. */
+import { type Blueprint, kindsOf } from '../actors/definition/blueprint.js';
+import { EventKind } from '../actors/write/reports.js';
+import { UsageError } from '../api/errors.js';
+import { PodTemplate } from '../api/kinds.js';
+import { keyCheck } from '../api/known-keys.js';
+import type { KubeObject } from '../api/types.js';
+import { annotationFor } from '../chart/send.js';
+import { storedOf } from '../chart/stored.js';
+import { kindId } from '../kube/cache/cache.js';
+import { QuietCluster } from './memory/cluster.js';
+import { merged } from './memory/documents.js';
+import type { Document } from './objects.js';
+import type { RunOptions } from './run-report.js';
+
+const checkOptions = keyCheck<RunOptions>({
+  objects: true,
+  options: true,
+  setup: true,
+  edit: true,
+  deleting: true,
+  send: true,
+  generation: true,
+  advance: true,
+  inbox: true,
+  answer: true,
+  kinds: true,
+});
+
+/** The events were sent before the time that `advance` lets pass. */
+function sentAll(given: KubeObject, { send = [], generation, advance = 0 }: RunOptions): object {
+  const time = Date.now() - advance;
+  let object = given;
+  for (const { type, ...fields } of send) {
+    const { annotations } = annotationFor(object, { type, fields, generation, time });
+    object = merged(object, { metadata: { annotations } });
+  }
+  return { metadata: { annotations: object.metadata.annotations } };
+}
+
+/** The object with what has happened to it since its last run. */
+function overtaken(given: KubeObject, { finalizer }: Blueprint, { deleting, advance }: RunOptions): KubeObject {
+  let object = given;
+  if (advance !== undefined) {
+    const stored = storedOf(object);
+    if (!stored) throw new UsageError('`advance` needs the `object` of an earlier run, which has its chart stored');
+    const nearer = (deadline: string): string => new Date(Date.parse(deadline) - advance).toISOString();
+    const timers = stored.timers?.map((timer) => ({ ...timer, deadline: nearer(timer.deadline) }));
+    object = merged(object, { status: { chart: { timers } } });
+  }
+  if (!deleting) return object;
+  const finalizers = [...new Set([...(object.metadata.finalizers ?? []), ...(finalizer ? [finalizer] : [])])];
+  return merged(object, { metadata: { finalizers, deletionTimestamp: new Date().toISOString() } });
+}
+
+export interface Arranged {
+  cluster: QuietCluster;
+  /** The run's, as it was first stored. */
+  object: KubeObject;
+}
+
+export function arrange(blueprint: Blueprint, given: Document, options: RunOptions): Arranged {
+  checkOptions(options, 'runOnce');
+  const { name, for: kind, subresources } = blueprint;
+  if (kindId(given) !== kindId(kind)) throw new UsageError(`${name} is for ${kind.kind}, and not for ${given.kind}`);
+  const others = [...subresources.map((it) => it.kind), ...(options.kinds ?? []), EventKind, PodTemplate];
+  const cluster = new QuietCluster([...kindsOf(blueprint), ...others]);
+  const { metadata } = cluster.load(overtaken(given as KubeObject, blueprint, options));
+  const edited = cluster.storage.patch(kind, metadata, options.edit ?? {})!;
+  const object = cluster.storage.patch(kind, metadata, sentAll(edited, options))!;
+  for (const other of options.objects ?? []) cluster.load(other, metadata.namespace);
+  return { cluster, object };
+}
