@@ -9,6 +9,7 @@ await compileTests();
 const longest = [
   'failover',
   'webhook-rollout',
+  'check',
   'mistakes',
   'isolation',
   'charts',
