@@ -276,7 +276,7 @@ test('what cannot be checked is exit 2, with the cause', async (t) => {
       [saved('other.yaml', '{ apiVersion: v1, kind: Secret, metadata: { name: a } }')],
       /site is for Site .*no sample is one: the files hold only Secret/,
     ],
-    [[saved('wide.yaml', Buffer.from('\ufeffkind: Site', 'utf16le'))], /not UTF-8/],
+    [[saved('wide.yaml', Buffer.from('\ufeffkind: Site', 'utf16le'))], /wide\.yaml: .*not valid for encoding utf-8/],
     [[SITE.samples, SITE.samples], /Site default\/web is given twice/],
     [[SITE.samples, '--site-scheme', 'ftp'], /--site-scheme/],
     [[SITE.samples, '--minuts', '1'], /unknown option '--minuts'/],

@@ -170,8 +170,11 @@ export class Acts {
       last = now;
       const asking =
         act.do === 'finish' && !polls && moving.find((actor) => Object.hasOwn(act.events, chartOf(actor)?.state ?? ''));
-      if (stage.workloads.starting) moves.push(`${this.answer()} became ready`);
-      else if (asking) moves.push(this.send(asking.charted!, act.events[chartOf(asking)!.state]!));
+      if (stage.workloads.starting) {
+        moves.push(`${this.answer()} became ready`);
+        // The chart has had no other chance yet.
+        last = undefined;
+      } else if (asking) moves.push(this.send(asking.charted!, act.events[chartOf(asking)!.state]!));
       else if (stage.driver.nextAlarm((it) => moving.includes(it)) === Infinity || polls > 8) break;
       else moves.push(stage.poll(moving, polls) ?? this.timer((it) => moving.includes(it)));
     }

@@ -1,14 +1,17 @@
 import type { Blueprint } from '../../actors/definition/blueprint.js';
+import { stepMarksOf } from '../../actors/run/children/step-marks.js';
 import type { Chart } from '../../chart/definition.js';
 import { formatJson } from '../../kube/objects/json.js';
+import { childrenOf } from './acts.js';
 import { ChartMap } from './chart-map.js';
 import { tamperingsOf, troublesFor } from './disturbances.js';
 import { pathText } from './editing.js';
-import { mismatches } from './end.js';
-import type { Plans } from './plans.js';
+import { type Item, mismatches, titleOfItem } from './end.js';
+import { firstOfEachField, type Plans } from './plans.js';
 import { type Outcome, standingIn } from './outcome.js';
 import { type Pool, randomScenarios } from './random.js';
 import type { Scenario, Step } from './scenario.js';
+import { says } from './standings.js';
 import type { Variant } from './variants.js';
 
 interface Needs {
@@ -27,6 +30,8 @@ const RANDOM_SCENARIOS = 24;
 /** Of the edits that make the controller write in different ways. */
 const MAX_WAYS = 5;
 const MAX_ON_REAL_SERVER = 10;
+const MAX_EDITS_IN_A_PLACE = 4;
+const MAX_WAITS_TOLD = 3;
 
 /** What the controller asked for in a scenario's last steps. Two that are alike in that need no faults of their own. */
 const wayOf = ({ marks }: Outcome, from: number): string =>
@@ -62,9 +67,10 @@ export class Campaign {
     const { plans } = this.needs;
     const { plain: made } = plans;
     await this.test(plans.quiet(made));
+    for (const scenario of plain.next.timer && !this.map ? plans.alarms : []) await this.test(scenario);
     await this.findDeadEnds();
     const effective = await this.tryVariants(plain);
-    for (const scenario of plans.names) await this.test(scenario);
+    for (const scenario of [...plans.names, ...plans.pairs]) await this.test(scenario);
     const ways = await this.distinctWays([...plans.edits, ...plans.follows], plain);
     const tamperings = standingIn(plain, made)?.state === 'ready' ? tamperingsOf(made, plain) : [];
     for (const step of tamperings) await this.test(plans.scenario([...plans.create(), step]));
@@ -76,7 +82,8 @@ export class Campaign {
     for (const scenario of [made, ...ways, deletions[0]!])
       await this.tryTroubles(scenario, scenario === made ? 0 : made.steps.length);
     for (const scenario of plans.twins(effective[0])) await this.test(scenario);
-    await this.tryPlaces();
+    await this.tryPlaces(effective);
+    this.noteUnrepaired(plain);
     await this.tryUpgrades();
     this.pool.tamperings.push(...tamperingsOf(made, plain, false));
     const choices = plans.variants.filter(({ edits }) => !edits[0]!.free).map((it) => plans.scenario(plans.create(it)));
@@ -133,13 +140,22 @@ export class Campaign {
     const { plans, attempt, note } = this.needs;
     const effective: Variant[] = [];
     const fields = new Map<string, boolean>();
+    const waits = new Map<string, string>();
     for (const variant of plans.variants) {
       const scenario = plans.scenario(plans.create(variant));
       const outcome = await attempt(scenario);
       if (this.needs.earlier) await this.test(scenario);
       if (!outcome) continue;
       this.map?.note(scenario, outcome);
-      const isReady = standingIn(outcome, scenario)?.state === 'ready';
+      const standing = standingIn(outcome, scenario);
+      const isReady = standing?.state === 'ready';
+      // A text mostly names something that is not there, and to wait for that is right.
+      const isText = variant.edits.some(({ value, vary }) => vary ?? typeof value === 'string');
+      if (standing?.state === 'waiting' && !isText && !waits.has(standing.reason))
+        waits.set(
+          standing.reason,
+          outcome.redactor.text(`after "${outcome.story[0]}" it never became Ready, and ${says(standing)}`),
+        );
       const differs = mismatches(outcome.end.items, plain.end.items, new Set()).some(
         ({ object, path }) => object !== scenario.subject || path.startsWith('status'),
       );
@@ -153,9 +169,19 @@ export class Campaign {
     const idle = [...fields].flatMap(([field, matters]) => (matters || field.startsWith('metadata') ? [] : field));
     // A chart's guards and delays may read a field that no child shows.
     if (idle.length && !this.map) note(`no value of ${idle.join(', ')} made any difference`);
+    for (const wait of [...waits.values()].slice(0, MAX_WAITS_TOLD)) note(wait);
     if (plans.missed.length)
       note(`no valid value was found for ${plans.missed.join(', ')}; give a sample that has one`);
     return effective;
+  }
+
+  private noteUnrepaired({ end }: Outcome): void {
+    const isOfStep = ({ object }: Item): boolean => stepMarksOf(object).length > 0 && !/^(Job|Pod)$/.test(object.kind);
+    const titles = childrenOf(end, this.needs.plans.plain).filter(isOfStep).map(titleOfItem).join(', ');
+    if (titles)
+      this.needs.note(
+        `a step makes ${titles}, so nothing repairs it afterwards. If something should, apply it in sync`,
+      );
   }
 
   /** Tries them all. Gives one for each way in which they have made the controller write. */
@@ -199,15 +225,17 @@ export class Campaign {
     }
   }
 
-  /** In each place of a chart: a restart, a deletion, a crash on the way there, and the way on to the end. */
-  private async tryPlaces(): Promise<void> {
+  /** In each place of a chart: a restart, a deletion, edits, a crash on the way there, and the way on to the end. */
+  private async tryPlaces(effective: readonly Variant[]): Promise<void> {
     const { plans } = this.needs;
+    const edits = firstOfEachField(effective).slice(0, MAX_EDITS_IN_A_PLACE);
     for (const { scenario } of this.map?.landmarks ?? []) {
       const last = scenario.steps.at(-1)!;
       if (last.do === 'send' || last.do === 'timer') this.pool.moves.push(last);
       await this.needs.test(plans.quiet(scenario));
       await this.needs.test(this.followedBy(scenario, plans.deletion));
       if (last.do === 'finish') continue;
+      for (const variant of edits) await this.needs.test(this.followedBy(scenario, ...plans.edit(variant)));
       await this.needs.test({ ...scenario, steps: [...scenario.steps, { do: 'finish', events: plans.policy }] });
       if (scenario.steps.length > 1) await this.tryTroubles(scenario, scenario.steps.length - 1);
     }

@@ -11,7 +11,7 @@ const STATUS_LEFT =
 const PATCH_LEFT =
   'A field that ctx.patch has set stays until a patch sets it to null. ctx.applyFields removes what it omits, and finalize can undo it.';
 const REMEMBERED =
-  'The controller goes by what it did before, in a module variable, the status or the child itself, and not by how things stand. Work the child out anew in each run, and apply it.';
+  "The controller goes by what it did before, in a module variable, the status, a chart's context or the child itself, and not by how things stand. Work the child out anew in each run, and apply it.";
 const DONE_EARLY =
   'A mark of "done" is stored although the work was not done, or an error is caught and forgotten. Do the work first, in a way that can be repeated.';
 const TWICE =

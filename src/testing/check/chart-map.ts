@@ -6,12 +6,12 @@ import type { Chart } from '../../chart/definition.js';
 import { SPEC_CHANGED } from '../../chart/refusals.js';
 import { isSpecPending } from '../../chart/spec.js';
 import { activePaths, restingMessage } from '../../chart/states.js';
-import { type Stored, storedOf } from '../../chart/stored.js';
+import type { Stored } from '../../chart/stored.js';
 import { formatJson } from '../../kube/objects/json.js';
 import type { Breach } from './breach.js';
 import { pathText } from './editing.js';
-import { type Standing, titleOfItem } from './end.js';
-import { type Outcome, standingIn } from './outcome.js';
+import type { Standing } from './end.js';
+import { type Outcome, standingIn, storedIn } from './outcome.js';
 import { madeAtOnce, type Scenario, type Step } from './scenario.js';
 import { says } from './standings.js';
 import { valuesOf } from './values.js';
@@ -54,7 +54,7 @@ function decisiveIn(value: unknown): unknown {
 }
 
 function placeOf(scenario: Scenario, outcome: Outcome): Place | undefined {
-  const stored = storedOf(outcome.end.items.find((item) => titleOfItem(item) === scenario.subject)?.object);
+  const stored = storedIn(outcome, scenario);
   const standing = standingIn(outcome, scenario);
   if (!stored || !standing) return undefined;
   const outline = formatJson([

@@ -14,6 +14,8 @@ export interface Comparison {
   isOtherHistory: boolean;
   /** Objects are compared if the subject is Ready in both, or is gone, or wherever its chart is. */
   when: 'ready' | 'gone' | 'midway';
+  /** With this, a difference counts only if it is also one between this scenario's end and the reference's. */
+  beforeEdit?: Scenario;
   /** Whether it is on purpose that only one of the two is Ready. */
   allows(found: Standing): boolean;
   counts(item: Item, reference: End, noise: Noise): boolean;
@@ -54,7 +56,7 @@ function isOnItsCourse({ steps }: Scenario): boolean {
   const isDetour = (step: Step, at: number): boolean =>
     step.do === 'send'
       ? !Object.values((finish as Step & { do: 'finish' }).events).some(({ type }) => type === step.event.type)
-      : at > lastWish && /^(timer|fail|proceed)$/.test(step.do);
+      : step.do === 'timer' || (at > lastWish && /^(fail|proceed)$/.test(step.do));
   return finish.do === 'finish' && !steps.some(isDetour);
 }
 
@@ -95,6 +97,10 @@ export function comparisonsOf(scenario: Scenario, outcome: Outcome, isCharted: b
       ? []
       : [{ ...STRICT, reference: undisturbed(scenario), side: 'undisturbed', problem, when }];
   }
-  const hasHistory = law !== 'accepts' && law !== 'rests' && (!isCharted || isOnItsCourse(scenario));
-  return hasHistory ? [withoutHistory(scenario, outcome, isCharted)] : [];
+  if (law === 'accepts' || law === 'rests') return [];
+  const comparison = withoutHistory(scenario, outcome, isCharted);
+  if (!isCharted || isOnItsCourse(scenario)) return [comparison];
+  // An event or a timer may have changed anything for good. An edit that comes after it must still be acted on.
+  const isEditedLast = steps.at(-1)!.do === 'finish' && steps.at(-2)?.do === 'edit';
+  return isEditedLast ? [{ ...comparison, beforeEdit: unseen({ ...scenario, steps: steps.toSpliced(-2, 1) }) }] : [];
 }

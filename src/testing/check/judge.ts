@@ -1,4 +1,5 @@
 import type { Blueprint } from '../../actors/definition/blueprint.js';
+import { stepMarksOf } from '../../actors/run/children/step-marks.js';
 import type { Manifest } from '../../api/types.js';
 import { same } from '../../kube/objects/compare.js';
 import { formatJson } from '../../kube/objects/json.js';
@@ -8,7 +9,8 @@ import { causeOf, standingCause } from './causes.js';
 import { type Comparison, comparisonsOf } from './comparisons.js';
 import { textsIn } from './editing.js';
 import { addNoise, type Item, mismatches, type Noise } from './end.js';
-import { isWhole, type Outcome, standingIn } from './outcome.js';
+import { brokenLink } from './links.js';
+import { isWhole, type Outcome, standingIn, storedIn } from './outcome.js';
 import { editsOf, lawOf, lawsOf, madeAtOnce, type Path, type Scenario } from './scenario.js';
 import { says } from './standings.js';
 import type { Circumstances, Theatre } from './theatre.js';
@@ -42,7 +44,8 @@ export class Judge {
   private async compare(scenario: Scenario, outcome: Outcome): Promise<Breach | undefined> {
     const isCharted = Boolean(this.blueprints.find(({ name }) => name === scenario.controller)?.chart);
     for (const comparison of comparisonsOf(scenario, outcome, isCharted)) {
-      const breach = await this.against(scenario, outcome, comparison);
+      const found = await this.against(scenario, outcome, comparison);
+      const breach = found && comparison.beforeEdit ? await this.ignoredEdit(found, outcome, comparison) : found;
       if (breach) return breach;
     }
     return scenario.second ? overlapIn(scenario, outcome) : this.refusalIn(scenario, outcome);
@@ -59,7 +62,9 @@ export class Judge {
     if (cheap && isWhole(cheap) && !breachOf(cheap)) return this.noteUnfollowed(outcome, cheap);
     const expected = await theatre.play(reference, given);
     // What is wrong with that one is found when it is judged itself.
-    if (!isWhole(expected) || !breachOf(expected)) return undefined;
+    if (!isWhole(expected)) return undefined;
+    const isOnlyTroubled = lawOf(scenario) === 'recovers' && !isOtherHistory && !lawsOf(scenario).includes('repairs');
+    if (!breachOf(expected)) return isOnlyTroubled ? brokenLink(outcome.end, expected.end) : undefined;
     for (const [it, first, circumstances] of [
       [reference, expected, given],
       [scenario, outcome, {}],
@@ -68,6 +73,8 @@ export class Judge {
       if (isWhole(second)) addNoise(noise, first.end.items, second.end.items);
       if (!breachOf(expected)) return undefined;
     }
+    const later = await theatre.play(scenario, { isPatient: true });
+    if (isWhole(later) && !this.differing(scenario, later, expected, comparison)) return undefined;
     const relics = outcome.relics.filter(({ id, isKept }) => !isKept || !expected.end.items.some((it) => it.id === id));
     const seeded = isOtherHistory && relics.length > 0 && (await theatre.play(reference, { ...given, relics }));
     if (seeded && isWhole(seeded) && !breachOf(seeded)) return undefined;
@@ -77,8 +84,19 @@ export class Judge {
     return breachOf(expected);
   }
 
+  /** The part of a breach in which the chart is where a fresh one is, and a child is still as it was before the edit. */
+  private async ignoredEdit(breach: Breach, outcome: Outcome, comparison: Comparison): Promise<Breach | undefined> {
+    const { reference, beforeEdit } = comparison;
+    const [before, fresh] = [await this.theatre.play(beforeEdit!), await this.theatre.play(reference)];
+    if (storedIn(outcome, reference)?.state !== storedIn(fresh, reference)?.state) return undefined;
+    const due = mismatches(before.end.items, fresh.end.items, this.noise);
+    const left = breach.mismatches?.filter((mismatch) => due.some((it) => same(it, mismatch)));
+    return left?.length ? { ...breach, mismatches: left } : undefined;
+  }
+
   private noteUnfollowed(outcome: Outcome, fresh: Outcome): undefined {
-    for (const { id, name, body } of outcome.relics.filter(({ isKept, body }) => !isKept && body.kind !== 'Secret')) {
+    for (const { id, name, body, isKept } of outcome.relics) {
+      if (isKept || body.kind === 'Secret' || stepMarksOf(body).length) continue;
       const other = fresh.relics.find((it) => it.id === id)?.body;
       if (other && !same({ ...body, metadata: undefined }, { ...other, metadata: undefined }))
         this.unfollowed.add(`${body.kind} ${name}`);

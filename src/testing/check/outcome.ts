@@ -1,11 +1,11 @@
 /** All that is known of a scenario once it has been played. */
 import type { KubeObject, Manifest } from '../../api/types.js';
-import { rawChartOf, storedOf } from '../../chart/stored.js';
+import { rawChartOf, type Stored, storedOf } from '../../chart/stored.js';
 import { same } from '../../kube/objects/compare.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import { isSecret, Redactor } from '../../telemetry/redact.js';
 import type { Breach } from './breach.js';
-import { actorKey, type End, type Standing } from './end.js';
+import { actorKey, type End, type Standing, titleOfItem } from './end.js';
 import type { Scenario } from './scenario.js';
 import type { Stage } from './stage.js';
 import { titleOfActor } from './standings.js';
@@ -52,6 +52,10 @@ export interface Outcome {
 
 export function standingIn({ end }: Outcome, { controller, subject }: Scenario): Standing | undefined {
   return end.standings.get(actorKey(controller, subject));
+}
+
+export function storedIn({ end }: Outcome, { subject }: Scenario): Stored | undefined {
+  return storedOf(end.items.find((item) => titleOfItem(item) === subject)?.object);
 }
 
 /** Whether it was played to its end, and nothing was wrong with it on the way. */

@@ -1,19 +1,26 @@
 /** The scenarios that are tried for every sample: each edit, read, child and request, one at a time. */
+import fc from 'fast-check';
 import { kindsOf } from '../../actors/definition/blueprint.js';
 import { kindId } from '../../kube/cache/cache.js';
+import { same } from '../../kube/objects/compare.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import type { Policy } from './chart-map.js';
-import { pathText } from './editing.js';
+import { pathText, valueAt } from './editing.js';
 import type { Project, Subject } from './project.js';
 import type { Sample } from './samples.js';
-import type { Scenario, Step } from './scenario.js';
+import type { Edit, Scenario, Step } from './scenario.js';
 import { referencesIn, siblingOf, type Variant, variantsOf } from './variants.js';
 
 const MAX_VARIANTS = 80;
 const MAX_READS = 8;
-const MAX_READ_EDITS = 6;
+const MAX_READ_EDITS = 10;
+const MAX_PAIRS = 48;
 
 const fieldOf = ({ edits }: Variant): string => pathText(edits[0]!.path);
+
+export function firstOfEachField(variants: readonly Variant[]): Variant[] {
+  return variants.filter((variant) => variants.find((it) => fieldOf(it) === fieldOf(variant)) === variant);
+}
 
 /** The first of each field come first, so that a limit costs no field all its values. */
 function spread(variants: readonly Variant[], limit: number, seed: number): Variant[] {
@@ -94,6 +101,35 @@ export class Plans {
     return { ...from, steps: [...from.steps, { do: 'poke' }, { do: 'later' }, { do: 'restart' }] };
   }
 
+  /** After each of the controller's own alarms, it must have asked for the next that it needs. */
+  get alarms(): Scenario[] {
+    return [1, 2].map((count) =>
+      this.quiet(this.scenario([...this.create(), ...Array<Step>(count).fill({ do: 'timer' })])),
+    );
+  }
+
+  /** Two fields at once, in each of the ways that code tends to branch on: a choice, present or absent, and empty. */
+  get pairs(): Scenario[] {
+    const first = firstOfEachField(this.variants);
+    const branching = this.variants.filter((variant) => {
+      const { path, free, value } = variant.edits[0]!;
+      const isAdded = valueAt(this.sample.object, path) === undefined && first.includes(variant);
+      return !variant.needs.length && path[0] !== 'metadata' && (!free || isAdded || value === 0 || same(value, []));
+    });
+    const isApart = (a: Variant, b: Variant): boolean =>
+      !fieldOf(b).startsWith(fieldOf(a)) && !fieldOf(a).startsWith(fieldOf(b));
+    const all = branching.flatMap((a, at) =>
+      branching.slice(at + 1).flatMap((b) => (isApart(a, b) ? [[...a.edits, ...b.edits]] : [])),
+    );
+    // Choices and removals come first. The seed decides among equals.
+    const rankOf = (edits: Edit[]): number => edits.filter(({ free }) => free).length;
+    return fc
+      .sample(fc.shuffledSubarray(all, { minLength: all.length }), { seed: this.seed, numRuns: 1 })[0]!
+      .sort((a, b) => rankOf(a) - rankOf(b))
+      .slice(0, MAX_PAIRS)
+      .map((edits) => this.scenario(this.create({ edits, needs: [] })));
+  }
+
   /** To each variant, back from it, and between the first two of one field. */
   get edits(): Scenario[] {
     return this.variants.flatMap((variant, at) => {
@@ -158,6 +194,7 @@ export class Plans {
       ];
       const later = [
         ...changes.map((step) => [step]),
+        ...changes.flatMap((step) => (step.do === 'edit' ? [[step, { ...step, edits: [] }]] : [])),
         [sibling, { do: 'delete' as const, object: sibling.object }],
         [{ ...first, stale: true as const }],
         ...(this.mayGo(read) ? [again, again.map(({ down, ...step }) => step)] : []),

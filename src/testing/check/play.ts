@@ -11,7 +11,7 @@ import { counts } from './items.js';
 import { type Outcome, outcomeOf, type Relic } from './outcome.js';
 import type { Project } from './project.js';
 import { isDeleted, isQuiet, type Scenario, type Step } from './scenario.js';
-import { NEAR_MS, type Stage } from './stage.js';
+import type { Stage } from './stage.js';
 import { says, slipOf } from './standings.js';
 import type { Marked } from './traffic.js';
 
@@ -19,6 +19,7 @@ interface Needs {
   project: Project;
   stage: Stage;
   relics: readonly Relic[];
+  isPatient: boolean;
   failing: Set<string>;
   /** Hears of each step before it is taken, since the user's code may never return. */
   onStep(story: string[]): void;
@@ -33,13 +34,11 @@ function restlessCause(step: Step, [first]: Mismatch[], mayHaveMissed: boolean):
   const text = `${String(first?.found)} ${String(first?.expected)}`;
   if (step.do === 'restart')
     return 'Something is kept in the process, such as a module variable or what setup made, and a new process lacks it. Derive it from the object, or store it in the status or with ctx.ensure.';
-  if (
-    first?.path &&
-    first.found !== undefined &&
-    first.expected !== undefined &&
-    (step.do === 'later' || TIME.test(text))
-  )
+  const isChanged = first?.path && first.found !== undefined && first.expected !== undefined;
+  if (isChanged && TIME.test(text))
     return 'The present time goes into what is written. Take a time that stays, such as metadata.creationTimestamp, or set it only when something has changed.';
+  if (step.do === 'later')
+    return 'What is written depends on the time, and no run was due then. If it should change, ask for that run with ctx.requeueAfter. If not, take a time that stays, such as metadata.creationTimestamp.';
   if (mayHaveMissed)
     return 'The last step did not wake the controller, or its run left work undone. Look at `wake`, at what is cached in the process, and at reads that do not go through ctx.';
   return 'Each run makes something new, such as a random value, a counter or a generated name. Derive it from the object, or make it once with ctx.ensure.';
@@ -215,15 +214,12 @@ export class Play {
     stage.traffic.beginStep(undefined);
     if (!stage.driver.isUp) await this.start().then(() => this.rest(hold));
     if (isDeleted(this.scenario, subject)) await this.seeDeletionThrough();
-    // A controller that looks again by itself is given the time to.
     const pause = stage.driver.nextAlarm(
       ({ state, context }) => state === 'ready' && context.alarm!.wake !== wakes.timer,
     );
-    if (!hold && pause <= HOUR) {
-      const changes = stage.world.storage.history.length;
+    if (this.needs.isPatient && !hold && pause <= HOUR) {
       stage.world.clock.jump(pause * 1.25);
       await this.rest(false);
-      this.nearTimers.push(pause < NEAR_MS && stage.world.storage.history.length > changes);
     }
     await this.takeQuietly({ do: 'poke' }, true);
   }
@@ -231,6 +227,12 @@ export class Play {
   private outcome(): Outcome {
     const { story, marks, lastTaken, nearTimers } = this;
     const { stage, failing } = this.needs;
-    return outcomeOf(stage, this.scenario.subject, { story, marks, lastTaken, nearTimers, failing: [...failing] });
+    return outcomeOf(stage, this.scenario.subject, {
+      story,
+      marks,
+      lastTaken,
+      nearTimers,
+      failing: [...failing],
+    });
   }
 }

@@ -33,7 +33,6 @@ const ADDED = /^(kubectl\.kubernetes\.io\/last-applied-configuration$|troupe\.de
 function documentsIn(file: string): Document[] {
   const bytes = readFileSync(file);
   if (bytes.length > MAX_BYTES) throw new Error(`it has more than ${MAX_BYTES / 1e6} MB`);
-  if (bytes.includes(0)) throw new Error('it is not UTF-8 text; if it is UTF-16, save it as UTF-8');
   const items = (it: unknown): unknown[] => (isMap(it) && Array.isArray(it.items) ? it.items : [it]);
   return parseDocuments(new TextDecoder('utf-8', { fatal: true }).decode(bytes))
     .flatMap(items)

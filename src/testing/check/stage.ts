@@ -34,7 +34,7 @@ export interface Setting {
 }
 
 /** A timer within this may be overtaken by a request that has to be tried again, or overtake it. */
-export const NEAR_MS = 5000;
+const NEAR_MS = 5000;
 /** Each pause is four times the last, so these outlast most of a day. */
 const POLLS = 9;
 const MAX_ROUNDS = 200;

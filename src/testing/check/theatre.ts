@@ -22,6 +22,8 @@ export interface Circumstances {
   luck?: number;
   failing?: readonly string[];
   relics?: readonly Relic[];
+  /** At the end, time passes until a controller that looks again by itself has done so. */
+  isPatient?: boolean;
 }
 
 interface Needs {
@@ -89,7 +91,7 @@ export class Theatre {
 
   private async playAnew(
     scenario: Scenario,
-    { luck = 0, failing: images, relics = [] }: Circumstances,
+    { luck = 0, failing: images, relics = [], isPatient = false }: Circumstances,
   ): Promise<Outcome> {
     const { project, clock, today, relay, onStep } = this.needs;
     await clock.restart(luck * 1000);
@@ -109,6 +111,7 @@ export class Theatre {
         project,
         stage,
         relics,
+        isPatient,
         failing,
         onStep: (story) => onStep(scenario, story),
         unwaived: (mismatches) => unwaived(project.operator.blueprints, scenario, 'rests', mismatches),

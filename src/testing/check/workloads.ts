@@ -30,8 +30,9 @@ function condition(type: string, holds: boolean, reason: string): object {
   return { type, status: holds ? 'True' : 'False', reason, message: reason, lastTransitionTime: now() };
 }
 
+/** Kubernetes leaves out most counts that are zero. */
 function replicated({ metadata, spec: { replicas = 1 } }: Workload, works: boolean): Record<string, unknown> {
-  const ready = works ? replicas : 0;
+  const ready = (works && replicas) || null;
   return { observedGeneration: metadata.generation, replicas, readyReplicas: ready, availableReplicas: ready };
 }
 
@@ -40,7 +41,7 @@ const STATUSES: Record<string, (object: Workload, works: boolean) => object | un
   'apps ReplicaSet': replicated,
   'apps Deployment': (it, works) => ({
     ...replicated(it, works),
-    updatedReplicas: it.spec.replicas,
+    updatedReplicas: it.spec.replicas || null,
     conditions: [
       condition('Available', works, works ? 'MinimumReplicasAvailable' : 'MinimumReplicasUnavailable'),
       condition('Progressing', works, works ? 'NewReplicaSetAvailable' : 'ProgressDeadlineExceeded'),
@@ -48,8 +49,9 @@ const STATUSES: Record<string, (object: Workload, works: boolean) => object | un
   }),
   'apps StatefulSet': (it, works) => ({
     ...replicated(it, works),
-    updatedReplicas: it.spec.replicas,
-    currentReplicas: works ? it.spec.replicas : 0,
+    updatedReplicas: it.spec.replicas || null,
+    currentReplicas: (works && it.spec.replicas) || null,
+    availableReplicas: works ? it.spec.replicas : 0,
     updateRevision: `${it.metadata.name}-new`,
     currentRevision: `${it.metadata.name}-${works ? 'new' : 'old'}`,
   }),

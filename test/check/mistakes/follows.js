@@ -69,3 +69,21 @@ export const readOnlyOnceForEachUid = {
       },
     }),
 };
+
+export const undoneReadNotFollowed = {
+  spec: { text: 'a' },
+  others: [SETTINGS],
+  make: (wrong, group) =>
+    operator(
+      group,
+      { text: z.string() },
+      {
+        owns: [],
+        reads: [ConfigMap],
+        async sync(_, ctx) {
+          const { level = 'info' } = (await ctx.get(ConfigMap, { name: 'settings' }))?.data ?? {};
+          if (level !== 'info' || !wrong) ctx.setStatus({ unusualLevel: level === 'info' ? undefined : level });
+        },
+      },
+    ),
+};

@@ -1,4 +1,5 @@
 import { ConfigMap, Deployment, Service, TerminalError, z } from 'kube-troupe';
+import { assign, createMachine } from 'xstate';
 import {
   bucketOf,
   buckets,
@@ -191,5 +192,30 @@ export const renamedOutsideThingStays = {
       },
       finalize: (app, ctx) => drop(app, ctx.setup),
     });
+  },
+};
+
+export const editMissedAfterEvent = {
+  spec: { text: 'a' },
+  make(wrong, group) {
+    const take = { target: 'open', actions: assign({ text: ({ context }) => context.object.spec.text }) };
+    const chart = createMachine({
+      context: ({ input: { object } }) => ({ object, text: object.spec.text }),
+      initial: 'open',
+      states: {
+        open: { tags: 'ready', on: { 'spec.changed': take, close: 'closed' } },
+        closed: { tags: 'ready', on: { 'spec.changed': wrong ? 'open' : take } },
+      },
+    });
+    return operator(
+      group,
+      { text: z.string() },
+      {
+        chart,
+        events: { close: z.object({}) },
+        sync: async ({ metadata }, ctx) =>
+          void (await ctx.apply(configMap(metadata.name, { text: ctx.chart.context.text }))),
+      },
+    );
   },
 };

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { ConfigMap, isInterruption, Secret, z } from 'kube-troupe';
 import { bucketOf, buckets, configMap, operator, ownedBy, secret, TEXT } from './parts.js';
 
@@ -112,5 +113,18 @@ export const sentBeforeItIsSent = {
         if (!wrong || last?.data?.text !== app.spec.text) ctx.setup.set(bucketOf(app), app.spec.text);
       },
       finalize: (app, ctx) => void ctx.setup.delete(bucketOf(app)),
+    }),
+};
+
+export const copyOfAnotherPassword = {
+  spec: { text: 'a' },
+  make: (wrong, group) =>
+    operator(group, TEXT, {
+      owns: [Secret],
+      async sync({ metadata: { name } }, ctx) {
+        const password = randomUUID();
+        const { data } = await ctx.ensure(secret(name, { password }));
+        await ctx.ensure(secret(`${name}-url`, { url: `db://app:${wrong ? password : atob(data.password)}@db` }));
+      },
     }),
 };

@@ -99,3 +99,22 @@ export const appendsOnEachRun = {
     );
   },
 };
+
+export const nextRunNotAskedFor = {
+  spec: { minutes: 30 },
+  make: (wrong, group) =>
+    operator(
+      group,
+      { minutes: z.int().min(20).max(90) },
+      {
+        async sync({ metadata, spec }, ctx) {
+          const left = Date.parse(metadata.creationTimestamp) + spec.minutes * 60_000 - Date.now();
+          const isEnding = left <= 300_000;
+          if (left > 0) await ctx.apply(configMap(metadata.name, { pass: isEnding ? 'ending' : 'valid' }));
+          if (!isEnding) ctx.requeueAfter(left - 300_000);
+          else if (left > 0 && !wrong) ctx.requeueAfter(left);
+          ctx.prune();
+        },
+      },
+    ),
+};
