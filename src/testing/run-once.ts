@@ -119,13 +119,13 @@ function outcomeOf<T>(
   { cluster: { storage, accepted }, object: first }: Arranged,
   isChild: (object: KubeObject) => boolean,
 ): Omit<RunReport<T>, 'verdict' | 'reason' | 'message' | 'messages' | 'requeueAfter'> {
-  const isOwn = (object: KubeObject | undefined): boolean => object?.metadata.uid === first.metadata.uid;
+  const isOwn = (object: Partial<KubeObject> | undefined): boolean => object?.metadata?.uid === first.metadata.uid;
   const isEvent = ({ kind }: Accepted): boolean => kind === EventKind;
   const isAnchor = ({ reply }: Pick<Accepted, 'reply'>): boolean =>
     reply.metadata?.annotations?.[ANCHOR_ANNOTATION] !== undefined;
   // Like the status, that annotation is a part of the chart's state, and no write of the controller's.
   const isOwnStatus = ({ request: { subresource, body }, reply }: Accepted): boolean =>
-    isOwn(reply as KubeObject) &&
+    isOwn(reply) &&
     (subresource === 'status' || Object.keys(body?.metadata?.annotations ?? {}).join() === BEGUN_ANNOTATION);
   const object = storage.history.findLast(({ after }) => isOwn(after))!.after as T & KubeObject;
   const deleted = storage.history.filter(

@@ -81,7 +81,7 @@ export class Campaign {
     for (const scenario of [...deletions, ...deleted, ...(this.map ? [] : plans.failures)]) await this.test(scenario);
     for (const scenario of [made, ...ways, deletions[0]!])
       await this.tryTroubles(scenario, scenario === made ? 0 : made.steps.length);
-    for (const scenario of plans.twins(effective[0])) await this.test(scenario);
+    for (const scenario of plans.twins(firstOfEachField(effective))) await this.test(scenario);
     await this.tryPlaces(effective);
     this.noteUnrepaired(plain);
     await this.tryUpgrades();

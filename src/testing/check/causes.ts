@@ -13,7 +13,7 @@ const PATCH_LEFT =
 const REMEMBERED =
   "The controller goes by what it did before, in a module variable, the status, a chart's context or the child itself, and not by how things stand. Work the child out anew in each run, and apply it.";
 const DONE_EARLY =
-  'A mark of "done" is stored although the work was not done, or an error is caught and forgotten. Do the work first, in a way that can be repeated.';
+  'A second try skips work: a mark of "done" or an earlier child is taken as proof of it, or an error was caught and forgotten. Do all the work in every run, in a way that can be repeated.';
 const TWICE =
   'The work was done twice. Give what you make a name that follows from the object, so that a second try finds it.';
 const SHARED =

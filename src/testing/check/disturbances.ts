@@ -1,11 +1,11 @@
 /** What can be done to a controller's children, and what can go wrong with its requests. */
 import { stepMarksOf } from '../../actors/run/children/step-marks.js';
-import { isMap } from '../../api/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import { isItem } from '../../kube/objects/compare.js';
 import type { FieldSet } from '../../kube/objects/field-sets.js';
 import { managersOf } from '../memory/managers.js';
 import { childrenOf } from './acts.js';
+import { leavesIn } from './editing.js';
 import type { Outcome } from './outcome.js';
 import type { Path, Scenario, Step, Trouble } from './scenario.js';
 import type { Marked } from './traffic.js';
@@ -16,7 +16,7 @@ const MAX_ALIKE = 4;
 
 /** The values that the controller has applied, but for those by which the child or an item of it is known. */
 function appliedIn(value: unknown, set: FieldSet, path: Path): Path[] {
-  if (!Object.keys(set).length) return isMap(value) || Array.isArray(value) || value === undefined ? [] : [path];
+  if (!Object.keys(set).length) return leavesIn(value, path);
   return Object.entries(set).flatMap(([member, below]) => {
     if (member.startsWith('f:'))
       return appliedIn((value as Record<string, unknown>)?.[member.slice(2)], below, [...path, member.slice(2)]);

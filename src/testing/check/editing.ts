@@ -11,11 +11,19 @@ export function valueAt(root: unknown, path: Path): unknown {
   return path.reduce<unknown>((node, key) => (node as Record<string, unknown> | null | undefined)?.[key], root);
 }
 
+/** The path of each text, number and switch in a value. */
+export function leavesIn(value: unknown, path: Path = []): Path[] {
+  if (typeof value !== 'object' || !value) return value === undefined ? [] : [path];
+  return Object.entries(value).flatMap(([key, it]) =>
+    leavesIn(it, [...path, Array.isArray(value) ? Number(key) : key]),
+  );
+}
+
 /** Each text in a value, with its path. */
-export function textsIn(value: unknown, path: Path = []): [Path, string][] {
-  if (typeof value === 'string') return [[path, value]];
-  if (Array.isArray(value)) return value.flatMap((item, at) => textsIn(item, [...path, at]));
-  return isMap(value) ? Object.entries(value).flatMap(([key, item]) => textsIn(item, [...path, key])) : [];
+export function textsIn(value: unknown): [Path, string][] {
+  return leavesIn(value).flatMap((path) =>
+    typeof valueAt(value, path) === 'string' ? [[path, valueAt(value, path) as string]] : [],
+  );
 }
 
 export function pathText(path: Path): string {

@@ -181,12 +181,15 @@ function withPlainUids(items: Item[]): Item[] {
   });
 }
 
-export function mismatches(found: Item[], expected: Item[], noise: Noise): Mismatch[] {
+/** With `isSameHistory`, a child's field must be there even if its value is noise. */
+export function mismatches(found: Item[], expected: Item[], noise: Noise, isSameHistory = false): Mismatch[] {
   return paired(withPlainUids(found), withPlainUids(expected), (it) => hasLuckyName(it, noise)).flatMap(([a, b]) => {
     if (!a || !b) return mismatchOf((a ?? b)!, [[], a && 'exists', b && 'exists']);
     const isNoise = (path: Path): boolean =>
       path.some((_, last) => [b, undefined].some((other) => noise.has(noiseKey(a, other, path.slice(0, last + 1)))));
-    return changesOf(a, b).flatMap((change) => (isNoise(change[0]) ? [] : mismatchOf(a, change)));
+    const isExcused = ([path, value]: Change): boolean =>
+      isNoise(isSameHistory && value === undefined && path[0] !== 'status' ? path.slice(0, -1) : path);
+    return changesOf(a, b).flatMap((change) => (isExcused(change) ? [] : mismatchOf(a, change)));
   });
 }
 

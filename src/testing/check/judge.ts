@@ -21,6 +21,11 @@ export interface Judgement {
   breach: (Breach & Required<Pick<Breach, 'law'>>) | undefined;
 }
 
+/** Whether all that sets the two apart is a crash or a request that failed. */
+function isOnlyTroubled(scenario: Scenario, { isOtherHistory }: Comparison): boolean {
+  return !isOtherHistory && lawOf(scenario) === 'recovers' && !lawsOf(scenario).includes('repairs');
+}
+
 /** Holds scenarios to the laws, on one kind of server. */
 export class Judge {
   /** Objects that were made once, and that stayed as they were although a fresh one would differ. */
@@ -63,8 +68,8 @@ export class Judge {
     const expected = await theatre.play(reference, given);
     // What is wrong with that one is found when it is judged itself.
     if (!isWhole(expected)) return undefined;
-    const isOnlyTroubled = lawOf(scenario) === 'recovers' && !isOtherHistory && !lawsOf(scenario).includes('repairs');
-    if (!breachOf(expected)) return isOnlyTroubled ? brokenLink(outcome.end, expected.end) : undefined;
+    if (!breachOf(expected))
+      return isOnlyTroubled(scenario, comparison) ? brokenLink(outcome.end, expected.end) : undefined;
     for (const [it, first, circumstances] of [
       [reference, expected, given],
       [scenario, outcome, {}],
@@ -135,7 +140,7 @@ export class Judge {
     const [ours, theirs] = [outcome, other].map(({ end }) => end.items.filter(isCompared));
     const left = [law, ...ofHistory].reduce(
       (rest, it) => unwaived(this.blueprints, scenario, it, rest),
-      mismatches(ours!, theirs!, this.noise),
+      mismatches(ours!, theirs!, this.noise, isOnlyTroubled(scenario, comparison)),
     );
     return left[0] && { problem, cause: causeOf(law, left[0]), mismatches: left, sides: ['now', side] };
   }

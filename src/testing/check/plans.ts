@@ -234,8 +234,8 @@ export class Plans {
     return [...later.map((steps) => this.scenario([...this.create(), ...steps])), early, ...never];
   }
 
-  /** `differing` gives the second object other values, so that what leaks from one to the other shows. */
-  twins(differing: Variant | undefined): Scenario[] {
+  /** `differing` give the second object other values, so that what leaks from one to the other shows. */
+  twins(differing: readonly Variant[]): Scenario[] {
     const { blueprint } = this.subject;
     const { name, namespace } = this.sample.object.metadata;
     const references = referencesIn(this.sample, this.project.samples);
@@ -244,10 +244,11 @@ export class Plans {
         references.flatMap((it) => it.needs).map((step) => [(step as { object: string }).object, step]),
       ).values(),
     ];
-    const edits = differing?.edits ?? [];
+    const edits = differing[0]?.edits ?? [];
+    const ownTargets = references.flatMap((it) => it.edits);
     const beside = {
       ...this.copyNamed(`${name.slice(0, 56)}-second`),
-      edits: [...edits, ...references.flatMap((it) => it.edits)],
+      edits: [...edits, ...ownTargets],
     };
     const [long, longer] = ['a', 'b'].map((end) => ({ ...beside, ...this.copyNamed(this.longName(99) + end) }));
     const sharesTargets = blueprint.patches.length + blueprint.subresources.length > 0;
@@ -263,11 +264,20 @@ export class Plans {
         { ...this.copyNamed(name, elsewhere), edits },
       ]);
     }
-    return pairs.flatMap(([first, second, more]) =>
+    const changes = [
+      [],
+      ...differing
+        .slice(0, 2)
+        .map((it) => it.edits)
+        .reverse(),
+    ].map((it): Step => ({ do: 'edit', object: beside.object, edits: [...it, ...ownTargets] }));
+    const edited = this.scenario([...needs, ...this.create(), beside, ...changes], { second: beside.object });
+    const made = pairs.flatMap(([first, second, more]) =>
       [[], [{ do: 'delete' as const, object: second.object }]].map((last) =>
         this.scenario([...first, second, ...last], { ...more, second: second.object }),
       ),
     );
+    return [...made, edited];
   }
 
   /** A namespace takes the samples in it along. */

@@ -6,7 +6,7 @@ import { wakes } from '../../machines/wake.js';
 import { collect } from '../memory/collector.js';
 import { Acts, restorable } from './acts.js';
 import { Broken, type Mismatch, unlessRefused, Unplayable } from './breach.js';
-import { actorKey, writesBetween } from './end.js';
+import { actorKey, type Standing, writesBetween } from './end.js';
 import { counts } from './items.js';
 import { type Outcome, outcomeOf, type Relic } from './outcome.js';
 import type { Project } from './project.js';
@@ -160,8 +160,10 @@ export class Play {
     const { stage, unwaived } = this.needs;
     if (!stage.driver.isUp) await this.rest(true);
     const { history } = stage.world.storage;
-    const isUnderWay = [...stage.lastEnd.standings.values()].some(({ state }) => state !== 'ready');
-    for (let tries = isUnderWay || stage.driver.nextAlarm() < Infinity ? 2 : 1; tries--;) {
+    const waits = (): Standing[] => [...stage.lastEnd.standings.values()].filter(({ state }) => state !== 'ready');
+    const [wait] = waits();
+    const hasAlarm = stage.driver.nextAlarm() < Infinity;
+    for (let tries = wait || hasAlarm ? 2 : 1; tries--;) {
       const [before, from, isTimerNear] = [stage.lastEnd, history.length, stage.isTimerNear];
       const told = this.story.length;
       await this.take({ ...step, hold: true });
@@ -171,6 +173,14 @@ export class Play {
       if (isTimerNear || stage.driver.isEarlier || (all.length ? !mismatches.length : !written.length)) {
         if (isLast) this.story.length = told;
         return;
+      }
+      if (wait && !hasAlarm && !waits().length) {
+        throw new Broken({
+          problem: `only that run made it Ready, and nothing would have caused one. Until then it ${says(wait)}`,
+          cause:
+            'It waits or stalls for something that Troupe cannot watch, such as a failed request or an outside service. Let the error be thrown, or call ctx.requeueAfter.',
+          key: `unwoken ${wait.reason}`,
+        });
       }
       if (tries) continue;
       const titles = [...new Set(written.map((it) => titleOf(it, it.metadata)))].join(', ');

@@ -57,6 +57,7 @@ function findingLines({ law, means, controller, steps, problem, differences, sid
     `  ${title}`,
     ...lines.map((line) => `    ${line}`),
   ];
+  const path = differences[0]?.path;
   const told = [...problem.replace(/^[a-z]/, (it) => it.toUpperCase()).split('\n'), ...(at ? [`at ${at}`] : [])];
   return [
     `${controller} breaks ${law === 'invariant' ? 'an invariant' : law === 'effects' ? 'its promise' : `the law "${law}"`}: ${means}`,
@@ -66,6 +67,11 @@ function findingLines({ law, means, controller, steps, problem, differences, sid
     ),
     ...section('What goes wrong', [...told, ...differences.flatMap((it) => differenceLines(it, sides!))]),
     ...section('Likely cause', [cause]),
+    ...(path && /^(forgets|follows)$/.test(law)
+      ? section('If it is on purpose', [
+          `check: { waive: [{ law: '${law}', path: ${JSON.stringify(path)}, reason: '…' }] }`,
+        ])
+      : []),
     '',
   ];
 }

@@ -8,7 +8,7 @@ import { formatJson } from '../../kube/objects/json.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import { type Crd, resourceOf } from '../memory/resources.js';
 import { causesIn } from '../memory/validation.js';
-import { edited, otherData, pathText, textsIn, varied } from './editing.js';
+import { edited, leavesIn, otherData, pathText, textsIn, varied } from './editing.js';
 import type { Sample } from './samples.js';
 import type { Edit, Path, Step } from './scenario.js';
 import { boundsOf, choicesOf, membersOf, resolved, type Schema, valuesOf } from './values.js';
@@ -128,11 +128,7 @@ export function schemaOf(schema: z.ZodType): Schema {
 }
 
 function safeEdits(object: Manifest): Edit[] {
-  const leaves = (value: unknown, path: Path): Path[] =>
-    typeof value === 'object' && value
-      ? Object.entries(value).flatMap(([key, it]) => leaves(it, [...path, Array.isArray(value) ? Number(key) : key]))
-      : [path];
-  return leaves(object, [])
+  return leavesIn(object)
     .filter((path) => SAFE_FIELDS.test(pathText(path)))
     .flatMap((path): Edit[] => [
       { path, vary: true, free: true },

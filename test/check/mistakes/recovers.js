@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { ConfigMap, isInterruption, Secret, z } from 'kube-troupe';
-import { bucketOf, buckets, configMap, operator, ownedBy, secret, TEXT } from './parts.js';
+import { ConfigMap, Deployment, isInterruption, Secret, z } from 'kube-troupe';
+import { bucketOf, buckets, configMap, deployment, digest, operator, ownedBy, secret, TEXT } from './parts.js';
 
 const DONE = 'example.com/done';
 
@@ -125,6 +125,22 @@ export const copyOfAnotherPassword = {
         const password = randomUUID();
         const { data } = await ctx.ensure(secret(name, { password }));
         await ctx.ensure(secret(`${name}-url`, { url: `db://app:${wrong ? password : atob(data.password)}@db` }));
+      },
+    }),
+};
+
+export const restartOnlyWhenChanged = {
+  spec: { text: 'a' },
+  make: (wrong, group) =>
+    operator(group, TEXT, {
+      owns: [ConfigMap, Deployment],
+      restarts: true,
+      async sync(app, ctx) {
+        const [{ name }, { text }] = [app.metadata, app.spec];
+        const isChanged = (await ctx.get(ConfigMap, { name }))?.data.text !== text;
+        await ctx.apply(configMap(name, { text }));
+        const workload = await ctx.apply(deployment(app));
+        if (isChanged || !wrong) await ctx.restart(workload, digest(text));
       },
     }),
 };
