@@ -39,8 +39,8 @@ export default {
   files: ['test/**/*.test.ts'],
   typescript: { rewritePaths: { 'test/': `${COMPILED}/test/` }, compile: false },
   workerThreads: false,
-  // A file with servers often waits, so it takes three to keep two cores busy. More can starve the tests of Leases.
-  concurrency: 3,
+  // A third file saves no time, and starves the tests of Leases.
+  concurrency: 2,
   sortTestFiles: (a, b) => turnOf(a) - turnOf(b) || a.localeCompare(b),
   // On one thread, etcd and the API server do the same work in a quarter less CPU time. kubectl and Helm end before
   // their memory matters.

@@ -4,6 +4,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import test from 'ava';
 import { check, CheckFailed, startCluster } from 'kube-troupe/testing';
 import { filesOf, MISTAKES } from './check/mistakes.js';
+import { sized } from './support/soak.js';
 
 const SITE = { controllers: 'test/fixtures/check/site.ts', samples: 'test/fixtures/check/site.yaml' };
 // Inside the project, so that the modules there find its packages.
@@ -71,7 +72,7 @@ const FOUND = {
   ],
 };
 
-for (const [name, [law, steps]] of Object.entries(FOUND)) {
+for (const [name, [law, steps]] of Object.entries(FOUND).filter((_, at) => at % sized(2, 1) === 0)) {
   test.serial(`it finds ${name}, in the fewest steps`, async (t) => {
     const { findings } = await reportOf(mistake(name));
     t.deepEqual(
@@ -201,6 +202,22 @@ export default defineController({ name: 'sizes', for: Cache, effects: 'kubernete
   t.like((await reportOf({ controllers, samples })).findings, [
     { law: 'accepts', steps: ['create Cache default/web, with spec.size set to "large"'], at: `${controllers}:4` },
   ]);
+});
+
+test.serial('a sample in another version is converted', async (t) => {
+  const controllers = saved(
+    'versioned.js',
+    `import { defineController, defineResource, z } from 'kube-troupe';
+const v1 = { spec: z.object({ to: z.string() }), up: ({ to }) => ({ whom: to }), down: ({ whom }) => ({ to: whom }) };
+const Card = defineResource({ group: 'check.troupe.dev', version: 'v2', kind: 'Card', spec: z.object({ whom: z.string() }), versions: { v1 } });
+export default defineController({ name: 'card', for: Card, effects: 'kubernetes', sync: ({ spec }, ctx) => ctx.wait('Held', spec.whom) });`,
+  );
+  const card = (to) =>
+    saved('card.yaml', `{ apiVersion: check.troupe.dev/v1, kind: Card, metadata: { name: a }, spec: { to: ${to} } }`);
+  await t.throwsAsync(reportOf({ controllers, samples: card('you') }), { message: /Held: you/ });
+  await t.throwsAsync(reportOf({ controllers, samples: card(7) }), {
+    message: /Card a does not pass the schema of its spec: to/,
+  });
 });
 
 test.serial("another operator's resource gets the status that a sample of it has", async (t) => {

@@ -108,8 +108,7 @@ test('an install from a git URL builds itself once, and has types, subpaths, the
     cpSync(path, join(repository, path), { recursive: true });
   }
   // npm installs every devDependency to build a git dependency. These have no part in the build, and take longest.
-  const checkers =
-    /^(ava|ajv|fast-check|globals|playwright-core|publint|typescript|@ava\/.*|@microsoft\/.*|.*eslint.*)$/;
+  const checkers = /^(ava|ajv|globals|playwright-core|publint|typescript|@ava\/.*|@microsoft\/.*|.*eslint.*)$/;
   const builders = Object.entries(own.devDependencies).filter(([name]) => !checkers.test(name));
   writeFileSync(
     join(repository, 'package.json'),
@@ -166,9 +165,9 @@ test('a new project, changed as the tutorial says, compiles against every subpat
     .replaceAll('hello-operator', 'cafe-shop')
     .split('## Part two');
   t.is(followTutorial(first, folder), 2);
-  t.regex(await run(folder, 'npm', 'test'), /pass 3\n/);
+  t.regex(await run(folder, 'npm', 'test'), /pass 4\n/);
   t.is(followTutorial(second, folder), 8);
-  t.regex(await run(folder, 'npm', 'test'), /pass 6\n/);
+  t.regex(await run(folder, 'npm', 'test'), /pass 7\n/);
 });
 
 test("a new project's Dockerfile gives a command that loads its controller, in a group of its own", async (t) => {

@@ -61,7 +61,7 @@ const MISTAKES = {
   ],
   'catches a refused apply': [
     (ctx) => ctx.apply(child('new')).catch(() => ctx.prune()),
-    ['Failed', /nothing is done about ConfigMap home\/old/],
+    ['Forbidden', /nothing is done about ConfigMap home\/old/],
     { prepare: failing(403) },
   ],
   'catches an error that may pass, and has nothing to prune': [

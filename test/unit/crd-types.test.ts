@@ -24,7 +24,9 @@ test('another served version can be chosen', async (t) => {
 
 test("a schema's references and generator keywords are not acted on", async (t) => {
   const marked = yaml.replace('nullable: true', "nullable: true, $ref: './absent.json', tsType: Pasted");
-  t.is(await generate(marked), await generate(yaml));
+  // The kind carries its schema as one text, which is no code.
+  const codeOf = async (text) => (await generate(text)).replace(/^ {2}schema: JSON\.parse\("(\\.|[^"\\])*"\)/m, '');
+  t.is(await codeOf(marked), await codeOf(yaml));
 });
 
 test('what cannot be typed is refused, with the cause', async (t) => {

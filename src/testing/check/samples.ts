@@ -1,10 +1,12 @@
 /** Reads the sample files, and refuses what no cluster would take. */
 import { readFileSync } from 'node:fs';
+import type { ZodType } from 'zod';
+import { converterOf } from '../../admission/conversion.js';
 import { withData } from '../../actors/definition/ownership.js';
 import { messageOf, UsageError } from '../../api/errors.js';
 import { issuesOf } from '../../api/issues.js';
 import { type Kind, makeKind } from '../../api/kind.js';
-import { isMap } from '../../api/shape.js';
+import { isMap, own } from '../../api/shape.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { titleOf } from '../../kube/objects/paths.js';
@@ -76,7 +78,23 @@ export function kindsIn({ spec: { group, names, scope, versions } }: Crd): Kind[
     .map(({ name }) => makeKind({ ...common, apiVersion: `${group}/${name}` }));
 }
 
-function sampleOf({ file, object: given }: Document, kinds: readonly Kind[]): Sample {
+/** In the version that the controller reads, if the resource has conversions. */
+function converted({ file, object }: Document, kinds: readonly Kind[]): Document['object'] {
+  const kind = kinds.find((it) => kindId(it) === kindId(object));
+  const version = own(kind?.custom?.versions, object.apiVersion.split('/')[1] ?? '') as { spec: ZodType } | undefined;
+  if (!kind || !version) return object;
+  const refuse = (fault: string): never => {
+    throw new UsageError(`${file}: ${titleOf(object, object.metadata)} ${fault}`);
+  };
+  const { error, data: spec } = version.spec.safeParse(own(object, 'spec') ?? {});
+  if (error) refuse(`does not pass the schema of its spec: ${issuesOf(error)}`);
+  return converterOf(kind)({ ...object, spec } as KubeObject, kind.apiVersion, (fault) =>
+    refuse(`cannot be converted: ${fault}`),
+  );
+}
+
+function sampleOf(document: Document, kinds: readonly Kind[]): Sample {
+  const [{ file }, given] = [document, converted(document, kinds)];
   const { status, metadata, ...body } = given;
   const refusal = (fault: string): UsageError => new UsageError(`${file}: ${titleOf(given, metadata)} ${fault}`);
   const kind = kinds.find((it) => kindId(it) === kindId(given));

@@ -87,7 +87,8 @@ export function isDeleted({ steps }: Scenario, object: string): boolean {
 export function lawsOf(scenario: Scenario): Law[] {
   const { subject, second, steps, mustProgress } = scenario;
   const later = steps.slice(steps.findIndex((step) => targetOf(step) === subject) + 1);
-  const isForEdit = (step: Step, at: number): boolean => step.do === 'create' && Boolean(step.sample) && later[at + 1]?.do === 'edit';
+  const isForEdit = (step: Step, at: number): boolean =>
+    step.do === 'create' && Boolean(step.sample) && later[at + 1]?.do === 'edit';
   const tested: Record<Law, unknown> = {
     progresses: mustProgress,
     'keeps-apart': second,
