@@ -192,9 +192,7 @@ export interface RunInput {
   epoch: number;
   inbox: Inbox;
   memory: Memory;
-  /** Another controller writes this object's `Ready`. */
-  sharesStatus: boolean;
-  /** The identities of the other controllers that write its status. */
+  /** The identities of the other controllers that write its status. The first of all by name writes its `Ready`. */
   peers: readonly string[];
   /** Why none of the controller's code may be called for this object. */
   stalled: { reason: string; message: string } | undefined;

@@ -31,6 +31,7 @@ import { Metrics } from '../telemetry/metrics.js';
 import type { Accepted } from './memory/cluster.js';
 import type { Document } from './objects.js';
 import { eventOf, type RunOptions, type RunReport, type SentMessage, writeOf } from './run-report.js';
+import { HOME } from './simulation/names.js';
 import { arrange, type Arranged } from './run-arrangement.js';
 
 const VERDICTS: Record<Verdict['type'], RunReport<unknown>['verdict']> = {
@@ -41,8 +42,6 @@ const VERDICTS: Record<Verdict['type'], RunReport<unknown>['verdict']> = {
   failed: 'failed',
   finalized: 'finalized',
 };
-
-const HOME = 'troupe-system';
 
 const ignore = (): void => undefined;
 
@@ -101,7 +100,6 @@ async function runIn(
       attempt: 0,
       epoch: 1,
       memory: {},
-      sharesStatus: false,
       peers: [],
       namespace: metadata.namespace ?? HOME,
     };

@@ -134,7 +134,6 @@ export class Runs {
   private inputOf({ key, uid, ownerId, tenure, context }: ObjectActor): RunInput {
     const { blueprint, kinds, services, setup, peersOn, filterFailure } = this.needs;
     const object = uid ? kinds.objectAt(key) : undefined;
-    const peers = object ? peersOn(object) : [];
     const heldBack = services.holds.reasonFor(blueprint.name, uid);
     return {
       blueprint,
@@ -147,8 +146,7 @@ export class Runs {
       epoch: tenure?.epoch ?? 0,
       inbox: context.inbox,
       memory: context.memory ?? {},
-      sharesStatus: peers.some((peer) => peer < blueprint.identity),
-      peers,
+      peers: object ? peersOn(object) : [],
       stalled: heldBack === undefined ? object && filterFailure(object) : { reason: 'HeldBack', message: heldBack },
     };
   }

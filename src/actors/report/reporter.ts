@@ -41,7 +41,7 @@ function withRefusal(verdict: Verdict, refusal: string): Verdict {
 }
 
 interface Needs {
-  input: Pick<RunInput, 'blueprint' | 'ownerId' | 'wake' | 'memory' | 'sharesStatus' | 'peers'>;
+  input: Pick<RunInput, 'blueprint' | 'ownerId' | 'wake' | 'memory' | 'peers'>;
   origin: Origin;
   reader: Pick<RunReader, 'ownObject'>;
   writer: Pick<Writer, 'log' | 'reports'>;
@@ -175,7 +175,8 @@ export class StatusReporter {
   }
 
   private contribution(own: Verdict | undefined, object: KubeObject): Contribution {
-    const { blueprint, sharesStatus, peers } = this.needs.input;
+    const { blueprint, peers } = this.needs.input;
+    const sharesStatus = peers.some((peer) => peer < blueprint.identity);
     const ownCondition = sharesStatus ? OWN_CONDITION + blueprint.identity : undefined;
     const verdict = (own?.type === 'synced' && !sharesStatus && heldUpBy(peers, this.stored(object))) || own;
     const removed = [...this.needs.output.conditions].flatMap(([type, condition]) => (condition ? [] : [type]));

@@ -6,6 +6,7 @@ import { formatJson } from '../../kube/objects/json.js';
 import type { Verdict } from '../../machines/pace.js';
 import { isMap } from '../../api/shape.js';
 import { same } from '../../kube/objects/compare.js';
+import { secondsNow } from '../../kube/objects/time.js';
 
 export type Status = Record<string, unknown> & { conditions?: Condition[]; observedGeneration?: number };
 
@@ -103,7 +104,7 @@ export function nextStatus(present: Status, contribution: Contribution): Status 
   for (const condition of [...conditionsOf(fields), ...conditionsFor(contribution)]) {
     const last = conditions.get(condition.type);
     const since = last?.status === condition.status ? last.lastTransitionTime : undefined;
-    const lastTransitionTime = since ?? `${new Date().toISOString().slice(0, 19)}Z`;
+    const lastTransitionTime = since ?? secondsNow();
     conditions.set(condition.type, { ...condition, lastTransitionTime });
   }
   const observedGeneration = ownCondition || !verdict ? present.observedGeneration : generation;

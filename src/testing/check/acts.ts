@@ -1,3 +1,4 @@
+import jsonPatch from 'fast-json-patch';
 import type { ObjectActor } from '../../actors/object/actor.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { annotationFor } from '../../chart/send.js';
@@ -113,7 +114,7 @@ export class Acts {
     const object = childrenOf(this.stage.lastEnd, this.scenario, kind)[nth]?.object;
     if (!object || (path && valueAt(object, path) === undefined)) throw new Unplayable('there is no such child');
     const title = titleOf(object, object.metadata);
-    const pointer = path?.map((key) => `/${String(key).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+    const pointer = path?.map((key) => `/${jsonPatch.escapePathComponent(String(key))}`).join('');
     const value = path && variedAt(object, path);
     unlessRefused(() => (path ? admin.patch(object, [{ op: 'replace', path: pointer, value }]) : admin.delete(object)));
     if (!path) return `delete the child ${title}`;

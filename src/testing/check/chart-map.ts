@@ -9,13 +9,12 @@ import { activePaths, restingMessage } from '../../chart/states.js';
 import type { Stored } from '../../chart/stored.js';
 import { formatJson } from '../../kube/objects/json.js';
 import type { Breach } from './breach.js';
-import { pathText } from './editing.js';
 import type { Standing } from './end.js';
 import { type Outcome, standingIn, storedIn } from './outcome.js';
 import { madeAtOnce, type Scenario, type Step } from './scenario.js';
 import { says } from './standings.js';
 import { valuesOf } from './values.js';
-import { schemaOf, type Variant } from './variants.js';
+import { fieldOf, schemaOf, type Variant } from './variants.js';
 
 export interface Place {
   /** Two places of one key are taken to have the same ways out. */
@@ -257,7 +256,6 @@ export class ChartMap {
       for (const variant of new Set([...some, undefined])) await this.move(place, this.editing(place, variant));
       return;
     }
-    const fieldOf = ({ edits }: Variant): string => pathText(edits[0]!.path);
     for (const variant of variants) {
       const next = await this.move(place, this.editing(place, variant));
       const isNew =

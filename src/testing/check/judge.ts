@@ -61,7 +61,8 @@ export class Judge {
     const { theatre, noise } = this;
     const { reference, isOtherHistory } = comparison;
     const given: Circumstances = isOtherHistory && outcome.failing.length ? { failing: outcome.failing } : {};
-    const breachOf = (other: Outcome): Breach | undefined => this.differing(scenario, outcome, other, comparison);
+    const breachOf = (other: Outcome, own = outcome): Breach | undefined =>
+      this.differing(scenario, own, other, comparison);
     const shared = isOtherHistory && madeAtOnce(scenario);
     const cheap = shared && (await theatre.play(shared, given));
     if (cheap && isWhole(cheap) && !breachOf(cheap)) return this.noteUnfollowed(outcome, cheap);
@@ -79,7 +80,7 @@ export class Judge {
       if (!breachOf(expected)) return undefined;
     }
     const later = await theatre.play(scenario, { isPatient: true });
-    if (isWhole(later) && !this.differing(scenario, later, expected, comparison)) return undefined;
+    if (isWhole(later) && !breachOf(expected, later)) return undefined;
     const relics = outcome.relics.filter(({ id, isKept }) => !isKept || !expected.end.items.some((it) => it.id === id));
     const seeded = isOtherHistory && relics.length > 0 && (await theatre.play(reference, { ...given, relics }));
     if (seeded && isWhole(seeded) && !breachOf(seeded)) return undefined;

@@ -5,18 +5,16 @@ import { kindId } from '../../kube/cache/cache.js';
 import { same } from '../../kube/objects/compare.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import type { Policy } from './chart-map.js';
-import { pathText, valueAt } from './editing.js';
+import { valueAt } from './editing.js';
 import type { Project, Subject } from './project.js';
 import type { Sample } from './samples.js';
 import type { Edit, Scenario, Step } from './scenario.js';
-import { referencesIn, siblingOf, type Variant, variantsOf } from './variants.js';
+import { fieldOf, referencesIn, siblingOf, type Variant, variantsOf } from './variants.js';
 
 const MAX_VARIANTS = 80;
 const MAX_READS = 8;
 const MAX_READ_EDITS = 10;
 const MAX_PAIRS = 48;
-
-const fieldOf = ({ edits }: Variant): string => pathText(edits[0]!.path);
 
 export function firstOfEachField(variants: readonly Variant[]): Variant[] {
   return variants.filter((variant) => variants.find((it) => fieldOf(it) === fieldOf(variant)) === variant);
@@ -132,12 +130,10 @@ export class Plans {
 
   /** To each variant, back from it, and between the first two of one field. */
   get edits(): Scenario[] {
+    const first = firstOfEachField(this.variants);
     return this.variants.flatMap((variant, at) => {
       const next = this.variants[at + 1];
-      const onward =
-        next &&
-        fieldOf(next) === fieldOf(variant) &&
-        !this.variants.slice(0, at).some((it) => fieldOf(it) === fieldOf(next));
+      const onward = next && fieldOf(next) === fieldOf(variant) && first.includes(variant);
       return [
         [...this.create(), ...this.edit(variant)],
         [...this.create(variant), ...this.edit()],

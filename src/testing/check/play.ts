@@ -1,4 +1,4 @@
-import { messageOf, UsageError } from '../../api/errors.js';
+import { UsageError } from '../../api/errors.js';
 import type { Manifest } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { titleOf } from '../../kube/objects/paths.js';
@@ -76,8 +76,7 @@ export class Play {
       if (error instanceof UsageError) throw error;
       const at = this.needs.stage.driver.lineOf(error);
       if (!at && !this.needs.stage.driver.witness.active) throw error;
-      const slip = error instanceof Error ? error : new Error(messageOf(error));
-      return { ...this.outcome(), breach: slipOf(slip, 'code outside any run throws', at) };
+      return { ...this.outcome(), breach: slipOf(error, 'code outside any run throws', at) };
     }
   }
 

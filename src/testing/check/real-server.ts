@@ -39,14 +39,8 @@ export class RealServer {
         verbs: [verb],
       } of rules) {
         const [resource, subresource] = plural?.split('/') ?? [];
-        const body = {
-          spec: { resourceAttributes: { namespace: metadata.namespace, group, resource, subresource, name, verb } },
-        };
-        const review = { method: 'POST', path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews', body };
-        if (resource)
-          await poll(async () => (await operator.request<{ status: { allowed: boolean } }>(review)).status.allowed, {
-            what: 'RBAC',
-          });
+        const right = { namespace: metadata.namespace, group, resource, subresource, name, verb };
+        if (resource) await poll(async () => (await operator.access(right)).allowed, { what: 'RBAC' });
       }
     }
     return new RealServer(admin, operator);

@@ -63,7 +63,8 @@ export function says({ state, reason, message }: Standing): string {
   return state === 'ready' ? 'is Ready' : `is ${state}, with ${reason}: ${message}`;
 }
 
-export function slipOf(error: Error, where: string, at: string | undefined): Breach {
+export function slipOf(thrown: unknown, where: string, at: string | undefined): Breach {
+  const error = thrown instanceof Error ? thrown : new Error(messageOf(thrown));
   const cause = /undefined|null|iterable/.test(error.message)
     ? 'The code takes for granted something that can be absent: an optional field, an item of an empty list, a status that is not there yet, or an object that was read.'
     : 'The code takes for granted a form that the schema does not demand. Narrow the schema, or throw a TerminalError that names the field.';

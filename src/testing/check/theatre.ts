@@ -1,5 +1,5 @@
 import { currentOrigin } from '../../actors/definition/origin.js';
-import { messageOf, UsageError } from '../../api/errors.js';
+import { UsageError } from '../../api/errors.js';
 import { formatJson } from '../../kube/objects/json.js';
 import { Server } from '../memory/server.js';
 import { Storage } from '../memory/storage.js';
@@ -83,9 +83,8 @@ export class Theatre {
 
   /** The user's code has thrown where nothing catches it. */
   strayed(error: unknown): void {
-    const slip = error instanceof Error ? error : new Error(messageOf(error));
     this.stage?.world.accuse(
-      new Broken(slipOf(slip, 'work that nothing awaits throws', this.stage.driver.lineOf(error))),
+      new Broken(slipOf(error, 'work that nothing awaits throws', this.stage.driver.lineOf(error))),
     );
   }
 

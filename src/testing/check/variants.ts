@@ -20,6 +20,8 @@ export interface Variant {
   needs: Step[];
 }
 
+export const fieldOf = ({ edits }: Variant): string => pathText(edits[0]!.path);
+
 /** Of a count. Beyond it, a controller that makes a child for each would take too long. */
 const MAX_COUNT = 20;
 const OWN_FIELDS = ['apiVersion', 'kind', 'metadata', 'status'];

@@ -7,6 +7,7 @@ import { kindId } from '../../kube/cache/cache.js';
 import { formatJson } from '../../kube/objects/json.js';
 import type { Admin } from '../memory/admin.js';
 import { containersOf } from '../memory/built-in-rules.js';
+import { secondsNow } from '../../kube/objects/time.js';
 
 type Workload = KubeObject & {
   spec: {
@@ -24,10 +25,8 @@ type Workload = KubeObject & {
 export const PLAYED_ANNOTATION = 'troupe.dev/played';
 const MAX_PODS = 10;
 
-const now = (): string => `${new Date().toISOString().slice(0, 19)}Z`;
-
 function condition(type: string, holds: boolean, reason: string): object {
-  return { type, status: holds ? 'True' : 'False', reason, message: reason, lastTransitionTime: now() };
+  return { type, status: holds ? 'True' : 'False', reason, message: reason, lastTransitionTime: secondsNow() };
 }
 
 /** Kubernetes leaves out most counts that are zero. */
@@ -69,8 +68,8 @@ const STATUSES: Record<string, (object: Workload, works: boolean) => object | un
     const [types, reason] = works
       ? [['SuccessCriteriaMet', 'Complete'], 'CompletionsReached']
       : [['FailureTarget', 'Failed'], 'BackoffLimitExceeded'];
-    const counts = works ? { succeeded: spec.completions ?? 1, completionTime: now() } : { failed: 1 };
-    return { ...counts, startTime: now(), conditions: types.map((type) => condition(type, true, reason)) };
+    const counts = works ? { succeeded: spec.completions ?? 1, completionTime: secondsNow() } : { failed: 1 };
+    return { ...counts, startTime: secondsNow(), conditions: types.map((type) => condition(type, true, reason)) };
   },
   ' Pod': (_, works) => ({
     phase: works ? 'Running' : 'Failed',

@@ -9,6 +9,7 @@ import { own } from '../../api/shape.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { APPLY, MERGE_PATCH } from '../../kube/client/client.js';
+import { secondsNow } from '../../kube/objects/time.js';
 import { admitted } from './admission.js';
 import { type Answer, ok, refusal } from './answers.js';
 import { merged } from './documents.js';
@@ -140,7 +141,7 @@ export class Server {
       if (home.metadata.deletionTimestamp)
         return refusal(403, message, { causes: [{ reason: 'NamespaceTerminating' }] });
     }
-    const metadata = { ...ref, creationTimestamp: `${new Date().toISOString().slice(0, 19)}Z` };
+    const metadata = { ...ref, creationTimestamp: secondsNow() };
     const base = { apiVersion: request.apiVersion, kind: kind.kind, metadata } as KubeObject;
     const isTaken = Boolean(this.storage.get(kind, ref));
     const answer = this.write(kind, undefined, base, { ...request, dryRun: request.dryRun || isTaken });
