@@ -20,6 +20,8 @@ export { defineController } from './api/controller.js';
 export type { Controller, ControllerSpec, FromOptions, SetupContext, SyncResult } from './api/controller.js';
 export { type ChartDescription, chartTypes, type ChartView, forAnySpec, step, type StoredChart } from './api/chart.js';
 export type { Checks, Law, Moment, Waiver } from './api/checks.js';
+export { defineExternal } from './api/external.js';
+export type { CreateCall, Driver, DriverCall, External, ManageOptions, Thing, ThingOf } from './api/external.js';
 export type { NewCondition, PatchOperation, Token } from './api/context.js';
 export { type KeyCheck, keyCheck } from './api/known-keys.js';
 export { legalName } from './api/names.js';

@@ -9,6 +9,8 @@ import type { OnOmitted } from '../kube/cache/indexes.js';
 import type { Inbox, Result } from '../machines/object-context.js';
 import type { Wake } from '../machines/wake.js';
 import type { Blueprint } from './definition/blueprint.js';
+import type { Externals } from './external/externals.js';
+import type { Follower } from './external/follower.js';
 import type { Lifetime } from './time/lifetime.js';
 import type { Origin } from './definition/origin.js';
 import type { ReadBy, Topic } from './read/tracking.js';
@@ -17,6 +19,13 @@ import type { Streaks, Written } from './loops/write-loops.js';
 export interface Found {
   kind: Kind;
   object: KubeObject;
+}
+
+/** A write that `--dry-run` held back. Secret values in it are not yet masked. */
+export interface WouldWrite {
+  action: 'create' | 'change' | 'replace' | 'delete';
+  before?: Stub | undefined;
+  after?: KubeObject;
 }
 
 export interface CachedChild {
@@ -61,6 +70,8 @@ export interface RunReader {
   dependencies(): Stub[];
   /** Notes that a read failed, after which the run destroys nothing. It gives the error back. */
   failed(error: unknown): unknown;
+  /** Adds a read that no cache holds to those that are confirmed before anything is destroyed. */
+  confirmAlso(read: object, confirm: () => Promise<unknown>): void;
   poll(): void;
   /** Tracks nothing more. */
   close(): void;
@@ -89,7 +100,7 @@ export interface Writer {
   /** If it is `contested`, the log will say from whom it takes which fields. */
   apply(kind: Kind, desired: Manifest, before: KubeObject | undefined, contested?: boolean): Promise<Entry>;
   /** What `apply` would make of it. */
-  tryApply(kind: Kind, desired: Manifest, before: KubeObject): Promise<Entry>;
+  tryApply(kind: Kind, desired: Manifest, before: KubeObject | undefined): Promise<Entry>;
   /** What a JSON patch would make of it, `managedFields` included. */
   tryEdit(kind: Kind, before: KubeObject, operations: object[]): Promise<KubeObject>;
   create(kind: Kind, manifest: Manifest): Promise<Entry>;
@@ -109,6 +120,8 @@ export interface Writer {
   addFinalizer(kind: Kind, before: KubeObject, finalizer: string): Promise<Entry>;
   /** Those of them that the object has. */
   removeFinalizers(kind: Kind, before: KubeObject, finalizers: readonly string[]): Promise<Entry>;
+  /** The guards of a write, for a change outside Kubernetes. */
+  beforeEffect(effect: { destroys: boolean }): Promise<void>;
   /** Resolves when another workload may be rolled. */
   restartTurn(): Promise<void>;
   /** Unset where statuses and Events are not written. */
@@ -140,6 +153,8 @@ export interface Observer {
   machineEntered(state: string): void;
   /** The controller has returned, and workloads are about to be rolled. */
   restarting(message: string): void;
+  /** An outside service has admitted the run, which needs no slot from now on. */
+  waitsOutside(): void;
 }
 
 export type Post = (
@@ -148,7 +163,18 @@ export type Post = (
   signal?: AbortSignal,
 ) => Promise<unknown>;
 
+/** The way to things outside Kubernetes. */
+export interface Outside {
+  externals: Pick<Externals, 'callsFor' | 'source' | 'sealKey'>;
+  follower: Follower;
+  /** The title of another object of the controller whose record has this claim. */
+  rivalOf(claim: string): string | undefined;
+  dryRun: ((write: WouldWrite) => void) | undefined;
+}
+
 export interface RunPorts {
+  /** Unset unless the controller declares an external kind, or the object has a record of things. */
+  outside: Outside | undefined;
   reader: RunReader;
   writer: Writer;
   observer: Observer;

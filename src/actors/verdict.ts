@@ -12,6 +12,15 @@ const URGENCY: Verdict['type'][] = ['stale', 'failed', 'stalled', 'waits'];
 /** What stands in the way will pass, and its passing wakes the actor. */
 export class Blocked extends TerminalError {}
 
+/** A thing outside Kubernetes is on its way. Unlike a refusal, this is no answer to code that catches it. */
+export class Unsettled extends Blocked {}
+
+/** Its service could not be asked. */
+export class Deferred extends Unsettled {}
+
+/** The reasons of those two, for which nobody has to do anything. */
+export const OUTSIDE_WAITS = ['AwaitingService', 'Unobserved', 'CreatePending', 'NotVisible', 'Updating', 'Deleting'];
+
 export const SYNCED: Verdict = { type: 'synced', reason: 'Synced', message: '' };
 export const FINALIZED: Verdict = { type: 'finalized', reason: 'Finalized', message: '' };
 
@@ -24,6 +33,7 @@ export function isNamespaceTerminating(error: unknown): boolean {
 }
 
 function classify(error: unknown, message: string): Verdict {
+  if (error instanceof Deferred) return { type: 'waits', reason: error.reason, message, isDeferred: true };
   if (error instanceof TerminalError) {
     return { type: error instanceof Blocked ? 'waits' : 'stalled', reason: messageOf(error.reason), message };
   }

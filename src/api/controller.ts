@@ -4,6 +4,7 @@ import type { Demands, Events, InStep, Steps, StoredChart, WithChart } from './c
 import { type Checks, verifyChecks } from './checks.js';
 import type { Context, Messages, Question, ReadContext, Wait } from './context.js';
 import { UsageError } from './errors.js';
+import type { External, WithThings } from './external.js';
 import type { Kind, ObjectOf } from './kind.js';
 import { keyCheck, suggestion } from './known-keys.js';
 import type { OwnMetrics } from './metrics.js';
@@ -30,11 +31,29 @@ export interface SetupContext<Options> {
   metrics: OwnMetrics;
 }
 
+/** What a controller's `setup` gets besides. */
+export interface InSetup {
+  /** Redacts `value` from all that runs and polls log and report on this replica, and returns it. */
+  sensitive(value: string): string;
+}
+
+/** `R` and `O` may hold external kinds. */
+type RunContext<F extends Kind, R, O, P extends Kind, Options, Setup, M extends Messages> = Context<
+  F,
+  Extract<R, Kind>,
+  Extract<O, Kind>,
+  P,
+  Options,
+  Setup,
+  M
+> &
+  WithThings<R, O, Setup>;
+
 /** All durations are in milliseconds. */
 export interface ControllerSpec<
   F extends Kind,
-  R extends Kind,
-  O extends Kind,
+  R extends Kind | External,
+  O extends Kind | External,
   P extends Kind,
   Schema extends ZodObject,
   Setup,
@@ -60,7 +79,7 @@ export interface ControllerSpec<
   /** Each object of this kind gets an actor. */
   for: FromOptions<F, output<Schema>>;
   reads?: FromOptions<readonly R[], output<Schema>>;
-  /** Kinds that it applies, creates and deletes. */
+  /** Kinds that it applies, creates and deletes, and external kinds that it manages. */
   owns?: FromOptions<readonly O[], output<Schema>>;
   /** Kinds whose fields it changes without owning the objects. */
   patches?: FromOptions<readonly P[], output<Schema>>;
@@ -87,7 +106,7 @@ export interface ControllerSpec<
   scope?: 'sharded' | 'every-replica';
   /** Whether the `for` kind is this controller's own, whose status it writes. Default: it came from `defineResource`. */
   status?: boolean;
-  /** The finalizer to hold. Default: `troupe.dev/<name>` if there is a `finalize`, else none. */
+  /** The finalizer to hold. Default: `troupe.dev/<name>` if there is a `finalize` or an external kind in `owns`, else none. */
   finalizer?: string;
   /** Runs at once on one replica. Default: 16. */
   concurrency?: number;
@@ -99,7 +118,7 @@ export interface ControllerSpec<
   resync?: number;
   messages?: M;
   /** Runs once per replica, before any actor. Its result is `ctx.setup`. */
-  setup?(context: SetupContext<output<Schema>>): Setup | Promise<Setup>;
+  setup?(context: SetupContext<output<Schema>> & InSetup): Setup | Promise<Setup>;
   /** Is given what `setup` returned, once the replica has drained, and 5 s to end. */
   teardown?(setup: NoInfer<Setup>): unknown;
   /** Objects that fail this get no actor, except to remove a finalizer that they already carry. If it throws, the object stalls. */
@@ -107,11 +126,11 @@ export interface ControllerSpec<
   /** Whether a change to the object is worth a run. Default: any change that the actor did not make itself. */
   wake?(before: ObjectOf<F>, after: ObjectOf<F>): boolean;
   /** Makes the cluster match the object. It may run at any time and any number of times. */
-  sync?(object: ObjectOf<F>, ctx: Context<F, R, O, P, output<Schema>, Setup, M> & WithChart<NoInfer<C>>): SyncResult;
+  sync?(object: ObjectOf<F>, ctx: RunContext<F, R, O, P, output<Schema>, Setup, M> & WithChart<NoInfer<C>>): SyncResult;
   /** A statechart for each object, whose state, context and timers are stored in `status.chart`. */
   chart?: C;
   /** What the chart's `invoke.src` name. A step may run more than once, and `ctx.wait` keeps it pending. */
-  steps?: NoInfer<Steps<C, ObjectOf<F>, Context<F, R, O, P, output<Schema>, Setup, M> & WithChart<C> & InStep>>;
+  steps?: NoInfer<Steps<C, ObjectOf<F>, RunContext<F, R, O, P, output<Schema>, Setup, M> & WithChart<C> & InStep>>;
   /** The events that people may send to the chart, each with the schema of its fields. */
   events?: NoInfer<Events<C>>;
   /** Maps a stored state that the chart no longer has, or that a lower `version` of it stored. */
@@ -119,7 +138,7 @@ export interface ControllerSpec<
   /** Cleans up while the object is being deleted. The finalizer stays until this neither throws nor waits. */
   finalize?(
     object: ObjectOf<F>,
-    ctx: Context<F, R, O, P, output<Schema>, Setup, M> & WithChart<NoInfer<C>> & InFinalize,
+    ctx: RunContext<F, R, O, P, output<Schema>, Setup, M> & WithChart<NoInfer<C>> & InFinalize,
   ): SyncResult;
   /** Hears that an object with an actor on this replica is gone. For state in memory; it is not durable. */
   gone?(ref: ObjectRef, context: SetupContext<output<Schema>> & { setup: Setup }): void;
@@ -130,7 +149,7 @@ export interface ControllerSpec<
     [N in Question<M>]: (
       object: ObjectOf<F>,
       input: output<M[N]['input']>,
-      ctx: ReadContext<F | R | O | P, output<Schema>, Setup>,
+      ctx: ReadContext<F | Extract<R | O, Kind> | P, output<Schema>, Setup>,
     ) => input<M[N]['reply']> | Promise<input<M[N]['reply']>>;
   };
 }
@@ -144,7 +163,10 @@ export interface Controller<M extends Messages = Messages> {
 }
 
 /** @internal */
-export type AnySpec = Omit<ControllerSpec<Kind, Kind, Kind, Kind, ZodObject, unknown, Messages>, keyof ChartSpec> &
+export type AnySpec = Omit<
+  ControllerSpec<Kind, Kind | External, Kind | External, Kind, ZodObject, unknown, Messages>,
+  keyof ChartSpec
+> &
   ChartSpec;
 
 interface ChartSpec {
@@ -237,8 +259,8 @@ function faultOf(spec: AnySpec): string | undefined {
 /** Declares a controller. This checks the definition and starts nothing. */
 export function defineController<
   F extends Kind,
-  R extends Kind = never,
-  O extends Kind = never,
+  R extends Kind | External = never,
+  O extends Kind | External = never,
   P extends Kind = never,
   Schema extends ZodObject = ZodObject<Record<never, never>>,
   Setup = undefined,

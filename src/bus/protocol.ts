@@ -115,12 +115,28 @@ export interface ReadRef extends Partial<ObjectRef> {
   found?: boolean;
 }
 
+/** One of an object's things outside Kubernetes. */
+export interface ThingDescription {
+  kind: string;
+  /** As it was given to `ctx.manage`. */
+  name: string;
+  /** Unset until the service has given one. */
+  id?: string;
+  phase: 'creating' | 'created' | 'adopted' | 'deleting';
+  /** Unset unless it is being polled. `state` is redacted JSON, cut short if it is long, and unset if it is absent. */
+  observed?: { time: string; found: boolean; state?: string };
+  /** Why its poll fails. */
+  error?: string;
+}
+
 /** The answer to `describe`. */
 export interface Description {
   status: StatusMessage;
   lastError: { message: string; time: string } | null;
   reads: ReadRef[];
   owns: (ObjectRef & { kind: string })[];
+  /** In the order of their making. Unset if it has none. */
+  things?: ThingDescription[];
   /** Entries left off `reads` and `owns` to keep the answer small. */
   omitted: { reads: number; owns: number };
   /** Oldest first. */

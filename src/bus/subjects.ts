@@ -32,6 +32,8 @@ export const subjects = {
   /** Actors that run on every replica have no shard, and are reached by their controller's name. */
   actor: (group: string, shard: number | string): string => `${group}.actor.${shard}`,
   writes: (group: string): string => `${group}.writes`,
+  /** A service outside Kubernetes has asked one replica for a pause. */
+  pause: (group: string): string => `${group}.pause`,
   inspect: (group: string): string => `${group}.inspect`,
   inspection: (group: string, listener: string): string => `${group}.inspect.${listener}`,
   /** Under its own root: a subscriber to `<group>.>` would hide "no responders". */

@@ -1,6 +1,6 @@
 /** How the commands and the dashboard judge and word what they show. It runs in the browser too. */
 import type { ActorState, Cause } from '../api/types.js';
-import type { ActorAddress, ReadRef, StatusMessage } from '../bus/protocol.js';
+import type { ActorAddress, ReadRef, StatusMessage, ThingDescription } from '../bus/protocol.js';
 import { restingMessage } from '../chart/states.js';
 
 /** The states in which an actor can be found. */
@@ -101,4 +101,11 @@ export function formatRef({ kind, namespace, name, selector, indexed }: ReadRef)
   if (name) return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
   const filed = indexed ? ' under one index key' : '';
   return `every ${kind}${namespace ? ` in ${namespace}` : ''}${selector ? ` with ${selector}` : ''}${filed}`;
+}
+
+/** What is last known of an outside thing. */
+export function formatObservation({ observed, error }: ThingDescription, now: number): string {
+  const state = observed?.found ? (observed.state ?? 'found') : 'not found';
+  const last = observed ? `${formatAge(observed.time, now)} ago: ${state}` : 'not polled';
+  return error ? `${last}; since then: ${error}` : last;
 }

@@ -14,6 +14,8 @@ export interface Verdict {
   retryAfter?: number | undefined;
   /** The least intent that cuts the backoff short. Default: any. */
   yieldsTo?: Intent;
+  /** A wait that says nothing of the object: the run could not ask an outside service, and will be repeated. */
+  isDeferred?: true;
 }
 
 /** One controller's times, in milliseconds. */

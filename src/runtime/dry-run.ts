@@ -1,4 +1,5 @@
-import type { DryRunListener, WouldWrite } from '../actors/write/dry-run-writer.js';
+import type { WouldWrite } from '../actors/ports.js';
+import type { DryRunListener } from '../actors/write/dry-run-writer.js';
 import { isMap } from '../api/shape.js';
 import { declaredPart, same } from '../kube/objects/compare.js';
 import { formatJson } from '../kube/objects/json.js';

@@ -50,10 +50,13 @@ function inWords({ owns, finalizers }: Footprint): string {
   return parts.filter(Boolean).join(' and ');
 }
 
-/** Where a controller sees its objects and their children. `undefined` for everywhere. */
+/** Where a controller sees its objects and their children. `undefined` if it sees its objects everywhere. */
 function reachOf({ for: kind, owns }: Running['blueprint'], watched: readonly string[]): string[] | undefined {
-  const places = [kind, ...owns].filter(({ namespaced }) => namespaced).flatMap((it) => namespacesOf(it, watched));
-  return places.length && places.every((it) => it !== undefined) ? sorted(places) : undefined;
+  const placesOf = (kinds: readonly Kind[]): (string | undefined)[] =>
+    kinds.filter(({ namespaced }) => namespaced).flatMap((it) => namespacesOf(it, watched));
+  const deciding = placesOf(kind.namespaced ? [kind] : owns);
+  if (!deciding.length || deciding.includes(undefined)) return undefined;
+  return sorted(placesOf([kind, ...owns]).filter((it) => it !== undefined));
 }
 
 /** In words, and empty if there are none. */
@@ -100,7 +103,7 @@ function review(
       report(
         identity,
         `${name} no longer watches ${unwatched}, where nothing looks after ${inWords(before)}`,
-        'Widen --watch-namespaces again until its objects there are deleted',
+        'Widen --watch-namespaces or its `for` again until its objects there are deleted',
       );
   }
   for (const [identity, footprint] of recorded) {

@@ -17,6 +17,7 @@ import {
   rolloutGrants,
   ruleGrants,
   rulesByNamespace,
+  sealGrants,
   webhookGrants,
   writtenBy,
 } from './permissions.js';
@@ -108,6 +109,7 @@ export function manifestsFor(operator: Operator, options: ManifestOptions): obje
     ...rolloutGrants(admission, options),
     ...admission.hooks.flatMap((hook) => ruleGrants(hook, watchNamespaces)),
     ...(sharded ? leaseGrants(namespace) : []),
+    ...sealGrants(blueprints, options),
     ...(fence ? fenceGrants(options) : []),
   ];
   const account = { name: group, namespace };

@@ -7,6 +7,8 @@ import { actorsOf } from './actors.js';
 const LOOK_EVERY_MS = 100;
 /** The looks in a row at which nothing must have happened, so that events on their way can arrive. */
 const QUIET_LOOKS = 3;
+/** Waits for an outside service that end by themselves. */
+const PASSING = ['AwaitingService', 'NotVisible', 'Updating'];
 const GIVE_UP = { attempts: 10, retryMs: 2000 };
 
 function hasFailed(actor: ObjectActor): boolean {
@@ -21,7 +23,7 @@ export async function untilIdle(
   for (let quiet = 0; ;) {
     await sleep(LOOK_EVERY_MS);
     const actors = [...actorsOf(supervisors)];
-    const waiting = actors.filter(({ state }) => state === 'waiting');
+    const waiting = actors.filter(({ state, context }) => state === 'waiting' && !PASSING.includes(context.reason));
     const failed = actors.filter(hasFailed);
     const resting = actors.filter(({ state }) => state === 'ready').length + waiting.length + failed.length;
     const begun = hasItsShards() && supervisors.every(({ behind }) => !behind);

@@ -1,4 +1,4 @@
-import { type Blueprint, blueprintOf } from '../actors/definition/blueprint.js';
+import { type Blueprint, blueprintOf, externalsOf } from '../actors/definition/blueprint.js';
 import { type Admission, admissionOf, hookOf } from '../admission/hooks.js';
 import { type Controller, isController } from '../api/controller.js';
 import { UsageError } from '../api/errors.js';
@@ -26,6 +26,9 @@ export function operatorOf(
   const twin = blueprints.find((it) => blueprints.some((other) => other !== it && other.identity === it.identity));
   if (twin)
     throw new UsageError(`two controllers have or had the name ${twin.identity}, and would take each other's children`);
+  const kinds = blueprints.flatMap(externalsOf);
+  const namesake = kinds.find((it) => kinds.some((other) => other !== it && other.name === it.name));
+  if (namesake) throw new UsageError(`two external kinds are named ${namesake.name}; define it once, or rename one`);
   const hooks = definitions.filter(isWebhook).map((it) => hookOf(it, options[it.name]));
   return { blueprints, admission: admissionOf(blueprints, hooks) };
 }

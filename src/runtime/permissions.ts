@@ -10,6 +10,7 @@ import { namespacesOf } from '../kube/cache/cache.js';
 import type { WrittenResource } from '../leader/fence/coverage.js';
 import { EPOCH_EXTRA, policyName, SHARD_EXTRA } from '../leader/fence/policy.js';
 import { keeperName, listName, tenureRule } from '../leader/fence/tenure-list.js';
+import { ownsExternals, sealSecretName } from './outside.js';
 
 /** A rule in one namespace, or everywhere. */
 export interface Grant {
@@ -97,6 +98,11 @@ export function ruleGrants(
   return rules.flatMap((rule) =>
     (local && !rule.nonResourceURLs ? watched : [undefined]).map((namespace) => ({ namespace, rule })),
   );
+}
+
+export function sealGrants(blueprints: readonly Blueprint[], { group, namespace }: Installation): Grant[] {
+  if (!blueprints.some(ownsExternals)) return [];
+  return [grant(namespace, '', ['secrets'], ['get', 'create', 'patch'], sealSecretName(group))];
 }
 
 export function leaseGrants(namespace: string): Grant[] {

@@ -1,6 +1,7 @@
 import type { Services } from '../actors/controller/services.js';
 import { Supervisor } from '../actors/controller/supervisor.js';
 import { peersOf } from '../actors/definition/blueprint.js';
+import type { Externals } from '../actors/external/externals.js';
 import type { ObjectActor } from '../actors/object/actor.js';
 import { statusOf } from '../actors/object/describe.js';
 import type { DryRunListener } from '../actors/write/dry-run-writer.js';
@@ -31,7 +32,8 @@ import { Inspection } from './inspection.js';
 import { joinGroup, type Membership } from './membership.js';
 import { Messenger } from './messenger.js';
 import type { Operator } from './operator.js';
-import { kindGrants, leaseGrants, webhookGrants } from './permissions.js';
+import { externalsFor, loadSealKey, ownsExternals } from './outside.js';
+import { kindGrants, leaseGrants, sealGrants, webhookGrants } from './permissions.js';
 import { checkPermissions, whoAmI } from './preflight.js';
 import { serveProbes } from './probes.js';
 import type { Settings } from './settings.js';
@@ -48,6 +50,7 @@ export class Replica {
   readonly ended: Promise<void>;
   private readonly metrics = new Metrics();
   private readonly holds: StrikeHolds;
+  private readonly externals: Externals;
   private readonly workload: ShardWorkload;
   private readonly bus: Bus | undefined;
   private readonly messenger: Messenger | undefined;
@@ -107,6 +110,8 @@ export class Replica {
     this.bus = bus;
     this.tracing = Tracing.ifWanted({ bus, group, log, replicaId });
     if (this.tracing) client.identity.trace = traceRequest;
+    const traces = this.tracing?.traces;
+    this.externals = externalsFor({ blueprints, bus, group, traces, replicaId, metrics, log, isDry: Boolean(dryRun) });
     const services = this.services();
     const supervisors = blueprints.map((it) => new Supervisor(it, services, peersOf(it, blueprints)));
     this.supervisors = supervisors;
@@ -171,9 +176,10 @@ export class Replica {
   }
 
   private services(): Services {
-    const { cluster, log, metrics, holds, dryRun, settings } = this;
+    const { cluster, externals, log, metrics, holds, dryRun, settings } = this;
     return {
       cluster,
+      externals,
       log,
       metrics,
       holds,
@@ -231,8 +237,9 @@ export class Replica {
     const fix = 'troupe manifests (with the same flags) | kubectl apply --server-side -f -';
     const grants = blueprints.flatMap((it) => kindGrants(it, settings.watchNamespaces));
     if (webhooks) grants.push(...webhookGrants(admission, settings));
-    if (joins) grants.push(...leaseGrants(namespace));
+    if (joins) grants.push(...leaseGrants(namespace), ...sealGrants(blueprints, settings));
     await checkPermissions(client, user, grants, fix);
+    if (blueprints.some(ownsExternals)) this.externals.sealKey = await loadSealKey(client, settings, joins);
     await (webhooks ?? this.withdrawal)?.start(user);
     for (const supervisor of supervisors) {
       await supervisor.prepare().catch((cause: unknown) => {

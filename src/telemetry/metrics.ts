@@ -51,6 +51,14 @@ export class Metrics {
     'method',
     'host',
   );
+  private readonly calls = this.counter(
+    'troupe_external_calls_total',
+    'Calls to services outside Kubernetes.',
+    'kind',
+    'verb',
+    'result',
+  );
+  private readonly callTime = this.histogram('troupe_external_call_seconds', 'Length of such a call.', 'kind', 'verb');
   readonly failovers = this.counter('troupe_failovers_total', 'Shards taken without a drained hand-off.', 'reason');
   readonly rejoins = this.counter('troupe_leases_lost_total', 'Times that this replica lost its Lease.');
   readonly dropped = this.counter('troupe_nats_dropped_total', 'Messages that NATS could not take.');
@@ -76,6 +84,11 @@ export class Metrics {
     this.runs.inc({ controller, result });
     if (result === 'error') this.errors.inc({ controller });
     this.runTime.observe({ controller }, milliseconds / 1000);
+  }
+
+  called(kind: string, verb: string, result: 'success' | 'error' | 'throttled', milliseconds: number): void {
+    this.calls.inc({ kind, verb, result });
+    this.callTime.observe({ kind, verb }, milliseconds / 1000);
   }
 
   /** A gauge that is read when it is scraped, and so costs nothing in between. */

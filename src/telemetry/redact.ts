@@ -15,12 +15,21 @@ export function isSecret({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | '
   return kind === 'Secret' && apiVersion === 'v1';
 }
 
+const everywhere = new Set<string>();
+
+/** Redacts `value` in all that this process says from now on, and returns it. */
+export function alwaysRedact(value: string): string {
+  everywhere.add(value);
+  return value;
+}
+
 /** The secret values that one run has seen. Noting a Secret costs nothing until there is text to redact. */
 export class Redactor {
   private readonly secrets: SecretBody[] = [];
   private readonly forms = new Set<string>();
   private longestFirst?: string[];
   private spared: Set<string> | undefined;
+  private notedEverywhere = 0;
 
   /** `names` are public, and stay readable even if a Secret holds the same text, as a token's `namespace` does. */
   constructor(private readonly names: readonly (string | undefined)[]) {}
@@ -59,6 +68,8 @@ export class Redactor {
   }
 
   private known(): string[] {
+    if (this.notedEverywhere < everywhere.size) for (const value of everywhere) this.noteValue(value);
+    this.notedEverywhere = everywhere.size;
     for (const { data, stringData } of this.secrets.splice(0)) {
       for (const value of Object.values(stringData ?? {})) this.noteValue(value);
       for (const encoded of Object.values(data ?? {})) {

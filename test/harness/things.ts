@@ -21,8 +21,8 @@ export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resol
 export const controller = (spec) => defineController({ name: 'thing', for: Thing, effects: 'kubernetes', ...spec });
 
 /** A world with no replica yet, which ends with the test. */
-export async function emptyScene(t, kinds = []) {
-  const world = await World.create({ kinds: [Thing, ...kinds] });
+export async function emptyScene(t, kinds = [], options = {}) {
+  const world = await World.create({ ...options, kinds: [Thing, ...kinds] });
   t.teardown(() => world.stop());
   const states = (name, who = 'thing') => world.statuses.filter((it) => it.name === name && it.controller === who);
   return Object.assign(world, {
@@ -37,7 +37,7 @@ export async function emptyScene(t, kinds = []) {
       return world.until(() => states(name).slice(from).find(isIt));
     },
     condition: (name, type = 'Ready') =>
-      world.storage.get(Thing, at(name)).status?.conditions.find((it) => it.type === type),
+      world.storage.get(Thing, at(name)).status?.conditions?.find((it) => it.type === type),
     logged: (pattern) => world.logs.filter(({ message }) => pattern.test(message)),
   });
 }

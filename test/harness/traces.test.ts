@@ -1,5 +1,6 @@
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import test from 'ava';
+import { cloudScene, POLL } from './clouds.js';
 import { at, controller, emptyScene, manifest, sleep, Thing } from './things.js';
 import { Traces } from '../../src/actors/controller/traces.js';
 import { ConfigMap } from '../../src/index.js';
@@ -119,5 +120,28 @@ test.serial('a run that ends with its object or its shard is no error', async (t
       .map(({ name, attributes, status }) => `${name}: ${attributes['troupe.verdict']} ${status.code}`)
       .sort(),
     ['finalize thing: gone 0', 'sync thing: released 0', 'sync thing: synced 0'],
+  );
+});
+
+test.serial("a driver's call is a span of its run, or of its own for a poll, and says why it failed", async (t) => {
+  const exporter = new InMemorySpanExporter();
+  const tracer = new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).getTracer('test');
+  const it = await cloudScene(t, { start: false });
+  it.traces = new Traces({ tracer, authors: new Authors(), announce() {} });
+  await it.boot();
+  it.thing('a');
+  await it.says('a');
+  it.cloud.faultFor = () => 'down';
+  await it.pass(POLL);
+  const spans = exporter.getFinishedSpans();
+  const create = spans.find(({ name }) => name === 'create network');
+  t.is(spans.find((span) => span.spanContext().spanId === create.parentSpanContext.spanId).name, 'sync thing');
+  t.like(
+    spans.findLast(({ name }) => name === 'observe network'),
+    {
+      parentSpanContext: undefined,
+      attributes: { 'troupe.thing': 'network net-1' },
+      status: { message: 'cannot observe network net-1: the cloud answered 503' },
+    },
   );
 });

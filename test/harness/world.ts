@@ -60,12 +60,17 @@ export class World extends Simulation {
     for (const { supervisors } of this.replicas) {
       for (const { actors, slots, blueprint } of supervisors) {
         let holders = 0;
-        for (const { state, run, key } of actors.values()) {
+        let outside = 0;
+        for (const { state, run, key, follower } of actors.values()) {
           if (RUNNING.includes(state) !== Boolean(run))
             throw new Offence(`${key} is ${state} ${run ? 'with' : 'without'} a run`);
-          if (state === 'syncing' || state === 'finalizing') holders++;
+          if (state !== 'syncing' && state !== 'finalizing') continue;
+          // A run that an outside service has admitted has given its slot back.
+          if (follower) outside++;
+          else holders++;
         }
-        if (slots.taken !== holders) throw new Offence(`${slots.taken} slots are taken for ${holders} runs`);
+        if (slots.taken < holders || slots.taken > holders + outside)
+          throw new Offence(`${slots.taken} slots are taken for ${holders} runs`);
         if (holders > blueprint.concurrency) throw new Offence(`${holders} runs exceed the concurrency`);
       }
     }

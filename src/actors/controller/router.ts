@@ -9,6 +9,7 @@ import { type Intent, type Wake, wakes } from '../../machines/wake.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
 import { labelOnlyOwner, ownerOf, ownerRefOf } from '../definition/ownership.js';
+import { concernsThings } from '../external/record.js';
 import { concernsChart, differsOnlyInEvents } from '../run/chart/news.js';
 import type { ObjectActor } from '../object/actor.js';
 import { hasPeerNews } from '../report/status.js';
@@ -40,8 +41,8 @@ interface Needs {
   spawn(key: string, object: KubeObject | undefined, tenure: Tenure | undefined, wake: Wake): ObjectActor;
 }
 
-function intentOf(before: KubeObject, after: KubeObject, hasChart: boolean): Intent {
-  if (hasChart && concernsChart(before, after)) return 'order';
+function intentOf(before: KubeObject, after: KubeObject, hasChart: boolean, hasThings: boolean): Intent {
+  if ((hasChart && concernsChart(before, after)) || (hasThings && concernsThings(before, after))) return 'order';
   const deleted = after.metadata.deletionTimestamp !== before.metadata.deletionTimestamp;
   if (deleted || isPaused(before) !== isPaused(after)) return 'order';
   if (after.metadata.generation !== undefined)
@@ -162,7 +163,7 @@ export class Router {
   private wakeFor(actor: ObjectActor, before: KubeObject | undefined, after: KubeObject): void {
     const { blueprint, hooks, holds } = this.needs;
     const { deletionTimestamp, uid } = after.metadata;
-    const intent = before ? intentOf(before, after, Boolean(blueprint.chart)) : 'edit';
+    const intent = before ? intentOf(before, after, Boolean(blueprint.chart), Boolean(actor.follower)) : 'edit';
     const heldBack = holds.reasonFor(blueprint.name, uid) !== undefined;
     if (heldBack && intent !== 'change') holds.forgive(blueprint.name, uid);
     // A chart must hear of every new spec, whatever `wake` says.

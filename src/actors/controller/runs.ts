@@ -4,15 +4,18 @@ import type { Result } from '../../machines/object-context.js';
 import { isFailure } from '../../machines/pace.js';
 import type { Log } from '../../telemetry/log.js';
 import type { ReconcileResult } from '../../telemetry/metrics.js';
-import type { Blueprint } from '../definition/blueprint.js';
+import { type Blueprint, externalsOf } from '../definition/blueprint.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
+import { Follower } from '../external/follower.js';
+import { recordKeyOf } from '../external/record.js';
+import { rivalOf } from '../external/rivals.js';
 import type { ActiveRun, ObjectActor } from '../object/actor.js';
 import { DryRunWriter } from '../write/dry-run-writer.js';
 import { CacheReader } from '../read/reader.js';
 import { Reporting } from '../write/reports.js';
 import { ClusterWriter } from '../write/writer.js';
 import { answer } from '../run/ctx/answer.js';
-import type { Observer, RunInput, Writer } from '../ports.js';
+import type { Observer, Outside, RunInput, Writer } from '../ports.js';
 import { run } from '../run/run.js';
 import { Lifetime } from '../time/lifetime.js';
 import { newOrigin, type Origin } from '../definition/origin.js';
@@ -38,15 +41,24 @@ function metricOf({ verdict, requeueIn }: Result): ReconcileResult {
   return requeueIn < Infinity ? 'requeue_after' : 'success';
 }
 
+/** In a function of its own, so that it keeps nothing of a run alive. */
+function followerOf(actor: ObjectActor): Follower {
+  return new Follower((wake) => actor.wake(wake));
+}
+
 /** Gives one controller's runs their ports, and knows what is in flight, even after its actor has ended. */
 export class Runs {
   /** By the object's key. */
   private readonly inFlight = new Map<string, { shard: number | undefined; settled: Promise<void> }>();
   private readonly reporting: Reporting;
+  private readonly hasExternals: boolean;
+  private readonly recordKey: string;
 
   constructor(private readonly needs: Needs) {
     const { blueprint, services } = needs;
     this.reporting = new Reporting(blueprint.name, blueprint.for, services.cluster.cache.client, services.replicaId);
+    this.hasExternals = externalsOf(blueprint).length > 0;
+    this.recordKey = recordKeyOf(blueprint.identity);
   }
 
   isInFlight(key: string): boolean {
@@ -85,8 +97,10 @@ export class Runs {
         actor.step({ type: 'STEP', step });
       },
       restarting: (message) => actor.step({ type: 'RESTART', message }),
+      waitsOutside: () => actor.host.freeSlot(actor),
     };
-    const ports = { reader, writer, observer, origin, lifetime, post: services.post };
+    const outside = this.outsideFor(actor, origin);
+    const ports = { outside, reader, writer, observer, origin, lifetime, post: services.post };
     const start = (): Promise<Result> => run(this.inputOf(actor), ports);
     const settled = (origin.trace?.within(start) ?? start()).then(async (result) => {
       traced?.end(result);
@@ -102,12 +116,12 @@ export class Runs {
   /** Logs and counts a run that has ended. */
   report({ key, context, history, run: active }: ObjectActor, result: Result): void {
     const { blueprint, services, log } = this.needs;
-    const { type, reason, message } = result.verdict;
+    const { type, reason, message, isDeferred } = result.verdict;
     services.metrics.ran(blueprint.name, metricOf(result), performance.now() - active!.startedAt);
     const about = { object: key, ...active!.logFields };
-    if (type === 'stale') log.debug(`running again: ${message}`, about);
+    if (type === 'stale' || isDeferred) log.debug(`running again: ${message}`, about);
     if (type === 'failed') log.warn(`failed: ${message}`, { ...about, reason, attempt: context.attempt });
-    if (type !== 'waits' && type !== 'stalled') return;
+    if ((type !== 'waits' && type !== 'stalled') || reason === 'AwaitingService') return;
     const last = history.findLast(({ state }) => state === 'waiting' || state === 'ready');
     if (last?.reason !== reason) log[type === 'stalled' ? 'warn' : 'info'](`waiting: ${message}`, { ...about, reason });
   }
@@ -148,6 +162,19 @@ export class Runs {
       memory: context.memory ?? {},
       peers: object ? peersOn(object) : [],
       stalled: heldBack === undefined ? object && filterFailure(object) : { reason: 'HeldBack', message: heldBack },
+    };
+  }
+
+  private outsideFor(actor: ObjectActor, origin: Origin): Outside | undefined {
+    const { blueprint, kinds, services } = this.needs;
+    const { externals, dryRun } = services;
+    const hasRecord = kinds.entryAt(actor.key)?.object.metadata.annotations?.[this.recordKey] !== undefined;
+    if (!this.hasExternals && !(hasRecord && blueprint.sharded)) return undefined;
+    return {
+      externals,
+      follower: (actor.follower ??= followerOf(actor)),
+      rivalOf: (claim) => rivalOf({ blueprint, kinds, sealKey: externals.sealKey }, actor.key, claim),
+      dryRun: dryRun && ((write) => dryRun(write, origin)),
     };
   }
 

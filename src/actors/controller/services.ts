@@ -4,6 +4,7 @@ import type { Tenure } from '../../leader/shards/tenure.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { Share } from '../definition/declared-kinds.js';
+import type { Externals } from '../external/externals.js';
 import type { ObjectActor } from '../object/actor.js';
 import type { DryRunListener } from '../write/dry-run-writer.js';
 import type { Post } from '../ports.js';
@@ -20,6 +21,7 @@ export interface Holds {
 /** What a replica gives its supervisors. */
 export interface Services {
   cluster: { cache: Cache; division: Share; gateFor(tenure: Tenure): Gate };
+  externals: Externals;
   log: Log;
   metrics: Pick<Metrics, 'addController' | 'waited' | 'ran' | 'own'>;
   namespace: string;

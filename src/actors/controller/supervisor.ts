@@ -7,6 +7,7 @@ import type { Tenure } from '../../leader/shards/tenure.js';
 import type { Pace } from '../../machines/pace.js';
 import type { Wake } from '../../machines/wake.js';
 import type { Log } from '../../telemetry/log.js';
+import { alwaysRedact } from '../../telemetry/redact.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import { DeclaredKinds } from '../definition/declared-kinds.js';
 import { type ActorHost, ObjectActor } from '../object/actor.js';
@@ -117,7 +118,7 @@ export class Supervisor {
     const warn = (): void => this.log.warn('setup has not returned yet, and the replica cannot start before it does');
     const timer = setInterval(warn, SLOW_SETUP_MS).unref();
     try {
-      this.setup = await this.blueprint.spec.setup?.(this.setupContext());
+      this.setup = await this.blueprint.spec.setup?.({ ...this.setupContext(), sensitive: alwaysRedact });
       this.isSetUp = true;
     } finally {
       clearInterval(timer);
@@ -127,6 +128,7 @@ export class Supervisor {
   /** Call once the cache is warm. */
   listen(shardCount: number): void {
     this.shards.divide(shardCount);
+    this.services.externals.shardCount = shardCount;
     this.router.listen();
     if (this.blueprint.chart) this.stopClockWatch = onClockStep(() => this.router.clockStepped(this.actors.values()));
     if (this.blueprint.sharded) return;
@@ -136,11 +138,13 @@ export class Supervisor {
 
   acquire(tenure: Tenure): void {
     this.shards.add(tenure);
+    this.services.externals.opened(tenure);
     void this.beginAll(this.shards.keysIn(tenure.shard), tenure);
   }
 
   /** The tenure may now admit this controller. */
   open(tenure: Tenure): void {
+    this.services.externals.opened(tenure);
     if (tenure.terms.origin !== 'fresh') this.slots.holdBacklog(HEAD_START_MS);
     if (!this.shards.isOpen(tenure)) return;
     for (const actor of this.actors.inShard(tenure.shard)) {

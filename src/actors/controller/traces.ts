@@ -114,6 +114,11 @@ export class Traces {
     return new Trace(this.needs.tracer, redactor, { ...opening, parent: contextOfTraceparent(traceparent) });
   }
 
+  /** A poll is a trace of its own. */
+  startPoll(name: string, redactor: Redactor): Trace {
+    return new Trace(this.needs.tracer, redactor, { name, attributes: {} });
+  }
+
   /** Ends the spans that wait, with the links that are known. */
   flush(): void {
     for (const end of this.waiting) end();

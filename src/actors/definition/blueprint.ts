@@ -1,6 +1,7 @@
 import { z, type ZodObject } from 'zod';
 import { type AnySpec, type Controller, type FromOptions, identityOf } from '../../api/controller.js';
 import { UsageError } from '../../api/errors.js';
+import { type External, isExternal } from '../../api/external.js';
 import { issuesOf } from '../../api/issues.js';
 import type { Kind } from '../../api/kind.js';
 import { DaemonSet, Deployment, ReplicaSet, StatefulSet } from '../../api/kinds.js';
@@ -38,6 +39,10 @@ export interface Blueprint {
   reads: readonly Kind[];
   owns: readonly Kind[];
   patches: readonly Kind[];
+  /** The kinds outside Kubernetes. */
+  externals: Record<'reads' | 'owns', readonly External[]>;
+  /** It has something to do before an object may go. */
+  cleansUp: boolean;
   subresources: readonly Subresource[];
   rules: readonly PolicyRule[];
   /** The `for` kind is this controller's own: it writes the status, and unlabelled children of the kind are its. */
@@ -80,6 +85,20 @@ export function resolveOptions(
   return { options, resolve: (value) => (typeof value === 'function' ? value(options) : value) };
 }
 
+const isKind = (kind: Kind | External): kind is Kind => !isExternal(kind);
+
+function externalFault(spec: AnySpec, { reads, owns }: Blueprint['externals'], others: Kind[]): string | undefined {
+  const readOnly = owns.find(({ driver }) => !driver.create);
+  const paced = reads.find(({ driver }) => driver.rate);
+  if (others.some(isExternal)) return 'an external kind can only be in `owns` or `reads`';
+  if (readOnly) return `${readOnly.name} has no \`create\`, so it belongs in \`reads\``;
+  if (owns[0] && spec.effects)
+    return `the fence cannot stop a call that changes a ${owns[0].name}, so leave out \`effects: 'kubernetes'\``;
+  if (paced && spec.scope === 'every-replica')
+    return `the rate of ${paced.name} is shared out by shard, so an every-replica controller cannot keep to it`;
+  return undefined;
+}
+
 export function blueprintOf({ name, spec }: Controller, given?: Record<string, unknown>): Blueprint {
   const { options, resolve } = resolveOptions(name, spec.options, given);
   const sharded = spec.scope !== 'every-replica';
@@ -93,7 +112,14 @@ export function blueprintOf({ name, spec }: Controller, given?: Record<string, u
   const rules = resolve(spec.rules ?? []);
   checkNested({ rules }, `controller "${name}"`);
   const identity = identityOf(spec);
-  const finalizer = spec.finalizer ?? (spec.finalize && `troupe.dev/${identity}`);
+  const reads = resolve(spec.reads ?? []);
+  const owns = [...resolve(spec.owns ?? []), ...(spec.formerly?.owns ?? [])];
+  const patches = resolve(spec.patches ?? []);
+  const externals = { reads: reads.filter(isExternal), owns: owns.filter(isExternal) };
+  const fault = externalFault(spec, externals, [kind, ...patches]);
+  if (fault) throw new UsageError(`controller "${name}": ${fault}`);
+  const cleansUp = Boolean(spec.finalize) || externals.owns.length > 0;
+  const finalizer = spec.finalizer ?? (cleansUp ? `troupe.dev/${identity}` : undefined);
   return {
     name,
     identity,
@@ -101,9 +127,11 @@ export function blueprintOf({ name, spec }: Controller, given?: Record<string, u
     chart: spec.chart && compileChart({ ...spec, identity, chart: spec.chart }),
     options,
     for: kind,
-    reads: [...resolve(spec.reads ?? []), ...(spec.restarts ? [replicaSets] : [])],
-    owns: [...resolve(spec.owns ?? []), ...(spec.formerly?.owns ?? [])],
-    patches: [...resolve(spec.patches ?? []), ...restarted],
+    reads: [...reads.filter(isKind), ...(spec.restarts ? [replicaSets] : [])],
+    owns: owns.filter(isKind),
+    patches: [...patches, ...restarted],
+    externals,
+    cleansUp,
     subresources: subresourcesOf(spec, resolve),
     rules,
     writesStatus,
@@ -141,6 +169,18 @@ export function writableKind(
     if (found) return found;
   }
   throw new TypeError(`${blueprint.name} must declare ${kind} (${apiVersion}) in ${lists.join(' or ')}`);
+}
+
+export function externalsOf({ externals }: Pick<Blueprint, 'externals'>): External[] {
+  return [...externals.owns, ...externals.reads];
+}
+
+/** Throws unless one of these lists has the kind. */
+export function declaredExternal(blueprint: Blueprint, kind: External, ...lists: ('reads' | 'owns')[]): void {
+  if (!isExternal(kind))
+    throw new TypeError('ctx.manage takes a kind from defineExternal; for an object, use ctx.apply');
+  if (!lists.some((list) => blueprint.externals[list].includes(kind)))
+    throw new TypeError(`${blueprint.name} must declare ${kind.name} in ${lists.join(' or ')}`);
 }
 
 /** The other controllers that write the status of this one's kind. */

@@ -140,6 +140,16 @@ export class DeclaredKinds extends ReadKinds {
     );
   }
 
+  /** The objects of the `for` kind, in all shards, that `valuesOf` files under this value. */
+  objectsBy(index: string, valuesOf: (object: Stub) => string[], value: string): Stub[] {
+    return this.objectInformers().flatMap(({ store }) =>
+      store
+        .index(`${index} ${this.blueprint.name}`, valuesOf)
+        .get(value)
+        .map((key) => store.get(key)!.object),
+    );
+  }
+
   keysByOwner({ store }: Informer): MultiMap<string> {
     return store.index(`owner ${this.blueprint.name}`, (child) => ownerOf(this.blueprint, child));
   }

@@ -8,6 +8,7 @@ import { firstStep, nextStep, type Snapshot, type Step } from '../../machines/ob
 import type { Effect } from '../../machines/object.js';
 import type { Priority, Wake } from '../../machines/wake.js';
 import type { Blueprint } from '../definition/blueprint.js';
+import type { Follower } from '../external/follower.js';
 import type { ReadBy, Topic, Watcher } from '../read/tracking.js';
 
 /** A state that an actor has entered. */
@@ -70,6 +71,8 @@ export class ObjectActor implements Snapshot, Watcher {
   /** What its last run read. */
   topics = NO_TOPICS;
   run: ActiveRun | undefined;
+  /** Set by the first run that has to do with things outside Kubernetes. */
+  declare follower?: Follower;
   private timer: NodeJS.Timeout | undefined;
   /** Set during a step: the events that its effects have sent. */
   private sent: ObjectEvent[] | undefined;
@@ -186,6 +189,7 @@ export class ObjectActor implements Snapshot, Watcher {
     for (const topic of new Set([...this.topics, ...(run?.topics.keys() ?? [])])) topic.unwatch(this);
     this.topics = NO_TOPICS;
     this.run = undefined;
+    this.follower?.dispose();
     this.host.ended(this);
   }
 }

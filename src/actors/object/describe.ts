@@ -1,9 +1,11 @@
 /** What an actor says of itself over NATS. */
-import type { ActorAddress, Description, ReadRef, StatusMessage } from '../../bus/protocol.js';
+import type { ActorAddress, Description, ReadRef, StatusMessage, ThingDescription } from '../../bus/protocol.js';
 import { describeChart } from '../../chart/describe.js';
 import { chartStateOf } from '../../chart/stored.js';
 import { refOf } from '../../kube/objects/paths.js';
 import { formatSelector } from '../../kube/objects/selector.js';
+import type { Follower } from '../external/follower.js';
+import { titleOfEntry } from '../external/record.js';
 import type { CachedChild } from '../ports.js';
 import { conditionOf } from '../report/status.js';
 import type { Topic } from '../read/tracking.js';
@@ -79,21 +81,46 @@ function readOf({ source, id, list }: Topic): ReadRef {
   };
 }
 
+function thingsOf({ record, notes, polls }: Follower): ThingDescription[] {
+  return record.things.map((entry) => {
+    const { kind, name, id, phase, adopted, deleting } = entry;
+    const { last, failure } = [...polls.keys()].find((it) => it.kind === kind && it.id === id) ?? {};
+    const { shown } = notes.get(titleOfEntry(entry)) ?? {};
+    const observed = last && {
+      time: new Date(Date.now() - (performance.now() - last.askedAt)).toISOString(),
+      found: last.value !== undefined,
+      state: shown?.state === last.value ? shown?.text : undefined,
+    };
+    const said = deleting ? 'deleting' : adopted ? 'adopted' : phase === 'creating' ? phase : 'created';
+    return { kind, name, id, phase: said, observed, error: failure?.message };
+  });
+}
+
+/** What is only read may be a secret value, so its state is not shown. */
+function thingsReadBy({ polls }: Follower): ReadRef[] {
+  return [...polls].flatMap(([{ kind, id, last }, isRead]) =>
+    isRead ? { kind, name: id, found: last && last.value !== undefined } : [],
+  );
+}
+
 export function describe(actor: ObjectActor, replica: string, children: readonly CachedChild[]): Description {
   const { lastError } = actor.context;
   const { chart } = actor.host.blueprint;
   const owned = new Set(children.map(({ object }) => object.metadata.uid));
   const topics = [...new Set([...actor.topics, ...(actor.run?.topics.keys() ?? [])])];
-  const reads = topics.filter(({ source, id }) => !owned.has(source.store.get(id)?.object.metadata.uid ?? ''));
+  const { follower } = actor;
+  const objects = topics.filter(({ source, id }) => !owned.has(source.store.get(id)?.object.metadata.uid ?? ''));
+  const reads = [...(follower ? thingsReadBy(follower) : []), ...objects.map(readOf)];
   return {
     status: statusOf(actor, replica),
     lastError: lastError ? { message: lastError.message, time: iso(lastError.time) } : null,
-    reads: reads.slice(0, MAX_LISTED).map(readOf),
+    reads: reads.slice(0, MAX_LISTED),
     owns: children.slice(0, MAX_LISTED).map(({ kind, object: { metadata } }) => ({
       kind: kind.kind,
       namespace: metadata.namespace,
       name: metadata.name,
     })),
+    things: follower?.record.things.length ? thingsOf(follower) : undefined,
     omitted: { reads: Math.max(0, reads.length - MAX_LISTED), owns: Math.max(0, children.length - MAX_LISTED) },
     transitions: actor.history.map((entered) => ({ ...entered, time: iso(entered.time) })),
     chart: chart && describeChart(chart, actor.charted),

@@ -14,6 +14,7 @@ import { KindReader, readable } from './kind-reader.js';
 /** One run's reads: the controller's, and the runtime's own of the object and its children. */
 export class CacheReader extends KindReader implements RunReader {
   private readonly beganLagging: boolean;
+  private outsideReads: Map<object, { confirm(): Promise<unknown>; asked?: Promise<unknown> }> | undefined;
 
   constructor(
     protected override readonly kinds: DeclaredKinds,
@@ -89,6 +90,11 @@ export class CacheReader extends KindReader implements RunReader {
     for (const topic of all) await this.sourceOf(topic).relisting;
     const topics = all.filter((topic) => isDue(this.sourceOf(topic)));
     await pMap(topics, (topic) => this.reread(topic), { concurrency: PARALLEL_READS });
+    for (const read of (!onlyLagging && this.outsideReads?.values()) || []) await (read.asked ??= read.confirm());
+  }
+
+  confirmAlso(read: object, confirm: () => Promise<unknown>): void {
+    if (!this.outsideReads?.has(read)) (this.outsideReads ??= new Map()).set(read, { confirm });
   }
 
   async refresh(kind: Kind, ref: ObjectRef): Promise<void> {

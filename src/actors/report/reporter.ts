@@ -11,6 +11,7 @@ import { afterReport, type Round, trackWrites, type Written } from '../loops/wri
 import type { RunOutput } from './output.js';
 import type { Memory, RunReader, ReportWriter, RunInput, Writer } from '../ports.js';
 import {
+  conditionOf,
   type Contribution,
   fingerprint,
   heldUpBy,
@@ -24,6 +25,7 @@ import { presentable, verdictOf } from '../verdict.js';
 
 /** A conflict now and then is routine. So many in a row are a fault. */
 const MAX_CONFLICTS = 5;
+const DEFERRED_REASONS = ['AwaitingService', 'Unobserved'];
 
 class FieldsRefused extends Error {}
 
@@ -148,13 +150,15 @@ export class StatusReporter {
   private async report(verdict: Verdict, object: KubeObject, reports: ReportWriter): Promise<Verdict> {
     const { input, writer, output } = this.needs;
     if (verdict.type === 'stalled') output.notice('Warning', verdict.reason, verdict.message);
+    // A run that is repeated as soon as it can be has yet to give all its Events.
+    const hasEvents = !verdict.isDeferred || output.notices.some(({ type }) => type === 'Warning');
     if (!input.blueprint.writesStatus) {
-      await this.sendEvents(object);
+      if (hasEvents) await this.sendEvents(object);
       return verdict;
     }
     const present = statusOf(this.stored(object));
     const untouched = !writer.log.length && same(nextStatus(present, this.contribution(verdict, object)), present);
-    await this.sendEvents(object, untouched && input.wake.cause.type === 'takeover');
+    if (hasEvents) await this.sendEvents(object, untouched && input.wake.cause.type === 'takeover');
     let written: Written | undefined;
     try {
       written = await this.writeStatus(verdict, object, reports);
@@ -178,9 +182,15 @@ export class StatusReporter {
     const { blueprint, peers } = this.needs.input;
     const sharesStatus = peers.some((peer) => peer < blueprint.identity);
     const ownCondition = sharesStatus ? OWN_CONDITION + blueprint.identity : undefined;
-    const verdict = (own?.type === 'synced' && !sharesStatus && heldUpBy(peers, this.stored(object))) || own;
+    const { generation } = object.metadata;
+    // What was last said of this very spec stands until its things can be observed again.
+    const last = own?.isDeferred && conditionOf(this.stored(object), ownCondition ?? 'Ready');
+    const stands = last && last.observedGeneration === generation && !DEFERRED_REASONS.includes(last.reason ?? '');
+    const verdict = stands
+      ? undefined
+      : (own?.type === 'synced' && !sharesStatus && heldUpBy(peers, this.stored(object))) || own;
     const removed = [...this.needs.output.conditions].flatMap(([type, condition]) => (condition ? [] : [type]));
-    return { fields: this.fields, removed, verdict, generation: object.metadata.generation, ownCondition };
+    return { fields: this.fields, removed, verdict, generation, ownCondition };
   }
 
   private async writeStatus(verdict: Verdict, object: KubeObject, reports: ReportWriter): Promise<Written | undefined> {
@@ -207,7 +217,7 @@ export class StatusReporter {
     this.memory.prunedStatus = same(stored, wanted) ? undefined : fingerprint(wanted, stored);
     this.memory.statusWasRight = true;
     if (!after) return undefined;
-    const { type, reason, message } = contribution.verdict!;
+    const { type, reason, message } = contribution.verdict ?? verdict;
     return { ...writer.log.at(-1)!, content: { ...contribution, verdict: { type, reason, message } } };
   }
 

@@ -10,6 +10,8 @@ import type { RunOutput } from '../report/output.js';
 import { Orphaning } from './children/orphaning.js';
 import type { RunInput, RunPorts } from '../ports.js';
 import { prune } from './children/prune.js';
+import type { OutsideRun } from './things/outside-run.js';
+import { isKept } from './things/things.js';
 import { isLetGo, lastVerdict } from '../report/terminating.js';
 import { FINALIZED, SYNCED, waits } from '../verdict.js';
 
@@ -20,6 +22,7 @@ interface Needs {
   invoker: Invoker;
   /** Runs the controller's chart, if it has one, in place of a plain sync. */
   chart: { run(object: KubeObject): Promise<Verdict> } | undefined;
+  outside: Pick<OutsideRun, 'open' | 'things'> | undefined;
   /** The actor may end with its finalizer, and could send nothing after it. */
   beforeFinalizerGoes(object: KubeObject): Promise<void>;
 }
@@ -79,31 +82,36 @@ export class Reconciler {
   private async sync(stored: KubeObject): Promise<Verdict> {
     const { spec, finalizer, formerFinalizers, for: kind } = this.input.blueprint;
     const { writer } = this.ports;
-    const { output, invoker, chart } = this.needs;
+    const { output, invoker, chart, outside } = this.needs;
     let object = invoker.parsed(stored, true);
     if (finalizer && !stored.metadata.finalizers?.includes(finalizer))
       this.given = (await writer.addFinalizer(kind, stored, finalizer)).object;
     if (formerFinalizers.some((name) => stored.metadata.finalizers?.includes(name)))
       this.given = (await writer.removeFinalizers(kind, this.given!, formerFinalizers)).object;
+    if (outside) await outside.open(this.given!);
     if (this.given !== stored) object = invoker.parsed(this.given!, true);
     if (chart) return chart.run(this.given!);
     const invocation = await invoker.call(this.given!, (ctx) => spec.sync!(object, ctx));
-    return prune(invocation, { writer, output, steps: [] });
+    return prune(invocation, { output, steps: [] });
   }
 
   private async finalize(given: KubeObject): Promise<Verdict> {
     const { blueprint } = this.input;
     const { spec, chart, for: kind } = blueprint;
     const { reader, writer } = this.ports;
-    const { invoker, output } = this.needs;
-    const orphaning = spec.finalize && (await this.orphaning.isUnderWay(given));
+    const { invoker, output, outside } = this.needs;
+    const orphaning = (spec.finalize ?? outside) && (await this.orphaning.isUnderWay(given));
     const stored = (this.given = orphaning ? await this.orphaning.note(given) : given);
+    const staysOutside = orphaning || isKept(stored);
+    // A record that cannot be read must not hold up an object whose things stay anyway.
+    await outside?.open(stored).catch((error: unknown) => staysOutside || Promise.reject(error));
     if (spec.finalize) {
       const object = invoker.parsed(stored, false);
       const more = { orphaning: orphaning!, ...(chart && { chart: lastViewOf(chart, object) }) };
       const { verdict } = await invoker.call(stored, (ctx) => spec.finalize!(object, Object.assign(ctx, more)));
       if (verdict !== SYNCED || output.failures.size) return verdict;
     }
+    if (!staysOutside) await outside?.things!.removeAll();
     await this.orphaning.settleChildren(stored, orphaning);
     if (output.failures.size) return FINALIZED;
     await this.needs.beforeFinalizerGoes(stored);

@@ -11,6 +11,7 @@ import { StatusReporter } from '../report/reporter.js';
 import { RunOutput } from '../report/output.js';
 import type { RunInput, RunPorts, RunResult } from '../ports.js';
 import { Scope } from './ctx/scope.js';
+import { OutsideRun } from './things/outside-run.js';
 import { Reconciler } from './reconciler.js';
 import { clip, MAX_MESSAGE_BYTES, verdictOf, withFailures } from '../verdict.js';
 
@@ -28,10 +29,13 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
   const userWork = new InFlight();
   const reporter = new StatusReporter({ input, origin, reader, writer, output });
   const beforeFinalizerGoes = (object: KubeObject): Promise<void> => reporter.sendEvents(object);
-  const invoker = new Invoker(input, ports, { scope, output, userWork });
+  const outside =
+    ports.outside &&
+    new OutsideRun(input, ports, { outside: ports.outside, lifetime: scope.lifetime, output, userWork, offTheClock });
+  const invoker = new Invoker(input, ports, { scope, output, userWork, outside });
   const chart =
     blueprint.chart && new ChartRun(input, ports, { chart: blueprint.chart, invoker, output, reporter, renewTime });
-  const reconciler = new Reconciler(input, ports, { output, invoker, chart, beforeFinalizerGoes });
+  const reconciler = new Reconciler(input, ports, { output, invoker, chart, outside, beforeFinalizerGoes });
   let timer: NodeJS.Timeout | undefined;
   let timeOut: () => void;
 
@@ -39,6 +43,11 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
     scope.lifetime.check();
     clearTimeout(timer);
     timer = setTimeout(timeOut, blueprint.timeout).unref();
+  }
+
+  async function offTheClock(wait: Promise<void>): Promise<void> {
+    clearTimeout(timer);
+    await wait.finally(() => scope.lifetime.ended || renewTime());
   }
 
   /** Rejects at the timeout. What the controller began must then stop, but the status still has to say so. */
@@ -80,8 +89,9 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
 
   function resultOf(verdict: Verdict): RunResult {
     reader.close();
+    outside?.end(verdict);
     // Only the controller knows when its outside calls have ended. The fence stops all that a fenced one can do.
-    const outside = !blueprint.fenced && userWork.any ? userWork.settled() : undefined;
+    const calls = !blueprint.fenced && userWork.any ? userWork.settled() : undefined;
     const requests = writer.inFlight();
     const pace = chart?.pace;
     // A chart that has moved is not kept from its work, so its conflicts count from the start again.
@@ -92,9 +102,9 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
       topics: reader.topics,
       requeueIn: Math.min(output.requeueIn, reader.mustPoll ? POLL_MS : Infinity),
       written: writer.versions,
-      lettersRead: invoker.lettersRead,
+      lettersRead: verdict.isDeferred ? 0 : invoker.lettersRead,
       memory: { ...reporter.memory, agreements: invoker.agreements, anchored: reconciler.anchored, conflicts },
-      inFlight: outside && requests ? Promise.all([outside, requests]) : (outside ?? requests),
+      inFlight: calls && requests ? Promise.all([calls, requests]) : (calls ?? requests),
     };
   }
 
@@ -106,7 +116,9 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
     });
     void work()
       .catch(failure)
-      .then((verdict) => (lifetime.ended ? verdict : reporter.finish(verdict, reconciler.object)))
+      .then((verdict) =>
+        lifetime.ended ? verdict : reporter.finish(outside?.conclude(verdict) ?? verdict, reconciler.object),
+      )
       .then((verdict) => resolve(resultOf(verdict)));
   });
 }

@@ -4,15 +4,9 @@ import type { KubeObject, Manifest } from '../../api/types.js';
 import { type Entry, toEntry, type Stub } from '../../kube/cache/entry.js';
 import { same } from '../../kube/objects/compare.js';
 import type { Origin } from '../definition/origin.js';
+import type { WouldWrite } from '../ports.js';
 import type { Write } from './requests.js';
 import { ClusterWriter, type WriterNeeds } from './writer.js';
-
-/** A write that `--dry-run` held back. Secret values in it are not yet masked. */
-export interface WouldWrite {
-  action: 'create' | 'change' | 'replace' | 'delete';
-  before?: Stub | undefined;
-  after?: KubeObject;
-}
 
 export type DryRunListener = (write: WouldWrite, origin: Origin) => void;
 

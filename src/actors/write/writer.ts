@@ -92,7 +92,7 @@ export class ClusterWriter implements Writer {
     return contested ? this.rivalsOf(write).then((rivals) => this.guarded({ ...write, rivals })) : this.guarded(write);
   }
 
-  tryApply(kind: Kind, desired: Manifest, before: KubeObject): Promise<Entry> {
+  tryApply(kind: Kind, desired: Manifest, before: KubeObject | undefined): Promise<Entry> {
     return this.trial(applying(kind, desired, before));
   }
 
@@ -125,7 +125,7 @@ export class ClusterWriter implements Writer {
   }
 
   async call(
-    ...[subresource, object, body, { destroys, tryFirst } = {}]: Parameters<Writer['call']>
+    ...[subresource, object, body, { destroys = false, tryFirst } = {}]: Parameters<Writer['call']>
   ): Promise<unknown> {
     const write = calling(subresource, object, body);
     if (subresource.verb === 'get') {
@@ -138,7 +138,7 @@ export class ClusterWriter implements Writer {
       return subresource.text ? text : parseJson(text);
     }
     if (tryFirst) return (await this.changesNothing(write, object)) ? object : (await this.guarded(write)).object;
-    await (destroys ? this.guard.beforeDestroying() : this.guard.beforeWriting());
+    await this.beforeEffect({ destroys });
     return this.requests.add(this.commitCall(write, subresource, object));
   }
 
@@ -160,6 +160,10 @@ export class ClusterWriter implements Writer {
     await this.checkReplacement(kind, desired, before.object);
     await this.delete(kind, before.object);
     return this.apply(kind, desired, undefined);
+  }
+
+  async beforeEffect({ destroys }: { destroys: boolean }): Promise<void> {
+    await (destroys ? this.guard.beforeDestroying() : this.guard.beforeWriting());
   }
 
   restartTurn(): Promise<void> {

@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
 import type { ChartDescription } from '../../api/chart.js';
-import type { ActorAddress, Description, ReadRef } from '../../bus/protocol.js';
+import type { ActorAddress, Description, ReadRef, ThingDescription } from '../../bus/protocol.js';
 import { formatLeft, sendCommand, SPEC_PENDING } from '../../inspector/chart-words.js';
 import {
   formatAge,
   formatCause,
   formatDuration,
+  formatObservation,
   formatReason,
   formatRef,
   pathOf,
@@ -37,8 +38,13 @@ function chartLines(chart: ChartDescription, address: ActorAddress, now: number)
   return ['Chart:', ...table(facts, '  '), ...table([['AGE', 'STATE', 'EVENT'], ...timeline], '  ')];
 }
 
+function thingLines(things: ThingDescription[], now: number): string[] {
+  const rows = things.map((it) => [it.kind, it.name, it.id ?? '<none>', it.phase, formatObservation(it, now)]);
+  return ['Outside things:', ...table([['KIND', 'NAME', 'ID', 'PHASE', 'OBSERVED'], ...rows], '  ')];
+}
+
 function describeLines(description: Description, now: number): string[] {
-  const { status, chart, lastError, reads, owns, omitted, transitions } = description;
+  const { status, chart, lastError, reads, owns, things, omitted, transitions } = description;
   const { kind, state, step, time, cause, retryAt, attempt, replica, shard, epoch } = status;
   const facts = [
     ['Actor:', pathOf(status)],
@@ -61,6 +67,7 @@ function describeLines(description: Description, now: number): string[] {
     ...(chart ? chartLines(chart, status, now) : []),
     ...refLines('Reads', reads, omitted.reads),
     ...refLines('Owns', owns, omitted.owns),
+    ...(things ? thingLines(things, now) : []),
     'Transitions:',
     ...table([['AGE', 'STATE', 'TOOK', 'WHY'], ...timeline], '  '),
   ];

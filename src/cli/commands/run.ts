@@ -6,6 +6,7 @@ import type { ObjectActor } from '../../actors/object/actor.js';
 import { DryRunReport } from '../../runtime/dry-run.js';
 import { untilIdle } from '../../runtime/once.js';
 import { operatorOf } from '../../runtime/operator.js';
+import { ownsExternals } from '../../runtime/outside.js';
 import { Replica } from '../../runtime/replica.js';
 import { type ReplicaOptions, settingsOf } from '../../runtime/settings.js';
 import { surviveStrays } from '../../runtime/strays.js';
@@ -76,7 +77,7 @@ export default async function run(command: Command, args: string[]): Promise<voi
     const settings = settingsOf({ ...flags, controllers, nats: natsFrom(flags) });
     const { blueprints: all, admission } = operatorOf(controllers, optionsFrom(command, controllers));
     const dryRun = flags.dryRun ? new DryRunReport() : undefined;
-    const skipped = dryRun ? all.filter(({ sharded, fenced }) => sharded && !fenced) : [];
+    const skipped = dryRun ? all.filter((it) => it.sharded && !it.fenced && !ownsExternals(it)) : [];
     const blueprints = all.filter((blueprint) => !skipped.includes(blueprint));
     const replica = await Replica.load(settings, { blueprints, admission }, dryRun?.add);
     surviveStrays(replica.log);

@@ -1,8 +1,16 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import type { Description, ReadRef } from '../../bus/protocol.js';
+import type { Description, ReadRef, ThingDescription } from '../../bus/protocol.js';
 import type { Chart } from '../charts.js';
-import { formatAge, formatCause, formatDuration, formatReason, formatRef, restsInChart } from '../summary.js';
+import {
+  formatAge,
+  formatCause,
+  formatDuration,
+  formatObservation,
+  formatReason,
+  formatRef,
+  restsInChart,
+} from '../summary.js';
 import type { Outage, Past } from '../updates.js';
 import { call } from './call.js';
 import { Mark } from './mark.js';
@@ -30,6 +38,24 @@ function Refs({ title, refs, omitted }: { title: string; refs: ReadRef[]; omitte
           ))}
         {omitted > 0 && <li class="dim">and {omitted} more</li>}
         {!refs.length && <li class="dim">nothing</li>}
+      </ul>
+    </div>
+  );
+}
+
+function Things({ things, now }: { things: ThingDescription[]; now: number }): JSX.Element {
+  return (
+    <div>
+      <h3>
+        Outside things <span class="dim">{things.length}</span>
+      </h3>
+      <ul aria-label="Outside things" tabIndex={0}>
+        {things.map((thing) => (
+          <li>
+            {thing.kind} {thing.name} <code>{thing.id}</code> <span class="badge">{thing.phase}</span>
+            <div class={thing.error ? 'backoff' : 'dim'}>{formatObservation(thing, now)}</div>
+          </li>
+        ))}
       </ul>
     </div>
   );
@@ -149,6 +175,7 @@ export function Detail({ path, row, outage, loaded, close, now }: Props): JSX.El
         <>
           <Refs title="Reads" refs={description.reads} omitted={description.omitted.reads} />
           <Refs title="Owns" refs={description.owns} omitted={description.omitted.owns} />
+          {description.things && <Things things={description.things} now={now} />}
         </>
       )}
       {past.value?.moments[0] && (

@@ -14,7 +14,11 @@ export interface StoreChange {
   entries: [was: Cached | undefined, is: Cached | undefined];
 }
 
-export type IndexValue = (object: Stub) => string | undefined;
+export type IndexValue = (object: Stub) => string | readonly string[] | undefined;
+
+const NONE: readonly string[] = [];
+const listOf = (value: ReturnType<IndexValue>): readonly string[] =>
+  typeof value === 'string' ? [value] : (value ?? NONE);
 
 /** Remembers a removal that the watch has yet to report, so that its older events cannot undo it. */
 interface Tombstone {
@@ -62,10 +66,7 @@ export class Store {
     let index = this.indexes.get(name);
     if (!index) {
       this.indexes.set(name, (index = { valueOf, keys: new MultiMap() }));
-      for (const [key, { object }] of this.entries) {
-        const value = valueOf(object);
-        if (value !== undefined) index.keys.add(value, key);
-      }
+      for (const [key, { object }] of this.entries) for (const it of listOf(valueOf(object))) index.keys.add(it, key);
     }
     return index.keys;
   }
@@ -180,8 +181,9 @@ export class Store {
     else this.entries.delete(key);
     for (const { valueOf, keys } of this.indexes.values()) {
       const [was, is] = [before && valueOf(before), after && valueOf(after)];
-      if (was !== undefined && was !== is) keys.delete(was, key);
-      if (is !== undefined && was !== is) keys.add(is, key);
+      if (was === is) continue;
+      for (const value of listOf(was)) keys.delete(value, key);
+      for (const value of listOf(is)) keys.add(value, key);
     }
     if (before && after && !lostBody) {
       if (before.metadata.resourceVersion === after.metadata.resourceVersion) return;

@@ -18,6 +18,12 @@ export class Dice {
     return this.next() < probability;
   }
 
+  uuid(): string {
+    const digits = (count: number): string =>
+      Array.from({ length: count }, () => this.between(0, 15).toString(16)).join('');
+    return [8, 4, 4, 4, 12].map(digits).join('-');
+  }
+
   pick<T>(items: readonly T[]): T {
     return items[this.between(0, items.length - 1)]!;
   }

@@ -74,6 +74,12 @@ export class Network {
     return memoryClient((exchange) => (era === this.era ? this.send(exchange) : new Promise(() => undefined)));
   }
 
+  /** For a present process's calls to other services: each use takes as long as one way of a request. */
+  delay(): () => Promise<void> {
+    const { era } = this;
+    return () => new Promise((resolve) => era === this.era && this.after(this.latency(), resolve));
+  }
+
   /** Returns the function that ends it. */
   fail(match: Match<SentRequest>, fault: Fault, times = Infinity): () => void {
     const rule = { match, fault, times };

@@ -1,6 +1,7 @@
 import type { Services } from '../../actors/controller/services.js';
 import { Supervisor } from '../../actors/controller/supervisor.js';
-import { type Blueprint, peersOf } from '../../actors/definition/blueprint.js';
+import { type Blueprint, externalsOf, peersOf } from '../../actors/definition/blueprint.js';
+import { Externals, type ExternalsNeeds } from '../../actors/external/externals.js';
 import { restartLimiter } from '../../actors/write/restart-limiter.js';
 import type { OwnMetrics } from '../../api/metrics.js';
 import type { Cache } from '../../kube/cache/cache.js';
@@ -12,7 +13,8 @@ import { Log, type LogSink } from '../../telemetry/log.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { GROUP, HOME } from './names.js';
 
-export interface ReplicaPorts extends Pick<Services, 'post' | 'holds' | 'traces' | 'announce'> {
+export interface ReplicaPorts
+  extends Pick<Services, 'post' | 'holds' | 'traces' | 'announce'>, Pick<ExternalsNeeds, 'driverOf' | 'announcePause'> {
   client: KubeClient;
   sink: LogSink;
   /** For how long it keeps the objects of a shard that has left it. */
@@ -25,6 +27,7 @@ const ignore = (): void => undefined;
 export class SimulatedReplica {
   readonly tenures = new Map<number, Tenure>();
   readonly cache: Cache;
+  readonly externals: Externals;
   readonly supervisors: Supervisor[];
   private readonly cluster: ClusterAccess;
   private readonly workload: ShardWorkload;
@@ -33,7 +36,7 @@ export class SimulatedReplica {
   constructor(
     readonly id: string,
     blueprints: readonly Blueprint[],
-    { client, sink, linger, ...ports }: ReplicaPorts,
+    { client, sink, linger, driverOf, announcePause, ...ports }: ReplicaPorts,
   ) {
     const log = new Log(sink, () => ({ replica: id }));
     const cluster = new ClusterAccess(client, { watchNamespaces: [], leaseDuration: linger }, log);
@@ -48,13 +51,24 @@ export class SimulatedReplica {
       addController: ignore,
       waited: ignore,
       ran: ignore,
+      called: ignore,
       failovers: { inc: ignore } as Metrics['failovers'],
       get own(): OwnMetrics {
         return (own ??= new Metrics().own);
       },
     };
+    const externals = new Externals({
+      kinds: blueprints.flatMap(externalsOf),
+      metrics,
+      log,
+      driverOf,
+      announcePause,
+      traces: ports.traces,
+    });
+    externals.sealKey = GROUP;
     const services: Services = {
       ...ports,
+      externals,
       cluster,
       log,
       metrics,
@@ -66,6 +80,7 @@ export class SimulatedReplica {
     };
     const supervisors = blueprints.map((it) => new Supervisor(it, services, peersOf(it, blueprints)));
     this.cluster = cluster;
+    this.externals = externals;
     this.cache = cluster.cache;
     this.supervisors = supervisors;
     this.workload = new ShardWorkload({

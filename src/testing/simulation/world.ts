@@ -3,6 +3,7 @@ import type { Traces } from '../../actors/controller/traces.js';
 import type { Blueprint } from '../../actors/definition/blueprint.js';
 import type { ObjectActor } from '../../actors/object/actor.js';
 import { statusOf } from '../../actors/object/describe.js';
+import type { External, FullDriver } from '../../api/external.js';
 import type { LogFields } from '../../api/types.js';
 import type { ActorRequest, StatusMessage } from '../../bus/protocol.js';
 import { Refusal } from '../../bus/requests.js';
@@ -42,6 +43,8 @@ export class World {
   traces: Traces | undefined;
   /** For how long a replica that is started keeps the objects of a shard that has left it. */
   linger = 10_000;
+  /** Gives a replica that starts its stand-in for a driver. Default: the real one. */
+  driverOf = ({ driver }: External): FullDriver => driver;
   /** Sees each request as it leaves. */
   onSend = (_request: SentRequest): void => undefined;
   private readonly epochs: number[];
@@ -74,12 +77,17 @@ export class World {
       enabled: (level) => level !== 'debug',
       write: (level, message, fields) => logs.push({ level, message, ...fields }),
     };
-    const replica = new SimulatedReplica(id, blueprints, {
+    const replica: SimulatedReplica = new SimulatedReplica(id, blueprints, {
       client: this.network.client(),
       sink,
       holds,
       traces,
       linger,
+      driverOf: this.driverOf,
+      announcePause: (service, milliseconds) =>
+        this.replicas.forEach(
+          (it) => it !== replica && it.externals.pause(service, milliseconds, 'another replica says so'),
+        ),
       announce: (actor) => statuses?.push(statusOf(actor, id)),
       post: (_, request) => this.ask(request as ActorRequest),
     });

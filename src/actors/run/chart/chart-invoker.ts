@@ -9,7 +9,6 @@ import type { Blueprint } from '../../definition/blueprint.js';
 import type { Invocation, Invoker } from '../ctx/invoker.js';
 import type { Children, Claim } from '../children/children.js';
 import type { RunOutput } from '../../report/output.js';
-import type { Writer } from '../../ports.js';
 import { prune } from '../children/prune.js';
 import { Blocked, SYNCED, verdictOf, withFailures } from '../../verdict.js';
 
@@ -17,7 +16,6 @@ interface Needs {
   blueprint: Pick<Blueprint, 'spec'>;
   invoker: Pick<Invoker, 'call' | 'restarts'>;
   output: Pick<RunOutput, 'failures' | 'fail'>;
-  writer: Pick<Writer, 'delete' | 'merge'>;
 }
 
 /** The object as it is stored, as the controller sees it, and its chart. */
@@ -79,13 +77,9 @@ export class ChartInvoker {
   }
 
   private prune(invocation: Invocation, step?: string): Promise<Verdict> {
-    const { blueprint, writer, output } = this.needs;
+    const { blueprint, output } = this.needs;
     const steps = Object.keys(blueprint.spec.steps ?? {});
-    return prune(
-      invocation,
-      { writer, output, steps },
-      step === undefined ? undefined : { name: step, synced: this.synced },
-    );
+    return prune(invocation, { output, steps }, step === undefined ? undefined : { name: step, synced: this.synced });
   }
 
   private settle(verdict: Verdict): Verdict {

@@ -57,7 +57,6 @@ export class ChartRun {
   ) {
     this.chartInvoker = new ChartInvoker({
       blueprint: input.blueprint,
-      writer: ports.writer,
       invoker: needs.invoker,
       output: needs.output,
     });

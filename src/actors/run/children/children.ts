@@ -3,6 +3,7 @@ import pMap from 'p-map';
 import type { ApplyOptions, ApplyResult } from '../../../api/context.js';
 import { hasCode, TerminalError } from '../../../api/errors.js';
 import { ENSURED_ANNOTATION } from '../../../api/identity.js';
+import type { External } from '../../../api/external.js';
 import type { Kind } from '../../../api/kind.js';
 import { keyCheck } from '../../../api/known-keys.js';
 import type { KubeObject, Manifest, ManifestMeta, ObjectMeta, ObjectRef } from '../../../api/types.js';
@@ -47,7 +48,7 @@ class Clash extends TerminalError {}
 export interface Claim {
   /** Unset for `sync`. */
   step: string | undefined;
-  contents: Map<string, { manifest: Manifest; by: string }>;
+  contents: Map<string, { content: unknown; by: string }>;
 }
 
 interface Needs {
@@ -86,34 +87,55 @@ function fingerprint(desired: Manifest, entry: Entry): string {
   return wishDigest(desired, entry) + hash('sha256', formatJson(declaredPart(entry.object)), 'base64');
 }
 
-function nameOf(kind: Kind, ref: ObjectRef): string {
+export function idOfChild(kind: Kind, ref: ObjectRef): string {
   return `${kindId(kind)} ${keyOf(ref)}`;
-}
-
-/** Otherwise each run would write first the one content and then the other. */
-function checkContent({ step, contents }: Claim, title: string, manifest: Manifest): void {
-  const by = step ? `the step ${step}` : 'sync';
-  const first = contents.get(title);
-  if (!first) return void contents.set(title, { manifest, by });
-  if (same(first.manifest, manifest)) return;
-  throw new ChartFault('TwoContents', `${title} is applied with one content by ${first.by}, and with another by ${by}`);
 }
 
 /** The children that one call of a controller declares. */
 export class Children {
   /** Set once the call has asked to prune: the kinds that it named for that. */
-  pruned: readonly Kind[] | undefined;
+  pruned: readonly (Kind | External)[] | undefined;
   private readonly named = new Set<string>();
+  /** Without a chart, what each outside thing has been given in this call. */
+  private contents: Claim['contents'] | undefined;
   /** `undefined` for a child whose earlier agreement no longer counts. */
   private readonly agreed = new Map<string, true | string | undefined>();
 
   constructor(private readonly needs: Needs) {}
 
   keep(kind: Kind, ref: ObjectRef): void {
-    this.named.add(nameOf(kind, { name: ref.name, namespace: this.needs.reader.namespaceFor(kind, ref) }));
+    this.name(idOfChild(kind, { name: ref.name, namespace: this.needs.reader.namespaceFor(kind, ref) }));
   }
 
-  prune(kinds: readonly Kind[]): void {
+  /** Takes the id of a child or of an outside thing. */
+  name(id: string): void {
+    this.named.add(id);
+  }
+
+  names(id: string): boolean {
+    return this.named.has(id);
+  }
+
+  /** Otherwise each run would write first the one content and then the other. */
+  checkContent(title: string, content: unknown): void {
+    const { step, contents = (this.contents ??= new Map()) } = this.needs.claim ?? {};
+    const by = step ? `the step ${step}` : 'sync';
+    const first = contents.get(title);
+    if (!first) return void contents.set(title, { content, by });
+    if (same(first.content, content)) return;
+    throw new ChartFault(
+      'TwoContents',
+      `${title} is applied with one content by ${first.by}, and with another by ${by}`,
+    );
+  }
+
+  /** Throws unless the API server would accept this child now. */
+  async checkFree(manifest: Manifest): Promise<void> {
+    const { kind, desired, existing } = await this.declare(manifest);
+    await this.needs.writer.tryApply(kind, desired, existing?.object);
+  }
+
+  prune(kinds: readonly (Kind | External)[]): void {
     this.pruned = [...(this.pruned ?? []), ...kinds];
   }
 
@@ -173,15 +195,13 @@ export class Children {
     return { kind, object: (await this.needs.writer.merge(kind, live, { metadata })).object };
   }
 
-  names({ kind, object }: CachedChild): boolean {
-    return this.named.has(nameOf(kind, object.metadata));
-  }
-
   /** The children that have not been named. */
   unnamed(): CachedChild[] {
     return this.needs.reader
       .children()
-      .filter((child) => !child.object.metadata.deletionTimestamp && !this.names(child));
+      .filter(
+        ({ kind, object: { metadata } }) => !metadata.deletionTimestamp && !this.names(idOfChild(kind, metadata)),
+      );
   }
 
   /** For the next run. What is known of a child stays for as long as the child does. */
@@ -213,7 +233,7 @@ export class Children {
     if (!matches(selector, desired.metadata.labels)) {
       throw new TerminalError(`${title} lacks the labels by which this controller watches its ${kind.plural}`);
     }
-    if (claim && applies) checkContent(claim, title, desired);
+    if (claim && applies) this.checkContent(title, desired);
     const isOurs = (found: Stub): boolean =>
       ownerOf(blueprint, found) === ownerId || Boolean(applies?.adopt && isFree(found));
     const existing = await reader.lookUp(kind, desired.metadata, isOurs);

@@ -3,6 +3,7 @@
  * finalizer `orphan` off at once, so the lasting sign is its work: a dependent whose ownerReference is gone. An owner
  * that has no child with such a reference is given an anchor, a PodTemplate that exists only to carry one.
  */
+import pMap from 'p-map';
 import { ApiError, messageOf } from '../../../api/errors.js';
 import { ORPHANING_ANNOTATION, OWNER_ANNOTATION } from '../../../api/identity.js';
 import { PodTemplate } from '../../../api/kinds.js';
@@ -12,7 +13,7 @@ import type { Blueprint } from '../../definition/blueprint.js';
 import { labelOnlyOwner } from '../../definition/ownership.js';
 import type { RunOutput } from '../../report/output.js';
 import type { CachedChild, RunReader, Writer } from '../../ports.js';
-import { removeAll } from './prune.js';
+import { PARALLEL_WRITES } from './children.js';
 import { isNamespaceTerminating } from '../../verdict.js';
 
 export const ANCHOR_ANNOTATION = 'troupe.dev/anchor-of';
@@ -30,7 +31,7 @@ const NEVER_RUN = {
 };
 
 interface Needs {
-  blueprint: Pick<Blueprint, 'for' | 'owns' | 'spec'>;
+  blueprint: Pick<Blueprint, 'for' | 'owns' | 'cleansUp'>;
   /** In the owner's namespace, or the group's if it has none. */
   anchor: ObjectRef;
   reader: Pick<RunReader, 'children' | 'childrenListed' | 'refresh' | 'uncached'>;
@@ -41,8 +42,8 @@ interface Needs {
 const hasReference = ({ object }: CachedChild): boolean =>
   Boolean(object.metadata.ownerReferences?.some((it) => it.controller));
 
-export function mayHaveAnchors({ for: kind, owns, spec }: Needs['blueprint']): boolean {
-  return Boolean(spec.finalize) || (kind.namespaced && owns.length > 0);
+export function mayHaveAnchors({ for: kind, owns, cleansUp }: Needs['blueprint']): boolean {
+  return cleansUp || (kind.namespaced && owns.length > 0);
 }
 
 function anchorOf(owner: KubeObject, ref: ObjectRef): Manifest {
@@ -66,7 +67,7 @@ export class Orphaning {
   async keepAnchor(owner: KubeObject, anchored: true | undefined): Promise<true | undefined> {
     const { blueprint, anchor, reader, writer, output } = this.needs;
     const children = reader.children();
-    const matters = blueprint.spec.finalize ?? children.some(({ object }) => labelOnlyOwner(object));
+    const matters = blueprint.cleansUp || children.some(({ object }) => labelOnlyOwner(object));
     if (matters ? anchored || children.some(hasReference) : !anchored) return anchored;
     try {
       const found = await reader.uncached(PodTemplate, anchor);
@@ -115,11 +116,13 @@ export class Orphaning {
     const { blueprint, reader, writer, output } = this.needs;
     const unknown = reader.children().filter(({ object }) => labelOnlyOwner(object));
     if (!unknown.length && !known) return;
-    if (!(known ?? (await this.isUnderWay(owner)))) return removeAll(unknown, writer, output);
-    const unlink = { metadata: { annotations: { [OWNER_ANNOTATION]: null } } };
-    for (const { kind, object } of unknown) {
-      await writer.merge(kind, object, unlink).catch((error: unknown) => output.fail(error));
+    const fail = (error: unknown): void => output.fail(error);
+    if (!(known ?? (await this.isUnderWay(owner)))) {
+      const remove = ({ kind, object }: CachedChild): Promise<void> => writer.delete(kind, object).catch(fail);
+      return void (await pMap(unknown, remove, { concurrency: PARALLEL_WRITES }));
     }
+    const unlink = { metadata: { annotations: { [OWNER_ANNOTATION]: null } } };
+    for (const { kind, object } of unknown) await writer.merge(kind, object, unlink).catch(fail);
     const anchor = !output.failures.size && mayHaveAnchors(blueprint) && (await this.anchor());
     if (anchor) await writer.delete(PodTemplate, anchor);
   }

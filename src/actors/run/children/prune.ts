@@ -1,5 +1,6 @@
-/** The one place that decides which children go when `sync` or a step has returned. */
+/** The one place that decides which children and outside things go when `sync` or a step has returned. */
 import pMap from 'p-map';
+import type { External } from '../../../api/external.js';
 import { ENSURED_ANNOTATION } from '../../../api/identity.js';
 import type { Kind } from '../../../api/kind.js';
 import type { Stub } from '../../../kube/cache/entry.js';
@@ -7,10 +8,10 @@ import { kindId } from '../../../kube/cache/cache.js';
 import { titleOf } from '../../../kube/objects/paths.js';
 import { isSelected } from '../../../kube/objects/selector.js';
 import type { Verdict } from '../../../machines/pace.js';
-import { type Children, PARALLEL_WRITES } from './children.js';
+import { type Children, idOfChild, PARALLEL_WRITES } from './children.js';
 import type { RunOutput } from '../../report/output.js';
-import { stepMarksOf, markOf, withoutStepMark } from './step-marks.js';
-import type { CachedChild, Writer } from '../../ports.js';
+import { stepsOf, withoutStepMark } from './step-marks.js';
+import type { Writer } from '../../ports.js';
 import { SYNCED, verdictOf } from '../../verdict.js';
 
 const HOLD_DATA = [
@@ -22,10 +23,26 @@ const HOLD_DATA = [
 const LISTED = 10;
 
 interface Needs {
-  writer: Pick<Writer, 'delete' | 'merge'>;
   output: Pick<RunOutput, 'failures' | 'fail'>;
   /** The names of the chart's steps. */
   steps: readonly string[];
+}
+
+/** A child or an outside thing that a call has not named. */
+export interface Unnamed {
+  id: string;
+  title: string;
+  /** As the code is likely to call it. */
+  kind: string;
+  /** Those that have named it before. */
+  steps: readonly string[];
+  /** Making it again would not bring back what it holds. */
+  holdsData: boolean;
+  isOutside: boolean;
+  isOf(kind: Kind | External): boolean;
+  /** Takes one of its `steps` off it. */
+  release(step: string): Promise<unknown>;
+  remove(): Promise<void>;
 }
 
 /** How one call of `sync` or a step went. */
@@ -38,6 +55,7 @@ export interface Prunable {
   doubt: { error: unknown } | undefined;
   /** Those that the call named. */
   children: Children;
+  unnamed(): Unnamed[];
 }
 
 /** A step that has returned, and the children that `sync` named in the same state. */
@@ -46,22 +64,35 @@ interface AfterStep {
   synced: Pick<Children, 'names'> | undefined;
 }
 
-/** Applying its manifest again would not bring back what it holds. */
 function holdsData(child: Stub): boolean {
   return HOLD_DATA.includes(kindId(child)) || child.metadata.annotations?.[ENSURED_ANNOTATION] !== undefined;
 }
 
-function titlesOf(children: readonly CachedChild[]): string {
-  const titles = children.map(({ kind, object }) => titleOf(kind, object.metadata)).sort();
+export function unnamedChildren(children: Children, writer: Pick<Writer, 'delete' | 'merge'>): Unnamed[] {
+  return children.unnamed().map(({ kind, object }) => ({
+    id: idOfChild(kind, object.metadata),
+    title: titleOf(kind, object.metadata),
+    kind: kind.kind,
+    steps: stepsOf(object),
+    holdsData: holdsData(object),
+    isOutside: false,
+    isOf: (it) => 'selection' in it && kindId(it) === kindId(object) && isSelected(it, object),
+    release: (step) => writer.merge(kind, object, withoutStepMark(object, step)),
+    remove: () => writer.delete(kind, object),
+  }));
+}
+
+function titlesOf(children: readonly Unnamed[]): string {
+  const titles = children.map(({ title }) => title).sort();
   return titles.slice(0, LISTED).join(', ') + (titles.length > LISTED ? ` and ${titles.length - LISTED} more` : '');
 }
 
 function unnamedVerdict(
-  children: readonly CachedChild[],
-  guarded: readonly CachedChild[],
+  children: readonly Unnamed[],
+  guarded: readonly Unnamed[],
   step: AfterStep | undefined,
 ): Verdict {
-  const kinds = [...new Set(guarded.map(({ kind }) => kind.kind))].join(', ');
+  const kinds = [...new Set(guarded.map(({ kind }) => kind))].join(', ');
   const message =
     `${step ? `the step ${step.name}` : 'sync'} returned without naming ${titlesOf(children)}. ` +
     'Return ctx.wait(…) if its work is not done, call ctx.keep(kind, { name }) for a child that must stay, ' +
@@ -69,51 +100,39 @@ function unnamedVerdict(
   return { type: 'stalled', reason: 'UnnamedChildren', message };
 }
 
-/** One failure does not stop the others. */
-export async function removeAll(
-  children: readonly CachedChild[],
-  writer: Pick<Writer, 'delete'>,
-  output: Pick<RunOutput, 'fail'>,
-): Promise<void> {
-  const remove = ({ kind, object }: CachedChild): Promise<void> =>
-    writer.delete(kind, object).catch((error: unknown) => output.fail(error));
-  await pMap(children, remove, { concurrency: PARALLEL_WRITES });
-}
-
 /** Deletes what the call asked to, and gives its verdict, but for the failures in the run's output. */
-export async function prune(
-  invocation: Prunable,
-  { writer, output, steps }: Needs,
-  step?: AfterStep,
-): Promise<Verdict> {
+export async function prune(invocation: Prunable, { output, steps }: Needs, step?: AfterStep): Promise<Verdict> {
   const { verdict, complete, doubt, children } = invocation;
   if (!complete || output.failures.size) return verdict;
-  const marks = steps.map(markOf);
-  const stepsOf = ({ object }: CachedChild): string[] => stepMarksOf(object).filter((mark) => marks.includes(mark));
-  const unnamed = children
+  const fail = (error: unknown): void => output.fail(error);
+  const holders = (child: Unnamed): string[] => child.steps.filter((it) => steps.includes(it));
+  const unnamed = invocation
     .unnamed()
-    .filter((child) => (step ? stepsOf(child).includes(markOf(step.name)) : !stepsOf(child).length));
+    .filter((child) => (step ? holders(child).includes(step.name) : !holders(child).length));
   if (!unnamed.length) return verdict;
   if (doubt) {
     const failed = verdictOf(doubt.error);
     return { ...failed, message: `${failed.message}; so nothing is done about ${titlesOf(unnamed)}` };
   }
 
-  const isShared = (child: CachedChild): boolean =>
-    Boolean(step && (stepsOf(child).length > 1 || step.synced?.names(child)));
-  for (const { kind, object } of unnamed.filter(isShared)) {
-    await writer.merge(kind, object, withoutStepMark(object, step!.name)).catch((error: unknown) => output.fail(error));
-  }
+  const isShared = (child: Unnamed): boolean =>
+    Boolean(step && (holders(child).length > 1 || step.synced?.names(child.id)));
+  for (const child of unnamed.filter(isShared)) await child.release(step!.name).catch(fail);
   const unwanted = unnamed.filter((child) => !isShared(child));
   // A step that this chart lacks may be one of a newer version, which still wants its children.
-  const isGuarded = ({ object }: CachedChild): boolean =>
-    holdsData(object) || (!step && stepMarksOf(object).length > 0);
+  const isGuarded = (child: Unnamed): boolean => child.holdsData || (!step && child.steps.length > 0);
   // A step's end is explicit, so it needs no call of ctx.prune.
-  const asked: readonly Kind[] | undefined = children.pruned ?? (step && []);
-  const isNamed = ({ object }: CachedChild): boolean =>
-    asked!.some((it) => kindId(it) === kindId(object) && isSelected(it, object));
-  const goes = (child: CachedChild): boolean => asked !== undefined && (!isGuarded(child) || isNamed(child));
-  await removeAll(unwanted.filter(goes), writer, output);
+  const asked = children.pruned ?? (step && []);
+  const goes = (child: Unnamed): boolean => asked !== undefined && (!isGuarded(child) || asked.some(child.isOf));
+  const going = unwanted.filter(goes);
+  try {
+    // An outside thing may need those that were made before it, and a child with its credentials.
+    for (const thing of going.filter(({ isOutside }) => isOutside)) await thing.remove();
+    const inside = going.filter(({ isOutside }) => !isOutside);
+    await pMap(inside, (child) => child.remove().catch(fail), { concurrency: PARALLEL_WRITES });
+  } catch (error) {
+    fail(error);
+  }
   const left = unwanted.filter((child) => !goes(child));
   return left.length && verdict === SYNCED ? unnamedVerdict(left, left.filter(isGuarded), step) : verdict;
 }

@@ -10,8 +10,12 @@ export function stepMarksOf(child: Marked | undefined): string[] {
   return child?.metadata.annotations?.[STEPS_ANNOTATION]?.split(',').filter(Boolean) ?? [];
 }
 
+export function stepsOf(child: Marked): string[] {
+  return stepMarksOf(child).map((mark) => mark.replace(/%2[5C]/g, decodeURIComponent));
+}
+
 /** A step's name may hold a comma. */
-export function markOf(step: string): string {
+function markOf(step: string): string {
   return step.replace(/[%,]/g, encodeURIComponent);
 }
 

@@ -1,5 +1,6 @@
 /** How the calls that a controller made on its `ctx` went, whatever its code did with their promises. */
 import { hasCode, ApiError, isRefusal, isStale, TerminalError } from '../../../api/errors.js';
+import { Unsettled } from '../../verdict.js';
 
 /** `await` calls `then` on a subclass, which it does not on a plain promise. */
 class Watched<T> extends Promise<T> {
@@ -32,6 +33,7 @@ export interface Trouble {
 
 /** Whether the same call would fail again until something changes, so that code which catches it has its answer. */
 function isDefinite(error: unknown): boolean {
+  if (error instanceof Unsettled) return false;
   if (isRefusal(error)) return error.code !== 'Unavailable';
   return error instanceof TerminalError || (error instanceof ApiError && error.code < 500 && !hasCode(error, 401, 429));
 }

@@ -8,6 +8,13 @@ import type {
   Recipient,
   Wait,
 } from '../../../api/context.js';
+import {
+  type External,
+  isExternal,
+  type ManageOptions,
+  type ThingContext,
+  type ThingRef,
+} from '../../../api/external.js';
 import { issuesOf } from '../../../api/issues.js';
 import type { Kind } from '../../../api/kind.js';
 import { checkRef, keyCheck } from '../../../api/known-keys.js';
@@ -15,8 +22,10 @@ import { schemaFailure } from '../../../api/parsed.js';
 import type { Condition } from '../../../api/resource.js';
 import type { KubeObject, ObjectRef } from '../../../api/types.js';
 import type { OnOmitted } from '../../../kube/cache/indexes.js';
-import { writableKind } from '../../definition/blueprint.js';
+import { declaredExternal, writableKind } from '../../definition/blueprint.js';
 import type { Children } from '../children/children.js';
+import type { OutsideRun } from '../things/outside-run.js';
+import type { OwnThings } from '../things/things.js';
 import type { Edits } from './edits.js';
 import type { RunOutput } from '../../report/output.js';
 import type { Found, Post, RunReader, RunInput } from '../../ports.js';
@@ -25,7 +34,8 @@ import type { Restarts } from './restarts.js';
 import type { Scope } from './scope.js';
 import type { Subresources } from './subresources.js';
 
-export type AnyContext = Context<Kind, Kind, Kind, Kind, Record<string, unknown>>;
+export type AnyContext = Context<Kind, Kind, Kind, Kind, Record<string, unknown>> &
+  ThingContext<Kind | External, Kind | External, unknown>;
 
 export interface ContextParts {
   input: Pick<RunInput, 'blueprint' | 'setup' | 'wake' | 'epoch' | 'inbox' | 'ownerId'>;
@@ -39,6 +49,9 @@ export interface ContextParts {
   /** Of a message that is sent now. */
   hops(): number;
   children: Children;
+  outside: Pick<OutsideRun, 'get' | 'things'> | undefined;
+  /** The chart's step that gets this `ctx`. */
+  step: string | undefined;
   edits: Edits;
   subresources: Subresources;
   /** Unset unless the controller has `restarts`. */
@@ -87,6 +100,11 @@ export function runContext(parts: ContextParts): AnyContext {
   const asRead = (reply: Promise<unknown>): Promise<unknown> =>
     reply.catch((error: unknown) => Promise.reject(reader.failed(error)));
   const owned = (kind: Kind): Kind => writableKind(blueprint, kind, 'owns');
+  const namer = { children, step: parts.step };
+  const thingsOf = (kind: External): OwnThings => {
+    declaredExternal(blueprint, kind, 'owns');
+    return parts.outside!.things!;
+  };
   const handOut = ({ kind, object }: Found): KubeObject => scope.handOut(kind, object);
   const checkStatus = (method: string): void => {
     scope.lifetime.check();
@@ -98,7 +116,7 @@ export function runContext(parts: ContextParts): AnyContext {
     if (parts.finalizing) throw error;
     output.notice('Warning', error.reason, error.message);
   };
-  const more: Omit<AnyContext, keyof ReadContext> = {
+  const more: Omit<AnyContext, keyof ReadContext | 'manage'> = {
     cause: input.wake.cause,
     epoch: input.epoch,
     inbox: input.inbox.map(({ hops, traceparent, ...letter }) => letter),
@@ -117,8 +135,9 @@ export function runContext(parts: ContextParts): AnyContext {
         if (failure) throw failure;
         return object;
       }),
-    children: (kind) =>
-      call('children', async () => {
+    children: (kind: Kind | External) =>
+      call<never>('children', async () => {
+        if (isExternal(kind)) return asRead(thingsOf(kind).list(kind));
         owned(kind);
         return (await children.list(kind)).map(handOut);
       }),
@@ -152,19 +171,20 @@ export function runContext(parts: ContextParts): AnyContext {
       parts.waits.push(wait);
       return wait;
     },
-    keep(kind, ref) {
+    keep(kind: Kind | External, ref: ObjectRef) {
       scope.lifetime.check();
+      if (isExternal(kind)) return void thingsOf(kind).keep(namer, kind, ref?.name);
       const declared = owned(kind);
       if (typeof ref?.name !== 'string')
         throw new TypeError('ctx.keep needs a kind and `{ name }`, such as the metadata of a child');
       checkRef(ref, kind.kind);
       children.keep(declared, { name: ref.name, namespace: ref.namespace || kind.selection?.namespace });
     },
-    prune(...kinds) {
+    prune(...kinds: (Kind | External)[]) {
       scope.lifetime.check();
-      if (kinds.some((kind) => !kind?.selection))
+      if (kinds.some((kind) => !isExternal(kind) && !kind?.selection))
         throw new TypeError('ctx.prune takes only kinds, such as PersistentVolumeClaim');
-      kinds.forEach(owned);
+      kinds.forEach((kind) => (isExternal(kind) ? thingsOf(kind) : owned(kind)));
       children.prune(kinds);
     },
     setStatus(status: object) {
@@ -190,5 +210,18 @@ export function runContext(parts: ContextParts): AnyContext {
       output.requeueAfter(milliseconds);
     },
   };
-  return Object.assign(readContext({ options: blueprint.options, setup, scope, reader, omit }), more) as AnyContext;
+  const reading = readContext({ options: blueprint.options, setup, scope, reader, omit });
+  const getObject = reading.get;
+  const outward = {
+    get: (kind: Kind | External, ref: ObjectRef & ThingRef) =>
+      isExternal(kind)
+        ? call('get', () => {
+            declaredExternal(blueprint, kind, 'reads', 'owns');
+            return parts.outside!.get(kind, ref);
+          })
+        : getObject(kind, ref),
+    manage: (kind: External, name: string, spec: unknown, options?: ManageOptions) =>
+      call('manage', () => thingsOf(kind).manage(namer, kind, name, spec, options)),
+  };
+  return Object.assign(reading, more, outward) as AnyContext;
 }

@@ -6,7 +6,8 @@ import type { KubeObject } from '../../../api/types.js';
 import type { InFlight } from '../../time/in-flight.js';
 import { callFor } from '../../definition/origin.js';
 import { Children, type Claim } from '../children/children.js';
-import type { Prunable } from '../children/prune.js';
+import { type Prunable, unnamedChildren } from '../children/prune.js';
+import type { OutsideRun } from '../things/outside-run.js';
 import { type AnyContext, runContext } from './context.js';
 import type { Trouble } from './call-log.js';
 import { Edits } from './edits.js';
@@ -25,6 +26,7 @@ interface Needs {
   output: RunOutput;
   /** Takes whatever the controller's own code has under way. */
   userWork: InFlight;
+  outside: Pick<OutsideRun, 'get' | 'things'> | undefined;
 }
 
 export interface Invocation extends Prunable {
@@ -41,7 +43,7 @@ export class Invoker {
 
   constructor(
     private readonly input: RunInput,
-    private readonly ports: Omit<RunPorts, 'observer'>,
+    private readonly ports: Omit<RunPorts, 'observer' | 'outside'>,
     private readonly needs: Needs,
   ) {
     const { blueprint, ownerId } = input;
@@ -74,7 +76,7 @@ export class Invoker {
     const { input, restarts, agreements } = this;
     const { blueprint, ownerId } = input;
     const { reader, writer, post, origin, lifetime } = this.ports;
-    const { scope, output, userWork } = this.needs;
+    const { scope, output, userWork, outside } = this.needs;
     // Nothing else stands between a replica that has lost its shard and a call to an outside service.
     lifetime.check();
     scope.lifetime.check();
@@ -98,6 +100,8 @@ export class Invoker {
       post,
       hops,
       children,
+      outside,
+      step: claim?.step,
       edits,
       subresources,
       restarts,
@@ -130,6 +134,11 @@ export class Invoker {
     for (const error of [...trouble.unseen, ...(returned === SYNCED ? trouble.passing : [])]) output.fail(error);
     const prunesInWait = waits.some((wait) => wait === result && wait.prune);
     if (prunesInWait) children.prune([]);
-    return { result, verdict, complete: succeeded || prunesInWait, doubt: trouble.doubt ?? reader.failure, children };
+    const doubt = trouble.doubt ?? reader.failure;
+    const unnamed: Prunable['unnamed'] = () => [
+      ...(outside?.things?.unnamed({ children }) ?? []),
+      ...unnamedChildren(children, writer),
+    ];
+    return { result, verdict, complete: succeeded || prunesInWait, doubt, children, unnamed };
   }
 }

@@ -1,5 +1,6 @@
 import type { DiscoveredKind, ListOptions, ReadContext } from '../../../api/context.js';
 import type { TerminalError } from '../../../api/errors.js';
+import { type External, isExternal } from '../../../api/external.js';
 import type { Kind } from '../../../api/kind.js';
 import { schemaFailure } from '../../../api/parsed.js';
 import type { KubeObject, ObjectRef } from '../../../api/types.js';
@@ -30,8 +31,9 @@ export function readContext({ options, setup, scope, reader, omit: given }: Need
     get signal(): AbortSignal {
       return scope.lifetime.signal;
     },
-    get: (kind: Kind, ref: ObjectRef) =>
+    get: (kind: Kind | External, ref: ObjectRef) =>
       scope.call('get', async () => {
+        if (isExternal(kind)) throw new TypeError('only sync, finalize and steps can read an external kind');
         const object = await reader.get(kind, ref);
         const failure = object && failureOf(kind, object);
         if (failure) throw reader.failed?.(failure) ?? failure;

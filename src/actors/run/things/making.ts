@@ -1,0 +1,198 @@
+/** Brings it about that an object has a thing, and only one. */
+import { messageOf, TerminalError } from '../../../api/errors.js';
+import type { DriverCall } from '../../../api/external.js';
+import { isMap } from '../../../api/shape.js';
+import type { Notes } from '../../external/follower.js';
+import type { Observation } from '../../external/poll.js';
+import { ADOPT_PREFIX, type Entry } from '../../external/record.js';
+import { Deferred } from '../../verdict.js';
+import type { OnceSecret } from './once-secret.js';
+import { checkId, howToForget, type OwnThing } from './thing.js';
+
+const MAX_WAIT_MS = 300_000;
+
+/** What one call of `ctx.manage` asks for. */
+export interface Wish {
+  spec: unknown;
+  digest: string;
+  mayAdopt: boolean;
+  /** Set if the driver has `secret`. */
+  secret: OnceSecret | undefined;
+  /** The chart's step that asks. */
+  step: string | undefined;
+}
+
+/** The id that the object's annotation asks for, if it does not have that thing already. */
+export function idToAdopt(thing: OwnThing, { mayAdopt }: Wish): string | undefined {
+  const { owner, name } = thing.needs;
+  const forKind = `${ADOPT_PREFIX}${thing.driver.name}.${name}`;
+  const key = [forKind, ADOPT_PREFIX + name].find((it) => owner.metadata.annotations?.[it]);
+  const id = key && owner.metadata.annotations![key]!.trim();
+  if (
+    !id ||
+    id === thing.id ||
+    (id === thing.entry?.id && thing.entry.unproven && !thing.entry.adopted && thing.driver.find)
+  )
+    return undefined;
+  if (mayAdopt) return checkId(id, `the annotation ${key}`);
+  const message = `this controller does not let ${thing.title} be adopted. Remove the annotation ${key}, or name another kind in it, as in ${ADOPT_PREFIX}KIND.${name}`;
+  throw new TerminalError(message, { reason: 'AdoptionRefused' });
+}
+
+export function chosenId({ driver, naming }: OwnThing, { spec }: Wish): string | undefined {
+  return driver.id && checkId(driver.id(spec, naming), `the id of ${driver.name}`);
+}
+
+export function clashWith({ driver }: OwnThing, id: string): TerminalError {
+  return new TerminalError(`${driver.name} ${id} exists and was made by someone else, so it is left alone`, {
+    reason: 'Clash',
+  });
+}
+
+function stepsWith({ entry }: OwnThing, { step }: Wish): string[] | undefined {
+  return step === undefined || entry?.steps?.includes(step) ? entry?.steps : [...(entry?.steps ?? []), step];
+}
+
+async function adopt(thing: OwnThing, wish: Wish, id: string): Promise<void> {
+  const { driver, client, title } = thing;
+  const made = thing.entry?.adopted ? undefined : (thing.id ?? (driver.find && (await thing.search())));
+  if (made && made !== id) {
+    const message = `${id} cannot be adopted, since ${title} has been made already, as ${made}`;
+    throw new TerminalError(message, { reason: 'Clash' });
+  }
+  if (made) return;
+  thing.checkUnclaimed(id);
+  if ((await client.look(id)).value === undefined)
+    throw new TerminalError(`${driver.name} ${id} cannot be adopted, since it does not exist`, { reason: 'Missing' });
+  await thing.enter('seen', { id, adopted: true, steps: stepsWith(thing, wish) });
+  thing.needs.log.info(`adopted ${id} as ${title}`);
+}
+
+function madeBy({ driver }: OwnThing, result: unknown, chosen: string | undefined, call: DriverCall): Notes['made'] {
+  const { id = chosen, secret } = (isMap(result) ? result : { id: result }) as Partial<NonNullable<Notes['made']>>;
+  for (const value of Object.values(secret ?? {})) call.sensitive(value);
+  return { id: checkId(id, `the create of ${driver.name}`), secret };
+}
+
+/** Stores the intent, and then calls `create`. What that gives is noted at once, even if the run has ended by then. */
+async function create(thing: OwnThing, wish: Wish, id: string | undefined): Promise<void> {
+  const { driver, client, notes, title, naming } = thing;
+  const { record } = thing.needs;
+  const since = new Date().toISOString();
+  const intent: Entry = {
+    ...thing.draft,
+    phase: 'creating',
+    since,
+    id,
+    spec: wish.digest,
+    steps: stepsWith(thing, wish),
+  };
+  client.enter();
+  notes.unsent = since;
+  await record.put(intent, true);
+  const send = async (call: DriverCall): Promise<void> => {
+    const count = (notes.created?.count ?? 0) + 1;
+    Object.assign(notes, { unsent: undefined, settledAt: Infinity, updated: undefined } satisfies Notes);
+    try {
+      notes.made = madeBy(thing, await driver.create!(wish.spec, { ...call, ...naming, id: id ?? '' }), id, call);
+    } finally {
+      const at = performance.now();
+      // If `find` is at fault, each try makes one more. So they become rare.
+      const patience = notes.made ? 0 : Math.min(driver.grace * 2 ** (count - 1), MAX_WAIT_MS);
+      Object.assign(notes, { created: { at, count }, changedAt: at, settledAt: at + Math.max(driver.grace, patience) });
+    }
+  };
+  try {
+    await client.call('create', title, send);
+  } catch (error) {
+    if (notes.created && !notes.unsent) notes.created.error = messageOf(error);
+    const isRefused = error instanceof TerminalError && !(error instanceof Deferred);
+    if (isRefused && !driver.find) await record.drop(title);
+    throw error;
+  }
+}
+
+/** The values go first, since `find` can give the id again. */
+async function storeMade(thing: OwnThing, { secret }: Wish): Promise<void> {
+  const { notes, title, driver } = thing;
+  const { id, secret: values } = notes.made!;
+  if (values) await secret?.write(id, values);
+  await thing.enter('created', { id, spec: thing.entry?.spec });
+  notes.made = undefined;
+  notes.created = undefined;
+  thing.needs.log.info(`created ${title} as ${id}`);
+  if (values && !secret) throw new TypeError(`the create of ${driver.name} gave a secret, so it must list \`secret\``);
+}
+
+/** For an object that has none, or whose thing has vanished. */
+async function findOrCreate(thing: OwnThing, wish: Wish): Promise<void> {
+  const { entry, id: vanished, client, title, isInDoubt } = thing;
+  const askedAt = performance.now();
+  const found = await thing.search();
+  if (found !== undefined) {
+    if (found === vanished) return;
+    thing.checkUnclaimed(found);
+    // A create of several steps may have been cut short, which an update makes up for.
+    return thing.enter('seen', { id: found, spec: '', steps: stepsWith(thing, wish) });
+  }
+  if (entry && entry.credentials !== client.credentials?.key) {
+    const message = `${title} was made with ${entry.credentials ? `the Secret ${entry.credentials}` : 'no Secret'}, and is not found with the present credentials. Go back to those. To leave it behind and make another, ${howToForget(entry)}`;
+    throw new TerminalError(message, { reason: 'CredentialsChanged' });
+  }
+  if (isInDoubt) thing.checkNoneWasMade(askedAt);
+  const id = chosenId(thing, wish);
+  if (id !== undefined && id !== vanished) {
+    thing.checkUnclaimed(id);
+    if ((await client.look(id)).value !== undefined) throw clashWith(thing, id);
+  }
+  await wish.secret?.checkFree();
+  if (vanished && vanished !== id) client.unfollow(vanished);
+  if (vanished) thing.needs.output.notice('Warning', 'Vanished', `${title} (${vanished}) is gone, and is made again`);
+  await create(thing, wish, id);
+  await storeMade(thing, wish);
+  await client.look(thing.id!);
+}
+
+function sighted(thing: OwnThing): Promise<Observation> {
+  const message = `${thing.title} has been made as ${thing.id}, and the service does not show it yet`;
+  return thing.client.observed(thing.id!).then((observation) => thing.believed(observation, 'NotVisible', message));
+}
+
+/** Throws if a thing that is absent must not be made again. */
+function checkMayRemake(thing: OwnThing): void {
+  const { title, id } = thing;
+  const entry = thing.entry!;
+  if (entry.adopted) throw new TerminalError(`${title} was adopted as ${id}, which is gone`, { reason: 'Missing' });
+  if (entry.phase === 'seen') return;
+  // If `observe` is at fault, each try would leak one.
+  const message = `${title} has been made as ${id}, but observe has never found it. If it does not exist, ${howToForget(entry)}`;
+  throw new TerminalError(message, { reason: 'Missing' });
+}
+
+/** Gives an observation of the thing, which exists. Its id is then `thing.id`. */
+export async function ensureThing(thing: OwnThing, wish: Wish): Promise<Observation> {
+  const adoptee = idToAdopt(thing, wish);
+  if (thing.notes.made) await storeMade(thing, wish);
+  if (adoptee) await adopt(thing, wish, adoptee);
+  if (!thing.id) await findOrCreate(thing, wish);
+  let observation = await sighted(thing);
+  if (observation.value === undefined) {
+    checkMayRemake(thing);
+    await findOrCreate(thing, wish);
+    observation = await sighted(thing);
+    if (observation.value === undefined) checkMayRemake(thing);
+  }
+  const { id, title } = thing;
+  const entry = thing.entry!;
+  const steps = stepsWith(thing, wish);
+  const chosen = entry.adopted ? undefined : chosenId(thing, wish);
+  if (chosen !== undefined && chosen !== id) {
+    const message = `${title} is ${id}, and cannot become ${chosen}. Undo the edit`;
+    throw new TerminalError(message, { reason: 'Immutable' });
+  }
+  thing.checkUnclaimed(id!);
+  if (entry.phase === 'created') await thing.enter('seen', { id, spec: entry.spec, steps });
+  else if (steps !== entry.steps || entry.credentials !== thing.draft.credentials)
+    await thing.amend({ ...thing.draft, steps });
+  return observation;
+}
