@@ -11,6 +11,7 @@ const STARTED = [
   'dist/runtime/blockers/watchdog-thread.js',
   'dist/testing/api-balancer-main.js',
   'dist/testing/check/worker.js',
+  'dist/testing/outside/call-tripwire.js',
 ];
 
 /** Taken in like the devDependencies that src imports: they have many files, and no user meets their objects. */

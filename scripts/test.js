@@ -43,7 +43,7 @@ async function lint() {
 
 async function installServers() {
   const programs =
-    'openssl etcd kube-apiserver kube-controller-manager nats-server kubectl helm kustomize vault jaeger-all-in-one prometheus promtool postgres';
+    'openssl etcd kube-apiserver kube-controller-manager nats-server kubectl helm kustomize vault jaeger-all-in-one prometheus promtool postgres weed';
   let ok = true;
   for (const program of programs.split(' ')) {
     await findProgram(program, console.log).catch((error) => {

@@ -92,6 +92,18 @@ test.serial('it finds a state with no way out, and passes the mended chart', asy
   t.deepEqual((await reportOf(mistake('stateWithNoWayOut', false))).findings, []);
 });
 
+test.serial('outside things are checked through a model, which loses a reply and takes its time', async (t) => {
+  const [finding] = (await reportOf(mistake('driverWithoutFind'))).findings;
+  t.like(finding, { law: 'recovers', steps: ['create App default/web'] });
+  t.regex(finding.problem, /says CreateUnknown/);
+  const { findings, scenarios } = await reportOf(mistake('thingManagedOnlyOnce', false));
+  t.deepEqual(findings, []);
+  t.true(scenarios.repairs > 1 && scenarios.recovers > 20);
+  await t.throwsAsync(reportOf(SITE, 'has no model'), {
+    message: /^the code reads state.address of a host, .*`model`/,
+  });
+});
+
 test.serial('a password that is made once, and what is derived from it, raise no alarm', async (t) => {
   const { findings, scenarios } = await reportOf(mistake('passwordOnEachRun', false));
   t.deepEqual(findings, []);
@@ -131,12 +143,7 @@ test.serial("a call to a service is refused, and under effects: 'kubernetes' it 
   });
   await t.throwsAsync(reportOf(SITE, 'calls out'), refusal('hook'));
   await t.throwsAsync(reportOf(SITE, 'connects on loading'), refusal('health'));
-  const database = {
-    controllers: 'examples/database.ts',
-    samples: 'test/check/samples/database.yaml',
-    options: { database: { server: 'postgres://admin@127.0.0.1:9/postgres' } },
-  };
-  await t.throwsAsync(reportOf(database), { message: /^the code tries to connect to 127.0.0.1:9\b/ });
+  await t.throwsAsync(reportOf(SITE, 'queries'), { message: /^the code tries to connect to 127.0.0.1:9\b/ });
   const { findings } = await reportOf(SITE, 'breaks its promise');
   t.like(findings, [{ law: 'effects', steps: ['create Site default/web'] }]);
   t.notRegex(JSON.stringify(findings), /hunter2/);

@@ -25,6 +25,7 @@ const sources = {
   kustomize: { conda: ['kustomize', '5.8.1'], brew: 'kustomize' },
   vault: { conda: ['vault', '2.0.1'], brew: 'hashicorp/tap/vault' },
   postgres: { conda: ['postgresql', '18.6'], brew: 'postgresql' },
+  weed: { conda: ['seaweedfs', '4.18'], brew: 'seaweedfs' },
   'jaeger-all-in-one': { conda: ['jaeger-all-in-one', '1.31.0'] },
   prometheus: { debian: 'prometheus', conda: ['prometheus', '2.34.0'], brew: 'prometheus' },
   promtool: { debian: 'prometheus', brew: 'prometheus' },

@@ -25,6 +25,8 @@ const checkOptions = keyCheck<RunOptions>({
   inbox: true,
   answer: true,
   kinds: true,
+  things: true,
+  service: true,
 });
 
 /** The events were sent before the time that `advance` lets pass. */

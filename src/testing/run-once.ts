@@ -1,8 +1,12 @@
 /** Runs a controller once with no cluster: the real run, reader and writer, over an API server in memory. */
 import { Hooks } from '../actors/controller/hooks.js';
-import { type Blueprint, blueprintOf } from '../actors/definition/blueprint.js';
+import { type Blueprint, blueprintOf, externalsOf } from '../actors/definition/blueprint.js';
 import { DeclaredKinds } from '../actors/definition/declared-kinds.js';
 import { ownerOf } from '../actors/definition/ownership.js';
+import type { Externals } from '../actors/external/externals.js';
+import { Follower } from '../actors/external/follower.js';
+import { recordKeyOf } from '../actors/external/record.js';
+import { rivalOf } from '../actors/external/rivals.js';
 import { CacheReader } from '../actors/read/reader.js';
 import { EventKind, Reporting } from '../actors/write/reports.js';
 import { ClusterWriter } from '../actors/write/writer.js';
@@ -28,9 +32,11 @@ import { wakes } from '../machines/wake.js';
 import { ClusterAccess } from '../runtime/cluster.js';
 import { createSink, Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
+import { alwaysRedact } from '../telemetry/redact.js';
 import type { Accepted } from './memory/cluster.js';
 import type { Document } from './objects.js';
 import { eventOf, type RunOptions, type RunReport, type SentMessage, writeOf } from './run-report.js';
+import { servicesFor } from './outside/one-run.js';
 import { HOME } from './simulation/names.js';
 import { arrange, type Arranged } from './run-arrangement.js';
 
@@ -67,14 +73,14 @@ function postTo(messages: SentMessage[], answer: RunOptions['answer']): Post {
 async function runIn(
   { cluster: { client }, object: { metadata } }: Arranged,
   input: Pick<RunInput, 'blueprint' | 'setup' | 'inbox' | 'ownerId' | 'stalled'>,
-  post: Post,
-  log: Log,
+  { post, externals, log }: { post: Post; externals: Externals; log: Log },
 ): Promise<RunResult> {
   const { blueprint, ownerId } = input;
   const key = keyOf(metadata);
   const cluster = new ClusterAccess(client, { watchNamespaces: [], leaseDuration: 0 }, log);
   const { cache } = cluster;
   const kinds = new DeclaredKinds(blueprint, cache);
+  const follower = new Follower(ignore);
   // A run's own timeout keeps no process alive.
   const alive = setInterval(ignore, blueprint.timeout);
   try {
@@ -93,7 +99,11 @@ async function runIn(
       restartTurn: async () => undefined,
       reporting: new Reporting(blueprint.name, blueprint.for, client, () => 'test'),
     });
-    const observer = { machineEntered: ignore, restarting: ignore };
+    const observer = { machineEntered: ignore, restarting: ignore, waitsOutside: ignore };
+    const goesOutside = externalsOf(blueprint).length || metadata.annotations?.[recordKeyOf(blueprint.identity)];
+    const rival = (claim: string): string | undefined =>
+      rivalOf({ blueprint, kinds, sealKey: externals.sealKey }, key, claim);
+    const outside = goesOutside ? { externals, follower, rivalOf: rival, dryRun: undefined } : undefined;
     const wake = metadata.deletionTimestamp ? wakes.deleted : wakes.changed;
     const first = {
       wake,
@@ -105,10 +115,11 @@ async function runIn(
     };
     return await run(
       { ...input, ...first, object: kinds.objectAt(key) },
-      { reader, writer, observer, origin, lifetime, post },
+      { reader, writer, observer, origin, lifetime, post, outside },
     );
   } finally {
     clearInterval(alive);
+    follower.dispose();
     cache.stop();
   }
 }
@@ -116,15 +127,16 @@ async function runIn(
 function outcomeOf<T>(
   { cluster: { storage, accepted }, object: first }: Arranged,
   isChild: (object: KubeObject) => boolean,
-): Omit<RunReport<T>, 'verdict' | 'reason' | 'message' | 'messages' | 'requeueAfter'> {
+  ownAnnotations: readonly string[],
+): Omit<RunReport<T>, 'verdict' | 'reason' | 'message' | 'messages' | 'requeueAfter' | 'things' | 'calls'> {
   const isOwn = (object: Partial<KubeObject> | undefined): boolean => object?.metadata?.uid === first.metadata.uid;
   const isEvent = ({ kind }: Accepted): boolean => kind === EventKind;
   const isAnchor = ({ reply }: Pick<Accepted, 'reply'>): boolean =>
     reply.metadata?.annotations?.[ANCHOR_ANNOTATION] !== undefined;
-  // Like the status, that annotation is a part of the chart's state, and no write of the controller's.
+  // Like the status, these annotations are Troupe's own state, and no write of the controller's.
   const isOwnStatus = ({ request: { subresource, body }, reply }: Accepted): boolean =>
     isOwn(reply) &&
-    (subresource === 'status' || Object.keys(body?.metadata?.annotations ?? {}).join() === BEGUN_ANNOTATION);
+    (subresource === 'status' || ownAnnotations.includes(Object.keys(body?.metadata?.annotations ?? {}).join()));
   const object = storage.history.findLast(({ after }) => isOwn(after))!.after as T & KubeObject;
   const deleted = storage.history.filter(
     ({ before, after }) => before && !before.metadata.deletionTimestamp && (!after || after.metadata.deletionTimestamp),
@@ -161,21 +173,34 @@ export async function runOnce<T extends Document>(
   const log = new Log(createSink('warn'), () => ({ controller: name }));
   const ownerId = ownerIdOf(blueprint.identity, blueprint.for, arranged.object.metadata);
   const messages: SentMessage[] = [];
+  const { externals, outcome } = servicesFor(blueprint, given, log);
   const report = (said: Pick<RunReport<T>, 'verdict' | 'reason' | 'message'>, soonest = Infinity): RunReport<T> => ({
     ...said,
-    ...outcomeOf<T>(arranged, (it) => ownerOf(blueprint, it) === ownerId),
+    ...outcomeOf<T>(arranged, (it) => ownerOf(blueprint, it) === ownerId, [
+      BEGUN_ANNOTATION,
+      recordKeyOf(blueprint.identity),
+    ]),
+    ...outcome(),
     messages,
     requeueAfter: soonest < Infinity ? soonest : undefined,
   });
   const hooks = new Hooks(blueprint, log);
   if (!hooks.wouldWant(arranged.object)) return report({ verdict: 'ignored', reason: '', message: '' });
   const stopping = new AbortController();
-  const context = { options, namespace: HOME, log, signal: stopping.signal, metrics: new Metrics().own };
+  const context = {
+    options,
+    namespace: HOME,
+    log,
+    signal: stopping.signal,
+    metrics: new Metrics().own,
+    sensitive: alwaysRedact,
+  };
   const isGiven = 'setup' in given;
   const setup = isGiven ? given.setup : await spec.setup?.(context);
   try {
     const input = { blueprint, setup, inbox, ownerId, stalled: hooks.filterFailure(arranged.object) };
-    const { verdict, requeueIn, dueIn = Infinity } = await runIn(arranged, input, postTo(messages, given.answer), log);
+    const ports = { post: postTo(messages, given.answer), externals, log };
+    const { verdict, requeueIn, dueIn = Infinity } = await runIn(arranged, input, ports);
     const { type, reason, message } = verdict;
     return report({ verdict: VERDICTS[type], reason, message }, Math.min(requeueIn, dueIn));
   } finally {

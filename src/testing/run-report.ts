@@ -6,6 +6,8 @@ import type { KubeObject, ObjectRef } from '../api/types.js';
 import { APPLY } from '../kube/client/client.js';
 import type { Accepted } from './memory/cluster.js';
 import type { Document } from './objects.js';
+import type { ModelCall, ModelThing } from './outside/model.js';
+import type { ServiceFaults } from './outside/one-run.js';
 
 export interface SentMessage extends ObjectRef {
   controller: string;
@@ -35,6 +37,9 @@ export interface RunOptions {
   answer?(question: SentMessage): unknown;
   /** Those that `ctx.discover` finds, besides the declared ones. */
   kinds?: readonly Kind[];
+  /** What there is outside Kubernetes. A model stands in for each driver, so no real service is called. */
+  things?: readonly ModelThing[];
+  service?: ServiceFaults;
 }
 
 export interface RunWrite extends ObjectRef {
@@ -66,7 +71,11 @@ export interface RunReport<T> {
   object: T & KubeObject;
   /** All the others. */
   objects: KubeObject[];
-  /** One of those. The namespace defaults to that of the run's object. */
+  /** What there is outside Kubernetes now. Give it to the next run too. */
+  things: ModelThing[];
+  /** The calls to outside services, in order. */
+  calls: ModelCall[];
+  /** One of `objects`. The namespace defaults to that of the run's object. */
   get<K extends KubeObject>(kind: Kind<K>, ref: ObjectRef): K | undefined;
 }
 

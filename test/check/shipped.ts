@@ -4,10 +4,9 @@ const example = (name) => ({ name, controllers: `examples/${name}.ts`, samples: 
 const builtIn = (name, more = {}) => ({ name, controllers: name, samples: samples(name), ...more });
 
 export const SHIPPED = [
-  ...['smallest', 'canary', 'upgrade', 'conversation', 'config-reloader'].map(example),
+  ...['smallest', 'canary', 'upgrade', 'conversation', 'config-reloader', 'bucket'].map(example),
   {
     ...example('database'),
-    controllers: 'test/check/database.ts',
     options: { database: { server: 'postgres://admin@db/postgres' } },
   },
   { ...example('web'), controllers: 'test/check/web.ts' },

@@ -90,28 +90,25 @@ test('a chart takes events and time from run to run', async (t) => {
   });
 });
 
-test('a finalizer runs with a stand-in for setup, and reads by an index', async (t) => {
-  const statements = [];
-  const query = (text) =>
-    text.startsWith('SELECT') ? { rows: [{ mark: 'Database default/shop' }] } : statements.push(text);
-  const options = {
-    deleting: true,
-    options: { server: 'postgres://db' },
-    setup: { pool: { query } },
-  };
-  const shop = manifest(Database, 'shop', { spec: {} });
+test('a finalizer reads by an index, and the outside things go after it in the reverse order', async (t) => {
+  const options = { options: { server: 'postgres://db' } };
+  const made = await runOnce(database, manifest(Database, 'shop', { spec: {} }), options);
+  const deleting = { ...options, deleting: true, things: made.things };
   const objects = ['shop', 'other'].map((name) =>
     manifest(Deployment, `of-${name}`, { metadata: { annotations: { 'example.com/database': name } } }),
   );
-  t.like(await runOnce(database, shop, { ...options, objects }), {
+  t.like(await runOnce(database, made.object, { ...deleting, objects }), {
     verdict: 'waiting',
     message: 'these Deployments still use it: of-shop',
+    things: [{ kind: 'role' }, { kind: 'database' }],
   });
-  const orphaning = manifest(Database, 'shop', { metadata: { finalizers: ['orphan'] }, spec: {} });
-  t.like(await runOnce(database, orphaning, options), { object: { metadata: { finalizers: ['orphan'] } } });
-  t.deepEqual(statements, []);
-  t.is((await runOnce(database, shop, options)).verdict, 'finalized');
-  t.regex(statements.join(), /^DROP DATABASE .*,DROP ROLE/);
+  const { metadata } = made.object;
+  const orphaning = { ...made.object, metadata: { ...metadata, finalizers: ['orphan', ...metadata.finalizers] } };
+  const orphaned = await runOnce(database, orphaning, deleting);
+  t.deepEqual([orphaned.object.metadata.finalizers, orphaned.calls], [['orphan'], []]);
+  const { verdict, calls, things } = await runOnce(database, made.object, deleting);
+  const deleted = calls.filter(({ verb }) => verb === 'delete').map(({ kind }) => kind);
+  t.deepEqual([verdict, deleted, things], ['finalized', ['database', 'role'], []]);
 });
 
 test('setup and teardown are called unless a stand-in is given', async (t) => {

@@ -13,6 +13,7 @@ import { otherData, pathText, shown, valueAt, variedAt } from './editing.js';
 import { actorKey, type End, type Item } from './end.js';
 import type { Sample } from './samples.js';
 import type { Act, Scenario, Step } from './scenario.js';
+import { MODEL } from './services.js';
 import type { Stage } from './stage.js';
 import { titleOfActor } from './standings.js';
 
@@ -110,10 +111,15 @@ export class Acts {
   }
 
   private tamper({ kind, nth, path }: Extract<Act, { do: 'tamper' }>): string {
-    const { admin } = this.stage;
-    const object = childrenOf(this.stage.lastEnd, this.scenario, kind)[nth]?.object;
+    const { admin, services, world } = this.stage;
+    const { object, isOutside } = childrenOf(this.stage.lastEnd, this.scenario, kind)[nth] ?? {};
     if (!object || (path && valueAt(object, path) === undefined)) throw new Unplayable('there is no such child');
     const title = titleOf(object, object.metadata);
+    if (isOutside) {
+      services.delete(kind, object.metadata.uid);
+      world.clock.jump(MODEL.lag + MODEL.poll);
+      return `delete the ${title} in its service`;
+    }
     const pointer = path?.map((key) => `/${jsonPatch.escapePathComponent(String(key))}`).join('');
     const value = path && variedAt(object, path);
     unlessRefused(() => (path ? admin.patch(object, [{ op: 'replace', path: pointer, value }]) : admin.delete(object)));
@@ -176,7 +182,7 @@ export class Acts {
         // The chart has had no other chance yet.
         last = undefined;
       } else if (asking) moves.push(this.send(asking.charted!, act.events[chartOf(asking)!.state]!));
-      else if (stage.driver.nextAlarm((it) => moving.includes(it)) === Infinity || polls > 8) break;
+      else if (!stage.mayWake(moving) || polls > 8) break;
       else moves.push(stage.poll(moving, polls) ?? this.timer((it) => moving.includes(it)));
     }
     return moves.length ? `let the chart go on: ${moves.join('; ')}` : '';

@@ -1,5 +1,6 @@
 import { type Blueprint, blueprintOf } from '../../actors/definition/blueprint.js';
 import type { ObjectActor } from '../../actors/object/actor.js';
+import { OUTSIDE_WAITS } from '../../actors/verdict.js';
 import { hookOf } from '../../admission/hooks.js';
 import { type Controller, isController } from '../../api/controller.js';
 import { messageOf, UsageError } from '../../api/errors.js';
@@ -15,17 +16,20 @@ import { Broken, Unplayable } from './breach.js';
 import type { Program } from './program.js';
 import { optionsFor, type Project } from './project.js';
 import { outsideWork } from './sandbox.js';
+import { MODEL } from './services.js';
 import { titleOfActor } from './standings.js';
 import { Witness } from './witness.js';
 
 const RESTING = ['ready', 'waiting', 'backoff'];
 /** One failure is injected at most, and conflicts pass sooner. */
 const RETRIES = 4;
+/** An outside thing takes a few of the model's lags to be made, changed or deleted. */
+const LAGS = 24;
 const MAX_CALLS = 500;
 
 /** The operator's process: it is started, killed, and given time. */
 export class Driver {
-  readonly witness = new Witness();
+  readonly witness = new Witness((error) => this.world.accuse(error));
   /** By controller. They outlive a process. */
   readonly standIns = new Map<string, { value: unknown }>();
   /** Whether the process has died, and its timers have yet to be dropped. */
@@ -92,8 +96,14 @@ export class Driver {
 
   /** Lets it work until it has nothing to do, and has tried again what failed. */
   async rest(): Promise<void> {
-    for (let retries = RETRIES; ; retries--) {
+    const isSettling = ({ state, context }: ObjectActor): boolean =>
+      state === 'waiting' && OUTSIDE_WAITS.includes(context.reason);
+    for (let retries = RETRIES, lags = LAGS; ; retries--) {
       await this.calm();
+      for (; lags && this.world.actors().some(isSettling); lags--) {
+        this.world.clock.jump(MODEL.lag);
+        await this.calm();
+      }
       const isRetrying = ({ state, context }: ObjectActor): boolean =>
         state === 'backoff' && !/^(Timeout|Contested)$/.test(context.reason);
       const next = this.nextAlarm((actor) => isRetrying(actor) && actor.context.alarm!.wake === wakes.retry);

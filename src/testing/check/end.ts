@@ -28,7 +28,7 @@ export interface Item {
   isGiven: boolean;
   /** `ctx.ensure` or `ctx.create` made it, so its content may stay as it first was. */
   isMadeOnce: boolean;
-  /** It stands for what a stand-in holds. */
+  /** It stands for an outside thing, or for what a stand-in holds. */
   isOutside: boolean;
   /** The actors that answer for it, as its own or as a child, each by `actorKey`. */
   actors: string[];

@@ -6,9 +6,11 @@ import type { KubeObject } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { formatJson, parseJson } from '../../kube/objects/json.js';
 import { keyOf, titleOf } from '../../kube/objects/paths.js';
+import type { ModelServices } from '../outside/model.js';
 import type { World } from '../simulation/world.js';
 import type { Driver } from './driver.js';
 import { actorKey, type End, type Item } from './end.js';
+import { thingsAsObjects } from './services.js';
 import { standingOf, titleOfActor } from './standings.js';
 import type { Traffic } from './traffic.js';
 import { PLAYED_ANNOTATION } from './workloads.js';
@@ -18,6 +20,7 @@ interface Needs {
   blueprints: readonly Blueprint[];
   driver: Pick<Driver, 'witness' | 'standIns'>;
   traffic: Pick<Traffic, 'made' | 'refusals'>;
+  services: ModelServices;
 }
 
 /** The kind of the item that holds what a stand-in's `observe` gives. */
@@ -63,8 +66,16 @@ export function endOf(needs: Needs): End {
       actors: answering.map(keyOfActor),
     };
   };
+  const things = thingsAsObjects(needs.services, actors).map(({ object, owners }): Item => ({
+    id: idOf(object),
+    object,
+    isGiven: false,
+    isMadeOnce: false,
+    isOutside: true,
+    actors: owners.map(keyOfActor),
+  }));
   return {
-    items: [...world.storage.everything().filter(counts).map(itemOf), ...outsideItems(needs)],
+    items: [...world.storage.everything().filter(counts).map(itemOf), ...things, ...outsideItems(needs)],
     standings: new Map(actors.map((actor) => [keyOfActor(actor), standingOf(actor, traffic.refusals)])),
   };
 }

@@ -161,7 +161,7 @@ export class Play {
     const { history } = stage.world.storage;
     const waits = (): Standing[] => [...stage.lastEnd.standings.values()].filter(({ state }) => state !== 'ready');
     const [wait] = waits();
-    const hasAlarm = stage.driver.nextAlarm() < Infinity;
+    const hasAlarm = stage.mayWake(stage.world.actors());
     for (let tries = wait || hasAlarm ? 2 : 1; tries--;) {
       const [before, from, isTimerNear] = [stage.lastEnd, history.length, stage.isTimerNear];
       const told = this.story.length;

@@ -13,6 +13,7 @@ import { type Crd, crdFor } from '../memory/resources.js';
 import { GROUP, HOME } from '../simulation/names.js';
 import type { Program } from './program.js';
 import { kindsIn, readDocuments, type Sample, samplesOf } from './samples.js';
+import { checkModelled } from './services.js';
 
 export type Options = Record<string, Record<string, unknown>>;
 
@@ -69,6 +70,7 @@ export function projectOf(present: Loaded, earlier: Loaded | undefined, options:
   const operator = operatorOf(present.definitions, options);
   const earlierOptions = Object.fromEntries(earlier?.definitions.map((it) => [it.name, optionsFor(it, options)]) ?? []);
   const old = earlier ? [operatorOf(earlier.definitions, earlierOptions)] : [];
+  checkModelled([operator, ...old].flatMap(({ blueprints }) => blueprints));
   const { documents, crds: given } = readDocuments(files);
   const declared = [operator, ...old].flatMap(declaredBy);
   const withSchemaFirst = [...declared.filter(({ custom }) => custom), ...declared];

@@ -8,9 +8,11 @@ import { wakes } from '../../machines/wake.js';
 import { Admin } from '../memory/admin.js';
 import { collect } from '../memory/collector.js';
 import type { Server } from '../memory/server.js';
+import type { ModelServices } from '../outside/model.js';
 import type { Clock } from '../simulation/clock.js';
+import { Dice } from '../simulation/dice.js';
 import { World } from '../simulation/world.js';
-import { Broken } from './breach.js';
+import { Broken, Unplayable } from './breach.js';
 import { Driver } from './driver.js';
 import type { End } from './end.js';
 import { brokenInvariant } from './invariants.js';
@@ -18,6 +20,7 @@ import { endOf } from './items.js';
 import type { Project } from './project.js';
 import type { Sample } from './samples.js';
 import type { Edit } from './scenario.js';
+import { carrierFor, isPolling, MODEL, modelServices } from './services.js';
 import { mistakeOf, standingOf } from './standings.js';
 import { Traffic } from './traffic.js';
 import { User } from './user.js';
@@ -49,6 +52,7 @@ export class Stage {
   readonly user: User;
   readonly workloads: Workloads;
   readonly traffic: Traffic;
+  readonly services: ModelServices;
   /** The events that charts were sent. */
   readonly sent: { type: string; object: KubeObject }[] = [];
   /** As things stood when the operator was last at rest. */
@@ -85,6 +89,12 @@ export class Stage {
       accuse: (error) => world.accuse(error),
       onWrite: () => this.checkInvariants(),
     });
+    this.services = modelServices(new Dice(~luck));
+    world.driverOf = (kind) =>
+      this.services.driverOf(
+        kind,
+        carrierFor(this.traffic, () => driver.crash(), world.network.delay()),
+      );
     world.network.endless = true;
     world.onSend = (request) => driver.isUp && this.traffic.sending(request);
   }
@@ -94,8 +104,8 @@ export class Stage {
   }
 
   end(): End {
-    const { world, driver, traffic } = this;
-    return endOf({ world, driver, traffic, blueprints: this.project.operator.blueprints });
+    const { world, driver, traffic, services } = this;
+    return endOf({ world, driver, traffic, services, blueprints: this.project.operator.blueprints });
   }
 
   /** The state of each chart. */
@@ -108,6 +118,11 @@ export class Stage {
     return /^(waiting|failing)$/.test(standingOf(actor, []).state);
   }
 
+  /** Whether one of these runs again by itself, or may be woken by a poll. */
+  mayWake(actors: readonly ObjectActor[]): boolean {
+    return this.driver.nextAlarm((it) => actors.includes(it)) < Infinity || actors.some(isPolling);
+  }
+
   /** Of any chart. */
   get isTimerNear(): boolean {
     return this.driver.nextAlarm(hasTimer) < NEAR_MS;
@@ -115,7 +130,8 @@ export class Stage {
 
   /** Lets time pass for those of the actors that look again by themselves, longer with each `round`. */
   poll(actors: readonly ObjectActor[], round: number): string | undefined {
-    const pause = this.driver.nextAlarm((it) => actors.includes(it) && !hasTimer(it));
+    const alarm = this.driver.nextAlarm((it) => actors.includes(it) && !hasTimer(it));
+    const pause = Math.min(alarm, actors.some(isPolling) ? MODEL.poll : Infinity);
     if (pause === Infinity) return undefined;
     this.world.clock.jump(Math.min(Math.max(pause, 1000 * 4 ** round), this.driver.nextAlarm(hasTimer)));
     return 'wait';
@@ -165,6 +181,14 @@ export class Stage {
     this.logsRead = world.logs.length;
     if (driver.isEarlier) return;
     for (const actor of world.actors()) {
+      const { state, context } = actor;
+      const isDeleted = actor.host.objectAt(actor.key)?.metadata.deletionTimestamp;
+      // No code could bring back what is lost here, and the object says so.
+      if (
+        state === 'waiting' &&
+        (context.reason === 'SecretLost' || (isDeleted && context.reason === 'CredentialsMissing'))
+      )
+        throw new Unplayable(context.message);
       const breach = mistakeOf(
         actor,
         driver.witness.thrown.get(`${actor.host.blueprint.name} ${actor.key}`),

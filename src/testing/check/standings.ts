@@ -23,6 +23,10 @@ const MISTAKES: Record<string, Pick<Breach, 'law' | 'cause'>> = {
   AlreadyExists: {
     cause: 'ctx.create fails if the object exists, as it does on every second try. Use ctx.apply or ctx.ensure.',
   },
+  CreateUnknown: {
+    law: 'recovers',
+    cause: 'Without `find` or `id` in its driver, a person must look in the service whenever a create is cut short.',
+  },
   UnnamedChildren: {
     cause: 'A child that is no longer wanted stays, unless sync calls ctx.prune(). An early return needs ctx.wait(…).',
   },

@@ -42,9 +42,7 @@ const REMEMBERED = 3000;
 
 function memoryServer({ kinds, crds }: Project, luck: number): Server {
   const dice = new Dice(luck);
-  const digits = (count: number): string =>
-    Array.from({ length: count }, () => dice.between(0, 15).toString(16)).join('');
-  const storage = new Storage(() => [8, 4, 4, 4, 12].map(digits).join('-'));
+  const storage = new Storage(() => dice.uuid());
   storage.version += luck * 1234;
   return new Server(storage, kinds, { crds, namespaces: true });
 }

@@ -71,21 +71,30 @@ export class Traffic {
 
   /** Hears of each request that a run makes. */
   sending(request: SentRequest): void {
-    const { trouble, marks, victim } = this;
+    const { victim } = this;
     if (request.verb === 'watch' || !request.resource || request.resource === 'events') return;
     this.count(request);
     const name = `${request.dryRun ? 'try' : request.verb} ${resourceOf(request)}`;
-    const mark = {
-      request: name,
-      nth: marks.filter((it) => it.request === name).length + 1,
-      isWrite: isWrite(request),
-    };
-    marks.push(mark);
-    if (trouble?.request === name && trouble.nth === mark.nth) this.strike(request, trouble);
+    const trouble = this.mark(name, isWrite(request));
+    if (trouble) this.strike(request, trouble);
     else if (this.failures && victim?.raw.method === request.raw.method && victim.raw.path === request.raw.path) {
       this.failures--;
       request.fault = 503;
     }
+  }
+
+  /** Hears of each call that a run makes to an outside service, and says what is to go wrong with it. */
+  calling(name: string, changes: boolean): Trouble['type'] | undefined {
+    const { type } = this.mark(name, changes) ?? {};
+    if (type) this.told = `${type === 'refused' ? 'the service fails' : TOLD[type]} this call: ${name}`;
+    return type;
+  }
+
+  private mark(request: string, isWrite: boolean): Trouble | undefined {
+    const { marks, trouble } = this;
+    const nth = marks.filter((it) => it.request === request).length + 1;
+    marks.push({ request, nth, isWrite });
+    return trouble?.request === request && trouble.nth === nth ? trouble : undefined;
   }
 
   private strike(request: SentRequest, { type }: Trouble): void {

@@ -1,13 +1,23 @@
 import type { Controller } from '../../api/controller.js';
+import type { External, Thing } from '../../api/external.js';
 import type { KubeObject, Manifest, ObjectRef } from '../../api/types.js';
 import { keyOf } from '../../kube/objects/paths.js';
+import { guarded } from './services.js';
 
 interface Ctx {
   ensure(child: Manifest): unknown;
   keep(kind: { kind: string }, ref: ObjectRef): void;
+  manage(kind: External, ...more: unknown[]): Promise<Thing>;
 }
 
 type Code = (object: KubeObject, ctx: Ctx, ...more: unknown[]) => unknown;
+
+/** The run must still be able to tell whether the code has awaited the call. */
+function onceAwaited<T>(call: Promise<T>, change: (value: T) => T): Promise<T> {
+  const then = call.then.bind(call);
+  call.then = (fulfilled, rejected) => then(change).then(fulfilled, rejected);
+  return call;
+}
 
 /** Watches a controller's own code at work, and changes nothing of what it does. */
 export class Witness {
@@ -19,6 +29,8 @@ export class Witness {
   /** By kind and name: the children that it has named in these ways. */
   readonly ensured = new Set<string>();
   readonly kept = new Set<string>();
+
+  constructor(private readonly accuse: (error: Error) => void) {}
 
   /** With a stand-in, `setup` gives that and there is no `teardown`. */
   watched(controller: Controller, standIn: { value: unknown } | undefined): Controller {
@@ -46,7 +58,8 @@ export class Witness {
 
   private watching(controller: string, code: Code): Code {
     return async (object, ctx, ...more) => {
-      const { ensure, keep } = ctx;
+      const { ensure, keep, manage } = ctx;
+      ctx.manage = (kind, ...rest) => onceAwaited(manage(kind, ...rest), (thing) => guarded(thing, kind, this.accuse));
       ctx.ensure = (child) => (this.ensured.add(`${child?.kind} ${child?.metadata?.name}`), ensure(child));
       ctx.keep = (kind, ref) => (this.kept.add(`${kind?.kind} ${ref?.name}`), keep(kind, ref));
       this.calls++;

@@ -11,6 +11,7 @@ import {
   service,
   TEXT,
   WORKLOAD,
+  server,
 } from './parts.js';
 
 const target = deployment({ metadata: { name: 'target' }, spec: { image: 'target:1', replicas: 1 } });
@@ -215,6 +216,24 @@ export const editMissedAfterEvent = {
         events: { close: z.object({}) },
         sync: async ({ metadata }, ctx) =>
           void (await ctx.apply(configMap(metadata.name, { text: ctx.chart.context.text }))),
+      },
+    );
+  },
+};
+
+export const thingNeverPruned = {
+  spec: { regions: ['eu', 'us'] },
+  make(wrong, group) {
+    const Server = server();
+    return operator(
+      group,
+      { regions: z.array(z.enum(['eu', 'us', 'asia'])).max(3) },
+      {
+        owns: [Server],
+        async sync({ spec }, ctx) {
+          for (const region of spec.regions) await ctx.manage(Server, region, { text: region });
+          ctx.prune(...(wrong ? [] : [Server]));
+        },
       },
     );
   },

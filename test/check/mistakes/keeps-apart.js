@@ -1,5 +1,5 @@
-import { ClusterRole, ConfigMap, Deployment, legalName } from 'kube-troupe';
-import { configMap, deployment, labelsOf, operator, ownedBy, TEXT, WORKLOAD } from './parts.js';
+import { ClusterRole, ConfigMap, Deployment, legalName, z } from 'kube-troupe';
+import { configMap, deployment, labelsOf, operator, ownedBy, TEXT, WORKLOAD, server } from './parts.js';
 
 export const fixedChildName = {
   spec: { text: 'a' },
@@ -74,4 +74,19 @@ export const finalizerDeletesOthers = {
           await ctx.delete(it);
       },
     }),
+};
+
+export const idWithoutNamespace = {
+  spec: { text: 'a' },
+  make(wrong, group) {
+    const Server = server({
+      find: undefined,
+      id: (_, { owner }) => (wrong ? owner.name : `${owner.namespace}/${owner.name}`),
+    });
+    return operator(
+      group,
+      { text: z.string() },
+      { owns: [Server], sync: async ({ spec }, ctx) => void (await ctx.manage(Server, 'main', spec)) },
+    );
+  },
 };

@@ -1,6 +1,15 @@
 /** What the small controllers are made of. */
 import { createHash } from 'node:crypto';
-import { ConfigMap, defineController, defineResource, Deployment, legalName, Secret, z } from 'kube-troupe';
+import {
+  ConfigMap,
+  defineController,
+  defineExternal,
+  defineResource,
+  Deployment,
+  legalName,
+  Secret,
+  z,
+} from 'kube-troupe';
 
 export const digest = (value) => createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 10);
 
@@ -9,7 +18,7 @@ export function operator(group, fields, definition) {
   const spec = fields instanceof z.ZodType ? fields : z.object(fields);
   const App = defineResource({ group, version: 'v1', kind: 'App', spec, status: z.looseObject({}) });
   const given = typeof definition === 'function' ? definition(App) : definition;
-  const effects = given.check?.setup ? undefined : 'kubernetes';
+  const effects = given.check?.setup || given.owns?.some((kind) => kind.external) ? undefined : 'kubernetes';
   return defineController({ name: 'app', for: App, owns: [ConfigMap], effects, ...given });
 }
 
@@ -60,3 +69,16 @@ export const CREDENTIALS = {
   stringData: { password: 'first-password' },
 };
 export const SETTINGS = configMap('settings', { level: 'info' });
+
+const unreachable = () => Promise.reject(new Error('a check calls no real driver'));
+
+/** A kind outside Kubernetes. Its things take five minutes to get their address. */
+export function server(more) {
+  return defineExternal({
+    name: 'server',
+    spec: z.object({ text: z.string() }),
+    ...Object.fromEntries(['create', 'find', 'observe', 'update', 'delete'].map((verb) => [verb, unreachable])),
+    model: (spec, { id, age }) => ({ ...spec, address: age > 300_000 ? `${id}.example.com` : undefined }),
+    ...more,
+  });
+}

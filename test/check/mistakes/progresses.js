@@ -1,6 +1,6 @@
 import { Deployment, Job, TerminalError, z } from 'kube-troupe';
 import { assign, createMachine } from 'xstate';
-import { deployment, job, operator } from './parts.js';
+import { deployment, job, operator, server } from './parts.js';
 
 const IMAGE = { image: z.string().min(1) };
 const none = z.object({});
@@ -129,4 +129,22 @@ export const appliesWhatNobodyApproved = {
         },
       },
     }),
+};
+
+export const stepTakesItsThingForReady = {
+  spec: { text: 'a' },
+  make(wrong, group) {
+    const Server = server();
+    const chart = createMachine({
+      initial: 'provisioning',
+      on: { 'spec.changed': '.provisioning' },
+      states: { provisioning: { invoke: { src: 'provision', onDone: 'serving' } }, serving: { tags: 'ready' } },
+    });
+    async function provision({ spec }, ctx) {
+      const { state } = await ctx.manage(Server, 'main', spec);
+      if (!wrong && !state.address) return ctx.wait('Starting', 'the server has no address yet');
+      ctx.setStatus({ host: state.address.toLowerCase().slice(-11) });
+    }
+    return operator(group, { text: z.string() }, { owns: [Server], chart, steps: { provision } });
+  },
 };

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { ConfigMap, Deployment, isInterruption, Secret, z } from 'kube-troupe';
-import { bucketOf, buckets, configMap, deployment, digest, operator, ownedBy, secret, TEXT } from './parts.js';
+import { bucketOf, buckets, configMap, deployment, digest, operator, ownedBy, secret, TEXT, server } from './parts.js';
 
 const DONE = 'example.com/done';
 
@@ -143,4 +143,22 @@ export const restartOnlyWhenChanged = {
         if (isChanged || !wrong) await ctx.restart(workload, digest(text));
       },
     }),
+};
+
+export const driverWithoutFind = {
+  spec: { text: 'a' },
+  make(wrong, group) {
+    const Server = server(wrong ? { find: undefined } : { secret: ['token'] });
+    return operator(
+      group,
+      { text: z.string() },
+      {
+        owns: [Server, Secret],
+        async sync({ metadata, spec }, ctx) {
+          const { id } = await ctx.manage(Server, 'main', spec, wrong ? {} : { secret: metadata.name });
+          ctx.setStatus({ id });
+        },
+      },
+    );
+  },
 };

@@ -1,5 +1,5 @@
-import { ConfigMap, Deployment } from 'kube-troupe';
-import { configMap, deployment, digest, operator, TEXT, WORKLOAD } from './parts.js';
+import { ConfigMap, Deployment, z } from 'kube-troupe';
+import { configMap, deployment, digest, operator, TEXT, WORKLOAD, server } from './parts.js';
 
 export const skipsSeenGeneration = {
   spec: { text: 'a' },
@@ -26,4 +26,26 @@ export const trustsOwnDigest = {
         else await ctx.apply(deployment(app, { annotations }));
       },
     }),
+};
+
+export const thingManagedOnlyOnce = {
+  spec: { text: 'a' },
+  make(wrong, group) {
+    const Server = server();
+    return operator(
+      group,
+      { text: z.string() },
+      {
+        owns: [Server, ConfigMap],
+        async sync({ metadata, spec, status }, ctx) {
+          if (wrong && status?.text === spec.text)
+            return (ctx.keep(Server, { name: 'main' }), ctx.keep(ConfigMap, metadata));
+          const { state } = await ctx.manage(Server, 'main', spec);
+          if (!state.address) return ctx.wait('Starting', 'the server has no address yet');
+          await ctx.apply(configMap(metadata.name, { address: state.address }));
+          ctx.setStatus({ text: spec.text });
+        },
+      },
+    );
+  },
 };
