@@ -7,18 +7,18 @@
  *   troupe run --controllers examples/database.ts --database-server postgres://admin@db.example.com/postgres
  */
 import { randomBytes } from 'node:crypto';
+import type { ContextOf, CreateCall, ObjectRef } from 'kube-troupe';
 import {
-  type ContextOf,
   defineController,
+  defineExternal,
   defineResource,
   Deployment,
   legalName,
-  type ObjectMeta,
   Secret,
   TerminalError,
   z,
 } from 'kube-troupe';
-import { escapeIdentifier, escapeLiteral, Pool } from 'pg';
+import { escapeIdentifier as quoted, escapeLiteral, Pool } from 'pg';
 
 export const Database = defineResource({
   group: 'example.com',
@@ -36,34 +36,57 @@ const Clients = Deployment.select({
   index: ({ metadata }) => metadata.annotations?.['example.com/database'],
 });
 
-const declared = { for: Database, reads: [Clients], owns: [Secret] };
+const nameOf = ({ namespace, name }: ObjectRef): string => legalName(`${namespace}.${name}`);
+const markOf = ({ namespace, name }: ObjectRef): string => `Database ${namespace}/${name}`;
+const MARKED = "shobj_description(pg_roles.oid, 'pg_authid') = $1";
+const rows = async (pool: Pool, query: string, ...values: string[]) => (await pool.query(query, values)).rows;
 
-// The object decides the name, so a run that is repeated after a crash finds the same database.
-const nameOf = ({ namespace, name }: ObjectMeta): string => legalName(`${namespace}.${name}`);
+const login = z.object({ connections: z.int(), password: z.string() });
+const loginOf = ({ connections, password }: z.output<typeof login>): string =>
+  `LOGIN CONNECTION LIMIT ${connections} PASSWORD ${escapeLiteral(password)}`;
 
-/** The comment on a role that this controller made. The role's database is the one that it owns. */
-const markOf = ({ namespace, name }: ObjectMeta): string => `Database ${namespace}/${name}`;
+export const PgRole = defineExternal({
+  name: 'role',
+  spec: login,
+  grace: 2000,
+  id: (_, { owner }) => nameOf(owner),
+  // Statements that are sent together are one transaction, so no crash leaves the role without its mark.
+  async create(spec, { id, owner, setup }: CreateCall<Pool>) {
+    const mark = escapeLiteral(markOf(owner));
+    await setup.query(`CREATE ROLE ${quoted(id)} ${loginOf(spec)}; COMMENT ON ROLE ${quoted(id)} IS ${mark}`);
+  },
+  find: async (_, { owner, setup }) =>
+    (await rows(setup, `SELECT rolname FROM pg_roles WHERE ${MARKED}`, markOf(owner))).map((it) => it.rolname),
+  observe: async (id, { setup }) =>
+    (await rows(setup, 'SELECT rolconnlimit AS connections FROM pg_roles WHERE rolname = $1', id))[0],
+  // PostgreSQL does not show the password. Troupe sends an update when that changes all the same.
+  matches: (spec, state) => spec.connections === state.connections,
+  update: (id, spec, { setup }) => setup.query(`ALTER ROLE ${quoted(id)} ${loginOf(spec)}`),
+  delete: (id, { setup }) => setup.query(`DROP ROLE IF EXISTS ${quoted(id)}`),
+});
 
-type Whose = 'ours' | 'theirs' | undefined;
+const OWNED = `SELECT datname FROM pg_database JOIN pg_roles ON datdba = pg_roles.oid AND datname = rolname WHERE ${MARKED}`;
+const OPEN = "SELECT has_database_privilege('public', oid, 'CONNECT') AS open FROM pg_database WHERE datname = $1";
+const close = (id: string, pool: Pool) => pool.query(`REVOKE ALL ON DATABASE ${quoted(id)} FROM PUBLIC`);
 
-async function lookUp(pool: Pool, metadata: ObjectMeta): Promise<{ role: Whose; database: Whose }> {
-  const whose = async (from: string): Promise<Whose> => {
-    const query = `SELECT shobj_description(pg_roles.oid, 'pg_authid') AS mark FROM ${from} = $1`;
-    const [row] = (await pool.query<{ mark: string | null }>(query, [nameOf(metadata)])).rows;
-    return row && (row.mark === markOf(metadata) ? 'ours' : 'theirs');
-  };
-  return {
-    role: await whose('pg_roles WHERE rolname'),
-    database: await whose('pg_database JOIN pg_roles ON datdba = pg_roles.oid WHERE datname'),
-  };
-}
+export const PgDatabase = defineExternal({
+  name: 'database',
+  spec: z.object({ open: z.literal(false) }),
+  grace: 2000,
+  id: (_, { owner }) => nameOf(owner),
+  async create(_, { id, setup }: CreateCall<Pool>) {
+    await setup.query(`CREATE DATABASE ${quoted(id)} OWNER ${quoted(id)}`).then(() => close(id, setup));
+  },
+  find: async (_, { owner, setup }) => (await rows(setup, OWNED, markOf(owner))).map((it) => it.datname),
+  observe: async (id, { setup }) => (await rows(setup, OPEN, id))[0],
+  update: (id, _, { setup }) => close(id, setup),
+  delete: (id, { setup }) => setup.query(`DROP DATABASE IF EXISTS ${quoted(id)} WITH (FORCE)`),
+});
 
-async function clientsOf(
-  { namespace, name }: ObjectMeta,
-  ctx: Pick<ContextOf<typeof declared>, 'list'>,
-): Promise<string> {
-  const clients = await ctx.list(Clients, { namespace, indexKey: name });
-  return clients.map(({ metadata }) => metadata.name).join(', ');
+const declared = { for: Database, reads: [Clients], owns: [Secret, PgRole, PgDatabase] };
+
+async function clientsOf({ namespace, name }: ObjectRef, ctx: Pick<ContextOf<typeof declared>, 'list'>) {
+  return (await ctx.list(Clients, { namespace, indexKey: name })).map(({ metadata }) => metadata.name).join(', ');
 }
 
 export default defineController({
@@ -72,27 +95,17 @@ export default defineController({
   options: z.object({
     server: z.url({ protocol: /^postgres(ql)?$/ }).describe("PostgreSQL, as an administrator's URL"),
   }),
-  // There is no `effects: 'kubernetes'`, because the fence cannot stop a statement.
-  // No watch sees PostgreSQL either, so look at it now and then.
-  resync: 600_000,
-
-  setup({ options, metrics, log }) {
+  setup({ options, log }) {
     const pool = new Pool({
       connectionString: options.server,
       connectionTimeoutMillis: 5000,
       statement_timeout: 30_000,
     });
-    pool.on('error', ({ message }) => log.warn(`an idle connection broke: ${message}`));
-    return {
-      pool,
-      created: metrics.counter({ name: 'databases_created_total', help: 'Databases that were created.' }),
-    };
+    return pool.on('error', ({ message }) => log.warn(`an idle connection broke: ${message}`));
   },
-  teardown: ({ pool }) => pool.end(),
+  teardown: (pool) => pool.end(),
 
   async sync({ metadata, spec: { connections } }, ctx) {
-    const { pool, created } = ctx.setup;
-    const name = nameOf(metadata);
     // The password is stored before PostgreSQL hears of it, so no crash can lose it.
     const secret = await ctx.ensure({
       apiVersion: 'v1',
@@ -102,37 +115,18 @@ export default defineController({
     });
     if (!secret.data?.password) throw new TerminalError(`Secret ${secret.metadata.name} has no password; delete it`);
     const password = Buffer.from(secret.data.password, 'base64').toString();
-
-    const { role, database } = await lookUp(pool, metadata);
-    if (role === 'theirs' || database === 'theirs') {
-      const message = `PostgreSQL has a ${role === 'theirs' ? 'role' : 'database'} ${name} that someone else made`;
-      throw new TerminalError(message, { reason: 'Clash' });
-    }
-    const id = escapeIdentifier(name);
-    // Statements that are sent together are one transaction, so no crash leaves the role without its mark.
-    if (!role) await pool.query(`CREATE ROLE ${id}; COMMENT ON ROLE ${id} IS ${escapeLiteral(markOf(metadata))}`);
-    await pool.query(`ALTER ROLE ${id} LOGIN CONNECTION LIMIT ${connections} PASSWORD ${escapeLiteral(password)}`);
-    if (!database) {
-      await pool.query(`CREATE DATABASE ${id} OWNER ${id}`);
-      created.inc();
-    }
-    await pool.query(`REVOKE ALL ON DATABASE ${id} FROM PUBLIC`);
-    ctx.setStatus({ name, connections });
+    await ctx.manage(PgRole, 'main', { connections, password });
+    const { id } = await ctx.manage(PgDatabase, 'main', { open: false });
+    ctx.setStatus({ name: id, connections });
 
     const clients = await clientsOf(metadata, ctx);
     if (clients) ctx.setCondition({ type: 'InUse', status: true, reason: 'HasClients', message: clients });
     else ctx.removeCondition('InUse');
   },
 
+  // Once this has returned, Troupe drops the database and then the role.
   async finalize({ metadata }, ctx) {
-    if (ctx.orphaning) return;
-    const clients = await clientsOf(metadata, ctx);
+    const clients = !ctx.orphaning && (await clientsOf(metadata, ctx));
     if (clients) return ctx.wait('InUse', `these Deployments still use it: ${clients}`);
-    const { pool } = ctx.setup;
-    // An earlier run may have dropped one and crashed before the finalizer was removed.
-    const { role, database } = await lookUp(pool, metadata);
-    const id = escapeIdentifier(nameOf(metadata));
-    if (database === 'ours') await pool.query(`DROP DATABASE ${id} WITH (FORCE)`);
-    if (role === 'ours') await pool.query(`DROP ROLE ${id}`);
   },
 });

@@ -1,20 +1,26 @@
 import { existsSync, readFileSync } from 'node:fs';
 import test from 'ava';
 import { ConfigMap, Deployment, Event, Job, legalName, Secret } from 'kube-troupe';
-import { eventually, startCluster } from 'kube-troupe/testing';
+import { checkDriver, eventually, startCluster } from 'kube-troupe/testing';
+import { Pool } from 'pg';
+import { Bucket, S3Bucket } from '../examples/bucket.js';
 import { Order } from '../examples/conversation.js';
-import { Database } from '../examples/database.js';
+import { Database, PgRole } from '../examples/database.js';
 import { App } from '../examples/upgrade.js';
 import { startPostgres } from './support/postgres.js';
+import { startS3 } from './support/s3.js';
 
 const PGPASSWORD = 'of the administrator';
 let postgres;
+let s3;
 let cluster;
 let replicas;
 test.before(async () => {
-  [cluster, postgres] = await Promise.all([startCluster(), startPostgres(PGPASSWORD)]);
-  const controllers = ['smallest', 'database', 'upgrade', 'conversation'].map((name) => `examples/${name}.ts`);
-  const args = ['--database-server', postgres.url, '--shards', '4'];
+  [cluster, postgres, s3] = await Promise.all([startCluster(), startPostgres(PGPASSWORD), startS3()]);
+  const controllers = ['smallest', 'database', 'bucket', 'upgrade', 'conversation'].map(
+    (name) => `examples/${name}.ts`,
+  );
+  const args = ['--database-server', postgres.url, '--bucket-endpoint', s3.endpoint, '--shards', '4'];
   await cluster.install({ controllers });
   replicas = await Promise.all([1, 2].map(() => cluster.startReplica({ args, env: { PGPASSWORD } })));
   await eventually(async () => {
@@ -22,7 +28,7 @@ test.before(async () => {
     return replicas.every(({ member }) => holders.filter((holder) => holder === member).length === 2);
   });
 });
-test.after.always(() => Promise.all([cluster?.stop(), postgres?.remove()]));
+test.after.always(() => Promise.all([cluster?.stop(), postgres?.remove(), s3?.stop()]));
 
 async function apply(kind, { name, namespace }, spec) {
   return (await cluster.apply({ apiVersion: 'example.com/v1', kind, metadata: { name, namespace }, spec })).metadata;
@@ -73,8 +79,11 @@ test.serial('a database has one password through an outage, lets in no other, an
   const pages = await Promise.all(
     replicas.map(async ({ address }) => (await fetch(`http://${address}/metrics`)).text()),
   );
+  const created = pages
+    .join()
+    .matchAll(/^troupe_external_calls_total.kind="database",verb="create",result="success". (\d+)/gm);
   t.is(
-    pages.map((page) => Number(/^databases_created_total (\d+)/m.exec(page)[1])).reduce((a, b) => a + b),
+    [...created].reduce((sum, [, count]) => sum + Number(count), 0),
     2,
   );
 });
@@ -120,7 +129,7 @@ test.serial('a role or a database that someone else made is neither changed nor 
     const { message } = await cluster.waitForState('database', await apply('Database', ref, {}), 'waiting', {
       reason: 'Clash',
     });
-    t.is(message, `PostgreSQL has a ${what} ${name} that someone else made`);
+    t.is(message, `${what} ${name} exists and was made by someone else, so it is left alone`);
     await cluster.delete(Database, ref);
     await eventually(async () => !(await cluster.get(Database, ref)));
     t.deepEqual([before.length, await found()], [1, before]);
@@ -134,6 +143,65 @@ test.serial('a database and its password stay after --cascade=orphan', async (t)
   await cluster.delete(Database, ref, { propagationPolicy: 'Orphan' });
   await eventually(async () => (await read()).metadata.finalizers.join() === 'orphan');
   t.deepEqual(await postgres.query('CREATE TABLE kept ()', as), []);
+});
+
+test.serial('a role that the last release made is taken over with its database, and keeps its data', async (t) => {
+  const ref = { name: 'shop', namespace: await cluster.namespace() };
+  const name = legalName(`${ref.namespace}.shop`);
+  await postgres.query(`CREATE ROLE "${name}"; COMMENT ON ROLE "${name}" IS 'Database ${ref.namespace}/shop'`);
+  await postgres.query(`CREATE DATABASE "${name}" OWNER "${name}"`);
+  await postgres.query('CREATE TABLE orders ()', { database: name });
+  await cluster.waitForState('database', await apply('Database', ref, {}), 'ready');
+  const { data } = await cluster.get(Secret, { ...ref, name: 'shop-password' });
+  await t.throwsAsync(
+    postgres.query('CREATE TABLE orders ()', { user: name, database: name, password: atob(data.password) }),
+    {
+      message: /already exists/,
+    },
+  );
+});
+
+test.serial("the examples' drivers hold to the contract", async (t) => {
+  const setup = new Pool({
+    connectionString: postgres.url.replace('admin', `admin:${encodeURIComponent(PGPASSWORD)}`),
+  });
+  t.teardown(() => setup.end());
+  const held = await Promise.all([
+    checkDriver(PgRole, { setup, specs: [1, 2].map((connections) => ({ connections, password: "it's long" })) }),
+    checkDriver(S3Bucket, { setup: s3.config, credentials: s3.credentials, specs: [{}, { versioning: true }, {}] }),
+  ]);
+  for (const rules of held) t.true(rules.includes('delete succeeds for a thing that is gone'));
+});
+
+test.serial('a bucket is made, changed and mended, and goes with its object once it is empty', async (t) => {
+  const namespace = await cluster.namespace();
+  const set = (versioning) => apply('Bucket', { name: 'photos.v1', namespace }, { credentials: 'aws', versioning });
+  const login = (stringData) =>
+    cluster.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'aws', namespace }, stringData });
+  const ref = await set(false);
+  await cluster.waitForState('bucket', ref, 'waiting', { reason: 'CredentialsMissing' });
+  await login({ ...s3.credentials, secretAccessKey: 'a wrong one' });
+  t.regex((await cluster.waitForState('bucket', ref, 'backoff')).message, /^cannot find s3-bucket main: .*signature/i);
+  await login(s3.credentials);
+  await cluster.waitForState('bucket', await set(true), 'ready');
+  const bucket = { Bucket: (await cluster.get(Bucket, ref)).status.name };
+  const versioning = async () => (await s3.client.getBucketVersioning(bucket)).Status;
+  t.is(await versioning(), 'Enabled');
+  await s3.client.putBucketVersioning({ ...bucket, VersioningConfiguration: { Status: 'Suspended' } });
+  await cluster.poke('bucket', ref);
+  await eventually(async () => (await versioning()) === 'Enabled');
+
+  const { VersionId } = await s3.client.putObject({ ...bucket, Key: 'cat.jpg', Body: 'a cat' });
+  await cluster.delete(Bucket, ref);
+  t.regex(
+    (await cluster.waitForState('bucket', { ...ref, generation: 3 }, 'backoff')).message,
+    /^cannot delete s3-bucket main: .*not empty/,
+  );
+  await s3.client.deleteObject({ ...bucket, Key: 'cat.jpg', VersionId });
+  await cluster.poke('bucket', ref).catch(() => undefined);
+  await eventually(async () => !(await cluster.get(Bucket, ref)));
+  t.deepEqual((await s3.client.listBuckets({})).Buckets ?? [], []);
+  t.notRegex(JSON.stringify(replicas.flatMap(({ logs }) => logs)), RegExp(s3.credentials.secretAccessKey));
 });
 
 test.serial('Orders ask a Shop for a price and tell it of the sale, from either replica', async (t) => {
