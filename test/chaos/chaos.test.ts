@@ -1,5 +1,6 @@
 import test from 'ava';
 import { startCluster } from 'kube-troupe/testing';
+import { Cloud } from '../support/cloud.js';
 import { faults } from './faults.js';
 import * as judge from './judge.js';
 import { judgeMembers } from './member-judge.js';
@@ -14,6 +15,7 @@ test('the judge finds nothing after every fault has struck once', async (t) => {
   t.true(report.refused.list > 0, 'the tenure list refused stale writes');
   t.true(report.moves > 0 && report.remade > 0 && report.calls > 0);
   for (const [what, count] of Object.entries(report.charts)) t.true(count > 0, `charts' ${what}`);
+  for (const [what, count] of Object.entries(report.things)) t.true(count > 0, `outside things: ${what}`);
   t.true(report.writes.configmaps > 100, 'shards moved while there was work to do');
   for (const resource of ['secrets', 'serviceaccounts', 'daemonsets', 'clusterroles', 'entries']) {
     t.true(report.writes[resource] > 0, resource);
@@ -111,4 +113,15 @@ test('the judge knows each offence outside the audit log', (t) => {
     'Copy b holds undefined and not new',
     'Copy c is not declared',
   ]);
+});
+
+test("the cloud's log shows a duplicate, a leak, a missing thing and a needless deletion", (t) => {
+  const cloud = new Cloud(0);
+  for (const tag of ['twice', 'twice', 'leaked', 'needed', 'unwanted']) cloud.handle({ verb: 'create', spec: { tag } });
+  for (const id of ['net-4', 'net-5']) cloud.handle({ verb: 'delete', id });
+  t.deepEqual(
+    cloud.offences(['twice', 'needed'], (tag) => (tag === 'unwanted' ? 0 : Infinity)),
+    ['twice was made twice', 'needed was deleted, and should have stayed', 'leaked has leaked', 'needed is missing'],
+  );
+  t.is(cloud.busiestSecond(), 7);
 });

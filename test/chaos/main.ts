@@ -12,11 +12,20 @@ const options = new Command('npm run chaos --')
   .option('--seed <number>', 'fixes the order, victims and length of the faults', numberFrom(0), randomInt(1e6))
   .option('--minutes <number>', 'how long; every fault strikes at least once', numberFrom(0, false), 5)
   .option('--api-servers <count>', 'on one etcd, behind a balancer', numberFrom(1), 1)
+  .option('--sites <count>', 'objects with a thing outside Kubernetes', numberFrom(2), 200)
   .addOption(new Option('--only <faults...>', 'strike with these alone').choices(Object.keys(faults)))
   .option('--no-fence', 'run the replicas without the fence')
   .option('--no-tenure-list', "leave the fence's admission policy as its only check")
   .parse()
-  .opts<{ seed: number; minutes: number; apiServers: number; only?: string[]; fence: boolean; tenureList: boolean }>();
+  .opts<{
+    seed: number;
+    minutes: number;
+    apiServers: number;
+    sites: number;
+    only?: string[];
+    fence: boolean;
+    tenureList: boolean;
+  }>();
 
 const { seed, apiServers } = options;
 console.log(`seed ${seed}, ${apiServers} API server${apiServers > 1 ? 's' : ''}`);
@@ -37,6 +46,10 @@ try {
   );
   const { transitions, timers, events, steps } = report.charts;
   console.log(`charts: ${transitions} transitions, ${timers} by timers and ${events} by events; ${steps} steps begun`);
+  const { created, updated, deleted, faults: failed } = report.things;
+  console.log(
+    `outside things: ${created} made, ${updated} updates, ${deleted} deleted; ${failed} calls were refused or lost their reply`,
+  );
   if (apiServers > 1) console.log(`a healthy replica met the loss of one API server ${report.exposures} times`);
   for (const overload of report.overloads) console.log(`OVERLOAD: ${overload}`);
   console.log(`seed ${seed}: ${offences.length} offences`);

@@ -11,7 +11,7 @@ interface Notes {
   losses: History['losses'];
 }
 
-export async function takeSeat(group, index: number, args: string[], { thaws, losses }: Notes): Promise<Seat> {
+export async function takeSeat(group, index: number, options: object, { thaws, losses }: Notes): Promise<Seat> {
   const { cluster } = group;
   const [api, nats] = await Promise.all([cluster.startProxy(), cluster.startNatsProxy()]);
   const baits = Array.from({ length: SHARDS }, (_, shard) => group.nameIn(shard, 'mirror', `bait${index}x`));
@@ -20,7 +20,8 @@ export async function takeSeat(group, index: number, args: string[], { thaws, lo
       losses.push({ seat: index, member: replica, at: Date.now() });
   };
   // As a kubelet would, since a replica cannot start while the API server is down.
-  const start = () => eventually(() => group.start({ proxy: api, nats: nats.url, nodeArgs, args, onLog }), PATIENT);
+  const start = () =>
+    eventually(() => group.start({ proxy: api, nats: nats.url, nodeArgs, ...options, onLog }), PATIENT);
   const seat: Seat = {
     api,
     nats,

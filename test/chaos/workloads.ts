@@ -6,7 +6,9 @@ import { KubeSphereServiceAccount } from 'kube-troupe/service-account';
 import type { AuditEntry, Cluster } from 'kube-troupe/testing';
 import { Entry } from '../fixtures/ledger.js';
 import { Mirror } from '../fixtures/mirror.js';
+import { Site } from '../fixtures/networks.js';
 import type { Dice } from '../../src/testing/simulation/dice.js';
+import type { Cloud } from '../support/cloud.js';
 import { definition, secret } from '../support/secret-sync.js';
 import { mismatches } from './judge.js';
 
@@ -18,6 +20,8 @@ export interface Workload {
   names: string[];
   /** Makes or changes one owner. */
   change(name: string, value: string, dice: Dice): Promise<unknown>;
+  /** Hears that an owner is about to be deleted. */
+  deletes?(name: string): void;
   /** Damages one of its children. */
   spoil?(name: string, dice: Dice): Promise<unknown>;
   /** Does what a person would have to, once the faults have ended. */
@@ -71,6 +75,44 @@ export function mirrors(cluster: Cluster, namespace: string): Workload {
       return mismatches('ConfigMap', declared, found);
     },
     needs: ({ resource, name }) => resource === 'configmaps' && /^growing|^(?!remade).*-0$/.test(name),
+  };
+}
+
+/** Each Site has a network in the cloud, whose log is the judge. An owner that is made again has another tag. */
+export function sites(cluster: Cluster, namespace: string, cloud: Cloud, count: number): Workload {
+  const lives = new Map<string, number>();
+  const unwantedSince = new Map<string, number>();
+  return {
+    controller: 'site',
+    kind: Site,
+    namespace,
+    names: numbered(count / 2, 'lasting', 'remade'),
+    async change(name, _, dice) {
+      const spec = { size: dice.between(1, 3) };
+      if (await cluster.get(Site, { name, namespace })) return cluster.patch(Site, { name, namespace }, { spec });
+      lives.set(name, (lives.get(name) ?? 0) + 1);
+      return cluster.create(manifest(Site, namespace, name, { spec: { ...spec, tag: `${name} ${lives.get(name)}` } }));
+    },
+    deletes(name) {
+      const tag = `${name} ${lives.get(name)}`;
+      if (!unwantedSince.has(tag)) unwantedSince.set(tag, performance.now());
+    },
+    async spoil(name) {
+      const thing = cloud.things.find(({ spec }) => spec.tag.startsWith(`${name} `));
+      if (thing) cloud.put({ ...thing, spec: { ...thing.spec, size: 99 } });
+    },
+    async differences(owners) {
+      const declared = owners.map(({ spec, status }) => [status?.network, `${spec.tag}: ${spec.size}`]);
+      const found = new Map(cloud.things.map(({ id, spec }) => [id, `${spec.tag}: ${spec.size}`]));
+      const tags = owners.map(({ spec }) => spec.tag);
+      const unobserved = owners.filter(({ status }) => status?.conditions.some(({ type }) => type === 'Observed'));
+      return [
+        ...mismatches('network', declared, found),
+        ...cloud.offences(tags, (tag) => unwantedSince.get(tag) ?? Infinity),
+        ...unobserved.map(({ metadata }) => `Site ${metadata.name} says that its poll fails`),
+      ];
+    },
+    needs: () => false,
   };
 }
 
