@@ -11,6 +11,7 @@ const longest = [
   'webhook-rollout',
   'check',
   'mistakes',
+  'outside',
   'isolation',
   'charts',
   'webhooks',

@@ -307,7 +307,8 @@ test.serial('a namespace that a group no longer watches is noticed', async (t) =
       const { metadata } = await cluster.get(Lease, { namespace: 'troupe-system', name: 'narrowed-controllers' });
       return String(JSON.parse(metadata.annotations['controller.troupe.dev/site']).namespaces ?? 'all') === namespaces;
     });
-  const run = (namespaces) => start({ group, args: ['--shards', '1', '--watch-namespaces', namespaces] });
+  const run = (namespaces, env = {}) =>
+    start({ group, args: ['--shards', '1', '--watch-namespaces', namespaces], env });
   const errors = ({ logs }) => logs.filter(({ level }) => level === 'error').map(({ message }) => message);
   let running = await run('a,b');
   await recorded('a,b');
@@ -336,4 +337,9 @@ test.serial('a namespace that a group no longer watches is noticed', async (t) =
   await recorded('a');
   await running.stop();
   t.deepEqual(errors(running), []);
+
+  // The controller's own selection narrows it too.
+  running = await run('', { VERSION: 'narrow' });
+  t.regex(await eventually(() => errors(running)[0]), /^site no longer watches a,/);
+  await running.stop();
 });
