@@ -29,7 +29,8 @@ export type { OwnMetrics } from './api/metrics.js';
 export { defineSubresource, type Subresource } from './api/subresource.js';
 export type { FieldMeta, Rule } from './api/field-meta.js';
 export { type AdmissionContext, defineWebhook, type SentKind, type Webhook } from './api/webhook.js';
-export type { ContextOf } from './api/declared.js';
+export type { ClusterQuery, EachResult, MemberCluster } from './api/clusters.js';
+export type { ClusterOf, ContextOf } from './api/declared.js';
 export {
   ApiError,
   isInterruption,

@@ -2,7 +2,7 @@
 import type { DiscoveredKind, ListOptions, Messages, Recipient } from '../api/context.js';
 import type { Kind } from '../api/kind.js';
 import type { Subresource } from '../api/subresource.js';
-import type { KubeObject, Manifest, ObjectRef } from '../api/types.js';
+import type { KubeObject, LabelSelector, Manifest, ObjectRef } from '../api/types.js';
 import type { ActorRequest } from '../bus/protocol.js';
 import type { Cached, Entry, Stub } from '../kube/cache/entry.js';
 import type { OnOmitted } from '../kube/cache/indexes.js';
@@ -26,22 +26,19 @@ export interface WouldWrite {
   action: 'create' | 'change' | 'replace' | 'delete';
   before?: Stub | undefined;
   after?: KubeObject;
+  /** Unset at home. */
+  cluster?: string | undefined;
 }
 
 export interface CachedChild {
   kind: Kind;
   object: Stub;
+  /** Where that is not plain from who gave it. */
+  cluster?: string;
 }
 
-/** Serves one run's reads, and tracks them. Namespaces default to that of the run's object. */
-export interface RunReader {
-  readonly topics: ReadonlyMap<Topic, ReadBy>;
-  /** Whether a read met something whose end no event will report. */
-  readonly mustPoll: boolean;
-  /** Whether the cache may still be behind that of the shard's last holder. */
-  readonly lagging: boolean;
-  /** The first read or question of the run that failed, or that left something out. */
-  readonly failure: { error: unknown } | undefined;
+/** Serves one run's reads in one cluster, and tracks them. Namespaces default to that of the run's object. */
+export interface ClusterReader {
   /** The controller's reads, which see what the kind's selection does. */
   get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
   list(kind: Kind, options: ListOptions, omit: OnOmitted): Promise<KubeObject[]>;
@@ -55,24 +52,37 @@ export interface RunReader {
   namespaceFor(kind: Kind, ref: Partial<ObjectRef>): string | undefined;
   /** False if the cache has only some fields of this kind. */
   holdsWhole(kind: Kind): boolean;
-  /** Whatever the cache has whole under the name of the run's object. A run is over before that becomes a stub. */
-  ownObject(): KubeObject | undefined;
-  /** Asks the API server whether anything has that name. */
-  ownObjectExists(): Promise<boolean>;
   /** Brings one cached object up to date from the API server. */
   refresh(kind: Kind, ref: ObjectRef): Promise<void>;
   children(): CachedChild[];
   /** Throws unless the cache can tell which children of this kind there are. */
   childrenListed(kind: Kind, options?: { unlessMissing: boolean }): Promise<void>;
+  /** Brings the children of this kind up to date from the API server. */
+  rereadChildren(kind: Kind): Promise<void>;
+  /** Notes that a read failed, after which the run destroys nothing. It gives the error back. */
+  failed(error: unknown): unknown;
+  poll(): void;
+}
+
+/** The reader at home, which also knows what the run has read in member clusters. */
+export interface RunReader extends ClusterReader {
+  readonly topics: ReadonlyMap<Topic, ReadBy>;
+  /** Whether a read met something whose end no event will report. */
+  readonly mustPoll: boolean;
+  /** Whether the cache may still be behind that of the shard's last holder. */
+  readonly lagging: boolean;
+  /** The first read or question of the run that failed, or that left something out. */
+  readonly failure: { error: unknown } | undefined;
+  /** Whatever the cache has whole under the name of the run's object. A run is over before that becomes a stub. */
+  ownObject(): KubeObject | undefined;
+  /** Asks the API server whether anything has that name. */
+  ownObjectExists(): Promise<boolean>;
   /** Asks the API server for an object of a kind that nothing watches. */
   uncached(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined>;
   /** The cached objects that the controller's reads cover. */
   dependencies(): Stub[];
-  /** Notes that a read failed, after which the run destroys nothing. It gives the error back. */
-  failed(error: unknown): unknown;
   /** Adds a read that no cache holds to those that are confirmed before anything is destroyed. */
   confirmAlso(read: object, confirm: () => Promise<unknown>): void;
-  poll(): void;
   /** Tracks nothing more. */
   close(): void;
 }
@@ -172,7 +182,41 @@ export interface Outside {
   dryRun: ((write: WouldWrite) => void) | undefined;
 }
 
+/** A registered member cluster. */
+export interface Registered {
+  name: string;
+  labels: Readonly<Record<string, string>>;
+}
+
+/** One run's way into one member cluster. */
+export interface Visit {
+  /** The uid of its `kube-system` namespace. */
+  id: string;
+  /** The controller as it acts there. */
+  blueprint: Blueprint;
+  reader: ClusterReader;
+  writer: Writer;
+}
+
+/** The way to member clusters. */
+export interface Members {
+  /** A tracked read, sorted by name. */
+  select(selector: LabelSelector | undefined): Registered[];
+  /** Resolves once the cluster's fence has shut out the shard's earlier owners. */
+  visit(name: string): Promise<Visit>;
+  /** Keeps a connection to it, and its fence up, without waiting for either. */
+  use(name: string): void;
+  /** Those whose caches show a child of the run's object. */
+  holding(): string[];
+  /** Those that the run could not use, by name. */
+  unavailable(): string[];
+  /** Call last. */
+  end(): void;
+}
+
 export interface RunPorts {
+  /** Unset unless the controller declares `clusters`. */
+  members: Members | undefined;
   /** Unset unless the controller declares an external kind, or the object has a record of things. */
   outside: Outside | undefined;
   reader: RunReader;
@@ -192,6 +236,8 @@ export interface Memory {
   /** Whether the object is known to have its anchor. */
   anchored?: true | undefined;
   agreements?: Agreements | undefined;
+  /** The record of the member clusters that have its children, in case the object loses it. */
+  clusters?: string | undefined;
   /** The names of the Events that were emitted. */
   events?: readonly string[] | undefined;
   /** A fingerprint of a status that the CRD is known not to keep. */

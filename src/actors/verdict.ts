@@ -12,14 +12,22 @@ const URGENCY: Verdict['type'][] = ['stale', 'failed', 'stalled', 'waits'];
 /** What stands in the way will pass, and its passing wakes the actor. */
 export class Blocked extends TerminalError {}
 
-/** A thing outside Kubernetes is on its way. Unlike a refusal, this is no answer to code that catches it. */
+/** An outside thing is on its way, or a member cluster is out of reach. Unlike a refusal, this is no answer to code that catches it. */
 export class Unsettled extends Blocked {}
 
-/** Its service could not be asked. */
+/** Its service or its cluster could not be asked. */
 export class Deferred extends Unsettled {}
 
 /** The reasons of those two, for which nobody has to do anything. */
-export const OUTSIDE_WAITS = ['AwaitingService', 'Unobserved', 'CreatePending', 'NotVisible', 'Updating', 'Deleting'];
+export const OUTSIDE_WAITS = [
+  'AwaitingService',
+  'AwaitingCluster',
+  'Unobserved',
+  'CreatePending',
+  'NotVisible',
+  'Updating',
+  'Deleting',
+];
 
 export const SYNCED: Verdict = { type: 'synced', reason: 'Synced', message: '' };
 export const FINALIZED: Verdict = { type: 'finalized', reason: 'Finalized', message: '' };

@@ -1,5 +1,5 @@
 import { ReadKinds } from '../actors/definition/read-kinds.js';
-import { KindReader } from '../actors/read/kind-reader.js';
+import { KindReader, Reads } from '../actors/read/kind-reader.js';
 import type { Topic, Watcher } from '../actors/read/tracking.js';
 import type { DiscoveredKind } from '../api/context.js';
 import type { Cache } from '../kube/cache/cache.js';
@@ -31,7 +31,7 @@ export class HookReads {
   open(namespace: string | undefined): { cached: HookReader; live: HookReader; close(): void } {
     // Of its own, so that another request's end cannot drop a topic that this one holds.
     const watcher: Watcher = { touched: () => undefined };
-    const reader = new KindReader(this.kinds, namespace, watcher);
+    const reader = new KindReader(this.kinds, namespace, new Reads(watcher));
     const live = this.liveReader(reader);
     return { cached: this.warm ? reader : live, live, close: () => this.keep(reader, watcher) };
   }

@@ -2,14 +2,14 @@ import type { AnyStateMachine } from 'xstate';
 import type { input, output, ZodObject, ZodType } from 'zod';
 import type { Demands, Events, InStep, Steps, StoredChart, WithChart } from './chart.js';
 import { type Checks, verifyChecks } from './checks.js';
+import type { Declarations, WithClusters } from './clusters.js';
 import type { Context, Messages, Question, ReadContext, Wait } from './context.js';
 import { UsageError } from './errors.js';
 import type { External, WithThings } from './external.js';
 import type { Kind, ObjectOf } from './kind.js';
 import { keyCheck, suggestion } from './known-keys.js';
 import type { OwnMetrics } from './metrics.js';
-import type { Subresource } from './subresource.js';
-import type { KubeObject, Logger, ObjectRef, PolicyRule } from './types.js';
+import type { KubeObject, Logger, ObjectRef } from './types.js';
 
 /** A value, or a function that makes it from the controller's options. */
 export type FromOptions<T, Options> = T | ((options: Options) => T);
@@ -37,8 +37,8 @@ export interface InSetup {
   sensitive(value: string): string;
 }
 
-/** `R` and `O` may hold external kinds. */
-type RunContext<F extends Kind, R, O, P extends Kind, Options, Setup, M extends Messages> = Context<
+/** `R` and `O` may hold external kinds. `In` has what `clusters` reads, owns and patches. */
+type RunContext<F extends Kind, R, O, P extends Kind, Options, Setup, M extends Messages, In extends Kind[]> = Context<
   F,
   Extract<R, Kind>,
   Extract<O, Kind>,
@@ -47,7 +47,8 @@ type RunContext<F extends Kind, R, O, P extends Kind, Options, Setup, M extends 
   Setup,
   M
 > &
-  WithThings<R, O, Setup>;
+  WithThings<R, O, Setup> &
+  WithClusters<In[0], In[1], In[2], O>;
 
 /** All durations are in milliseconds. */
 export interface ControllerSpec<
@@ -59,7 +60,10 @@ export interface ControllerSpec<
   Setup,
   M extends Messages,
   C extends AnyStateMachine = never,
-> {
+  CR extends Kind = never,
+  CO extends Kind = never,
+  CP extends Kind = never,
+> extends Declarations<R, O, P, output<Schema>> {
   /** Lower-case letters, digits and dashes. It is stored on children, so give `formerly.name` when you change it. */
   name: string;
   /** What earlier versions of the controller left in the cluster. */
@@ -78,25 +82,10 @@ export interface ControllerSpec<
   options?: Schema;
   /** Each object of this kind gets an actor. */
   for: FromOptions<F, output<Schema>>;
-  reads?: FromOptions<readonly R[], output<Schema>>;
-  /** Kinds that it applies, creates and deletes, and external kinds that it manages. */
-  owns?: FromOptions<readonly O[], output<Schema>>;
-  /** Kinds whose fields it changes without owning the objects. */
-  patches?: FromOptions<readonly P[], output<Schema>>;
-  /** Kinds for `ctx.scale`. */
-  scales?: FromOptions<readonly Kind[], output<Schema>>;
-  /** Allows `ctx.evict`. */
-  evicts?: boolean;
-  /** Kinds for `ctx.patchStatus`. */
-  statuses?: FromOptions<readonly Kind[], output<Schema>>;
-  /** The accounts for `ctx.token`, such as `ServiceAccount.select({ name })`. */
-  tokens?: FromOptions<readonly Kind[], output<Schema>>;
-  /** Any others, for `ctx.call`. */
-  subresources?: FromOptions<readonly Subresource[], output<Schema>>;
+  /** What it reads and writes in member clusters, through `ctx.cluster`. */
+  clusters?: Declarations<CR, CO, CP, output<Schema>>;
   /** Allows `ctx.restart`. */
   restarts?: boolean;
-  /** RBAC beyond what the declared kinds give, such as the rights in a Role that it creates. */
-  rules?: FromOptions<readonly PolicyRule[], output<Schema>>;
   /**
    * `'kubernetes'` promises that every effect goes through `ctx`, where the fence covers it, so that another replica
    * may take over at once. Otherwise it waits for a drained hand-off or for the last holder's Lease to run out.
@@ -106,7 +95,7 @@ export interface ControllerSpec<
   scope?: 'sharded' | 'every-replica';
   /** Whether the `for` kind is this controller's own, whose status it writes. Default: it came from `defineResource`. */
   status?: boolean;
-  /** The finalizer to hold. Default: `troupe.dev/<name>` if there is a `finalize` or an external kind in `owns`, else none. */
+  /** The finalizer to hold. Default: `troupe.dev/<name>` if it has a `finalize`, or owns something outside its own cluster. */
   finalizer?: string;
   /** Runs at once on one replica. Default: 16. */
   concurrency?: number;
@@ -126,11 +115,16 @@ export interface ControllerSpec<
   /** Whether a change to the object is worth a run. Default: any change that the actor did not make itself. */
   wake?(before: ObjectOf<F>, after: ObjectOf<F>): boolean;
   /** Makes the cluster match the object. It may run at any time and any number of times. */
-  sync?(object: ObjectOf<F>, ctx: RunContext<F, R, O, P, output<Schema>, Setup, M> & WithChart<NoInfer<C>>): SyncResult;
+  sync?(
+    object: ObjectOf<F>,
+    ctx: RunContext<F, R, O, P, output<Schema>, Setup, M, [CR, CO, CP]> & WithChart<NoInfer<C>>,
+  ): SyncResult;
   /** A statechart for each object, whose state, context and timers are stored in `status.chart`. */
   chart?: C;
   /** What the chart's `invoke.src` name. A step may run more than once, and `ctx.wait` keeps it pending. */
-  steps?: NoInfer<Steps<C, ObjectOf<F>, RunContext<F, R, O, P, output<Schema>, Setup, M> & WithChart<C> & InStep>>;
+  steps?: NoInfer<
+    Steps<C, ObjectOf<F>, RunContext<F, R, O, P, output<Schema>, Setup, M, [CR, CO, CP]> & WithChart<C> & InStep>
+  >;
   /** The events that people may send to the chart, each with the schema of its fields. */
   events?: NoInfer<Events<C>>;
   /** Maps a stored state that the chart no longer has, or that a lower `version` of it stored. */
@@ -138,7 +132,7 @@ export interface ControllerSpec<
   /** Cleans up while the object is being deleted. The finalizer stays until this neither throws nor waits. */
   finalize?(
     object: ObjectOf<F>,
-    ctx: RunContext<F, R, O, P, output<Schema>, Setup, M> & WithChart<NoInfer<C>> & InFinalize,
+    ctx: RunContext<F, R, O, P, output<Schema>, Setup, M, [CR, CO, CP]> & WithChart<NoInfer<C>> & InFinalize,
   ): SyncResult;
   /** Hears that an object with an actor on this replica is gone. For state in memory; it is not durable. */
   gone?(ref: ObjectRef, context: SetupContext<output<Schema>> & { setup: Setup }): void;
@@ -164,7 +158,7 @@ export interface Controller<M extends Messages = Messages> {
 
 /** @internal */
 export type AnySpec = Omit<
-  ControllerSpec<Kind, Kind | External, Kind | External, Kind, ZodObject, unknown, Messages>,
+  ControllerSpec<Kind, Kind | External, Kind | External, Kind, ZodObject, unknown, Messages, never, Kind, Kind, Kind>,
   keyof ChartSpec
 > &
   ChartSpec;
@@ -182,11 +176,7 @@ export function nameFault(name = ''): string | undefined {
   return NAME.test(name) ? undefined : 'its name must be at most 50 lower-case letters, digits and dashes';
 }
 
-const checkKeys = keyCheck<AnySpec>({
-  name: true,
-  formerly: true,
-  options: true,
-  for: true,
+const DECLARATIONS = {
   reads: true,
   owns: true,
   patches: true,
@@ -195,8 +185,18 @@ const checkKeys = keyCheck<AnySpec>({
   statuses: true,
   tokens: true,
   subresources: true,
-  restarts: true,
   rules: true,
+} as const;
+
+const checkClusters = keyCheck<NonNullable<AnySpec['clusters']>>(DECLARATIONS);
+const checkKeys = keyCheck<AnySpec>({
+  name: true,
+  formerly: true,
+  options: true,
+  for: true,
+  ...DECLARATIONS,
+  clusters: true,
+  restarts: true,
   effects: true,
   scope: true,
   status: true,
@@ -248,6 +248,7 @@ function faultOf(spec: AnySpec): string | undefined {
     (spec.restarts || spec.status);
   const calls = spec.scales ?? spec.statuses ?? spec.tokens ?? spec.subresources ?? spec.evicts;
   if (spec.scope === 'every-replica' && (writes || calls)) return 'an every-replica controller is read-only';
+  if (spec.scope === 'every-replica' && spec.clusters) return 'an every-replica controller cannot have `clusters`';
   const { concurrency, timeout, resync, backoff } = spec;
   const amounts = { concurrency, timeout, resync, 'backoff.initial': backoff?.initial, 'backoff.max': backoff?.max };
   for (const [key, value] of Object.entries(amounts)) {
@@ -266,11 +267,15 @@ export function defineController<
   Setup = undefined,
   M extends Messages = Record<never, never>,
   C extends AnyStateMachine = never,
->(definition: ControllerSpec<F, R, O, P, Schema, Setup, M, C> & NoInfer<Demands<C>>): Controller<M> {
+  CR extends Kind = never,
+  CO extends Kind = never,
+  CP extends Kind = never,
+>(definition: ControllerSpec<F, R, O, P, Schema, Setup, M, C, CR, CO, CP> & NoInfer<Demands<C>>): Controller<M> {
   const spec = definition as unknown as AnySpec;
   const subject = `controller ${JSON.stringify(spec.name)}`;
   checkKeys(spec, subject);
   checkFormerly(spec.formerly, `${subject}, formerly`);
+  checkClusters(spec.clusters, `${subject}, clusters`);
   checkBackoff(spec.backoff, `${subject}, backoff`);
   verifyChecks(spec.check, `${subject}, check`);
   for (const [name, message] of Object.entries(spec.messages ?? {}))

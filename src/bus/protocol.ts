@@ -61,6 +61,20 @@ export interface WritesMessage {
 
 export type { FenceState, MemberPhase };
 
+/** A member cluster, as one replica sees it. */
+export interface ClusterInfo {
+  name: string;
+  /** `unused`: none of the replica's actors needs it, so it is not connected. `refused` needs a person. */
+  state: 'unused' | 'connecting' | 'reachable' | 'unreachable' | 'refused';
+  /** Why it is unreachable or refused. */
+  problem?: string;
+  /** Unset unless it is connected. */
+  fence?: FenceState;
+  fenceProblem?: string;
+  /** How many of the replica's objects wait for it. */
+  waiting: number;
+}
+
 export interface ReplicaInfo {
   replica: string;
   version: string;
@@ -73,6 +87,8 @@ export interface ReplicaInfo {
   formerNames?: Record<string, string>;
   /** Children and finalizers that no controller looks after any more, in words. */
   stranded?: string[];
+  /** The registered member clusters, by name. Unset unless some controller declares `clusters`. */
+  clusters?: ClusterInfo[];
   /** Those of `controllers` that run on every replica. */
   unsharded: string[];
   /** The group's shard count; 0 on a replica that has only every-replica controllers. */
@@ -108,6 +124,8 @@ export interface Transition {
 /** Something that a run read: one object if it has a `name`, else a list. */
 export interface ReadRef extends Partial<ObjectRef> {
   kind: string;
+  /** The member cluster that it is in. */
+  cluster?: string;
   selector?: string;
   /** For a list by an index. Its key is any text that the run had, so it is not shown. */
   indexed?: boolean;
@@ -134,7 +152,7 @@ export interface Description {
   status: StatusMessage;
   lastError: { message: string; time: string } | null;
   reads: ReadRef[];
-  owns: (ObjectRef & { kind: string })[];
+  owns: (ObjectRef & { kind: string; cluster?: string })[];
   /** In the order of their making. Unset if it has none. */
   things?: ThingDescription[];
   /** Entries left off `reads` and `owns` to keep the answer small. */

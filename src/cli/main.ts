@@ -8,6 +8,8 @@ import { version } from '../telemetry/version.js';
 const summaries: Record<string, string> = {
   run: 'run one replica',
   manifests: 'print what a cluster needs: CRDs, RBAC and the fence',
+  join: 'register a member cluster, and install the RBAC and the fence there',
+  leave: 'undo a join; children stay',
   migrate: "rewrite stored objects in their CRD's storage version",
   dev: 'start a local cluster with three replicas',
   check: 'find the bugs in a controller, from samples of its objects',

@@ -2,7 +2,7 @@ import { Division } from '../actors/controller/division.js';
 import type { Logger } from '../api/types.js';
 import { Cache } from '../kube/cache/cache.js';
 import type { Gate, KubeClient } from '../kube/client/client.js';
-import { KubeFenceApi } from '../leader/fence/api.js';
+import { KubeFenceApi, leasedEpochs } from '../leader/fence/api.js';
 import { type FenceOptions, GroupFence } from '../leader/fence/fence.js';
 import { gateOf, stampingGateOf } from '../leader/fence/gate.js';
 import { serviceAccountUser } from '../leader/fence/policy.js';
@@ -16,7 +16,7 @@ interface Fencing extends Omit<FenceOptions, 'api' | 'log'>, Pick<Liveness, 'aft
   user: string;
 }
 
-/** All that a replica has of one cluster: its client, its cache with what that has discovered, and its fence. */
+/** All that a replica has of its home cluster: its client, its cache with what that has discovered, and its fence. */
 export class ClusterAccess {
   readonly cache: Cache;
   readonly division: Division;
@@ -40,7 +40,8 @@ export class ClusterAccess {
     const { client, log } = this;
     const { group, namespace } = settings;
     if (settings.fence && user === serviceAccountUser(namespace, group)) {
-      this.fenceApi = new KubeFenceApi(client.lane(), group, namespace, log);
+      const lane = client.lane();
+      this.fenceApi = new KubeFenceApi(lane, group, namespace, log, () => leasedEpochs(lane, settings));
     } else if (settings.fence) {
       log.warn(
         `the fence is off: running as ${user}, not as the ServiceAccount ${namespace}/${group}. Failover waits for Leases to run out.`,

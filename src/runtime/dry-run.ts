@@ -3,7 +3,7 @@ import type { DryRunListener } from '../actors/write/dry-run-writer.js';
 import { isMap } from '../api/shape.js';
 import { declaredPart, same } from '../kube/objects/compare.js';
 import { formatJson } from '../kube/objects/json.js';
-import { titleOf } from '../kube/objects/paths.js';
+import { placed, titleOf } from '../kube/objects/paths.js';
 import { isSecret, type Redactor } from '../telemetry/redact.js';
 
 const MAX_VALUE = 120;
@@ -46,7 +46,7 @@ export class DryRunReport {
 
   readonly add: DryRunListener = (write, { controller, key, redactor }) => {
     const object = (write.before ?? write.after)!;
-    const heading = `${write.action} ${titleOf(object, object.metadata)} (${controller} ${key})`;
+    const heading = `${write.action} ${placed(titleOf(object, object.metadata), write.cluster)} (${controller} ${key})`;
     const lines = [heading, ...detailsOf(write, redactor)];
     // One object may get several patches, each for other fields.
     this.writes.set(lines.map((line) => line.split(':')[0]).join(), { action: write.action, lines });

@@ -1,18 +1,24 @@
 import { crdNameOf, installedKinds, isServed } from '../admission/hooks.js';
 import { configurations, servingObjects, withConversion } from '../admission/manifests.js';
 import type { Site } from '../admission/names.js';
-import type { PolicyRule } from '../api/types.js';
+import { UsageError } from '../api/errors.js';
+import type { KubeObject, PolicyRule } from '../api/types.js';
 import { crdSchema } from '../chart/stored.js';
+import type { WrittenResource } from '../leader/fence/coverage.js';
 import { fenceCrd, fencePolicy, policyName } from '../leader/fence/policy.js';
 import { keeperName, listName } from '../leader/fence/tenure-list.js';
+import { ACCOUNT_LABEL, defaultAccountOf } from './clusters/identity.js';
 import type { Operator } from './operator.js';
 import {
   anchorGrants,
   fenceGrants,
+  fleetGrants,
+  type Grant,
   type Installation,
   keeperRules,
   kindGrants,
   leaseGrants,
+  memberGrants,
   RBAC,
   rolloutGrants,
   ruleGrants,
@@ -20,12 +26,18 @@ import {
   sealGrants,
   webhookGrants,
   writtenBy,
+  writtenInMembers,
 } from './permissions.js';
 
 export interface ManifestOptions extends Installation, Site {
   /** The controllers' CRDs. The Fence's own comes with the fence. */
   crds: boolean;
   fence: boolean;
+}
+
+export interface MemberOptions extends Installation, Pick<ManifestOptions, 'fence'> {
+  /** The group's ServiceAccount there. */
+  account?: string | undefined;
 }
 
 interface Named {
@@ -92,9 +104,43 @@ function crdsOf({ blueprints, admission }: Operator, site: Site): object[] {
   });
 }
 
-/** Everything that a cluster needs for these controllers, in an order that applies in one pass. */
+function accountOf({ group: name, namespace }: Installation): object[] {
+  return [
+    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name, namespace } },
+  ];
+}
+
+function rolesOf({ group, namespace }: Installation, grants: readonly Grant[]): object[] {
+  // With a suffix, so that a group named `admin` or `view` does not replace the cluster's own role.
+  const name = `${group}-operator`;
+  return [...rulesByNamespace(grants)].flatMap(([scope, rules]) =>
+    roleAndBinding({ name, namespace: scope }, { name: group, namespace }, rules),
+  );
+}
+
+function fenceOf(site: Installation, written: readonly WrittenResource[]): object[] {
+  return [...tenureList(site), fenceCrd(), ...fencePolicy(site.group, site.namespace, written)];
+}
+
+/** What a member cluster needs. All but the Namespace and the CRD, which groups share, is named after the account. */
+export function memberManifestsFor({ blueprints }: Operator, options: MemberOptions): object[] {
+  if (!blueprints.some(({ clusters }) => clusters))
+    throw new UsageError('none of these controllers declares `clusters`, so they have no use for a member cluster');
+  const site = { ...options, group: options.account ?? defaultAccountOf(options.group) };
+  const objects = [
+    ...accountOf(site),
+    ...rolesOf(site, [...memberGrants(blueprints, site), ...(options.fence ? fenceGrants(site) : [])]),
+    ...(options.fence ? fenceOf(site, blueprints.flatMap(writtenInMembers)) : []),
+  ] as KubeObject[];
+  const labels = { [ACCOUNT_LABEL]: site.group };
+  const isShared = ({ kind }: KubeObject): boolean => kind === 'Namespace' || kind === 'CustomResourceDefinition';
+  return objects.map((it) => (isShared(it) ? it : { ...it, metadata: { ...it.metadata, labels } }));
+}
+
+/** Everything that the home cluster needs for these controllers, in an order that applies in one pass. */
 export function manifestsFor(operator: Operator, options: ManifestOptions): object[] {
-  const { group, namespace, watchNamespaces } = options;
+  const { namespace, watchNamespaces } = options;
   const { blueprints, admission } = operator;
   const serves = isServed(admission);
   const sharded = blueprints.some((it) => it.sharded);
@@ -110,24 +156,17 @@ export function manifestsFor(operator: Operator, options: ManifestOptions): obje
     ...admission.hooks.flatMap((hook) => ruleGrants(hook, watchNamespaces)),
     ...(sharded ? leaseGrants(namespace) : []),
     ...sealGrants(blueprints, options),
+    ...fleetGrants(blueprints, options),
     ...(fence ? fenceGrants(options) : []),
   ];
-  const account = { name: group, namespace };
-  // With a suffix, so that a group named `admin` or `view` does not replace the cluster's own role.
-  const name = `${group}-operator`;
   return [
-    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },
-    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: account },
+    ...accountOf(options),
     // Early, so that a webhook goes before the rights that it needs. Applying them puts no `Fail` webhook in force.
     ...configurations(admission, options),
     ...(options.crds ? crdsOf(operator, options) : []),
-    ...[...rulesByNamespace(grants)].flatMap(([scope, rules]) =>
-      roleAndBinding({ name, namespace: scope }, account, rules),
-    ),
+    ...rolesOf(options, grants),
     ...(sharded ? [flowSchema(options)] : []),
-    ...(fence
-      ? [...tenureList(options), fenceCrd(), ...fencePolicy(group, namespace, blueprints.flatMap(writtenBy))]
-      : []),
+    ...(fence ? fenceOf(options, blueprints.flatMap(writtenBy)) : []),
     ...(serves ? servingObjects(options) : []),
   ];
 }

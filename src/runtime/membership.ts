@@ -29,6 +29,8 @@ export interface JoinOptions {
   /** All the replica's controllers. */
   blueprints: readonly Blueprint[];
   workload: Workload;
+  /** The newest epoch of a shard that a member cluster's fence knows. */
+  floorElsewhere(shard: number): number;
   /** The member is active once this has resolved. It is likely to get the `expected` shards. */
   warmUp(shardCount: number, expected: number[]): Promise<void>;
   onPhase(phase: MemberPhase): void;
@@ -40,7 +42,7 @@ export interface JoinOptions {
   inspect(chart: AnyActorRef, shard?: number): void;
 }
 
-export interface Membership {
+export interface Membership extends Pick<Liveness, 'afterPause'> {
   member: GroupMember;
   /** The watch of every Lease that has the group's label. */
   leases: Informer;
@@ -88,6 +90,7 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
   });
   if (shards && shards !== shardCount) log.warn(`the group has ${shardCount} shards, so --shards ${shards} is ignored`);
 
+  const afterPause: Liveness['afterPause'] = () => liveness?.afterPause();
   const fence = cluster.addFence({
     settings,
     user,
@@ -96,7 +99,8 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
     duration,
     writes: new Map(blueprints.map((it) => [it.name, writtenBy(it)])),
     onChange: () => member.fenceChanged(),
-    afterPause: () => liveness?.afterPause(),
+    afterPause,
+    floorElsewhere: options.floorElsewhere,
   });
   const warm = Promise.all([options.warmUp(shardCount, expectedShards(roster, options.id, shardCount)), fence.start()]);
   warm.catch(onFatal);
@@ -124,5 +128,5 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
     fence.stop();
     leases.informer.stop();
   };
-  return { member, leases: leases.informer, shardCount, leave };
+  return { member, leases: leases.informer, shardCount, afterPause, leave };
 }

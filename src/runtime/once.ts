@@ -7,8 +7,8 @@ import { actorsOf } from './actors.js';
 const LOOK_EVERY_MS = 100;
 /** The looks in a row at which nothing must have happened, so that events on their way can arrive. */
 const QUIET_LOOKS = 3;
-/** Waits for an outside service that end by themselves. */
-const PASSING = ['AwaitingService', 'NotVisible', 'Updating'];
+/** Waits for an outside service or a member cluster that end by themselves. */
+const PASSING = ['AwaitingService', 'AwaitingCluster', 'NotVisible', 'Updating'];
 const GIVE_UP = { attempts: 10, retryMs: 2000 };
 
 function hasFailed(actor: ObjectActor): boolean {

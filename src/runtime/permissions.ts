@@ -1,5 +1,5 @@
 /** The least RBAC that a set of controllers needs. The manifests grant it, and a replica checks it when it starts. */
-import { type Blueprint, finalizersOf, kindsOf } from '../actors/definition/blueprint.js';
+import { type Blueprint, type Declared, finalizersOf, kindsIn, kindsOf } from '../actors/definition/blueprint.js';
 import { mayHaveAnchors } from '../actors/run/children/orphaning.js';
 import { type Admission, isServed } from '../admission/hooks.js';
 import { rolloutRights, servingRights } from '../admission/manifests.js';
@@ -10,6 +10,7 @@ import { namespacesOf } from '../kube/cache/cache.js';
 import type { WrittenResource } from '../leader/fence/coverage.js';
 import { EPOCH_EXTRA, policyName, SHARD_EXTRA } from '../leader/fence/policy.js';
 import { keeperName, listName, tenureRule } from '../leader/fence/tenure-list.js';
+import { KUBE_SYSTEM } from './clusters/identity.js';
 import { ownsExternals, sealSecretName } from './outside.js';
 
 /** A rule in one namespace, or everywhere. */
@@ -56,16 +57,25 @@ export function rolloutGrants(admission: Admission, site: Site): Grant[] {
   return isServed(admission) ? rolloutRights(site).flatMap(({ kind, verbs }) => grantsOn(kind, [], verbs)) : [];
 }
 
-/** What the declared kinds need. */
+function declaredGrants(declared: Declared, watched: readonly string[]): Grant[] {
+  const on = (kind: Kind, verbs: string[], suffix = ''): Grant[] => grantsOn(kind, watched, verbs, suffix);
+  return [
+    ...kindsIn(declared).flatMap((it) => on(it, READ)),
+    ...declared.owns.flatMap((it) => on(it, ['create', 'patch', 'delete'])),
+    ...declared.patches.flatMap((it) => on(it, ['patch'])),
+    ...declared.subresources.flatMap((it) => on(it.kind, [it.verb], `/${it.name}`)),
+  ];
+}
+
+/** What the declared kinds need at home. */
 export function kindGrants(blueprint: Blueprint, watched: readonly string[]): Grant[] {
   const on = (kind: Kind, verbs: string[], suffix = ''): Grant[] => grantsOn(kind, watched, verbs, suffix);
-  const { for: kind, owns, patches, writesStatus, chart, sharded } = blueprint;
+  const { for: kind, patches, writesStatus, chart, sharded } = blueprint;
   const eventHomes = !sharded ? [] : kind.namespaced ? namespacesOf(kind, watched) : ['default'];
+  const marks = finalizersOf(blueprint).length || chart;
   return [
-    ...kindsOf(blueprint).flatMap((it) => on(it, READ)),
-    ...owns.flatMap((it) => on(it, ['create', 'patch', 'delete'])),
-    ...[...patches, ...(finalizersOf(blueprint).length || chart ? [kind] : [])].flatMap((it) => on(it, ['patch'])),
-    ...blueprint.subresources.flatMap((it) => on(it.kind, [it.verb], `/${it.name}`)),
+    ...on(kind, READ),
+    ...declaredGrants({ ...blueprint, patches: marks ? [...patches, kind] : patches }, watched),
     ...(writesStatus ? on(kind, ['patch'], '/status') : []),
     ...eventHomes.map((it) => grant(it, 'events.k8s.io', ['events'], ['get', 'create', 'patch'])),
   ];
@@ -79,14 +89,43 @@ export function anchorGrants(blueprint: Blueprint, { namespace, watchNamespaces 
     : [];
 }
 
-/** What a controller's runs can write, which is what the fence must cover. */
-export function writtenBy(blueprint: Blueprint): WrittenResource[] {
+function writtenWith(grants: readonly Grant[], kinds: readonly Kind[]): WrittenResource[] {
   const isCustom = (group: string, resource: string): boolean =>
-    kindsOf(blueprint).some((it) => it.custom && it.group === group && it.plural === resource.split('/')[0]);
-  return kindGrants(blueprint, [])
+    kinds.some((it) => it.custom && it.group === group && it.plural === resource.split('/')[0]);
+  return grants
     .filter(({ rule }) => rule.verbs.some((verb) => !READ.includes(verb)))
     .map(({ rule }) => ({ group: rule.apiGroups![0]!, resource: rule.resources![0]! }))
     .map((it) => ({ ...it, custom: isCustom(it.group, it.resource) }));
+}
+
+/** What a controller's runs can write, which is what the fence must cover. */
+export function writtenBy(blueprint: Blueprint): WrittenResource[] {
+  return writtenWith(kindGrants(blueprint, []), kindsOf(blueprint));
+}
+
+export function writtenInMembers({ clusters }: Blueprint): WrittenResource[] {
+  return clusters ? writtenWith(declaredGrants(clusters, []), kindsIn(clusters)) : [];
+}
+
+/** At home, for controllers that have member clusters: their Secrets, whose tokens are renewed, and the home's own id. */
+export function fleetGrants(blueprints: readonly Blueprint[], { namespace }: Installation): Grant[] {
+  if (!blueprints.some(({ clusters }) => clusters)) return [];
+  return [grant(namespace, '', ['secrets'], [...READ, 'patch']), ...grantsOn(KUBE_SYSTEM, [], ['get'])];
+}
+
+/** In a member cluster, for the ServiceAccount that `group` names. It claims itself, and renews its own token. */
+export function memberGrants(
+  blueprints: readonly Blueprint[],
+  { group, namespace, watchNamespaces }: Installation,
+): Grant[] {
+  return [
+    ...blueprints.flatMap(({ clusters }) =>
+      clusters ? [...declaredGrants(clusters, watchNamespaces), ...ruleGrants(clusters, watchNamespaces)] : [],
+    ),
+    ...grantsOn(KUBE_SYSTEM, [], ['get']),
+    grant(namespace, '', ['serviceaccounts'], ['get', 'patch'], group),
+    grant(namespace, '', ['serviceaccounts/token'], ['create'], group),
+  ];
 }
 
 /** A controller's own `rules` follow the watched namespaces, unless it works at the cluster's scope. */

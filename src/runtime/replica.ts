@@ -25,6 +25,7 @@ import { StrikeHolds } from './blockers/holds.js';
 import { startWatchdog, type Watchdog } from './blockers/watchdog.js';
 import { reportBusHealth } from './bus-health.js';
 import { ClusterAccess } from './cluster.js';
+import { Fleet } from './clusters/fleet.js';
 import { Footprints } from './footprints.js';
 import { addGauges } from './gauges.js';
 import { ReplicaIdentity } from './identity.js';
@@ -33,7 +34,7 @@ import { joinGroup, type Membership } from './membership.js';
 import { Messenger } from './messenger.js';
 import type { Operator } from './operator.js';
 import { externalsFor, loadSealKey, ownsExternals } from './outside.js';
-import { kindGrants, leaseGrants, sealGrants, webhookGrants } from './permissions.js';
+import { fleetGrants, kindGrants, leaseGrants, sealGrants, webhookGrants } from './permissions.js';
 import { checkPermissions, whoAmI } from './preflight.js';
 import { serveProbes } from './probes.js';
 import type { Settings } from './settings.js';
@@ -51,6 +52,7 @@ export class Replica {
   private readonly metrics = new Metrics();
   private readonly holds: StrikeHolds;
   private readonly externals: Externals;
+  private readonly fleet: Fleet | undefined;
   private readonly workload: ShardWorkload;
   private readonly bus: Bus | undefined;
   private readonly messenger: Messenger | undefined;
@@ -112,6 +114,14 @@ export class Replica {
     if (this.tracing) client.identity.trace = traceRequest;
     const traces = this.tracing?.traces;
     this.externals = externalsFor({ blueprints, bus, group, traces, replicaId, metrics, log, isDry: Boolean(dryRun) });
+    this.fleet = Fleet.ifWanted({
+      settings,
+      home: cluster,
+      blueprints,
+      membership: () => this.membership,
+      metrics,
+      log,
+    });
     const services = this.services();
     const supervisors = blueprints.map((it) => new Supervisor(it, services, peersOf(it, blueprints)));
     this.supervisors = supervisors;
@@ -138,7 +148,8 @@ export class Replica {
       serveSnapshots({ bus, group, supervisors, replicaId, info });
       reportBusHealth({ bus, group, log, metrics, replicaId });
     }
-    this.workload = new ShardWorkload({ supervisors, cluster, metrics, bus, messenger: this.messenger, group, log });
+    const [messenger, members] = [this.messenger, this.fleet?.clusters];
+    this.workload = new ShardWorkload({ supervisors, cluster, members, metrics, bus, messenger, group, log });
     addGauges({ metrics, supervisors, cache, bus, info });
   }
 
@@ -180,6 +191,7 @@ export class Replica {
     return {
       cluster,
       externals,
+      clusters: this.fleet?.clusters,
       log,
       metrics,
       holds,
@@ -213,6 +225,7 @@ export class Replica {
         ? Object.fromEntries(renamed.map(({ name, identity }) => [name, identity]))
         : undefined,
       stranded: this.footprints.stranded.length ? [...this.footprints.stranded] : undefined,
+      clusters: this.fleet?.clusters.info(),
       unsharded: blueprints.filter(({ sharded }) => !sharded).map(({ name }) => name),
       shardCount: this.membership?.shardCount ?? 0,
       shards: [...this.workload.held.keys()]
@@ -237,7 +250,8 @@ export class Replica {
     const fix = 'troupe manifests (with the same flags) | kubectl apply --server-side -f -';
     const grants = blueprints.flatMap((it) => kindGrants(it, settings.watchNamespaces));
     if (webhooks) grants.push(...webhookGrants(admission, settings));
-    if (joins) grants.push(...leaseGrants(namespace), ...sealGrants(blueprints, settings));
+    if (joins)
+      grants.push(...leaseGrants(namespace), ...sealGrants(blueprints, settings), ...fleetGrants(blueprints, settings));
     await checkPermissions(client, user, grants, fix);
     if (blueprints.some(ownsExternals)) this.externals.sealKey = await loadSealKey(client, settings, joins);
     await (webhooks ?? this.withdrawal)?.start(user);
@@ -262,6 +276,7 @@ export class Replica {
       log,
       user,
       workload,
+      floorElsewhere: (shard) => this.fleet?.floor(shard) ?? 0,
       id: this.identity.firstId,
       blueprints: this.operator.blueprints,
       warmUp: (shardCount, expected) => {
@@ -282,6 +297,7 @@ export class Replica {
     await (this.webhooks?.ready ?? this.withdrawal?.withdraw());
     await this.cluster.warmUp();
     this.webhooks?.cacheIsWarm();
+    await this.fleet?.start({ renews: !this.dryRun });
     for (const supervisor of this.supervisors) {
       supervisor.listen(shardCount);
       if (!supervisor.blueprint.sharded) this.messenger?.answerFor(supervisor.blueprint.name);
@@ -319,6 +335,7 @@ export class Replica {
       (this.webhooks ?? this.withdrawal)?.stop(),
       ...this.supervisors.map((supervisor) => supervisor.tearDown()),
     ]);
+    this.fleet?.stop();
     this.cluster.cache.stop();
     this.closeProbes?.();
     this.cluster.client.close();

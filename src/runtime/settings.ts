@@ -37,6 +37,8 @@ export interface ReplicaOptions {
   fence?: boolean;
   /** Keep the objects of other replicas' shards whole too, so that a takeover fetches less. Default: false. */
   wholeCache?: boolean;
+  /** What member clusters' kubeconfigs may use of this machine: `program=PATH`, `file=PATH` and `env=NAME`. */
+  clusterAllow?: readonly string[];
   /** Default: 2. */
   restartsPerSecond?: number;
   logLevel?: 'debug' | 'info' | 'warn' | 'error';
@@ -71,6 +73,9 @@ export const settingsSchema = z.object({
     .multipleOf(1000)
     .default(10_000),
   fence: z.boolean().default(true),
+  clusterAllow: z
+    .array(z.string().regex(/^(program|file|env)=./, 'must be program=PATH, file=PATH or env=NAME'))
+    .default([]),
   restartsPerSecond: z.number('must be a number above 0').positive().default(2),
 });
 

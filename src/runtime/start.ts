@@ -35,6 +35,7 @@ const checkKeys = keyCheck<ReplicaOptions>({
   leaseDuration: true,
   fence: true,
   wholeCache: true,
+  clusterAllow: true,
   restartsPerSecond: true,
   logLevel: true,
   logFormat: true,

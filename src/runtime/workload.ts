@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { MemberClusters } from '../actors/clusters/registry.js';
 import type { Supervisor } from '../actors/controller/supervisor.js';
 import type { Logger } from '../api/types.js';
 import type { Bus } from '../bus/connection.js';
@@ -16,6 +17,7 @@ const DRAIN_MS = 20_000;
 interface Needs {
   supervisors: readonly Pick<Supervisor, 'blueprint' | 'acquire' | 'open' | 'release'>[];
   cluster: Pick<ClusterAccess, 'cache' | 'division'>;
+  members: Pick<MemberClusters, 'acquired' | 'opened'> | undefined;
   metrics: Pick<Metrics, 'failovers'>;
   bus: Pick<Bus, 'publish'> | undefined;
   messenger: Pick<Messenger, 'answerFor'> | undefined;
@@ -32,7 +34,8 @@ export class ShardWorkload implements Workload {
   constructor(private readonly needs: Needs) {}
 
   acquired(tenure: Tenure): void {
-    const { cluster, supervisors, messenger } = this.needs;
+    const { cluster, members, supervisors, messenger } = this.needs;
+    members?.acquired(tenure);
     cluster.division.acquired(tenure.shard);
     for (const { lag } of cluster.cache.informers) lag.catchUpTo(tenure.terms.writtenUntil);
     this.held.set(tenure, messenger?.answerFor(tenure.shard));
@@ -40,11 +43,12 @@ export class ShardWorkload implements Workload {
   }
 
   opened(tenure: Tenure): void {
-    const { supervisors, cluster, metrics } = this.needs;
+    const { supervisors, cluster, members, metrics } = this.needs;
     const { origin } = tenure.terms;
     // The last holder may have written until this moment.
     if (origin === 'abandoned') for (const { lag } of cluster.cache.informers) lag.catchUpTo(Infinity);
     for (const supervisor of supervisors) supervisor.open(tenure);
+    members?.opened(tenure);
     if (this.announced.has(tenure)) return;
     this.announced.add(tenure);
     const reason = origin !== 'abandoned' ? origin : tenure.openTo === 'fenced' ? 'fenced' : 'expired';

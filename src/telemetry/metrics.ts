@@ -51,6 +51,13 @@ export class Metrics {
     'method',
     'host',
   );
+  readonly memberRequests = this.counter(
+    'troupe_cluster_requests_total',
+    'Requests to a member cluster.',
+    'cluster',
+    'code',
+    'method',
+  );
   private readonly calls = this.counter(
     'troupe_external_calls_total',
     'Calls to services outside Kubernetes.',

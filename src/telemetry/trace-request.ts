@@ -15,6 +15,8 @@ interface Request {
   host: string;
   path: string;
   dryRun: boolean;
+  /** Unset at home. */
+  cluster?: string;
 }
 
 /** Such as `secrets` or `deployments/status`, since a span's name must not name an object. */
@@ -29,7 +31,7 @@ export function resourceIn(path: string): string {
 export function traceRequest(request: Request): RequestSpan | undefined {
   const trace = currentTrace();
   if (!trace) return undefined;
-  const { method, host, path, dryRun } = request;
+  const { method, host, path, dryRun, cluster } = request;
   const { span, inside } = trace.open(`${method} ${resourceIn(path)}`, SpanKind.CLIENT);
   const headers = {};
   propagation.inject(inside, headers);
@@ -49,6 +51,7 @@ export function traceRequest(request: Request): RequestSpan | undefined {
         'http.response.status_code': lastStatus,
         'http.request.resend_count': resends > 0 ? resends : undefined,
         'troupe.dry_run': dryRun || undefined,
+        'troupe.cluster': cluster,
       });
       // To hear that an object does not exist is an answer.
       if (error !== undefined && !(lastStatus === 404 && method === 'GET')) trace.fail(span, messageOf(error));

@@ -55,6 +55,7 @@ const checkCluster = keyCheck<ClusterOptions>({
   record: true,
   onProgress: true,
 });
+const checkJoin = keyCheck<JoinOptions>({ group: true, labels: true, proxy: true });
 const checkState = keyCheck<StateOptions>({ timeout: true, group: true, reason: true, after: true });
 const checkPoke = keyCheck<Pick<StateOptions, 'timeout' | 'group'>>({ timeout: true, group: true });
 const checkGroup = keyCheck<Pick<StateOptions, 'group'>>({ group: true });
@@ -89,6 +90,13 @@ const checkStatus = matchCheck<StatusMessage>({
   retryAt: true,
   step: true,
 });
+
+export interface JoinOptions {
+  group?: string;
+  labels?: Record<string, string>;
+  /** From the member's `startProxy`. Every replica then reaches the member through it. */
+  proxy?: FaultProxy;
+}
 
 /** A shard's Lease. */
 export interface ShardLease {
@@ -165,6 +173,20 @@ export class Cluster extends Objects {
       throw error;
     });
     this.#installed.set(options.group ?? 'troupe', options);
+  }
+
+  /** Runs `troupe join` for another cluster from `startCluster`, with the group's installed controllers. */
+  async join(name: string, member: Cluster, options: JoinOptions = {}): Promise<void> {
+    checkJoin(options, 'cluster.join');
+    const { group = 'troupe', labels = {}, proxy } = options;
+    const installed = this.#installed.get(group);
+    if (!installed) throw new Error(`the group ${group} is not installed: call install() first`);
+    const args = [
+      ...[CLI, 'join', name, '--kubeconfig', this.kubeconfig, '--member-kubeconfig', member.kubeconfig],
+      ...[...operatorFlags(installed), ...(installed.args ?? []), ...(proxy ? ['--server', proxy.url] : [])],
+      ...Object.entries(labels).flatMap((pair) => ['--label', pair.join('=')]),
+    ];
+    await run(process.execPath, args, { env: cleanEnvironment() });
   }
 
   /** Writes a kubeconfig with a token of a ServiceAccount, and gives its path. */

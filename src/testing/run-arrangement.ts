@@ -2,7 +2,7 @@
 import { type Blueprint, kindsOf } from '../actors/definition/blueprint.js';
 import { EventKind } from '../actors/write/reports.js';
 import { UsageError } from '../api/errors.js';
-import { PodTemplate } from '../api/kinds.js';
+import { PodTemplate, Secret } from '../api/kinds.js';
 import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject } from '../api/types.js';
 import { annotationFor } from '../chart/send.js';
@@ -27,6 +27,7 @@ const checkOptions = keyCheck<RunOptions>({
   kinds: true,
   things: true,
   service: true,
+  clusters: true,
 });
 
 /** The events were sent before the time that `advance` lets pass. */
@@ -65,7 +66,7 @@ export function arrange(blueprint: Blueprint, given: Document, options: RunOptio
   checkOptions(options, 'runOnce');
   const { name, for: kind, subresources } = blueprint;
   if (kindId(given) !== kindId(kind)) throw new UsageError(`${name} is for ${kind.kind}, and not for ${given.kind}`);
-  const others = [...subresources.map((it) => it.kind), ...(options.kinds ?? []), EventKind, PodTemplate];
+  const others = [...subresources.map((it) => it.kind), ...(options.kinds ?? []), EventKind, PodTemplate, Secret];
   const cluster = new QuietCluster([...kindsOf(blueprint), ...others]);
   const { metadata } = cluster.load(overtaken(given as KubeObject, blueprint, options));
   const edited = cluster.storage.patch(kind, metadata, options.edit ?? {})!;

@@ -1,4 +1,5 @@
 /** Runs a controller once with no cluster: the real run, reader and writer, over an API server in memory. */
+import { MemberAccess } from '../actors/clusters/access.js';
 import { Hooks } from '../actors/controller/hooks.js';
 import { type Blueprint, blueprintOf, externalsOf } from '../actors/definition/blueprint.js';
 import { DeclaredKinds } from '../actors/definition/declared-kinds.js';
@@ -11,11 +12,13 @@ import { CacheReader } from '../actors/read/reader.js';
 import { EventKind, Reporting } from '../actors/write/reports.js';
 import { ClusterWriter } from '../actors/write/writer.js';
 import { ANCHOR_ANNOTATION } from '../actors/run/children/orphaning.js';
+import { clustersKeyOf } from '../actors/run/clusters/record.js';
 import type { Post, RunInput, RunResult } from '../actors/ports.js';
 import { run } from '../actors/run/run.js';
 import { statusOf } from '../actors/report/status.js';
 import { Lifetime } from '../actors/time/lifetime.js';
 import { newOrigin } from '../actors/definition/origin.js';
+import { CLUSTER_LABEL } from '../api/clusters.js';
 import type { Controller } from '../api/controller.js';
 import { UsageError } from '../api/errors.js';
 import { ownerIdOf } from '../api/identity.js';
@@ -35,7 +38,8 @@ import { Metrics } from '../telemetry/metrics.js';
 import { alwaysRedact } from '../telemetry/redact.js';
 import type { Accepted } from './memory/cluster.js';
 import type { Document } from './objects.js';
-import { eventOf, type RunOptions, type RunReport, type SentMessage, writeOf } from './run-report.js';
+import { RunMembers } from './run-members.js';
+import { deletedIn, eventOf, type RunOptions, type RunReport, type SentMessage, writeOf } from './run-report.js';
 import { servicesFor } from './outside/one-run.js';
 import { HOME } from './simulation/names.js';
 import { arrange, type Arranged } from './run-arrangement.js';
@@ -73,28 +77,32 @@ function postTo(messages: SentMessage[], answer: RunOptions['answer']): Post {
 async function runIn(
   { cluster: { client }, object: { metadata } }: Arranged,
   input: Pick<RunInput, 'blueprint' | 'setup' | 'inbox' | 'ownerId' | 'stalled'>,
-  { post, externals, log }: { post: Post; externals: Externals; log: Log },
+  { post, externals, fleet, log }: { post: Post; externals: Externals; fleet: RunMembers; log: Log },
 ): Promise<RunResult> {
   const { blueprint, ownerId } = input;
   const key = keyOf(metadata);
   const cluster = new ClusterAccess(client, { watchNamespaces: [], leaseDuration: 0 }, log);
   const { cache } = cluster;
   const kinds = new DeclaredKinds(blueprint, cache);
+  const registry = fleet.registry(cache, log);
+  const tenure = dryRunTenure('test');
   const follower = new Follower(ignore);
   // A run's own timeout keeps no process alive.
   const alive = setInterval(ignore, blueprint.timeout);
   try {
     await cluster.warmUp();
+    registry?.listen();
     const origin = newOrigin(blueprint.name, key, metadata.uid, log);
     const lifetime = new Lifetime();
     const reader = new CacheReader(kinds, { key, ownerId }, { touched: ignore });
     const writer = new ClusterWriter({
       cache,
-      gate: blueprint.sharded ? cluster.gateFor(dryRunTenure('test')) : undefined,
+      gate: blueprint.sharded ? cluster.gateFor(tenure) : undefined,
       identity: blueprint.identity,
       lifetime,
       origin,
       reader,
+      reads: reader,
       heard: () => undefined,
       restartTurn: async () => undefined,
       reporting: new Reporting(blueprint.name, blueprint.for, client, () => 'test'),
@@ -104,6 +112,10 @@ async function runIn(
     const rival = (claim: string): string | undefined =>
       rivalOf({ blueprint, kinds, sealKey: externals.sealKey }, key, claim);
     const outside = goesOutside ? { externals, follower, rivalOf: rival, dryRun: undefined } : undefined;
+    const controller = blueprint.name;
+    const members =
+      registry &&
+      new MemberAccess({ registry, controller, ownerId, tenure, reader, writer, lifetime, freeSlot: ignore });
     const wake = metadata.deletionTimestamp ? wakes.deleted : wakes.changed;
     const first = {
       wake,
@@ -115,11 +127,12 @@ async function runIn(
     };
     return await run(
       { ...input, ...first, object: kinds.objectAt(key) },
-      { reader, writer, observer, origin, lifetime, post, outside },
+      { reader, writer, observer, origin, lifetime, post, outside, members },
     );
   } finally {
     clearInterval(alive);
     follower.dispose();
+    registry?.stop();
     cache.stop();
   }
 }
@@ -128,7 +141,10 @@ function outcomeOf<T>(
   { cluster: { storage, accepted }, object: first }: Arranged,
   isChild: (object: KubeObject) => boolean,
   ownAnnotations: readonly string[],
-): Omit<RunReport<T>, 'verdict' | 'reason' | 'message' | 'messages' | 'requeueAfter' | 'things' | 'calls'> {
+): Omit<
+  RunReport<T>,
+  'verdict' | 'reason' | 'message' | 'messages' | 'requeueAfter' | 'things' | 'calls' | 'clusters'
+> {
   const isOwn = (object: Partial<KubeObject> | undefined): boolean => object?.metadata?.uid === first.metadata.uid;
   const isEvent = ({ kind }: Accepted): boolean => kind === EventKind;
   const isAnchor = ({ reply }: Pick<Accepted, 'reply'>): boolean =>
@@ -138,19 +154,17 @@ function outcomeOf<T>(
     isOwn(reply) &&
     (subresource === 'status' || ownAnnotations.includes(Object.keys(body?.metadata?.annotations ?? {}).join()));
   const object = storage.history.findLast(({ after }) => isOwn(after))!.after as T & KubeObject;
-  const deleted = storage.history.filter(
-    ({ before, after }) => before && !before.metadata.deletionTimestamp && (!after || after.metadata.deletionTimestamp),
-  );
   return {
     writes: accepted.filter((it) => !isEvent(it) && !isOwnStatus(it) && !isAnchor(it)).map(writeOf),
-    pruned: deleted.map(({ before }) => before!).filter(isChild),
+    pruned: deletedIn(storage).filter(isChild),
     status: statusOf(object),
     state: storedOf(object)?.state,
     events: accepted.filter(isEvent).map(eventOf),
     object,
     objects: storage
       .everything()
-      .filter((it) => !isOwn(it) && kindId(it) !== kindId(EventKind) && !isAnchor({ reply: it })),
+      .filter((it) => !isOwn(it) && kindId(it) !== kindId(EventKind) && !isAnchor({ reply: it }))
+      .filter((it) => !it.metadata.labels?.[CLUSTER_LABEL]),
     get<K extends KubeObject>(kind: Kind<K>, { name, namespace = first.metadata.namespace }: ObjectRef) {
       return storage.get(kind, { name, namespace: kind.namespaced ? namespace : undefined }) as K | undefined;
     },
@@ -169,6 +183,7 @@ export async function runOnce<T extends Document>(
   const blueprint = blueprintOf(controller, given.options);
   const { name, spec, options } = blueprint;
   const arranged = arrange(blueprint, object, given);
+  const fleet = new RunMembers(blueprint, arranged, given);
   const inbox = inboxOf(blueprint, given.inbox);
   const log = new Log(createSink('warn'), () => ({ controller: name }));
   const ownerId = ownerIdOf(blueprint.identity, blueprint.for, arranged.object.metadata);
@@ -179,7 +194,9 @@ export async function runOnce<T extends Document>(
     ...outcomeOf<T>(arranged, (it) => ownerOf(blueprint, it) === ownerId, [
       BEGUN_ANNOTATION,
       recordKeyOf(blueprint.identity),
+      clustersKeyOf(blueprint.identity),
     ]),
+    clusters: fleet.outcome(ownerId),
     ...outcome(),
     messages,
     requeueAfter: soonest < Infinity ? soonest : undefined,
@@ -199,7 +216,7 @@ export async function runOnce<T extends Document>(
   const setup = isGiven ? given.setup : await spec.setup?.(context);
   try {
     const input = { blueprint, setup, inbox, ownerId, stalled: hooks.filterFailure(arranged.object) };
-    const ports = { post: postTo(messages, given.answer), externals, log };
+    const ports = { post: postTo(messages, given.answer), externals, fleet, log };
     const { verdict, requeueIn, dueIn = Infinity } = await runIn(arranged, input, ports);
     const { type, reason, message } = verdict;
     return report({ verdict: VERDICTS[type], reason, message }, Math.min(requeueIn, dueIn));

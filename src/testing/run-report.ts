@@ -5,6 +5,7 @@ import type { Condition } from '../api/resource.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
 import { APPLY } from '../kube/client/client.js';
 import type { Accepted } from './memory/cluster.js';
+import type { Storage } from './memory/storage.js';
 import type { Document } from './objects.js';
 import type { ModelCall, ModelThing } from './outside/model.js';
 import type { ServiceFaults } from './outside/one-run.js';
@@ -13,6 +14,19 @@ export interface SentMessage extends ObjectRef {
   controller: string;
   type: string;
   input: unknown;
+}
+
+/** A member cluster, before a run. */
+export interface MemberOptions {
+  labels?: Readonly<Record<string, string>>;
+  /** One without a namespace is in that of the run's object. */
+  objects?: readonly Document[];
+  /** It refuses every connection. */
+  unreachable?: boolean;
+}
+
+export interface MemberReport extends MemberOptions, Pick<RunReport<unknown>, 'writes' | 'pruned' | 'get'> {
+  objects: KubeObject[];
 }
 
 export interface RunOptions {
@@ -40,6 +54,8 @@ export interface RunOptions {
   /** What there is outside Kubernetes. A model stands in for each driver, so no real service is called. */
   things?: readonly ModelThing[];
   service?: ServiceFaults;
+  /** The member clusters, by name. */
+  clusters?: Readonly<Record<string, MemberOptions>>;
 }
 
 export interface RunWrite extends ObjectRef {
@@ -75,6 +91,8 @@ export interface RunReport<T> {
   things: ModelThing[];
   /** The calls to outside services, in order. */
   calls: ModelCall[];
+  /** What the run did in each member cluster, and what is there now. Give it to the next run too. */
+  clusters: Record<string, MemberReport>;
   /** One of `objects`. The namespace defaults to that of the run's object. */
   get<K extends KubeObject>(kind: Kind<K>, ref: ObjectRef): K | undefined;
 }
@@ -94,4 +112,11 @@ export function writeOf({ kind, request, reply }: Accepted): RunWrite {
 export function eventOf({ reply }: Accepted): RunReport<unknown>['events'][number] {
   const { type, reason, note } = reply as Notice;
   return { type, reason, message: note };
+}
+
+/** The objects that were deleted or began to be, as they were before. */
+export function deletedIn({ history }: Pick<Storage, 'history'>): KubeObject[] {
+  return history.flatMap(({ before, after }) =>
+    before && !before.metadata.deletionTimestamp && (!after || after.metadata.deletionTimestamp) ? before : [],
+  );
 }

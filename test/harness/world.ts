@@ -35,6 +35,12 @@ export class World extends Simulation {
     return world;
   }
 
+  /** A member cluster, with no garbage collector. */
+  member(name, labels?) {
+    let uids = 0;
+    return this.join(name, new Server(new Storage(() => `${name}-${++uids}`), [ConfigMap, Secret, Deployment]), labels);
+  }
+
   start(...controllers) {
     return this.add(controllers.map((it) => blueprintOf(it)));
   }
@@ -65,8 +71,8 @@ export class World extends Simulation {
           if (RUNNING.includes(state) !== Boolean(run))
             throw new Offence(`${key} is ${state} ${run ? 'with' : 'without'} a run`);
           if (state !== 'syncing' && state !== 'finalizing') continue;
-          // A run that an outside service has admitted has given its slot back.
-          if (follower) outside++;
+          // A run gives its slot back when an outside service admits it, or a member cluster is slow.
+          if (follower || blueprint.clusters) outside++;
           else holders++;
         }
         if (slots.taken < holders || slots.taken > holders + outside)

@@ -4,6 +4,7 @@ import type { ActorRequest } from '../../bus/protocol.js';
 import { Refusal } from '../../bus/requests.js';
 import { keyOf } from '../../kube/objects/paths.js';
 import { wakes } from '../../machines/wake.js';
+import type { MemberClusters } from '../clusters/registry.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
 import type { ObjectActor } from '../object/actor.js';
@@ -23,6 +24,7 @@ interface Needs {
   router: Pick<Router, 'actorFor'>;
   runs: Pick<Runs, 'answer'>;
   holds: Pick<Holds, 'reasonFor'>;
+  clusters: Pick<MemberClusters, 'childrenOf'> | undefined;
   replicaId(): string;
 }
 
@@ -31,13 +33,14 @@ export class Mailbox {
   constructor(private readonly needs: Needs) {}
 
   async deliver(request: ActorRequest): Promise<unknown> {
-    const { kinds, replicaId } = this.needs;
+    const { blueprint, kinds, clusters, replicaId } = this.needs;
     if (request.type === 'send' || request.type === 'ask') return this.deliverMessage(request);
     const key = this.keyIn(request);
     if (kinds.lacksBody(key)) await this.fetch(key);
     const actor = this.actorAt(key);
     if (request.type === 'poke') return actor.wake(wakes.poke);
-    return describe(actor, replicaId(), kinds.childrenOf(actor.ownerId));
+    const elsewhere = clusters?.childrenOf(blueprint.name, actor.ownerId) ?? [];
+    return describe(actor, replicaId(), [...kinds.childrenOf(actor.ownerId), ...elsewhere]);
   }
 
   private async deliverMessage(request: ActorRequest): Promise<unknown> {

@@ -1,9 +1,10 @@
-import { isPaused, ownerIdOf } from '../../api/identity.js';
-import type { Kind } from '../../api/kind.js';
+import { isPaused, OWNER_LABEL, ownerIdOf } from '../../api/identity.js';
 import type { KubeObject } from '../../api/types.js';
 import { hasNewSpec, type Stub } from '../../kube/cache/entry.js';
 import { keyOf, refOf, titleOf } from '../../kube/objects/paths.js';
+import type { Informer } from '../../kube/cache/informer.js';
 import type { StoreChange } from '../../kube/cache/store.js';
+import type { News } from '../../kube/cache/topics.js';
 import type { Tenure } from '../../leader/shards/tenure.js';
 import { type Intent, type Wake, wakes } from '../../machines/wake.js';
 import type { Blueprint } from '../definition/blueprint.js';
@@ -69,7 +70,7 @@ export class Router {
     const { kinds } = this.needs;
     for (const informer of kinds.objectInformers()) informer.listeners.push((change) => this.objectChanged(change));
     for (const informer of kinds.childInformers()) {
-      informer.listeners.push((change) => this.childChanged(informer.kind, change));
+      informer.listeners.push((change) => this.childChanged(informer, change));
       kinds.keysByOwner(informer);
     }
   }
@@ -97,15 +98,15 @@ export class Router {
     return spawn(key, object, tenure, object ? first : { ...wakes.deleted, priority: first.priority });
   }
 
-  touched(actor: ObjectActor, topic: Topic, change: StoreChange | undefined): void {
+  touched(actor: ObjectActor, topic: Topic, news: News): void {
     // A run that has not read it yet will see the change anyway.
-    const by = actor.run ? actor.run.topics.get(topic) : this.isChild(actor, change) ? 'runtime' : 'controller';
+    const by = actor.run ? actor.run.topics.get(topic) : this.isChild(actor, topic, news) ? 'runtime' : 'controller';
     if (!by) return;
     const bulk = topic.audience > FAN_OUT;
     const wake = reactionTo(
       by === 'runtime' ? 'child' : 'dependency',
-      topic.source.kind,
-      change,
+      topic.source,
+      news,
       bulk ? 'backlog' : 'related',
     );
     if (!bulk || actor.run) return actor.wake(wake);
@@ -183,14 +184,14 @@ export class Router {
     });
   }
 
-  private childChanged(kind: Kind, change: StoreChange): void {
+  private childChanged(source: Informer, change: StoreChange): void {
     const { blueprint, actors } = this.needs;
     const { before, after } = change;
     for (const ownerId of new Set([before, after].map((child) => child && ownerOf(blueprint, child)))) {
       if (!ownerId) continue;
       const actor = actors.owner(ownerId);
       const orphanOf = after && labelOnlyOwner(after);
-      if (actor) actor.wake(reactionTo('child', kind, change, 'related'));
+      if (actor) actor.wake(reactionTo('child', source, change, 'related'));
       else if (!(orphanOf && this.actorFor(orphanOf))) this.noteForLater(ownerId, (after ?? before)!);
     }
   }
@@ -222,9 +223,10 @@ export class Router {
     return isFresh ? wakes.freshTakeover : wakes.takeover;
   }
 
-  private isChild({ ownerId }: ObjectActor, change: StoreChange | undefined): boolean {
-    const object = change?.before ?? change?.after;
-    return object !== undefined && ownerOf(this.needs.blueprint, object) === ownerId;
+  private isChild({ ownerId }: ObjectActor, { source }: Topic, news: News): boolean {
+    if (typeof news === 'string') return false;
+    const object = (news.before ?? news.after)!;
+    return ownerId === (source.cluster ? object.metadata.labels?.[OWNER_LABEL] : ownerOf(this.needs.blueprint, object));
   }
 
   private ownerIdOf(key: string): string {

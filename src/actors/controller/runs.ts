@@ -4,6 +4,7 @@ import type { Result } from '../../machines/object-context.js';
 import { isFailure } from '../../machines/pace.js';
 import type { Log } from '../../telemetry/log.js';
 import type { ReconcileResult } from '../../telemetry/metrics.js';
+import { MemberAccess } from '../clusters/access.js';
 import { type Blueprint, externalsOf } from '../definition/blueprint.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
 import { Follower } from '../external/follower.js';
@@ -15,7 +16,7 @@ import { CacheReader } from '../read/reader.js';
 import { Reporting } from '../write/reports.js';
 import { ClusterWriter } from '../write/writer.js';
 import { answer } from '../run/ctx/answer.js';
-import type { Observer, Outside, RunInput, Writer } from '../ports.js';
+import type { Observer, Outside, RunInput } from '../ports.js';
 import { run } from '../run/run.js';
 import { Lifetime } from '../time/lifetime.js';
 import { newOrigin, type Origin } from '../definition/origin.js';
@@ -100,7 +101,19 @@ export class Runs {
       waitsOutside: () => actor.host.freeSlot(actor),
     };
     const outside = this.outsideFor(actor, origin);
-    const ports = { outside, reader, writer, observer, origin, lifetime, post: services.post };
+    const members =
+      blueprint.clusters &&
+      new MemberAccess({
+        registry: services.clusters!,
+        controller: blueprint.name,
+        ownerId: actor.ownerId,
+        tenure: tenure!,
+        freeSlot: observer.waitsOutside,
+        reader,
+        writer,
+        lifetime,
+      });
+    const ports = { members, outside, reader, writer, observer, origin, lifetime, post: services.post };
     const start = (): Promise<Result> => run(this.inputOf(actor), ports);
     const settled = (origin.trace?.within(start) ?? start()).then(async (result) => {
       traced?.end(result);
@@ -121,7 +134,8 @@ export class Runs {
     const about = { object: key, ...active!.logFields };
     if (type === 'stale' || isDeferred) log.debug(`running again: ${message}`, about);
     if (type === 'failed') log.warn(`failed: ${message}`, { ...about, reason, attempt: context.attempt });
-    if ((type !== 'waits' && type !== 'stalled') || reason === 'AwaitingService') return;
+    if ((type !== 'waits' && type !== 'stalled') || reason === 'AwaitingService' || reason === 'AwaitingCluster')
+      return;
     const last = history.findLast(({ state }) => state === 'waiting' || state === 'ready');
     if (last?.reason !== reason) log[type === 'stalled' ? 'warn' : 'info'](`waiting: ${message}`, { ...about, reason });
   }
@@ -178,7 +192,7 @@ export class Runs {
     };
   }
 
-  private writerFor(actor: ObjectActor, reader: CacheReader, origin: Origin, lifetime: Lifetime): Writer {
+  private writerFor(actor: ObjectActor, reader: CacheReader, origin: Origin, lifetime: Lifetime): ClusterWriter {
     const { cluster, restartTurn, dryRun } = this.needs.services;
     const { reporting } = this;
     const gate = actor.tenure && cluster.gateFor(actor.tenure);
@@ -189,6 +203,7 @@ export class Runs {
       lifetime,
       origin,
       reader,
+      reads: reader,
       restartTurn,
       reporting,
       heard: () => actor.context.heard,

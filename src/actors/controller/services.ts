@@ -3,6 +3,7 @@ import type { Gate } from '../../kube/client/client.js';
 import type { Tenure } from '../../leader/shards/tenure.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
+import type { MemberClusters } from '../clusters/registry.js';
 import type { Share } from '../definition/declared-kinds.js';
 import type { Externals } from '../external/externals.js';
 import type { ObjectActor } from '../object/actor.js';
@@ -22,6 +23,8 @@ export interface Holds {
 export interface Services {
   cluster: { cache: Cache; division: Share; gateFor(tenure: Tenure): Gate };
   externals: Externals;
+  /** Unset unless some controller declares `clusters`. */
+  clusters?: MemberClusters | undefined;
   log: Log;
   metrics: Pick<Metrics, 'addController' | 'waited' | 'ran' | 'own'>;
   namespace: string;

@@ -59,7 +59,7 @@ export class Supervisor {
     const { holds, freshFor, replicaId } = services;
     this.log = services.log.child({ controller: blueprint.name });
     this.kinds = new DeclaredKinds(blueprint, services.cluster.cache, services.cluster.division);
-    this.actors = new Registry(blueprint.owns.length > 0);
+    this.actors = new Registry(blueprint.owns.length > 0 || Boolean(blueprint.clusters));
     this.shards = new HeldShards(blueprint, this.kinds);
     this.hooks = new Hooks(blueprint, this.log);
     this.slots = new Slots<ObjectActor>(blueprint.concurrency, (actor) => this.offerSlot(actor));
@@ -79,7 +79,16 @@ export class Supervisor {
       onSettled: (key) => this.settled(key),
     });
     const { router, runs } = this;
-    this.mailbox = new Mailbox({ blueprint, kinds, shards, router, runs, holds, replicaId });
+    this.mailbox = new Mailbox({
+      blueprint,
+      kinds,
+      shards,
+      router,
+      runs,
+      holds,
+      replicaId,
+      clusters: services.clusters,
+    });
     this.pace = { ...blueprint.backoff, resync: blueprint.spec.resync, revisits: !services.dryRun };
     this.host = {
       blueprint,
@@ -90,10 +99,11 @@ export class Supervisor {
       reportResult: (actor, result) => runs.report(actor, result),
       objectAt: (key) => (this.kinds.lacksBody(key) ? undefined : this.kinds.objectAt(key)),
       announce: services.announce,
-      touched: (actor, topic, change) => router.touched(actor, topic, change),
+      touched: (actor, topic, news) => router.touched(actor, topic, news),
       woken: services.traces && ((actor, wake) => services.traces!.woken(actor, wake)),
       ended: (actor) => this.ended(actor),
     };
+    services.clusters?.onChild(blueprint.name, (ownerId, wake) => actors.owner(ownerId)?.wake(wake));
     services.metrics.addController(blueprint.name);
   }
 

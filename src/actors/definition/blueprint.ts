@@ -11,7 +11,7 @@ import type { KubeObject, PolicyRule } from '../../api/types.js';
 import { checkNested } from '../../api/webhook.js';
 import { type Chart, compileChart } from '../../chart/definition.js';
 import { kindId } from '../../kube/cache/cache.js';
-import { subresourcesOf } from './subresources.js';
+import { type Resolve, subresourcesOf } from './subresources.js';
 
 /** What `ctx.restart` needs to see of the kinds that it rolls. */
 export const workloadKinds: Kind[] = [
@@ -27,8 +27,17 @@ export function isForRestarts(kind: Kind): boolean {
   return kind === replicaSets || workloadKinds.includes(kind);
 }
 
+/** What a controller reads and writes in one cluster. */
+export interface Declared {
+  reads: readonly Kind[];
+  owns: readonly Kind[];
+  patches: readonly Kind[];
+  subresources: readonly Subresource[];
+  rules: readonly PolicyRule[];
+}
+
 /** A controller's definition with its options applied and its defaults filled in. */
-export interface Blueprint {
+export interface Blueprint extends Declared {
   name: string;
   /** The name in what it stores. It stays when the controller is renamed. */
   identity: string;
@@ -36,15 +45,14 @@ export interface Blueprint {
   chart: Chart | undefined;
   options: Record<string, unknown>;
   for: Kind;
-  reads: readonly Kind[];
-  owns: readonly Kind[];
-  patches: readonly Kind[];
+  /** What it does in member clusters. */
+  clusters: Declared | undefined;
+  /** Set only by `blueprintIn`. */
+  cluster?: string;
   /** The kinds outside Kubernetes. */
   externals: Record<'reads' | 'owns', readonly External[]>;
   /** It has something to do before an object may go. */
   cleansUp: boolean;
-  subresources: readonly Subresource[];
-  rules: readonly PolicyRule[];
   /** The `for` kind is this controller's own: it writes the status, and unlabelled children of the kind are its. */
   writesStatus: boolean;
   finalizer: string | undefined;
@@ -90,13 +98,25 @@ const isKind = (kind: Kind | External): kind is Kind => !isExternal(kind);
 function externalFault(spec: AnySpec, { reads, owns }: Blueprint['externals'], others: Kind[]): string | undefined {
   const readOnly = owns.find(({ driver }) => !driver.create);
   const paced = reads.find(({ driver }) => driver.rate);
-  if (others.some(isExternal)) return 'an external kind can only be in `owns` or `reads`';
+  if (others.some(isExternal)) return "an external kind can only be in the controller's own `owns` or `reads`";
   if (readOnly) return `${readOnly.name} has no \`create\`, so it belongs in \`reads\``;
   if (owns[0] && spec.effects)
     return `the fence cannot stop a call that changes a ${owns[0].name}, so leave out \`effects: 'kubernetes'\``;
   if (paced && spec.scope === 'every-replica')
     return `the rate of ${paced.name} is shared out by shard, so an every-replica controller cannot keep to it`;
   return undefined;
+}
+
+function inClusters({ name, clusters: spec }: AnySpec, resolve: Resolve): Declared | undefined {
+  if (!spec) return undefined;
+  const rules = resolve(spec.rules ?? []);
+  checkNested({ rules }, `controller "${name}", clusters`);
+  const kinds = {
+    reads: resolve(spec.reads ?? []),
+    owns: resolve(spec.owns ?? []),
+    patches: resolve(spec.patches ?? []),
+  };
+  return { ...kinds, subresources: subresourcesOf(spec, resolve), rules };
 }
 
 export function blueprintOf({ name, spec }: Controller, given?: Record<string, unknown>): Blueprint {
@@ -116,9 +136,10 @@ export function blueprintOf({ name, spec }: Controller, given?: Record<string, u
   const owns = [...resolve(spec.owns ?? []), ...(spec.formerly?.owns ?? [])];
   const patches = resolve(spec.patches ?? []);
   const externals = { reads: reads.filter(isExternal), owns: owns.filter(isExternal) };
-  const fault = externalFault(spec, externals, [kind, ...patches]);
+  const clusters = inClusters(spec, resolve);
+  const fault = externalFault(spec, externals, [kind, ...patches, ...(clusters ? kindsIn(clusters) : [])]);
   if (fault) throw new UsageError(`controller "${name}": ${fault}`);
-  const cleansUp = Boolean(spec.finalize) || externals.owns.length > 0;
+  const cleansUp = Boolean(spec.finalize) || externals.owns.length > 0 || Boolean(clusters?.owns.length);
   const finalizer = spec.finalizer ?? (cleansUp ? `troupe.dev/${identity}` : undefined);
   return {
     name,
@@ -130,6 +151,7 @@ export function blueprintOf({ name, spec }: Controller, given?: Record<string, u
     reads: [...reads.filter(isKind), ...(spec.restarts ? [replicaSets] : [])],
     owns: owns.filter(isKind),
     patches: [...patches, ...restarted],
+    clusters,
     externals,
     cleansUp,
     subresources: subresourcesOf(spec, resolve),
@@ -145,6 +167,15 @@ export function blueprintOf({ name, spec }: Controller, given?: Record<string, u
   };
 }
 
+/**
+ * The controller as it acts in a member cluster. Its marks there have its `home` in them, so that neither another group
+ * nor a replica that runs in that cluster takes its children for its own.
+ */
+export function blueprintIn(blueprint: Blueprint, cluster: string, home: string): Blueprint {
+  const identity = `${blueprint.identity}.${home}`;
+  return { ...blueprint, ...blueprint.clusters, cluster, identity, writesStatus: false };
+}
+
 /** All that the controller takes off an object. */
 export function finalizersOf({
   finalizer,
@@ -153,8 +184,12 @@ export function finalizersOf({
   return finalizer ? [finalizer, ...formerFinalizers] : formerFinalizers;
 }
 
+export function kindsIn({ reads, owns, patches }: Declared): Kind[] {
+  return [...reads, ...owns, ...patches];
+}
+
 export function kindsOf(blueprint: Blueprint): Kind[] {
-  return [blueprint.for, ...blueprint.reads, ...blueprint.owns, ...blueprint.patches];
+  return [blueprint.for, ...kindsIn(blueprint)];
 }
 
 /** The declared kind that allows writing this object. */
@@ -168,7 +203,9 @@ export function writableKind(
     const found = blueprint[list].find((it) => it.kind === kind && it.apiVersion === apiVersion);
     if (found) return found;
   }
-  throw new TypeError(`${blueprint.name} must declare ${kind} (${apiVersion}) in ${lists.join(' or ')}`);
+  throw new TypeError(
+    `${blueprint.name} must declare ${kind} (${apiVersion}) in ${lists.map((it) => (blueprint.cluster ? `clusters.${it}` : it)).join(' or ')}`,
+  );
 }
 
 export function externalsOf({ externals }: Pick<Blueprint, 'externals'>): External[] {

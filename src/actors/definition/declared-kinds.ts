@@ -4,12 +4,11 @@ import { type Cache, isBulky, type View } from '../../kube/cache/cache.js';
 import type { KubeClient } from '../../kube/client/client.js';
 import { type Cached, hasNewSpec, type Stub, wholeOf } from '../../kube/cache/entry.js';
 import type { Informer } from '../../kube/cache/informer.js';
-import type { MultiMap } from '../../kube/cache/multimap.js';
 import { refOf } from '../../kube/objects/paths.js';
 import { formatSelector, matches } from '../../kube/objects/selector.js';
 import { type Blueprint, finalizersOf } from './blueprint.js';
-import { ownerOf, ownerRefOf } from './ownership.js';
-import { ReadKinds } from './read-kinds.js';
+import { OwnedKinds } from './owned-kinds.js';
+import { ownerRefOf } from './ownership.js';
 
 /** The objects that are this replica's to keep whole. */
 export interface Share {
@@ -19,23 +18,22 @@ export interface Share {
 
 const EVERYTHING: Share = { isAll: true, has: () => true };
 
-/** The part of the cache that one controller has declared. Its informers exist once the cache has started. */
-export class DeclaredKinds extends ReadKinds {
+/** The part of the home cluster's cache that one controller has declared. Its informers exist once the cache has started. */
+export class DeclaredKinds extends OwnedKinds {
   readonly forKind: Kind;
   private readonly forView: View;
   /** Objects that have left the `for` selector, are being deleted, and still have the controller's finalizer. */
   private readonly deselected: View | undefined;
-  private owned: Informer[] | undefined;
 
   constructor(
-    private readonly blueprint: Blueprint,
+    blueprint: Blueprint,
     cache: Pick<Cache, 'view' | 'discover' | 'informers' | 'client'>,
     replicasShare = EVERYTHING,
   ) {
     const share = blueprint.sharded ? replicasShare : EVERYTHING;
     // A replica that has every shard is likely to read most of a kind.
     const isLikelyRead = (kind: Kind): boolean => share.isAll && !isBulky(kind);
-    super(blueprint.name, cache, (kind) => ({ keeps: () => isLikelyRead(kind) }));
+    super(blueprint, cache, (kind) => ({ keeps: () => isLikelyRead(kind) }));
     const { identity, for: forKind } = blueprint;
     const finalizers = finalizersOf(blueprint);
     const isOurChild = (child: KubeObject): boolean => {
@@ -59,15 +57,6 @@ export class DeclaredKinds extends ReadKinds {
         !matches(selector, metadata.labels),
       );
     this.deselected = cache.view(forKind.select({ selector: undefined }), { eager: true, whole: true, only });
-  }
-
-  /** Whether some cache may be behind the writes of a shard's last holder. */
-  get lagging(): boolean {
-    return this.relisting || this.cache.informers.some(({ lag }) => lag.lagging);
-  }
-
-  get relisting(): boolean {
-    return this.cache.informers.some(({ relisting }) => relisting);
   }
 
   get client(): KubeClient {
@@ -113,24 +102,6 @@ export class DeclaredKinds extends ReadKinds {
     return Boolean(informer?.synced && !informer.fault);
   }
 
-  childInformers(): Informer[] {
-    return (this.owned ??= [
-      ...new Set(this.blueprint.owns.flatMap((kind) => [...this.viewOf(kind).informers.values()])),
-    ]);
-  }
-
-  /** Each once, though a kind may be owned in several versions or selections. */
-  childrenOf(ownerId: string): { kind: Kind; object: Stub }[] {
-    const byUid = new Map<string, { kind: Kind; object: Stub }>();
-    for (const informer of this.childInformers()) {
-      for (const key of this.keysByOwner(informer).get(ownerId)) {
-        const { object } = informer.store.get(key)!;
-        if (!byUid.has(object.metadata.uid)) byUid.set(object.metadata.uid, { kind: this.ownedAs(informer), object });
-      }
-    }
-    return [...byUid.values()];
-  }
-
   /** False only if the cache knows that no object of the controller has a child of this kind. */
   mayHaveChildren(kind: Kind): boolean {
     return [...this.viewOf(kind).informers.values()].some((informer) =>
@@ -148,14 +119,5 @@ export class DeclaredKinds extends ReadKinds {
         .get(value)
         .map((key) => store.get(key)!.object),
     );
-  }
-
-  keysByOwner({ store }: Informer): MultiMap<string> {
-    return store.index(`owner ${this.blueprint.name}`, (child) => ownerOf(this.blueprint, child));
-  }
-
-  /** A shared informer's own kind may be another controller's declaration. */
-  private ownedAs(informer: Informer): Kind {
-    return this.blueprint.owns.find((kind) => this.viewOf(kind).kind === informer.kind)!;
   }
 }

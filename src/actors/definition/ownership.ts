@@ -61,14 +61,15 @@ export function marked(
   namespace: string | undefined,
   owner: KubeObject,
   ownerId: string,
-  controller: string,
+  { identity, cluster }: Pick<Blueprint, 'identity' | 'cluster'>,
 ): Manifest {
   const { name, labels, annotations } = manifest.metadata;
   const { uid, name: ownerName, namespace: home } = owner.metadata;
-  const marks = { [OWNER_LABEL]: ownerId, [CONTROLLER_LABEL]: controller };
+  const marks = { [OWNER_LABEL]: ownerId, [CONTROLLER_LABEL]: identity };
   const reference = { apiVersion: owner.apiVersion, kind: owner.kind, name: ownerName, uid, controller: true };
+  // Another cluster's garbage collector would find no such owner, and delete the child.
   const link =
-    !home || home === namespace
+    !cluster && (!home || home === namespace)
       ? { annotations, ownerReferences: [reference] }
       : { annotations: { ...annotations, [OWNER_ANNOTATION]: keyOf(owner.metadata) } };
   return { ...withData(manifest), metadata: { name, namespace, labels: { ...labels, ...marks }, ...link } };

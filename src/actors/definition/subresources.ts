@@ -1,14 +1,18 @@
 /** The subresources that a controller has declared, under any of the keys that do so. */
-import type { AnySpec, FromOptions } from '../../api/controller.js';
+import type { Declarations } from '../../api/clusters.js';
+import type { FromOptions } from '../../api/controller.js';
 import type { Kind } from '../../api/kind.js';
 import { Pod } from '../../api/kinds.js';
 import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject } from '../../api/types.js';
 import { versionId } from '../../kube/cache/cache.js';
 
-type Resolve = <T extends object>(value: FromOptions<T, Record<string, unknown>>) => T;
+export type Resolve = <T extends object>(value: FromOptions<T, Record<string, unknown>>) => T;
 
-export function subresourcesOf(spec: AnySpec, resolve: Resolve): Subresource[] {
+export function subresourcesOf(
+  spec: Declarations<unknown, unknown, unknown, Record<string, unknown>>,
+  resolve: Resolve,
+): Subresource[] {
   const on = (kinds: readonly Kind[], name: string, ...verbs: Subresource['verb'][]): Subresource[] =>
     kinds.flatMap((kind) => verbs.map((verb) => ({ kind, name, verb })));
   return [

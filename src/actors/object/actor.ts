@@ -1,7 +1,7 @@
 import { ownerIdOf } from '../../api/identity.js';
 import type { ActorState, Cause, KubeObject, ObjectRef } from '../../api/types.js';
 import { refOf } from '../../kube/objects/paths.js';
-import type { StoreChange } from '../../kube/cache/store.js';
+import type { News } from '../../kube/cache/topics.js';
 import { ShardLost, type Tenure } from '../../leader/shards/tenure.js';
 import type { EventOf, ObjectContext, ObjectEvent, ObjectInput, Result } from '../../machines/object-context.js';
 import { firstStep, nextStep, type Snapshot, type Step } from '../../machines/object-step.js';
@@ -46,7 +46,7 @@ export interface ActorHost {
   /** The actor has entered a state, or its controller's chart has. */
   announce(actor: ObjectActor, event: string): void;
   /** Something that the actor reads has changed. */
-  touched(actor: ObjectActor, topic: Topic, change: StoreChange | undefined): void;
+  touched(actor: ObjectActor, topic: Topic, news: News): void;
   /** Hears of every wake, whatever comes of it. */
   woken?(actor: ObjectActor, wake: Wake): void;
   ended(actor: ObjectActor): void;
@@ -120,8 +120,8 @@ export class ObjectActor implements Snapshot, Watcher {
     this.step({ type: 'WAKE', wake });
   }
 
-  touched(topic: Topic, change?: StoreChange): void {
-    this.host.touched(this, topic, change);
+  touched(topic: Topic, news: News): void {
+    this.host.touched(this, topic, news);
   }
 
   /** Each effect sees the actor as it was when the chart named it, since one step can pass through two states. */

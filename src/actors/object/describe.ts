@@ -4,6 +4,7 @@ import { describeChart } from '../../chart/describe.js';
 import { chartStateOf } from '../../chart/stored.js';
 import { refOf } from '../../kube/objects/paths.js';
 import { formatSelector } from '../../kube/objects/selector.js';
+import { isRegistration } from '../clusters/registry.js';
 import type { Follower } from '../external/follower.js';
 import { titleOfEntry } from '../external/record.js';
 import type { CachedChild } from '../ports.js';
@@ -71,10 +72,12 @@ export function statusOf(actor: ObjectActor, replica: string): StatusMessage {
 }
 
 function readOf({ source, id, list }: Topic): ReadRef {
-  const { kind } = source.kind;
-  if (!list) return { kind, ...refOf(id), found: Boolean(source.store.get(id)) };
+  const { cluster } = source;
+  const kind = isRegistration(source.kind) ? 'Cluster' : source.kind.kind;
+  if (!list) return { kind, cluster, ...refOf(id), found: Boolean(source.store.get(id)) };
   return {
     kind,
+    cluster,
     namespace: list.namespace,
     selector: formatSelector(list.selector),
     indexed: list.indexKey ? true : undefined,
@@ -109,14 +112,16 @@ export function describe(actor: ObjectActor, replica: string, children: readonly
   const owned = new Set(children.map(({ object }) => object.metadata.uid));
   const topics = [...new Set([...actor.topics, ...(actor.run?.topics.keys() ?? [])])];
   const { follower } = actor;
-  const objects = topics.filter(({ source, id }) => !owned.has(source.store.get(id)?.object.metadata.uid ?? ''));
+  const isChild = ({ source, id }: Topic): boolean => owned.has(source.store.get(id)?.object.metadata.uid ?? '');
+  const objects = topics.filter((it) => !isChild(it) && (it.list ?? !isRegistration(it.source.kind)));
   const reads = [...(follower ? thingsReadBy(follower) : []), ...objects.map(readOf)];
   return {
     status: statusOf(actor, replica),
     lastError: lastError ? { message: lastError.message, time: iso(lastError.time) } : null,
     reads: reads.slice(0, MAX_LISTED),
-    owns: children.slice(0, MAX_LISTED).map(({ kind, object: { metadata } }) => ({
+    owns: children.slice(0, MAX_LISTED).map(({ kind, cluster, object: { metadata } }) => ({
       kind: kind.kind,
+      cluster,
       namespace: metadata.namespace,
       name: metadata.name,
     })),

@@ -8,6 +8,7 @@ import { PARALLEL_READS } from '../../kube/cache/bodies.js';
 import { type Entry, wholeOf } from '../../kube/cache/entry.js';
 import { checkedKey, indexFailure, type OnOmitted } from '../../kube/cache/indexes.js';
 import type { Informer } from '../../kube/cache/informer.js';
+import type { Topics } from '../../kube/cache/topics.js';
 import { keyOf, refOf, titleOf } from '../../kube/objects/paths.js';
 import { checkWithin, matches, scopeOf } from '../../kube/objects/selector.js';
 import type { ReadKinds } from '../definition/read-kinds.js';
@@ -18,23 +19,42 @@ interface Place {
   key: string;
 }
 
-/** Serves `ctx.get` and `ctx.list` from the cache, or from the API server where the cache cannot say. */
-export class KindReader {
+/** What one run has read, in whichever cluster. */
+export class Reads {
   readonly topics = new Map<Topic, ReadBy>();
+  /** What the API server has been asked. `undefined` stands for a run's own object. */
+  readonly rereads = new Map<Topic | undefined, Promise<unknown>>();
   mustPoll = false;
   /** The first read that failed. */
   failure: { error: unknown } | undefined;
-  /** What the API server has been asked. `undefined` stands for a run's own object. */
-  protected readonly rereads = new Map<Topic | undefined, Promise<unknown>>();
-  protected closed = false;
+  /** Whether a cache was behind the writes of the shard's last holder when the run first used it. */
+  lagging = false;
+  closed = false;
 
+  /** `watcher` is subscribed to each topic that is read. */
+  constructor(readonly watcher: Watcher) {}
+}
+
+/** Serves `ctx.get` and `ctx.list` from the cache, or from the API server where the cache cannot say. */
+export class KindReader {
   constructor(
     protected readonly kinds: ReadKinds,
     /** Where a read looks unless it is told. */
-    private readonly namespace: string | undefined,
-    /** Subscribed to each topic that is read. */
-    private readonly watcher: Watcher,
+    protected readonly namespace: string | undefined,
+    protected readonly reads: Reads,
   ) {}
+
+  get topics(): ReadonlyMap<Topic, ReadBy> {
+    return this.reads.topics;
+  }
+
+  get mustPoll(): boolean {
+    return this.reads.mustPoll;
+  }
+
+  get failure(): Reads['failure'] {
+    return this.reads.failure;
+  }
 
   async get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined> {
     try {
@@ -67,8 +87,9 @@ export class KindReader {
       const isNamed = (key: string): boolean => !scope.name || refOf(key).name === scope.name;
       const places: Place[] = [];
       for (const informer of options.namespace ? [view.informerFor(options.namespace)] : view.informers.values()) {
-        if (!this.closed) this.track(informer.topics.list(options), 'controller');
-        if (!informer.synced || informer.fault) await readable(informer);
+        if (!informer.synced) await firstList(informer);
+        this.track(informer.topics, options, 'controller');
+        if (informer.fault) throw informer.fault;
         let keys = informer.store.select(options);
         if (keys.some((key) => informer.store.lacksBody(key))) {
           await informer.bodies.load(keys, options);
@@ -118,16 +139,25 @@ export class KindReader {
   }
 
   failed(error: unknown): unknown {
-    this.failure ??= { error };
+    this.reads.failure ??= { error };
     return error;
   }
 
   poll(): void {
-    this.mustPoll = true;
+    this.reads.mustPoll = true;
   }
 
   close(): void {
-    this.closed = true;
+    this.reads.closed = true;
+  }
+
+  /** Subscribes to an object by its key, or to a list. */
+  track(source: Topics<Informer>, what: string | ListOptions, by: ReadBy): void {
+    const { topics, watcher, closed } = this.reads;
+    if (closed) return;
+    const topic = typeof what === 'string' ? source.object(what) : source.list(what);
+    topic.watch(watcher);
+    if (by === 'controller' || !topics.has(topic)) topics.set(topic, by);
   }
 
   protected locate(kind: Kind, ref: ObjectRef): Place {
@@ -139,15 +169,16 @@ export class KindReader {
   /** Any object for which the index fails may belong under any key. */
   private omitUnindexed(informer: Informer, failures: ListOptions, omit: OnOmitted): void {
     const keys = informer.store.select(failures);
-    if (keys.length && !this.closed) this.track(informer.topics.list(failures), 'controller');
+    if (keys.length) this.track(informer.topics, failures, 'controller');
     for (const key of keys) omit(indexFailure(informer.kind, informer.store.get(key)!.object));
   }
 
   /** The whole object, if it is within the watch's selection. */
   private async selected(place: Place): Promise<Entry | undefined> {
     const { informer, key } = place;
-    if (!this.closed) this.track(informer.topics.object(key), 'controller');
-    if (!informer.synced || informer.fault) await readable(informer);
+    if (!informer.synced) await firstList(informer);
+    this.track(informer.topics, key, 'controller');
+    if (informer.fault) throw informer.fault;
     const cached = informer.store.get(key);
     return !cached || cached.whole ? cached : this.whole(place);
   }
@@ -164,17 +195,13 @@ export class KindReader {
   protected async fetch({ informer, key }: Place): Promise<KubeObject | undefined> {
     const live = await informer.refresh(key);
     const topic = informer.topics.find(key);
-    if (topic) this.rereads.set(topic, Promise.resolve());
+    if (topic) this.reads.rereads.set(topic, Promise.resolve());
     return live;
-  }
-
-  protected track(topic: Topic, by: ReadBy): void {
-    topic.watch(this.watcher);
-    if (by === 'controller' || !this.topics.has(topic)) this.topics.set(topic, by);
   }
 }
 
-export async function readable(informer: Informer): Promise<void> {
-  await informer.settled;
-  if (informer.fault) throw informer.fault;
+/** A read waits for this before it subscribes, or the list would look like a change to what was read. */
+export function firstList(informer: Informer): Promise<void> {
+  informer.start();
+  return informer.settled;
 }

@@ -1,9 +1,8 @@
 /** How a change in the cache becomes a wake. */
-import type { Kind } from '../../api/kind.js';
 import type { Stub } from '../../kube/cache/entry.js';
 import type { Informer } from '../../kube/cache/informer.js';
-import type { StoreChange } from '../../kube/cache/store.js';
 import type * as topics from '../../kube/cache/topics.js';
+import { placed } from '../../kube/objects/paths.js';
 import type { Priority, Wake } from '../../machines/wake.js';
 
 export type Topic = topics.Topic<Informer>;
@@ -20,16 +19,16 @@ export function deletionOf({ metadata }: Stub): string {
   return metadata.uid;
 }
 
-/** For a change to something other than the actor's own object. Without `change`, the kind has become readable. */
+/** For a change to something other than the actor's own object. */
 export function reactionTo(
   type: 'dependency' | 'child',
-  kind: Kind,
-  change: StoreChange | undefined,
+  { kind, cluster }: Pick<Informer, 'kind' | 'cluster'>,
+  news: topics.News,
   priority: Priority,
 ): Wake {
-  if (!change) return { cause: { type, detail: `${kind.kind} can be read` }, priority, intent: 'reaction' };
-  const { key, before, after } = change;
-  const subject = `${kind.kind} ${key}`;
+  if (typeof news === 'string') return { cause: { type, detail: news }, priority, intent: 'reaction' };
+  const { key, before, after } = news;
+  const subject = placed(`${kind.kind} ${key}`, cluster);
   const what = after ? (before ? 'changed' : 'created') : 'deleted';
   const version = after ? versionOf(after) : deletionOf(before!);
   return { cause: { type, detail: `${subject} ${what}` }, priority, intent: 'reaction', subject, version };

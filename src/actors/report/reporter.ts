@@ -25,7 +25,7 @@ import { presentable, verdictOf } from '../verdict.js';
 
 /** A conflict now and then is routine. So many in a row are a fault. */
 const MAX_CONFLICTS = 5;
-const DEFERRED_REASONS = ['AwaitingService', 'Unobserved'];
+const DEFERRED_REASONS = ['AwaitingService', 'AwaitingCluster', 'Unobserved'];
 
 class FieldsRefused extends Error {}
 

@@ -4,6 +4,8 @@ import type { KubeObject } from '../../api/types.js';
 import { lastViewOf } from '../../chart/view.js';
 import type { Verdict } from '../../machines/pace.js';
 import { finalizersOf } from '../definition/blueprint.js';
+import type { MemberRun } from './clusters/member-run.js';
+import { forgottenClusters } from './clusters/record.js';
 import type { Invoker } from './ctx/invoker.js';
 import { exchangePause } from '../loops/message-loops.js';
 import type { RunOutput } from '../report/output.js';
@@ -23,6 +25,7 @@ interface Needs {
   /** Runs the controller's chart, if it has one, in place of a plain sync. */
   chart: { run(object: KubeObject): Promise<Verdict> } | undefined;
   outside: Pick<OutsideRun, 'open' | 'things'> | undefined;
+  members: Pick<MemberRun, 'open' | 'removeAll'> | undefined;
   /** The actor may end with its finalizer, and could send nothing after it. */
   beforeFinalizerGoes(object: KubeObject): Promise<void>;
 }
@@ -58,6 +61,8 @@ export class Reconciler {
     if (isLetGo(blueprint, object)) return this.linger(object);
     if (isPaused(object)) return PAUSED;
     if (stalled) return { type: 'stalled', ...stalled };
+    const forgotten = forgottenClusters(blueprint, object);
+    if (forgotten) return forgotten;
     const pause = exchangePause(inbox, wake, blueprint.backoff.max);
     if (pause) return pause;
     // The writer holds back a write from a lagging cache, but it cannot hold back a call to an outside service.
@@ -82,13 +87,14 @@ export class Reconciler {
   private async sync(stored: KubeObject): Promise<Verdict> {
     const { spec, finalizer, formerFinalizers, for: kind } = this.input.blueprint;
     const { writer } = this.ports;
-    const { output, invoker, chart, outside } = this.needs;
+    const { output, invoker, chart, outside, members } = this.needs;
     let object = invoker.parsed(stored, true);
     if (finalizer && !stored.metadata.finalizers?.includes(finalizer))
       this.given = (await writer.addFinalizer(kind, stored, finalizer)).object;
     if (formerFinalizers.some((name) => stored.metadata.finalizers?.includes(name)))
       this.given = (await writer.removeFinalizers(kind, this.given!, formerFinalizers)).object;
     if (outside) await outside.open(this.given!);
+    if (members) await members.open(this.given!);
     if (this.given !== stored) object = invoker.parsed(this.given!, true);
     if (chart) return chart.run(this.given!);
     const invocation = await invoker.call(this.given!, (ctx) => spec.sync!(object, ctx));
@@ -99,12 +105,13 @@ export class Reconciler {
     const { blueprint } = this.input;
     const { spec, chart, for: kind } = blueprint;
     const { reader, writer } = this.ports;
-    const { invoker, output, outside } = this.needs;
-    const orphaning = (spec.finalize ?? outside) && (await this.orphaning.isUnderWay(given));
+    const { invoker, output, outside, members } = this.needs;
+    const orphaning = (spec.finalize ?? outside ?? members) && (await this.orphaning.isUnderWay(given));
     const stored = (this.given = orphaning ? await this.orphaning.note(given) : given);
     const staysOutside = orphaning || isKept(stored);
     // A record that cannot be read must not hold up an object whose things stay anyway.
     await outside?.open(stored).catch((error: unknown) => staysOutside || Promise.reject(error));
+    await members?.open(stored).catch((error: unknown) => orphaning || Promise.reject(error));
     if (spec.finalize) {
       const object = invoker.parsed(stored, false);
       const more = { orphaning: orphaning!, ...(chart && { chart: lastViewOf(chart, object) }) };
@@ -112,6 +119,7 @@ export class Reconciler {
       if (verdict !== SYNCED || output.failures.size) return verdict;
     }
     if (!staysOutside) await outside?.things!.removeAll();
+    if (!orphaning) await members?.removeAll();
     await this.orphaning.settleChildren(stored, orphaning);
     if (output.failures.size) return FINALIZED;
     await this.needs.beforeFinalizerGoes(stored);

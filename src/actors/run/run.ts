@@ -5,6 +5,7 @@ import { findBigint, isAboutBigint } from '../../kube/objects/json.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import type { Verdict } from '../../machines/pace.js';
 import { ChartRun } from './chart/chart-run.js';
+import { MemberRun } from './clusters/member-run.js';
 import { InFlight } from '../time/in-flight.js';
 import { Invoker } from './ctx/invoker.js';
 import { StatusReporter } from '../report/reporter.js';
@@ -32,10 +33,11 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
   const outside =
     ports.outside &&
     new OutsideRun(input, ports, { outside: ports.outside, lifetime: scope.lifetime, output, userWork, offTheClock });
-  const invoker = new Invoker(input, ports, { scope, output, userWork, outside });
+  const members = ports.members && new MemberRun(input, ports, { members: ports.members, output });
+  const invoker = new Invoker(input, ports, { scope, output, userWork, outside, members });
   const chart =
     blueprint.chart && new ChartRun(input, ports, { chart: blueprint.chart, invoker, output, reporter, renewTime });
-  const reconciler = new Reconciler(input, ports, { output, invoker, chart, outside, beforeFinalizerGoes });
+  const reconciler = new Reconciler(input, ports, { output, invoker, chart, outside, members, beforeFinalizerGoes });
   let timer: NodeJS.Timeout | undefined;
   let timeOut: () => void;
 
@@ -90,12 +92,14 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
   function resultOf(verdict: Verdict): RunResult {
     reader.close();
     outside?.end(verdict);
+    ports.members?.end();
     // Only the controller knows when its outside calls have ended. The fence stops all that a fenced one can do.
     const calls = !blueprint.fenced && userWork.any ? userWork.settled() : undefined;
     const requests = writer.inFlight();
     const pace = chart?.pace;
     // A chart that has moved is not kept from its work, so its conflicts count from the start again.
     const conflicts = reporter.memory.conflicts && (pace?.progressed ? 1 : reporter.memory.conflicts);
+    const memory = { ...reporter.memory, agreements: invoker.agreements, anchored: reconciler.anchored, conflicts };
     return {
       ...pace,
       verdict,
@@ -103,7 +107,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
       requeueIn: Math.min(output.requeueIn, reader.mustPoll ? POLL_MS : Infinity),
       written: writer.versions,
       lettersRead: verdict.isDeferred ? 0 : invoker.lettersRead,
-      memory: { ...reporter.memory, agreements: invoker.agreements, anchored: reconciler.anchored, conflicts },
+      memory: members ? { ...memory, clusters: members.remembered } : memory,
       inFlight: calls && requests ? Promise.all([calls, requests]) : (calls ?? requests),
     };
   }
@@ -116,6 +120,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
     });
     void work()
       .catch(failure)
+      .then((verdict) => members?.conclude(verdict) ?? verdict)
       .then((verdict) =>
         lifetime.ended ? verdict : reporter.finish(outside?.conclude(verdict) ?? verdict, reconciler.object),
       )

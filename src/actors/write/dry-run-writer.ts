@@ -6,7 +6,7 @@ import { same } from '../../kube/objects/compare.js';
 import type { Origin } from '../definition/origin.js';
 import type { WouldWrite } from '../ports.js';
 import type { Write } from './requests.js';
-import { ClusterWriter, type WriterNeeds } from './writer.js';
+import { ClusterWriter, type Destination, type WriterNeeds } from './writer.js';
 
 export type DryRunListener = (write: WouldWrite, origin: Origin) => void;
 
@@ -16,9 +16,16 @@ export class DryRunWriter extends ClusterWriter {
   private readonly reowned = new Map<string, Entry>();
   private readonly tell: (write: WouldWrite) => void;
 
-  constructor(needs: WriterNeeds, listener: DryRunListener) {
+  constructor(
+    needs: WriterNeeds,
+    private readonly listener: DryRunListener,
+  ) {
     super(needs);
-    this.tell = (write) => listener(write, needs.origin);
+    this.tell = (write) => listener({ ...write, cluster: needs.cluster }, needs.origin);
+  }
+
+  override within(destination: Destination): ClusterWriter {
+    return new DryRunWriter({ ...this.needs, ...destination }, this.listener);
   }
 
   override get reports(): undefined {

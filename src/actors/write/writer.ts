@@ -6,7 +6,7 @@ import type { Cache } from '../../kube/cache/cache.js';
 import { type Gate, isAbsent, JSON_PATCH, type Request } from '../../kube/client/client.js';
 import { type Entry, managerOf, namesUncached, toEntry, type Stub } from '../../kube/cache/entry.js';
 import { parseJson } from '../../kube/objects/json.js';
-import { titleOf } from '../../kube/objects/paths.js';
+import { placed, titleOf } from '../../kube/objects/paths.js';
 import { type Heard, newsIn, type Wake } from '../../machines/wake.js';
 import { isSecret } from '../../telemetry/redact.js';
 import type { Written } from '../loops/write-loops.js';
@@ -32,15 +32,31 @@ import {
   type Write,
 } from './requests.js';
 
-export interface WriterNeeds {
+/** What differs between the clusters that one run writes to. */
+export interface Destination {
   cache: Pick<Cache, 'client' | 'observe' | 'forget'>;
   /** The tenure's. Unset for a controller that runs on every replica, which cannot write. */
   gate: Gate | undefined;
   /** The controller's. */
   identity: string;
+  reader: Pick<CacheReader, 'refresh' | 'holdsWhole'>;
+  /** Unset at home. */
+  cluster?: string;
+}
+
+/** What all the writers of one run share. */
+export class Ledger {
+  readonly log: Written[] = [];
+  readonly versions = new Set<string>();
+  readonly requests = new InFlight();
+  stoppedBy: Error | undefined;
+}
+
+export interface WriterNeeds extends Destination {
   lifetime: Lifetime;
   origin: Origin;
-  reader: Pick<CacheReader, 'failure' | 'lagging' | 'rereadAll' | 'refresh' | 'holdsWhole'>;
+  /** All of the run's reads. */
+  reads: Pick<CacheReader, 'failure' | 'lagging' | 'rereadAll'>;
   /** The wakes since the run began. */
   heard(): Heard | undefined;
   restartTurn(signal: AbortSignal): Promise<void>;
@@ -67,15 +83,23 @@ function rivalsIn({ causes }: ApiError): string[] {
 
 /** Writes to the API server, and shows each result to the cache. */
 export class ClusterWriter implements Writer {
-  readonly log: Written[] = [];
-  readonly versions = new Set<string>();
-  private readonly requests = new InFlight();
+  readonly log: Written[];
+  readonly versions: Set<string>;
+  private readonly requests: InFlight;
   protected readonly guard: Guard;
-  private stoppedBy: Error | undefined;
   private reporter: ReportWriter | undefined;
 
-  constructor(private readonly needs: WriterNeeds) {
-    this.guard = new Guard(needs.reader, () => this.outdatedBy(), this.requests);
+  constructor(
+    protected readonly needs: WriterNeeds,
+    protected readonly ledger = new Ledger(),
+  ) {
+    ({ log: this.log, versions: this.versions, requests: this.requests } = ledger);
+    this.guard = new Guard(needs.reads, () => this.outdatedBy(), this.requests);
+  }
+
+  /** The same run's writer in a member cluster. */
+  within(destination: Destination): ClusterWriter {
+    return new ClusterWriter({ ...this.needs, ...destination }, this.ledger);
   }
 
   get reports(): ReportWriter | undefined {
@@ -175,7 +199,7 @@ export class ClusterWriter implements Writer {
   }
 
   stop(reason: Error): void {
-    this.stoppedBy ??= reason;
+    this.ledger.stoppedBy ??= reason;
   }
 
   inFlight(): Promise<void> | undefined {
@@ -280,7 +304,7 @@ export class ClusterWriter implements Writer {
   private request(request: Request, isReport: boolean): Promise<KubeObject> {
     const { cache, gate, lifetime, origin } = this.needs;
     const check = (): void => {
-      if (this.stoppedBy && !isReport) throw this.stoppedBy;
+      if (this.ledger.stoppedBy && !isReport) throw this.ledger.stoppedBy;
       lifetime.check();
       gate!.check();
     };
@@ -301,7 +325,9 @@ export class ClusterWriter implements Writer {
       this.versions.add(version);
       this.needs.origin.trace?.onWrite?.(version);
     }
-    this.log.push({ subject: titleOf(kind, after?.metadata ?? target), part, content, rivals, from, to });
-    this.needs.origin.log.debug(`${request.method} ${request.path}`);
+    const { origin, cluster } = this.needs;
+    const subject = placed(titleOf(kind, after?.metadata ?? target), cluster);
+    this.log.push({ subject, part, content, rivals, from, to });
+    origin.log.debug(placed(`${request.method} ${request.path}`, cluster));
   }
 }

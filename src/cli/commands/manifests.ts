@@ -3,24 +3,27 @@ import { stringify } from 'yaml';
 import { KubeClient } from '../../kube/client/client.js';
 import type { TargetOptions } from '../../kube/config/target.js';
 import { checkCrds } from '../../runtime/crd-check.js';
-import { type ManifestOptions, manifestsFor } from '../../runtime/manifests.js';
+import { type ManifestOptions, manifestsFor, memberManifestsFor } from '../../runtime/manifests.js';
 import { operatorOf } from '../../runtime/operator.js';
 import { addInstallationFlags } from '../controllers.js';
 import { contextFlag, flag, kubeconfigFlag } from '../flags.js';
+import { accountFlag } from '../member-flags.js';
 import { optionsFrom } from '../../runtime/option-flags.js';
 
-type Flags = ManifestOptions & TargetOptions & { check?: boolean };
+type Flags = ManifestOptions & TargetOptions & { check?: boolean; member?: boolean; account?: string };
 
 export default async function manifests(command: Command, args: string[]): Promise<void> {
   command
     .addOption(flag('--no-crds', "leave the controllers' CRDs out, where the originals are installed"))
     .addOption(new Option('--check', "first ask the API server, in a dry run, whether it takes the CRDs' rules"))
+    .addOption(new Option('--member', 'print what a member cluster needs, which "troupe join" would apply'))
+    .addOption(accountFlag())
     .addOption(kubeconfigFlag())
     .addOption(contextFlag());
   const controllers = await addInstallationFlags(command, args);
   command.action(async ({ watchNamespaces = [], ...flags }: Flags) => {
     const operator = operatorOf(controllers, optionsFrom(command, controllers, { runs: false }));
-    const objects = manifestsFor(operator, { ...flags, watchNamespaces });
+    const objects = (flags.member ? memberManifestsFor : manifestsFor)(operator, { ...flags, watchNamespaces });
     if (flags.check) {
       const client = await KubeClient.load(flags);
       await checkCrds(client, objects).finally(() => client.close());

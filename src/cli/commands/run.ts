@@ -12,7 +12,7 @@ import { type ReplicaOptions, settingsOf } from '../../runtime/settings.js';
 import { surviveStrays } from '../../runtime/strays.js';
 import { logLevels } from '../../telemetry/log.js';
 import { addInstallationFlags, setting } from '../controllers.js';
-import { addNatsFlags, contextFlag, duration, flag, kubeconfigFlag, type NatsFlags, natsFrom } from '../flags.js';
+import { addNatsFlags, contextFlag, duration, flag, kubeconfigFlag, list, type NatsFlags, natsFrom } from '../flags.js';
 import { optionsFrom } from '../../runtime/option-flags.js';
 
 type Flags = Omit<ReplicaOptions, 'controllers' | 'nats'> & NatsFlags & { once?: boolean; dryRun?: boolean };
@@ -68,6 +68,12 @@ export default async function run(command: Command, args: string[]): Promise<voi
     )
     .addOption(
       flag('--webhook-cert-lifetime <duration>', "of the replicas' own certificate; default: 365d").argParser(lifetime),
+    )
+    .addOption(
+      flag(
+        '--cluster-allow <list>',
+        "what member clusters' kubeconfigs may use: program=PATH, file=PATH, env=NAME",
+      ).argParser(list),
     )
     .addOption(flag('--once', 'work until nothing is left to do, then exit'))
     .addOption(flag('--dry-run', 'take no Lease, change nothing, print what would change, and exit'));

@@ -84,7 +84,7 @@ export class View {
   }
 }
 
-/** Every informer of a replica. Controllers that declare a kind alike share one. */
+/** Every informer that a replica has in one cluster. Controllers that declare a kind alike share one. */
 export class Cache {
   readonly informers: Informer[] = [];
   private readonly views = new Map<string, View>();
@@ -98,6 +98,8 @@ export class Cache {
     readonly client: KubeClient,
     private readonly namespaces: readonly string[],
     private readonly log: Logger,
+    /** The name of a member cluster. There, an informer starts only when a read needs it. */
+    private readonly cluster?: string,
   ) {
     this.stream = client.lane();
   }
@@ -127,11 +129,11 @@ export class Cache {
   async start(): Promise<void> {
     this.started = true;
     for (const view of this.views.values()) this.open(view);
-    await Promise.all(this.informers.map(({ settled }) => settled));
+    await Promise.all(this.informers.flatMap(({ started, settled }) => (started ? settled : [])));
   }
 
-  stop(): void {
-    for (const informer of this.informers) informer.stop();
+  stop(fault?: TerminalError): void {
+    for (const informer of this.informers) informer.stop(fault);
   }
 
   discover(apiVersion: string, kind: string): Promise<Kind> {
@@ -168,7 +170,7 @@ export class Cache {
 
   private open(view: View): void {
     const { kind, only, indexes } = view;
-    const { client, stream, log } = this;
+    const { client, stream, log, cluster } = this;
     const fields = view.fields && fieldTree(view.fields);
     // What is cut down to some fields is small already.
     const keeps = fields ? undefined : (object: KubeObject) => view.keepers.some((keeper) => keeper(object));
@@ -178,6 +180,7 @@ export class Cache {
       const informer: Informer = new Informer({
         kind,
         namespace,
+        cluster,
         fields,
         keeps,
         listsMetadata,
@@ -191,7 +194,7 @@ export class Cache {
       });
       view.informers.set(namespace, informer);
       this.informers.push(informer);
-      informer.start();
+      if (cluster === undefined) informer.start();
     }
   }
 }

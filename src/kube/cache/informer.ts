@@ -10,7 +10,7 @@ import { type Cached, type Entry, type FieldTree, isNewer, stubOf, toEntry } fro
 import type { Indexes } from './indexes.js';
 import { parseJson } from '../objects/json.js';
 import { Lag } from './lag.js';
-import { collectionPath, keyOf, refOf } from '../objects/paths.js';
+import { collectionPath, keyOf, placed, refOf } from '../objects/paths.js';
 import { formatSelector, matches, nameSelector } from '../objects/selector.js';
 import { type StoreChange, Store } from './store.js';
 import { Topics } from './topics.js';
@@ -18,6 +18,8 @@ import { Topics } from './topics.js';
 export interface InformerOptions {
   kind: Kind;
   namespace?: string;
+  /** The name of the member cluster that it watches. */
+  cluster?: string;
   fields?: FieldTree;
   /** Whether to keep the body of an object that nobody has read. Default: always. */
   keeps?(object: KubeObject): boolean;
@@ -56,6 +58,7 @@ const RESUMED_SILENCE_MS = 2000;
 /** The cache of one kind, in one namespace or all, kept current by list and watch. */
 export class Informer implements WatchEffects {
   readonly kind: Kind;
+  readonly cluster: string | undefined;
   readonly store: Store;
   readonly lag: Lag;
   readonly topics = new Topics<Informer>(this, ({ id, list }) => {
@@ -65,6 +68,7 @@ export class Informer implements WatchEffects {
   readonly listeners: ((change: StoreChange) => void)[] = [];
   /** Resolves when the first list has been read, or there is a fault. */
   readonly settled: Promise<void>;
+  started = false;
   synced = false;
   /** Why reads of this kind fail at present. */
   fault: TerminalError | undefined;
@@ -91,6 +95,7 @@ export class Informer implements WatchEffects {
       for (const listener of this.listeners) listener(change);
     };
     this.kind = kind;
+    this.cluster = options.cluster;
     this.store = new Store(
       onChange,
       keeps && ((key, it) => this.topics.cover(key, it) || keeps(it.object)),
@@ -121,7 +126,10 @@ export class Informer implements WatchEffects {
     return this.fault ? undefined : this.distrusted;
   }
 
+  /** Only the first call counts, and none after `stop` with a fault. */
   start(): void {
+    if (this.started || this.fault) return;
+    this.started = true;
     const { patience } = this.options;
     if (patience) {
       const giveUp = (): void => this.cannotList(`the API server has sent nothing for ${patience / 1000} s`);
@@ -130,10 +138,14 @@ export class Informer implements WatchEffects {
     this.actor.start();
   }
 
-  stop(): void {
+  /** Reads throw the `fault` from now on. */
+  stop(fault?: TerminalError): void {
     clearTimeout(this.impatience);
     this.lag.stop();
     this.actor.stop();
+    if (!fault) return;
+    this.fault = fault;
+    this.hasSettled();
   }
 
   reconnect(): void {
@@ -142,6 +154,7 @@ export class Informer implements WatchEffects {
 
   /** Lists again, and takes the answer even where it is older than what is held. */
   relist(): void {
+    if (!this.started) return;
     this.distrusted ??= new Promise((resolve) => (this.trust = resolve));
     this.reconnect();
   }
@@ -171,7 +184,7 @@ export class Informer implements WatchEffects {
     const { metadata } = raw;
     const key = keyOf(metadata);
     const { name = metadata.name, selector } = this.kind.selection;
-    if (name !== metadata.name) return;
+    if (name !== metadata.name || !this.started) return;
     if (!matches(selector, metadata.labels) || !this.wants(raw)) {
       this.store.forget(key, metadata.uid, metadata.resourceVersion);
     } else if (!this.store.hasSeen(key, metadata)) {
@@ -226,7 +239,7 @@ export class Informer implements WatchEffects {
       this.store.replace(entries, listed.resourceVersion, rewound);
       if (rewound && !distrusted) this.options.onRewind?.();
       if (fault) log.info(`${this.kind.kind} can be read now`);
-      if (fault) this.topics.touchAll();
+      if (fault) this.topics.touchAll(placed(`${this.kind.kind} can be read`, this.cluster));
       this.hasSettled();
       return 'ok';
     } catch (error) {

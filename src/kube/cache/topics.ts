@@ -4,9 +4,11 @@ import { MultiMap } from './multimap.js';
 import { formatSelector, matches } from '../objects/selector.js';
 import type { StoreChange } from './store.js';
 
+/** A change to one object, or in words what has happened to the whole of a kind or a cluster. */
+export type News = StoreChange | string;
+
 export interface Watcher<Source> {
-  /** Without a change, the kind itself has become readable. */
-  touched(topic: Topic<Source>, change?: StoreChange): void;
+  touched(topic: Topic<Source>, news: News): void;
 }
 
 /** One question that actors have asked of a cache: an object by its key, or a list. */
@@ -42,9 +44,9 @@ export class Topic<Source> {
     this.topics.drop(this);
   }
 
-  touch(change?: StoreChange): void {
-    if (this.watchers instanceof Set) for (const watcher of this.watchers) watcher.touched(this, change);
-    else this.watchers?.touched(this, change);
+  touch(news: News): void {
+    if (this.watchers instanceof Set) for (const watcher of this.watchers) watcher.touched(this, news);
+    else this.watchers?.touched(this, news);
   }
 }
 
@@ -112,8 +114,8 @@ export class Topics<Source> {
       topic.touch(change);
   }
 
-  touchAll(): void {
-    for (const topic of [...this.objects.values(), ...this.lists.values()]) topic.touch();
+  touchAll(news: string): void {
+    for (const topic of [...this.objects.values(), ...this.lists.values()]) topic.touch(news);
   }
 
   private listsOf(object: Stub | undefined, indexKeys: readonly string[] = []): Topic<Source>[] {

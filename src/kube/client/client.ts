@@ -118,6 +118,8 @@ export interface Identity {
   member?(): string;
   onReply?(method: string, code: string): void;
   onWarning?(text: string): void;
+  /** Stands around each attempt. A `TerminalError` that it throws ends the request. */
+  around?(send: () => Promise<Reply>, isWatch: boolean): Promise<Reply>;
   /** Set while traces are on. */
   trace?: typeof traceRequest;
 }
@@ -196,7 +198,7 @@ export class KubeClient {
     const { method = 'GET', retries = 4, timeout = 30_000, signal, gate, onText } = request;
     const path = withQuery(request.path, request.query);
     const body = typeof request.body === 'object' ? toJson(request.body) : (request.body as string | undefined);
-    const { userAgent, member } = this.identity;
+    const { userAgent, member, around } = this.identity;
     const headers: Record<string, string> = {
       accept: request.accept ?? 'application/json',
       'user-agent': member ? `${userAgent} member=${member()}` : userAgent,
@@ -220,13 +222,15 @@ export class KubeClient {
       let failure: Error;
       sent = false;
       try {
-        const reply = await this.transport.send(exchange, access);
+        const send = (): Promise<Reply> => this.transport.send(exchange, access);
+        const reply = await (around ? around(send, Boolean(onText)) : send());
         span?.attempted(reply.status);
         this.identity.onReply?.(method, String(reply.status));
         if (reply.status < 300) return reply.text;
         failure = errorOfReply(reply);
       } catch (cause) {
-        if (cause instanceof ApiError) throw cause;
+        if (sent && cause instanceof TerminalError) gate?.uncertain();
+        if (cause instanceof ApiError || cause instanceof TerminalError) throw cause;
         span?.attempted();
         if (!cancel?.aborted) this.identity.onReply?.(method, '<error>');
         failure = new Error(`${method} ${this.credentials.server.origin}${request.path}: ${messageOf(cause)}`, {

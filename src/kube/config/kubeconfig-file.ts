@@ -91,7 +91,10 @@ function byName<Item extends { name?: string }, Entry>(
 }
 
 export function documentsIn(file: string): Document[] {
-  const bytes = readFileSync(file);
+  return documentsOf(readFileSync(file));
+}
+
+export function documentsOf(bytes: Buffer): Document[] {
   // As `kubectl config view > file` writes it in Windows PowerShell.
   const source = new TextDecoder(bytes[0] === 0xff ? 'utf-16le' : 'utf-8').decode(bytes);
   const documents = parseAllDocuments(source, { merge: true, uniqueKeys: false });
@@ -124,8 +127,8 @@ export function providerEditor({ file, name }: NonNullable<UserEntry['origin']>)
   };
 }
 
-export function readKubeconfig(file: string): Kubeconfig {
-  const { data, error } = document.safeParse(documentsIn(file)[0]?.toJS() ?? {});
+export function readKubeconfig(file: string, documents = documentsIn(file)): Kubeconfig {
+  const { data, error } = document.safeParse(documents[0]?.toJS() ?? {});
   if (error) throw new Error(issuesOf(error));
   const beside = (path: string | undefined): string | undefined => path && resolve(dirname(file), path);
   // A bare name is looked for on PATH.

@@ -4,7 +4,7 @@ import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { messageOf, UsageError } from '../../api/errors.js';
-import { type ClusterEntry, type Kubeconfig, readKubeconfig, type UserEntry } from './kubeconfig-file.js';
+import { type ClusterEntry, documentsOf, type Kubeconfig, readKubeconfig, type UserEntry } from './kubeconfig-file.js';
 import { parseProxy, proxyFor } from '../http/proxy.js';
 
 const POD_FILES = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -80,7 +80,7 @@ function select(config: Kubeconfig, files: string[], name: string | undefined): 
   const context = name ? config.contexts.get(name) : undefined;
   if (!name || !context) {
     const problem = name ? `it has no context ${name}` : 'it has no current-context';
-    throw new Error(known ? `${problem}; --context takes one of ${known}` : problem);
+    throw new Error(known && files.length ? `${problem}; --context takes one of ${known}` : problem);
   }
   const cluster = config.clusters.get(context.cluster ?? '');
   if (!cluster) throw new Error(`the context ${name} names no cluster that it has`);
@@ -97,6 +97,13 @@ function select(config: Kubeconfig, files: string[], name: string | undefined): 
     user: user ?? {},
     source: { files: files.map((file) => resolve(file)), context: name, user: context.user },
   };
+}
+
+/** From a kubeconfig that is in no file. Its paths count from the root, and an only context needs no `current-context`. */
+export function targetIn(bytes: Buffer): Target {
+  const config = readKubeconfig('/kubeconfig', documentsOf(bytes));
+  const [first, second] = config.contexts.keys();
+  return select(config, [], config.current || (second === undefined ? first : undefined));
 }
 
 /** It takes no proxy: a Pod's `HTTPS_PROXY` is for the way out of the cluster. */
@@ -135,7 +142,7 @@ export function findTarget({ kubeconfig, context }: TargetOptions): Target {
  */
 export function rereadTarget(target: Target): Target {
   const { source } = target;
-  if (!source) return target;
+  if (!source?.files.length) return target;
   const now = select(merge(source.files.filter((file) => existsSync(file))), source.files, source.context);
   if (now.server !== target.server || now.source!.user !== source.user) {
     throw new Error(`the context ${source.context} now names another server or user; restart to follow it`);

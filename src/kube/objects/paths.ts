@@ -51,3 +51,8 @@ export function refOf(key: string): ObjectRef {
 export function titleOf(kind: { kind: string }, ref: ObjectRef): string {
   return `${kind.kind} ${keyOf(ref)}`;
 }
+
+/** The title of something in a member cluster, if it is in one. */
+export function placed(title: string, cluster: string | undefined): string {
+  return cluster === undefined ? title : `${title} in the cluster ${cluster}`;
+}

@@ -29,6 +29,15 @@ function leavesOut({ excludeResourceRules, namespaceSelector, objectSelector }: 
   return [excludeResourceRules, namespaceSelector, objectSelector].some((it) => Object.keys(it ?? {}).length > 0);
 }
 
+/** Each shard's epoch, by a consistent read of the group's Leases. */
+export async function leasedEpochs(
+  client: KubeClient,
+  { group, namespace }: { group: string; namespace: string },
+): Promise<Map<number, number>> {
+  const { shards } = await readGroup(client, namespace, group);
+  return new Map(shards.map(({ shard, epoch }) => [shard, epoch]));
+}
+
 /** The fence's objects on the API server: the Fence, the policy with its binding, and the tenure list. */
 export class KubeFenceApi implements FenceApi {
   private readonly informers: Record<'fence' | 'policy' | 'binding' | 'list', Informer>;
@@ -39,9 +48,11 @@ export class KubeFenceApi implements FenceApi {
 
   constructor(
     private readonly client: KubeClient,
+    /** The ServiceAccount that the fence is named after. At home, that is the group's name. */
     private readonly group: string,
     private readonly namespace: string,
     log: Logger,
+    readonly leasedEpochs: FenceApi['leasedEpochs'],
   ) {
     this.ref = { name: group, namespace };
     // The fence reports its own state, of which a failing watch is only one cause.
@@ -118,11 +129,6 @@ export class KubeFenceApi implements FenceApi {
 
   replaceList(entries: string[], resourceVersion: string): Promise<void> {
     return this.editList({ metadata: { resourceVersion }, rules: [tenureRule(entries)] });
-  }
-
-  async leasedEpochs(): Promise<Map<number, number>> {
-    const { shards } = await readGroup(this.client, this.namespace, this.group);
-    return new Map(shards.map(({ shard, epoch }) => [shard, epoch]));
   }
 
   async attempt(stamp: Stamp): Promise<Answer> {

@@ -20,6 +20,8 @@ export interface FenceOptions {
   duration: number;
   /** What each controller writes, by its name. */
   writes: ReadonlyMap<string, readonly WrittenResource[]>;
+  /** The newest epoch of a shard that another cluster's fence knows. */
+  floorElsewhere?(shard: number): number;
   log: Logger;
   onChange(): void;
 }
@@ -72,7 +74,7 @@ export class GroupFence implements Fence, FenceEffects {
   }
 
   floor(shard: number): number {
-    return this.keeper?.floor(shard) ?? 0;
+    return Math.max(this.keeper?.floor(shard) ?? 0, this.options.floorElsewhere?.(shard) ?? 0);
   }
 
   beyondPolicy(): Set<string> {

@@ -1,3 +1,5 @@
+import type { RouteOf } from '../../actors/clusters/ports.js';
+import { MemberClusters } from '../../actors/clusters/registry.js';
 import type { Services } from '../../actors/controller/services.js';
 import { Supervisor } from '../../actors/controller/supervisor.js';
 import { type Blueprint, externalsOf, peersOf } from '../../actors/definition/blueprint.js';
@@ -11,15 +13,19 @@ import { ClusterAccess } from '../../runtime/cluster.js';
 import { ShardWorkload } from '../../runtime/workload.js';
 import { Log, type LogSink } from '../../telemetry/log.js';
 import { Metrics } from '../../telemetry/metrics.js';
+import { simulatedGate } from './member.js';
 import { GROUP, HOME } from './names.js';
 
 export interface ReplicaPorts
   extends Pick<Services, 'post' | 'holds' | 'traces' | 'announce'>, Pick<ExternalsNeeds, 'driverOf' | 'announcePause'> {
   client: KubeClient;
+  routeOf: RouteOf;
   sink: LogSink;
   /** For how long it keeps the objects of a shard that has left it. */
   linger: number;
 }
+
+const LEASE_MS = 10_000;
 
 const ignore = (): void => undefined;
 
@@ -28,6 +34,7 @@ export class SimulatedReplica {
   readonly tenures = new Map<number, Tenure>();
   readonly cache: Cache;
   readonly externals: Externals;
+  readonly members: MemberClusters | undefined;
   readonly supervisors: Supervisor[];
   private readonly cluster: ClusterAccess;
   private readonly workload: ShardWorkload;
@@ -36,16 +43,16 @@ export class SimulatedReplica {
   constructor(
     readonly id: string,
     blueprints: readonly Blueprint[],
-    { client, sink, linger, driverOf, announcePause, ...ports }: ReplicaPorts,
+    { client, routeOf, sink, linger, driverOf, announcePause, ...ports }: ReplicaPorts,
   ) {
     const log = new Log(sink, () => ({ replica: id }));
     const cluster = new ClusterAccess(client, { watchNamespaces: [], leaseDuration: linger }, log);
-    // The world judges each write by its tenure.
-    cluster.gateFor = (tenure) => ({
-      headers: { shard: String(tenure.shard), epoch: String(tenure.epoch) },
-      check: () => tenure.check(),
-      uncertain: () => tenure.uncertain(),
-    });
+    cluster.gateFor = simulatedGate;
+    const site = { group: GROUP, namespace: HOME, watchNamespaces: [], leaseDuration: LEASE_MS };
+    const travellers = blueprints.filter(({ clusters }) => clusters);
+    const members = travellers.length
+      ? new MemberClusters({ ...site, cache: cluster.cache, blueprints: travellers, routeOf, log })
+      : undefined;
     let own: OwnMetrics | undefined;
     const metrics = {
       addController: ignore,
@@ -69,18 +76,20 @@ export class SimulatedReplica {
     const services: Services = {
       ...ports,
       externals,
+      clusters: members,
       cluster,
       log,
       metrics,
       namespace: HOME,
       signal: this.stopping.signal,
-      freshFor: 12_000,
+      freshFor: LEASE_MS * 1.2,
       replicaId: () => id,
       restartTurn: restartLimiter(2),
     };
     const supervisors = blueprints.map((it) => new Supervisor(it, services, peersOf(it, blueprints)));
     this.cluster = cluster;
     this.externals = externals;
+    this.members = members;
     this.cache = cluster.cache;
     this.supervisors = supervisors;
     this.workload = new ShardWorkload({
@@ -89,6 +98,7 @@ export class SimulatedReplica {
       metrics,
       group: GROUP,
       log,
+      members,
       bus: undefined,
       messenger: undefined,
     });
@@ -98,6 +108,7 @@ export class SimulatedReplica {
     for (const supervisor of this.supervisors) await supervisor.prepare();
     this.cluster.division.divide(shardCount, expected);
     await this.cluster.warmUp();
+    this.members?.listen();
     for (const supervisor of this.supervisors) supervisor.listen(shardCount);
   }
 
@@ -135,6 +146,7 @@ export class SimulatedReplica {
     this.stopping.abort();
     for (const shard of [...this.tenures.keys()]) this.lose(shard);
     for (const supervisor of this.supervisors) supervisor.stop();
+    this.members?.stop();
     this.cache.stop();
   }
 }

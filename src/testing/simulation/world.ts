@@ -10,10 +10,12 @@ import { Refusal } from '../../bus/requests.js';
 import type { Tenure, TenureTerms } from '../../leader/shards/tenure.js';
 import type { LogSink } from '../../telemetry/log.js';
 import { refusal } from '../memory/answers.js';
+import { memoryRoutes, registrationOf } from '../memory/members.js';
 import type { Server } from '../memory/server.js';
 import type { Storage } from '../memory/storage.js';
 import type { Clock } from './clock.js';
 import { Dice } from './dice.js';
+import { SimulatedMember } from './member.js';
 import { Network, type SentRequest } from './network.js';
 import { SimulatedReplica } from './replica.js';
 
@@ -31,6 +33,8 @@ export class World {
   readonly dice: Dice;
   readonly storage: Storage;
   readonly network: Network;
+  /** The member clusters, by name. */
+  readonly members = new Map<string, SimulatedMember>();
   /** Those that have not crashed. */
   readonly replicas: SimulatedReplica[] = [];
   readonly logs: LogFields[] = [];
@@ -69,6 +73,18 @@ export class World {
     this.offence ??= typeof offence === 'string' ? new Offence(offence) : offence;
   }
 
+  /** Registers a member cluster. The home's server must have Secrets. */
+  join(
+    name: string,
+    server: ConstructorParameters<typeof SimulatedMember>[0],
+    labels?: Record<string, string>,
+  ): SimulatedMember {
+    const member = new SimulatedMember(server, this.dice);
+    this.members.set(name, member);
+    this.storage.set(registrationOf(name, labels));
+    return member;
+  }
+
   /** A replica that is alone takes every shard. */
   async add(blueprints: readonly Blueprint[]): Promise<SimulatedReplica> {
     const { logs, statuses, holds, traces, linger } = this;
@@ -79,6 +95,7 @@ export class World {
     };
     const replica: SimulatedReplica = new SimulatedReplica(id, blueprints, {
       client: this.network.client(),
+      routeOf: memoryRoutes((name) => this.members.get(name)!),
       sink,
       holds,
       traces,
@@ -99,7 +116,7 @@ export class World {
 
   /** Every replica dies on the spot: none of its code hears of that. Call `clock.restart` next, to drop their timers. */
   crash(): void {
-    this.network.sever();
+    for (const { network } of [this, ...this.members.values()]) network.sever();
     this.replicas.length = 0;
   }
 

@@ -11,7 +11,7 @@ import { ChartFault } from '../../../chart/fault.js';
 import { kindId } from '../../../kube/cache/cache.js';
 import { type Entry, hasNewSpec, managerOf, type Stub } from '../../../kube/cache/entry.js';
 import { formatJson } from '../../../kube/objects/json.js';
-import { keyOf, titleOf } from '../../../kube/objects/paths.js';
+import { keyOf, placed, titleOf } from '../../../kube/objects/paths.js';
 import { isSelected, matches } from '../../../kube/objects/selector.js';
 import { isSecret } from '../../../telemetry/redact.js';
 import { type Blueprint, writableKind } from '../../definition/blueprint.js';
@@ -21,7 +21,7 @@ import { declaredPart, extraKeysPatch, isApplied, mergePatch, same } from '../..
 import { isContested, type Streaks } from '../../loops/write-loops.js';
 import type { RunOutput } from '../../report/output.js';
 import { withStepMark } from './step-marks.js';
-import type { Agreements, CachedChild, Found, RunReader, Writer } from '../../ports.js';
+import type { Agreements, CachedChild, ClusterReader, Found, Writer } from '../../ports.js';
 import { claimBlockingDefaults } from './blocking-defaults.js';
 import { Blocked, isNamespaceTerminating } from '../../verdict.js';
 
@@ -51,17 +51,23 @@ export interface Claim {
   contents: Map<string, { content: unknown; by: string }>;
 }
 
-interface Needs {
-  blueprint: Blueprint;
+/** What is the same in every cluster. */
+export interface Naming {
   owner: KubeObject;
   ownerId: string;
   /** From earlier runs. */
   agreements: Agreements | undefined;
   streaks: Streaks | undefined;
   claim: Claim | undefined;
-  reader: Pick<RunReader, 'lookUp' | 'namespaceFor' | 'children' | 'childrenListed' | 'poll'>;
-  writer: Pick<Writer, 'apply' | 'tryApply' | 'tryEdit' | 'merge' | 'replace'>;
   output: Pick<RunOutput, 'fail' | 'notice'>;
+}
+
+interface Needs extends Naming {
+  blueprint: Blueprint;
+  /** In a member cluster: the same call's children at home, and what has to precede the making of a child there. */
+  member?: { home: Pick<Children, 'name' | 'names'>; record(kind: Kind): Promise<void> };
+  reader: Pick<ClusterReader, 'lookUp' | 'namespaceFor' | 'children' | 'childrenListed' | 'poll'>;
+  writer: Pick<Writer, 'apply' | 'tryApply' | 'tryEdit' | 'merge' | 'replace'>;
 }
 
 interface Child {
@@ -87,11 +93,7 @@ function fingerprint(desired: Manifest, entry: Entry): string {
   return wishDigest(desired, entry) + hash('sha256', formatJson(declaredPart(entry.object)), 'base64');
 }
 
-export function idOfChild(kind: Kind, ref: ObjectRef): string {
-  return `${kindId(kind)} ${keyOf(ref)}`;
-}
-
-/** The children that one call of a controller declares. */
+/** The children that one call of a controller declares in one cluster. */
 export class Children {
   /** Set once the call has asked to prune: the kinds that it named for that. */
   pruned: readonly (Kind | External)[] | undefined;
@@ -104,16 +106,26 @@ export class Children {
   constructor(private readonly needs: Needs) {}
 
   keep(kind: Kind, ref: ObjectRef): void {
-    this.name(idOfChild(kind, { name: ref.name, namespace: this.needs.reader.namespaceFor(kind, ref) }));
+    this.name(this.idOf(kind, { name: ref.name, namespace: this.needs.reader.namespaceFor(kind, ref) }));
+  }
+
+  idOf(kind: Kind, ref: ObjectRef): string {
+    return placed(`${kindId(kind)} ${keyOf(ref)}`, this.needs.blueprint.cluster);
+  }
+
+  /** For messages that do not say which cluster they are about. */
+  titleOf(kind: Kind, ref: ObjectRef): string {
+    return placed(titleOf(kind, ref), this.needs.blueprint.cluster);
   }
 
   /** Takes the id of a child or of an outside thing. */
   name(id: string): void {
-    this.named.add(id);
+    if (this.needs.member) this.needs.member.home.name(id);
+    else this.named.add(id);
   }
 
   names(id: string): boolean {
-    return this.named.has(id);
+    return this.needs.member?.home.names(id) ?? this.named.has(id);
   }
 
   /** Otherwise each run would write first the one content and then the other. */
@@ -200,7 +212,7 @@ export class Children {
     return this.needs.reader
       .children()
       .filter(
-        ({ kind, object: { metadata } }) => !metadata.deletionTimestamp && !this.names(idOfChild(kind, metadata)),
+        ({ kind, object: { metadata } }) => !metadata.deletionTimestamp && !this.names(this.idOf(kind, metadata)),
       );
   }
 
@@ -223,17 +235,18 @@ export class Children {
 
   /** `applies` is unset for a child that is only ensured. */
   private async declare(manifest: Manifest, applies?: ApplyOptions): Promise<Child> {
-    const { blueprint, owner, ownerId, claim, reader } = this.needs;
+    const { blueprint, owner, ownerId, claim, member, reader } = this.needs;
     const kind = writableKind(blueprint, manifest, 'owns');
     const { selector } = kind.selection;
     checkManifest(manifest, owner);
     this.keep(kind, manifest.metadata);
-    const desired = marked(manifest, reader.namespaceFor(kind, manifest.metadata), owner, ownerId, blueprint.identity);
+    const desired = marked(manifest, reader.namespaceFor(kind, manifest.metadata), owner, ownerId, blueprint);
     const title = titleOf(kind, desired.metadata);
     if (!matches(selector, desired.metadata.labels)) {
       throw new TerminalError(`${title} lacks the labels by which this controller watches its ${kind.plural}`);
     }
-    if (claim && applies) this.checkContent(title, desired);
+    if (claim && applies) this.checkContent(this.titleOf(kind, desired.metadata), desired);
+    if (member) await member.record(kind);
     const isOurs = (found: Stub): boolean =>
       ownerOf(blueprint, found) === ownerId || Boolean(applies?.adopt && isFree(found));
     const existing = await reader.lookUp(kind, desired.metadata, isOurs);
@@ -307,7 +320,7 @@ export class Children {
       progress.current = await writer.merge(kind, existing.object, { ...extraKeys, metadata });
     }
     if (!isApplied(desired, progress.current.object, progress.current.managed)) {
-      const contested = isContested(streaks, titleOf(kind, desired.metadata));
+      const contested = isContested(streaks, this.titleOf(kind, desired.metadata));
       progress.current = await writer.apply(kind, desired, progress.current.object, contested);
     }
     // An apply cannot remove what another manager holds. It goes first, so that a renamed key changes in one step.

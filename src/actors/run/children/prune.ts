@@ -5,10 +5,9 @@ import { ENSURED_ANNOTATION } from '../../../api/identity.js';
 import type { Kind } from '../../../api/kind.js';
 import type { Stub } from '../../../kube/cache/entry.js';
 import { kindId } from '../../../kube/cache/cache.js';
-import { titleOf } from '../../../kube/objects/paths.js';
 import { isSelected } from '../../../kube/objects/selector.js';
 import type { Verdict } from '../../../machines/pace.js';
-import { type Children, idOfChild, PARALLEL_WRITES } from './children.js';
+import { type Children, PARALLEL_WRITES } from './children.js';
 import type { RunOutput } from '../../report/output.js';
 import { stepsOf, withoutStepMark } from './step-marks.js';
 import type { Writer } from '../../ports.js';
@@ -56,6 +55,8 @@ export interface Prunable {
   /** Those that the call named. */
   children: Children;
   unnamed(): Unnamed[];
+  /** Unset unless the controller has member clusters. */
+  inMembers: { unnamed(): Promise<Unnamed[]>; tidy(): Promise<void> } | undefined;
 }
 
 /** A step that has returned, and the children that `sync` named in the same state. */
@@ -70,8 +71,8 @@ function holdsData(child: Stub): boolean {
 
 export function unnamedChildren(children: Children, writer: Pick<Writer, 'delete' | 'merge'>): Unnamed[] {
   return children.unnamed().map(({ kind, object }) => ({
-    id: idOfChild(kind, object.metadata),
-    title: titleOf(kind, object.metadata),
+    id: children.idOf(kind, object.metadata),
+    title: children.titleOf(kind, object.metadata),
     kind: kind.kind,
     steps: stepsOf(object),
     holdsData: holdsData(object),
@@ -101,14 +102,24 @@ function unnamedVerdict(
 }
 
 /** Deletes what the call asked to, and gives its verdict, but for the failures in the run's output. */
-export async function prune(invocation: Prunable, { output, steps }: Needs, step?: AfterStep): Promise<Verdict> {
-  const { verdict, complete, doubt, children } = invocation;
-  if (!complete || output.failures.size) return verdict;
+export async function prune(invocation: Prunable, needs: Needs, step?: AfterStep): Promise<Verdict> {
+  const { verdict, complete, inMembers } = invocation;
+  if (!complete || needs.output.failures.size) return verdict;
+  const elsewhere = inMembers ? await inMembers.unnamed() : [];
+  const pruned = await pruneAmong([...invocation.unnamed(), ...elsewhere], invocation, needs, step);
+  if (inMembers) await inMembers.tidy();
+  return pruned;
+}
+
+async function pruneAmong(
+  all: readonly Unnamed[],
+  { verdict, doubt, children }: Prunable,
+  { output, steps }: Needs,
+  step: AfterStep | undefined,
+): Promise<Verdict> {
   const fail = (error: unknown): void => output.fail(error);
   const holders = (child: Unnamed): string[] => child.steps.filter((it) => steps.includes(it));
-  const unnamed = invocation
-    .unnamed()
-    .filter((child) => (step ? holders(child).includes(step.name) : !holders(child).length));
+  const unnamed = all.filter((child) => (step ? holders(child).includes(step.name) : !holders(child).length));
   if (!unnamed.length) return verdict;
   if (doubt) {
     const failed = verdictOf(doubt.error);

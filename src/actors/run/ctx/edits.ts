@@ -10,7 +10,7 @@ import { titleOf } from '../../../kube/objects/paths.js';
 import { type Blueprint, writableKind } from '../../definition/blueprint.js';
 import { ownerOf } from '../../definition/ownership.js';
 import { type Effect, patchEffect, same } from '../../../kube/objects/compare.js';
-import type { Change, Found, RunReader, Writer } from '../../ports.js';
+import type { Change, Found, ClusterReader, Writer } from '../../ports.js';
 
 /** Where the status is a subresource, the API server drops it from any other write and reports success. */
 function refuseIgnoredStatus(before: KubeObject, patch: object, after: KubeObject): void {
@@ -34,7 +34,7 @@ const checkOptions = keyCheck<PatchOptions>({ type: true });
 
 interface Needs {
   blueprint: Blueprint;
-  reader: Pick<RunReader, 'holdsWhole'>;
+  reader: Pick<ClusterReader, 'holdsWhole'>;
   writer: Pick<Writer, 'create' | 'change' | 'delete'>;
   /** That of the run's object. */
   namespace: string | undefined;

@@ -3,14 +3,17 @@ import { TerminalError } from '../../../api/errors.js';
 import { issuesOf } from '../../../api/issues.js';
 import { noteStoredForm } from '../../../api/parsed.js';
 import type { KubeObject } from '../../../api/types.js';
+import type { OnOmitted } from '../../../kube/cache/indexes.js';
 import type { InFlight } from '../../time/in-flight.js';
 import { callFor } from '../../definition/origin.js';
 import { Children, type Claim } from '../children/children.js';
 import { type Prunable, unnamedChildren } from '../children/prune.js';
+import type { MemberRun } from '../clusters/member-run.js';
 import type { OutsideRun } from '../things/outside-run.js';
 import { type AnyContext, runContext } from './context.js';
 import type { Trouble } from './call-log.js';
-import { Edits } from './edits.js';
+import { ClusterCalls } from './cluster-calls.js';
+import type { Edits } from './edits.js';
 import { hopsAfter } from '../../loops/message-loops.js';
 import type { RunOutput } from '../../report/output.js';
 import type { Agreements, RunInput, RunPorts } from '../../ports.js';
@@ -18,7 +21,7 @@ import { Restarts } from './restarts.js';
 import { resultVerdict } from './result.js';
 import type { Scope } from './scope.js';
 import { overruled, statusOf } from '../../report/status.js';
-import { Subresources } from './subresources.js';
+import { siteOf } from './write-calls.js';
 import { SYNCED } from '../../verdict.js';
 
 interface Needs {
@@ -27,6 +30,7 @@ interface Needs {
   /** Takes whatever the controller's own code has under way. */
   userWork: InFlight;
   outside: Pick<OutsideRun, 'get' | 'things'> | undefined;
+  members: MemberRun | undefined;
 }
 
 export interface Invocation extends Prunable {
@@ -40,10 +44,11 @@ export class Invoker {
   readonly restarts: Restarts | undefined;
   private children: Children | undefined;
   private edits: Edits | undefined;
+  private inMembers: ClusterCalls | undefined;
 
   constructor(
     private readonly input: RunInput,
-    private readonly ports: Omit<RunPorts, 'observer' | 'outside'>,
+    private readonly ports: Omit<RunPorts, 'observer' | 'outside' | 'members'>,
     private readonly needs: Needs,
   ) {
     const { blueprint, ownerId } = input;
@@ -53,7 +58,9 @@ export class Invoker {
   }
 
   get agreements(): Agreements | undefined {
-    return this.children ? this.children.agreements() : this.input.memory.agreements;
+    const atHome = this.children ? this.children.agreements() : this.input.memory.agreements;
+    const elsewhere = this.inMembers?.agreements();
+    return elsewhere?.length ? new Map([...(atHome ?? []), ...elsewhere]) : atHome;
   }
 
   /** The object with the last call's patches. */
@@ -76,15 +83,21 @@ export class Invoker {
     const { input, restarts, agreements } = this;
     const { blueprint, ownerId } = input;
     const { reader, writer, post, origin, lifetime } = this.ports;
-    const { scope, output, userWork, outside } = this.needs;
+    const { scope, output, userWork, outside, members } = this.needs;
     // Nothing else stands between a replica that has lost its shard and a call to an outside service.
     lifetime.check();
     scope.lifetime.check();
     const { streaks } = input.memory;
     const { namespace, generation, deletionTimestamp } = owner.metadata;
-    const children = new Children({ blueprint, owner, ownerId, agreements, streaks, claim, reader, writer, output });
-    const edits = new Edits({ blueprint, reader, writer, namespace });
-    const subresources = new Subresources({ blueprint, namespace, origin, edits, reader, writer });
+    const naming = { owner, ownerId, agreements, streaks, claim, output };
+    const children = new Children({ blueprint, reader, writer, ...naming });
+    const home = siteOf({ blueprint, reader, children, writer, origin, namespace });
+    // One bad object must not stop the work for the rest. But `finalize` destroys, and so needs the whole answer.
+    const omit: OnOmitted = (error) => {
+      reader.failed(error);
+      if (deletionTimestamp) throw error;
+      output.notice('Warning', error.reason, error.message);
+    };
     const calledAt = performance.now();
     const hops = (): number =>
       hopsAfter(input.inbox, { age: performance.now() - calledAt, hasWritten: writer.log.length > 0 });
@@ -94,22 +107,22 @@ export class Invoker {
       input,
       namespace,
       generation,
-      finalizing: Boolean(deletionTimestamp),
       scope,
-      reader,
+      home,
+      omit,
       post,
       hops,
-      children,
       outside,
       step: claim?.step,
-      edits,
-      subresources,
       restarts,
       output,
       waits,
     });
+    const inMembers = members && new ClusterCalls({ members, naming, home, scope, omit, waits });
+    if (inMembers) Object.assign(ctx, inMembers.context());
     this.children = children;
-    this.edits = edits;
+    this.edits = home.edits;
+    this.inMembers = inMembers;
     this.lettersRead = input.inbox.length;
     const invoke = (): Promise<unknown> => callFor(origin, async () => controller(ctx));
     const traced = claim?.step ? origin.trace?.child(`step ${claim.step}`, {}, invoke) : undefined;
@@ -139,6 +152,6 @@ export class Invoker {
       ...(outside?.things?.unnamed({ children }) ?? []),
       ...unnamedChildren(children, writer),
     ];
-    return { result, verdict, complete: succeeded || prunesInWait, doubt, children, unnamed };
+    return { result, verdict, complete: succeeded || prunesInWait, doubt, children, unnamed, inMembers };
   }
 }

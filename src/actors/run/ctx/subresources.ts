@@ -11,7 +11,7 @@ import type { Blueprint } from '../../definition/blueprint.js';
 import { declaredSubresource } from '../../definition/subresources.js';
 import type { Origin } from '../../definition/origin.js';
 import type { Edits } from './edits.js';
-import type { Found, RunReader, Writer } from '../../ports.js';
+import type { Found, ClusterReader, Writer } from '../../ports.js';
 import { Blocked } from '../../verdict.js';
 
 interface Needs {
@@ -20,7 +20,7 @@ interface Needs {
   namespace: string | undefined;
   origin: Pick<Origin, 'redactor'>;
   edits: Pick<Edits, 'latest' | 'note' | 'effectOf'>;
-  reader: Pick<RunReader, 'poll'>;
+  reader: Pick<ClusterReader, 'poll'>;
   writer: Pick<Writer, 'call'>;
 }
 

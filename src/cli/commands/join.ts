@@ -1,0 +1,58 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import ms from 'ms';
+import { messageOf, UsageError } from '../../api/errors.js';
+import { formatSelector } from '../../kube/objects/selector.js';
+import { join as joinCluster, type JoinOptions } from '../../runtime/clusters/joining.js';
+import { operatorOf } from '../../runtime/operator.js';
+import { optionsFrom } from '../../runtime/option-flags.js';
+import { addInstallationFlags } from '../controllers.js';
+import { flag, list } from '../flags.js';
+import { accountFlag, addMemberFlags, type MemberFlags, withClients } from '../member-flags.js';
+import { plain, print } from '../terminal.js';
+
+type Flags = MemberFlags & Omit<JoinOptions, 'name' | 'labels'> & { label?: Record<string, string> };
+
+function labels(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const pairs = list(text).map((pair) => pair.split('='));
+  if (pairs.some((pair) => pair.length !== 2)) throw new InvalidArgumentError('Give key=value, such as region=eu.');
+  const matchLabels = { ...earlier, ...(Object.fromEntries(pairs) as Record<string, string>) };
+  try {
+    formatSelector({ matchLabels });
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
+  return matchLabels;
+}
+
+function lifetime(text: string): number {
+  const value = /[a-z]$/i.test(text) ? ms(text as ms.StringValue) : NaN;
+  if (!(value >= ms('10m') && value <= ms('10y'))) throw new InvalidArgumentError('Give a duration from 10m to 10y.');
+  return value;
+}
+
+function address(text: string): string {
+  if (!URL.canParse(text)) throw new InvalidArgumentError('Give an address such as https://host:6443.');
+  return text;
+}
+
+export default async function join(command: Command, args: string[]): Promise<void> {
+  addMemberFlags(command)
+    .addOption(flag('--label <key=value>', 'for selectors; may be repeated').argParser(labels))
+    .addOption(
+      flag('--server <url>', "where the replicas reach it; default: the kubeconfig's server").argParser(address),
+    )
+    .addOption(
+      flag('--token-lifetime <duration>', 'replicas renew it after half of that')
+        .argParser(lifetime)
+        .default(ms('30d'), '30d'),
+    )
+    .addOption(accountFlag());
+  const controllers = await addInstallationFlags(command, args);
+  command.action((name: string, { label = {}, watchNamespaces = [], ...flags }: Flags) =>
+    withClients(flags, async (home, member) => {
+      if (!member) throw new UsageError('say which cluster joins, with --member-kubeconfig or --member-context');
+      const operator = operatorOf(controllers, optionsFrom(command, controllers, { runs: false }));
+      print(plain(await joinCluster(home, member, operator, { ...flags, name, labels: label, watchNamespaces })));
+    }),
+  );
+}

@@ -1,0 +1,35 @@
+/** What `troupe join` and `troupe leave` share. */
+import type { Command, Option } from 'commander';
+import { KubeClient } from '../kube/client/client.js';
+import type { TargetOptions } from '../kube/config/target.js';
+import { contextFlag, dnsLabel, flag, kubeconfigFlag } from './flags.js';
+
+export interface MemberFlags extends TargetOptions {
+  memberKubeconfig?: string;
+  memberContext?: string;
+}
+
+export function accountFlag(): Option {
+  const about = "the group's ServiceAccount in a member cluster; default: <group>-member";
+  return flag('--account <name>', about).argParser((text) => dnsLabel(text, 54));
+}
+
+export function addMemberFlags(command: Command): Command {
+  return command
+    .argument('<name>', "the cluster's name in this group", (text) => dnsLabel(text))
+    .addOption(flag('--member-kubeconfig <file>', "an administrator's kubeconfig for the member cluster"))
+    .addOption(flag('--member-context <name>', "its context, in that file or else in the home cluster's"))
+    .addOption(kubeconfigFlag())
+    .addOption(contextFlag());
+}
+
+/** `member` is unset unless a flag names one. */
+export async function withClients(
+  { kubeconfig, context, memberKubeconfig, memberContext }: MemberFlags,
+  work: (home: KubeClient, member: KubeClient | undefined) => Promise<void>,
+): Promise<void> {
+  const home = await KubeClient.load({ kubeconfig, context });
+  const target = { kubeconfig: memberKubeconfig ?? kubeconfig, context: memberContext };
+  const member = memberKubeconfig || memberContext ? await KubeClient.load(target) : undefined;
+  await work(home, member).finally(() => [home, member].forEach((it) => it?.close()));
+}
