@@ -9,6 +9,7 @@ await compileTests();
 const longest = [
   'failover',
   'webhook-rollout',
+  'clusters',
   'check',
   'mistakes',
   'outside',

@@ -21,6 +21,8 @@ export class DevReplicas {
     private readonly cluster: Cluster,
     private readonly operator: OperatorOptions & { group: string },
     private readonly count: number,
+    /** Joins the member clusters, with the rights that the controllers now need there. */
+    private readonly join: () => Promise<unknown>,
     private readonly logLevel?: string,
   ) {}
 
@@ -31,6 +33,7 @@ export class DevReplicas {
       const restoreWebhooks = await rememberWebhooks(cluster, operator.group);
       const fresh = await cluster
         .install(operator)
+        .then(this.join)
         .then(() => this.start(this.count))
         .catch(async (error: unknown) => {
           await restoreWebhooks();

@@ -1,9 +1,11 @@
 /** What `troupe dev` puts in its cluster: objects that work, and one or two that wait for something. */
+import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { defineKind } from '../api/kind.js';
 import type { Cluster } from '../testing/index.js';
 
 export const CANARY = fileURLToPath(new URL('../../examples/canary.ts', import.meta.url));
+export const FLEET = fileURLToPath(new URL('../../examples/fleet.ts', import.meta.url));
 
 const deployment = (name: string, pod: string, annotations = '{}'): string => `
 apiVersion: apps/v1
@@ -131,6 +133,18 @@ kind: Canary
 metadata: { name: storefront, namespace: shop }
 spec: { image: 'storefront:1', steps: [10, 50], bakeSeconds: 90, minAvailablePercent: 0 }`;
 
+const CHECKOUT = `
+apiVersion: example.com/v1
+kind: Fleet
+metadata: { name: checkout, namespace: default }
+spec:
+  image: 'checkout:1'
+  bakeSeconds: 20
+  minAvailablePercent: 0
+  waves:
+    - clusters: { env: staging }
+    - { clusters: { env: production }, approval: true }`;
+
 /** Gives the sample canary its second image, once it has taken the first as the stable one. */
 export async function startRollout(cluster: Pick<Cluster, 'chart' | 'patch'>): Promise<void> {
   const kind = defineKind({ apiVersion: 'example.com/v1', kind: 'Canary', plural: 'canaries', namespaced: true });
@@ -162,6 +176,14 @@ const samples: Record<string, { yaml: string; ideas?: [string, string][] }> = {
       ['after two bakes, it waits for you', 'troupe send canary shop/storefront approve'],
     ],
   },
+  [FLEET]: {
+    yaml: CHECKOUT,
+    ideas: [
+      ['a rollout is baking in staging', 'troupe describe fleet/default/checkout'],
+      ['it then waits for you before production', 'troupe send fleet default/checkout approve'],
+      ['roll out another image', `kubectl patch fleet checkout --type merge -p '{"spec":{"image":"checkout:2"}}'`],
+    ],
+  },
   'service-account': { yaml: SERVICE_ACCOUNT },
   'service-account-injector': {
     yaml: INJECTOR,
@@ -176,7 +198,9 @@ const samples: Record<string, { yaml: string; ideas?: [string, string][] }> = {
 };
 
 export function samplesFor(controllers: string[]): { yaml: string; ideas: [string, string][] } {
-  const chosen = Object.entries(samples).flatMap(([name, sample]) => (controllers.includes(name) ? sample : []));
+  const chosen = Object.entries(samples).flatMap(([name, sample]) =>
+    controllers.some((it) => it === name || resolve(it) === name) ? sample : [],
+  );
   return {
     yaml: chosen.length ? [NAMESPACES, ...chosen.map(({ yaml }) => yaml)].join('\n---') : '',
     ideas: chosen.flatMap(({ ideas = [] }) => ideas),

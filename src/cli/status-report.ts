@@ -1,6 +1,7 @@
 /** What `troupe status` finds out, from NATS or from Leases. `-o json` prints it as it is. */
 import type { Observer } from '../bus/observer.js';
-import type { StatusMessage } from '../bus/protocol.js';
+import type { ClusterInfo, StatusMessage } from '../bus/protocol.js';
+import { clustersOf } from '../inspector/clusters.js';
 import { type Counts, countStates, pathOf, rankOf, type Trouble, troubleOf } from '../inspector/summary.js';
 import { KubeClient } from '../kube/client/client.js';
 import { readGroup } from '../leader/members/lease-format.js';
@@ -23,7 +24,8 @@ export interface StatusReport {
   shardCount: number;
   /** Shards that no live replica holds. */
   unheld: number[];
-  /** Leases know nothing of these four. */
+  /** Leases know nothing of these five. */
+  clusters?: ClusterInfo[];
   stranded?: string[];
   counts?: Record<string, Counts>;
   /** For each controller with a chart: how many objects are in each state. */
@@ -73,6 +75,7 @@ export async function reportFromNats(observer: Observer): Promise<StatusReport> 
     replicas,
     shardCount,
     unheld: unheldOf(shardCount, replicas),
+    clusters: answers.some(({ clusters }) => clusters) ? clustersOf(answers) : undefined,
     stranded: [...new Set(answers.flatMap(({ stranded = [] }) => stranded))],
     counts: Object.fromEntries(
       countStates(

@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import { followStatus } from '../bus/follow.js';
 import type { Observer } from '../bus/observer.js';
 import type { ShardMessage, SnapshotPage, StatusMessage } from '../bus/protocol.js';
+import { clustersOf } from './clusters.js';
 import { type Link, RollCall } from './roll-call.js';
 import { actorKey } from './summary.js';
 import { Timelines } from './timelines.js';
@@ -17,7 +18,7 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
   readonly actors = new Map<string, StatusMessage>();
   readonly timelines = new Timelines();
   private readonly rollCall = new RollCall(Date.now());
-  private readonly replicas = new Map<string, Omit<ReplicaView, 'silent'>>();
+  private readonly replicas = new Map<string, Omit<ReplicaView, 'silent'> & Pick<SnapshotPage, 'clusters'>>();
   private readonly shards = new Map<number, { replica: string; epoch: number }>();
   private readonly moves: ShardMessage[] = [];
   private readonly stops: (() => void)[];
@@ -49,7 +50,7 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
 
   overview(): Overview {
     const replicas = [...this.replicas.values()]
-      .map((info) => ({ ...info, silent: this.rollCall.isSilent(info.replica) }))
+      .map(({ clusters, ...info }) => ({ ...info, silent: this.rollCall.isSilent(info.replica) }))
       .sort((a, b) => a.replica.localeCompare(b.replica));
     return {
       group: this.observer.group,
@@ -58,6 +59,7 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
       loaded: this.loaded,
       refusal: [...this.refusals.keys()].at(-1) ?? '',
       replicas,
+      clusters: clustersOf([...this.replicas.values()].filter(({ replica }) => !this.rollCall.isSilent(replica))),
       shards: Array.from(
         { length: this.shardCount },
         (_, shard) => this.shards.get(shard) ?? { replica: '', epoch: 0 },
@@ -102,8 +104,8 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
     }
   }
 
-  private heard({ replica, version, phase, fence, controllers, shards, shardCount }: SnapshotPage): void {
-    this.replicas.set(replica, { replica, version, phase, fence, controllers });
+  private heard({ replica, version, phase, fence, controllers, clusters, shards, shardCount }: SnapshotPage): void {
+    this.replicas.set(replica, { replica, version, phase, fence, controllers, clusters });
     this.rollCall.heard(replica);
     this.shardCount = shardCount || this.shardCount;
     for (const held of this.shards.values()) if (held.replica === replica) held.replica = '';

@@ -97,10 +97,11 @@ export function formatReason({ reason, message }: Pick<StatusMessage, 'reason' |
   return [reason, message].filter(Boolean).join(': ');
 }
 
-export function formatRef({ kind, namespace, name, selector, indexed }: ReadRef): string {
-  if (name) return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
+export function formatRef({ kind, cluster, namespace, name, selector, indexed }: ReadRef): string {
+  const where = cluster ? ` in the cluster ${cluster}` : '';
+  if (name) return `${kind} ${namespace ? `${namespace}/` : ''}${name}${where}`;
   const filed = indexed ? ' under one index key' : '';
-  return `every ${kind}${namespace ? ` in ${namespace}` : ''}${selector ? ` with ${selector}` : ''}${filed}`;
+  return `every ${kind}${namespace ? ` in ${namespace}` : ''}${selector ? ` with ${selector}` : ''}${filed}${where}`;
 }
 
 /** What is last known of an outside thing. */

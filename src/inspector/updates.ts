@@ -1,5 +1,5 @@
 /** What the dashboard's server tells its page. */
-import type { ReplicaInfo, ShardMessage, StatusMessage, Transition } from '../bus/protocol.js';
+import type { ClusterInfo, ReplicaInfo, ShardMessage, StatusMessage, Transition } from '../bus/protocol.js';
 
 /** Every stream says something this often, so that a page can tell a quiet server from a hung one. */
 export const HEARTBEAT_MS = 1000;
@@ -26,6 +26,7 @@ export interface Overview {
   /** What NATS does not permit, or `''`. */
   refusal: string;
   replicas: ReplicaView[];
+  clusters: ClusterInfo[];
   /** By number. `replica` is `''` for a shard that nobody holds. */
   shards: { replica: string; epoch: number }[];
   /** The latest acquisitions, oldest first. */

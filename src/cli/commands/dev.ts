@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { relative } from 'node:path';
+import { basename, relative } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf, UsageError } from '../../api/errors.js';
 import { followStatus } from '../../bus/follow.js';
@@ -11,7 +11,7 @@ import { onPath } from '../../testing/programs.js';
 import { CLI } from '../../testing/replica.js';
 import { builtInNames } from '../controllers.js';
 import { DevReplicas, say } from '../dev-replicas.js';
-import { CANARY, samplesFor, startRollout } from '../dev-samples.js';
+import { CANARY, FLEET, samplesFor, startRollout } from '../dev-samples.js';
 import { watchSources } from '../dev-sources.js';
 import { groupFlag, list } from '../flags.js';
 import { interrupted, portOption, statelyUrlOption } from '../observing.js';
@@ -21,12 +21,13 @@ interface DevFlags {
   controllers?: string[];
   group: string;
   replicas: number;
+  clusters?: number;
   port: number;
   statelyUrl: URL;
   logLevel?: string;
 }
 
-function replicaCount(text: string): number {
+function smallCount(text: string): number {
   if (!/^[1-9]$/.test(text)) throw new InvalidArgumentError('Give a number from 1 to 9.');
   return Number(text);
 }
@@ -46,19 +47,28 @@ async function instructions(cluster: Cluster, group: string, ideas: [string, str
 
 /** Resolves when all is up. What must be stopped goes into `stops` as it starts. */
 async function start(args: string[], flags: DevFlags, stops: (() => unknown)[]): Promise<void> {
-  const { controllers = [...builtInNames, CANARY], group } = flags;
+  const { clusters = 0, controllers = clusters ? [FLEET] : [...builtInNames, CANARY], group } = flags;
   const modules = (flags.controllers ?? []).filter((name) => !builtInNames.includes(name));
   const unknown = modules.find((path) => !existsSync(path));
   if (unknown) throw new UsageError(`${unknown} is neither a file nor one of: ${builtInNames.join(', ')}`);
 
   const cluster = await startCluster({ controllerManager: true, record: false, onProgress: say });
   stops.push(() => cluster.stop());
+  const members = await Promise.all(
+    Array.from({ length: clusters }, async (_, index) => {
+      const member = await startCluster({ controllerManager: true, record: false });
+      stops.push(() => member.stop());
+      return { member, name: `member-${index + 1}`, env: index + 1 < clusters ? 'staging' : 'production' };
+    }),
+  );
+  const join = (): Promise<unknown> =>
+    Promise.all(members.map(({ name, member, env }) => cluster.join(name, member, { group, labels: { env } })));
   const observer = await Observer.connect({ servers: cluster.natsUrl }, group);
   const dashboard = await startDashboard(observer, {
     port: flags.port,
     stately: { url: flags.statelyUrl, filters: [{}] },
   });
-  const fleet = new DevReplicas(cluster, { controllers, group, args }, flags.replicas, flags.logLevel);
+  const fleet = new DevReplicas(cluster, { controllers, group, args }, flags.replicas, join, flags.logLevel);
   stops.push(() => fleet.stop());
 
   const rollOut = (): Promise<boolean> =>
@@ -93,7 +103,7 @@ async function start(args: string[], flags: DevFlags, stops: (() => unknown)[]):
   );
 
   say(
-    `installing ${controllers.map((name) => (name === CANARY ? 'canary' : name)).join(', ')}, and starting ${flags.replicas} ${flags.replicas > 1 ? 'replicas' : 'replica'}`,
+    `installing ${controllers.map((name) => ([CANARY, FLEET].includes(name) ? basename(name, '.ts') : name)).join(', ')}, and starting ${flags.replicas} ${flags.replicas > 1 ? 'replicas' : 'replica'}`,
   );
   const running = await rollOut();
   const pids = fleet.replicas.map(({ pid }) => pid);
@@ -102,6 +112,10 @@ async function start(args: string[], flags: DevFlags, stops: (() => unknown)[]):
   const facts = [
     ['Dashboard', dashboard.url],
     ['Kubeconfig', cluster.kubeconfig],
+    ...members.map(({ name, member, env }) => [
+      'Member',
+      `${name} (env=${env}), with the kubeconfig ${member.kubeconfig}`,
+    ]),
     ['NATS', cluster.natsUrl],
     ...fleet.replicas.map(({ pid, member }) => ['Replica', `pid ${pid} (${member})`]),
   ];
@@ -119,11 +133,16 @@ export default function dev(command: Command): void {
     .argument('[options...]', "after --: the controllers' own option flags")
     .option(
       '--controllers <list>',
-      'built-in names, or paths of modules, which reload on save (default: all built in, and the canary example)',
+      'built-in names, or paths of modules, which reload on save (default: all built in, and the canary example; with --clusters, the fleet example)',
       list,
     )
     .addOption(groupFlag())
-    .option('--replicas <number>', 'how many to run', replicaCount, 3)
+    .option('--replicas <number>', 'how many to run', smallCount, 3)
+    .option(
+      '--clusters <number>',
+      'member clusters to start and join; the last has the label env=production, the others env=staging',
+      smallCount,
+    )
     .addOption(portOption("the dashboard's").default(0, 'any free one'))
     .addOption(statelyUrlOption())
     .addOption(new Option('--log-level <level>', "show the replicas' logs").choices(['debug', 'info', 'warn', 'error']))

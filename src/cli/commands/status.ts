@@ -1,4 +1,6 @@
 import type { Command } from 'commander';
+import type { ClusterInfo } from '../../bus/protocol.js';
+import { clusterProblem } from '../../inspector/clusters.js';
 import { formatAge, formatReason, LIVE_STATES, pathOf } from '../../inspector/summary.js';
 import { contextFlag, kubeconfigFlag, namespaceFlag, natsFrom } from '../flags.js';
 import { addObserverFlags, noReplicas, type ObserverFlags, observing } from '../observing.js';
@@ -7,8 +9,14 @@ import { print, printJson, table } from '../terminal.js';
 
 const SHOWN = 20;
 
+function clusterLines(clusters: ClusterInfo[]): string[] {
+  if (!clusters.length) return ['No member cluster is registered. "troupe join" adds one.'];
+  const rows = clusters.map((it) => [it.name, it.state, it.fence ?? '-', it.waiting, clusterProblem(it)]);
+  return table([['CLUSTER', 'STATE', 'FENCE', 'WAITING', 'WHY'], ...rows]);
+}
+
 function sections(report: StatusReport, now: number): string[][] {
-  const { replicas, shardCount, unheld, stranded = [], counts, charts = {}, stuck } = report;
+  const { replicas, shardCount, unheld, stranded = [], clusters, counts, charts = {}, stuck } = report;
   const members = [
     ...table([
       ['REPLICA', 'PHASE', 'FENCE', 'SHARDS'],
@@ -36,7 +44,13 @@ function sections(report: StatusReport, now: number): string[][] {
   const troubles = table([['STUCK', 'STATE', 'FOR', 'FAILURES', 'REASON'], ...rows]);
   if (stuck.length > SHOWN) troubles.push(`and ${stuck.length - SHOWN} more, which -o json lists.`);
   const calm = unheld.length ? 'Nothing is stuck in the shards that are held.' : 'Nothing is stuck.';
-  return [members, byState, ...byChart, stuck.length ? troubles : [calm]];
+  return [
+    members,
+    ...(clusters ? [clusterLines(clusters)] : []),
+    byState,
+    ...byChart,
+    stuck.length ? troubles : [calm],
+  ];
 }
 
 export default function status(command: Command): void {

@@ -1,6 +1,7 @@
 import { type JSX, render } from 'preact';
 import { useEffect, useLayoutEffect, useMemo, useRef } from 'preact/hooks';
 import { formatAge } from '../summary.js';
+import { Clusters } from './clusters.js';
 import { Controllers } from './controllers.js';
 import { Detail } from './detail.js';
 import { ObjectList } from './list.js';
@@ -109,6 +110,7 @@ function App(): JSX.Element {
               <Replicas overview={overview} rows={rows} route={route} navigate={navigate} now={now} />
               <Controllers overview={overview} rows={rows} route={route} navigate={navigate} />
             </div>
+            <Clusters clusters={overview.clusters} />
             <ObjectList rows={rows} stuck={stuck} loaded={loaded} route={route} navigate={navigate} now={now} />
           </div>
           {object && (
