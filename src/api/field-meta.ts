@@ -1,8 +1,7 @@
 /** Reads what `.meta()` says of a resource's fields, and refuses what is misspelt there. */
-import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { UsageError } from './errors.js';
-import { keyCheck } from './known-keys.js';
+import { checkMetaKeys, keyCheck } from './known-keys.js';
 
 type Schema = z.core.$ZodType;
 
@@ -53,20 +52,10 @@ const checkRule = keyCheck<Rule>({
   optionalOldSelf: true,
 });
 
-/** `.meta()` also holds other libraries' keys, so only one that is very like ours is taken for a slip. */
-function meantBy(key: string): string | undefined {
-  const isLike = (known: string): boolean =>
-    distance(key.toLowerCase(), known.toLowerCase()) <= (known.length > 7 ? 2 : 1);
-  return META_KEYS.includes(key) ? undefined : META_KEYS.find(isLike);
-}
-
 /** @internal */
 export function metaOf(schema: Schema, title: string): z.core.GlobalMeta {
   const meta = z.globalRegistry.get(schema) ?? {};
-  for (const key of Object.keys(meta)) {
-    const meant = meantBy(key);
-    if (meant) throw new UsageError(`${title}: unknown key "${key}" in .meta(); did you mean "${meant}"?`);
-  }
+  checkMetaKeys(meta, META_KEYS, title);
   const { rules = [] } = meta;
   for (const rule of Array.isArray(rules) ? rules : [undefined]) {
     if (typeof rule === 'object' && rule) checkRule(rule, `a rule of ${title}`);

@@ -29,6 +29,17 @@ export function keyCheck<T>(known: Record<keyof T, unknown>): KeyCheck {
   };
 }
 
+/** @internal `.meta()` also holds other libraries' keys, so only one that is very like ours is taken for a slip. */
+export function checkMetaKeys(meta: object, known: readonly string[], subject: string): void {
+  const lettersOf = (word: string): string => [...word].sort().join('');
+  const isLike = (a: string, b: string): boolean =>
+    distance(a, b) <= (b.length > 7 ? 2 : 1) || lettersOf(a) === lettersOf(b);
+  for (const key of Object.keys(meta).filter((it) => !known.includes(it))) {
+    const meant = known.find((it) => isLike(key.toLowerCase(), it.toLowerCase()));
+    if (meant) throw new UsageError(`${subject}: unknown key "${key}" in .meta(); did you mean "${meant}"?`);
+  }
+}
+
 /** @internal A reference may be any object with a name, such as metadata, so only a near miss of `namespace` is refused. */
 export function checkRef(ref: { namespace?: string }, kind: string): void {
   const isNear = (key: string): boolean => key !== 'namespace' && (key === 'ns' || distance(key, 'namespace') <= 2);

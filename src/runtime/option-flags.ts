@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError, type Option } from 'commander';
 import { z } from 'zod';
 import { NOT_GIVEN } from '../actors/definition/blueprint.js';
 import { UsageError } from '../api/errors.js';
+import { checkMetaKeys } from '../api/known-keys.js';
 import { flag, list } from './flag.js';
 import type { Definition } from './operator.js';
 
@@ -24,6 +25,7 @@ interface Described {
 
 function optionOf(controller: string, key: string, schema: z.ZodType): Option {
   const about = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }) as Described;
+  checkMetaKeys(about, ['flag', 'env', 'description'], `the option ${key} of ${controller}`);
   const name = about.flag ?? `${controller}-${key.replace(/[A-Z]+/g, '-$&').toLowerCase()}`;
   const help = [
     about.description,
