@@ -5,12 +5,13 @@ import type { StoredChart } from '../api/chart.js';
 import { messageOf } from '../api/errors.js';
 import { issuesOf } from '../api/issues.js';
 import { keyCheck } from '../api/known-keys.js';
+import { own } from '../api/shape.js';
 import type { Chart } from './definition.js';
 import { ChartFault } from './fault.js';
 import { guarded } from './macrostep.js';
 import { armed, isSameEntry, type Moment, started } from './pending.js';
 import { compact, contextOf, initialContext, memoryOf } from './snapshot.js';
-import { isSpecPending } from './spec.js';
+import { isEdited, isSpecPending } from './spec.js';
 import { activePaths, textOf, valueOf } from './states.js';
 import { FORMAT, type Stored, storedSchema } from './stored.js';
 
@@ -129,8 +130,8 @@ function migrated(chart: Chart, stored: Stored, now: number): Stored {
 }
 
 /** Gives the stored state what the chart has gained since: keys of the context, timers and steps. */
-function completed(chart: Chart, stored: Stored, { object, now }: Moment): Stored {
-  const context = { ...defaultsOf(chart, object), ...contextOf(stored, object) };
+function completed(chart: Chart, stored: Stored, defaults: object, { object, now }: Moment): Stored {
+  const context = { ...defaults, ...contextOf(stored, object) };
   const ended = resolve(chart, stored.value)!.status === 'done';
   const active = ended ? new Set<string>() : activePaths(stored.value);
   const lives = ({ state = '' }: { state?: string }): boolean => active.has(state);
@@ -159,6 +160,35 @@ function defaultsOf(chart: Chart, object: Moment['object']): object {
   }
 }
 
+function keysFromMigrate(chart: Chart, stored: Stored): string[] {
+  try {
+    return Object.keys(ask(chart, stored)?.context ?? {});
+  } catch {
+    // It was written for the context of an earlier version.
+    return [];
+  }
+}
+
+/** Under the same version nothing migrates a context, so a renamed key would start afresh from today's object. */
+function refuseUnmigrated(chart: Chart, stored: Stored, defaults: object, { object }: Moment): void {
+  // A context that copies the spec's fields gains one with an edit.
+  const isFromEdit = (key: string): boolean => own(own(object, 'spec'), key) !== undefined && isEdited(stored, object);
+  const isStored = (key: string): boolean => Object.hasOwn(stored.context, key) || Boolean(stored.unset?.includes(key));
+  const gained = Object.keys(defaults).filter((key) => key !== 'object' && !isStored(key) && !isFromEdit(key));
+  if (!gained.length) return;
+  const lacks = `the stored context lacks ${gained.join(', ')}`;
+  if (keysFromMigrate(chart, stored).some((key) => gained.includes(key))) {
+    throw new ChartFault('UnknownState', `${lacks}, which \`migrate\` would give: raise the machine's \`version\``);
+  }
+  const strays = Object.keys(stored.context).filter((key) => !Object.hasOwn(defaults, key));
+  if (!strays.length) return;
+  throw new ChartFault(
+    'UnknownState',
+    `${lacks}, and has ${strays.join(', ')}, which the initial context lacks: ` +
+      "raise the machine's `version`, and if a key was renamed, carry its value over in `migrate`",
+  );
+}
+
 export interface Revived {
   stored: Stored;
   /** It differs from what was read, and must be stored before anything runs. */
@@ -177,8 +207,10 @@ export function revive(chart: Chart, raw: unknown, at: Moment): Revived {
   }
   // What a later version removed, this one must not put back.
   if (age < 0) return { stored: found, changed: false };
+  const defaults = defaultsOf(chart, at.object);
+  if (age === 0) refuseUnmigrated(chart, mapped, defaults, at);
   const names = { renamedTo: chart.renamedTo ?? found.renamedTo, version: chart.source.version };
-  const stored = compact({ ...guarded(() => completed(chart, mapped, at)), ...names });
+  const stored = compact({ ...guarded(() => completed(chart, mapped, defaults, at)), ...names });
   if (isDeepStrictEqual(stored, compact(found))) return { stored: found, changed: false };
   return { stored, changed: true };
 }

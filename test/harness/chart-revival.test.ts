@@ -98,6 +98,47 @@ test.serial('a higher version migrates once, though the state is known', async (
   t.like(it.stored(), { version: '2', context: { weight: 0.1 }, revision: 2 });
 });
 
+test.serial('a renamed key of the context stalls the object, until a higher version carries it over', async (t) => {
+  const it = await resting(t);
+  const context = { share: 0 };
+  await it.replaceWith(charted(waitsIn('baking', { context }), { sync: () => t.fail() }));
+  const { message } = await it.reaches('a', 'waiting', 'UnknownState');
+  t.regex(message, /^the stored context lacks share, and has weight, .* raise the machine's `version`/);
+  t.deepEqual(it.stored(), it.before);
+  const migrate = ({ context }) => ({ context: { share: context.weight } });
+  await it.replaceWith(charted(waitsIn('baking', { context, version: '2' }), { migrate }));
+  await it.reaches('a', 'waiting', 'baking');
+  t.deepEqual(it.stored().context, { share: 10 });
+});
+
+test.serial('a new key that migrate would fill stalls the object, until the version is raised', async (t) => {
+  const it = await resting(t, waitsIn('baking', { version: '2' }));
+  const migrate = ({ context }) => ({ context: { ...context, rest: 100 - context.weight } });
+  const next = (version) => charted(waitsIn('baking', { version, context: { weight: 0, rest: 100 } }), { migrate });
+  await it.replaceWith(next('2'));
+  t.regex((await it.reaches('a', 'waiting', 'UnknownState')).message, /lacks rest, which `migrate` would give/);
+  t.deepEqual(it.stored(), it.before);
+  await it.replaceWith(next('3'));
+  await it.reaches('a', 'waiting', 'baking');
+  t.deepEqual(it.stored().context, { weight: 10, rest: 90 });
+});
+
+test.serial('a key that is only new gets its initial value, whatever an earlier migrate makes of it', async (t) => {
+  const it = await resting(t, waitsIn('baking', { version: '2' }));
+  const migrate = ({ context }) => ({ context: { weight: context.shares.next } });
+  await it.replaceWith(charted(waitsIn('baking', { version: '2', context: { weight: 0, tries: 1 } }), { migrate }));
+  await it.rest();
+  t.deepEqual(it.stored().context, { weight: 10, tries: 1 });
+});
+
+test.serial("an edit that adds a field to a context which copies the spec's is no change of the chart", async (t) => {
+  const context = ({ input }) => ({ ...input.object.spec });
+  const it = await resting(t, waitsIn('baking', { context, entry: assign({ begun: true }) }));
+  it.storage.patch(Thing, at('a'), { spec: { value: 'new' } });
+  await it.rest();
+  t.like(it.stored().context, { begun: true, value: 'new' });
+});
+
 test.serial('an older replica keeps the fields, timers and context that it does not know', async (t) => {
   const config = waitsIn('baking', { on: { bump: { actions: assign({ weight: 11 }) } } });
   const it = await resting(t, config, { events: noFields('bump') });
