@@ -14,7 +14,7 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { createSecureContext } from 'node:tls';
 import type { CertificateFiles } from './credentials.js';
-import { type ApiRequest, parseRequest } from './requests.js';
+import { type ApiRequest, apiRequestOf } from './requests.js';
 import { Uplink } from './uplink.js';
 
 export interface ProxyRequest extends ApiRequest {
@@ -79,7 +79,7 @@ export async function startApiRelay(
     const { method, url: path, rawHeaders } = incoming;
     const uplink = uplinks.get(incoming.socket.remotePort)!;
     const body = await buffer(incoming);
-    const request = { ...parseRequest(method, path, incoming.headers['user-agent']), body: body.toString() };
+    const request = { ...apiRequestOf(method, path, incoming.headers['user-agent']), body: body.toString() };
 
     async function forward(server = target): Promise<Reply> {
       const upstream = uplink.request(server, { ...endToEnd(rawHeaders), ':method': method, ':path': path });

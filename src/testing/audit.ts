@@ -3,7 +3,7 @@ import { closeSync, fstatSync, openSync, readSync, writeFileSync } from 'node:fs
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { poll } from './eventually.js';
-import { type ApiRequest, parseRequest, WRITE_VERBS } from './requests.js';
+import { type ApiRequest, apiRequestOf, WRITE_VERBS } from './requests.js';
 
 /** One request, as the API server logged it. A watch is logged when it starts, and everything else when it ends. */
 export interface AuditEntry extends ApiRequest {
@@ -121,7 +121,7 @@ class ServerLog {
     } else if (event.verb !== 'watch' || event.stage === 'ResponseStarted') {
       this.#open.delete(event.auditID);
       this.entries.push({
-        ...parseRequest('GET', event.requestURI, event.userAgent),
+        ...apiRequestOf('GET', event.requestURI, event.userAgent),
         verb: event.verb,
         name: event.objectRef?.name ?? '',
         user: event.user.username ?? '',

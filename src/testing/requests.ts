@@ -64,15 +64,23 @@ export function isWrite({ verb, dryRun, resource, apiGroup, name, shard }: ApiRe
   return WRITE_VERBS.includes(verb) && !dryRun && !bookkeeping && !review;
 }
 
+type PathPart = 'apiGroup' | 'version' | 'namespace' | 'resource' | 'name' | 'subresource';
+
 const RESOURCE_PATH =
-  /^\/(?:api|apis\/(?<apiGroup>[^/]+))\/[^/]+(?:\/namespaces\/(?<namespace>[^/]+)(?!\/(?:status|finalize)$)(?=\/))?\/(?<resource>[^/]+)(?:\/(?<name>[^/]+))?(?:\/(?<subresource>[^/]+))?/;
+  /^\/(?:api|apis\/([^/]+))\/([^/]+)(?:\/namespaces\/([^/]+)(?!\/(?:status|finalize)$)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(?:\/([^/]+))?/;
+
+/** @internal What a request's path names, and its query. */
+export function parsePath(path: string): Record<PathPart, string | undefined> & { query: Record<string, string> } {
+  const [pathname] = path.split('?', 1) as [string];
+  const [, apiGroup, version, namespace, resource, name, subresource] = RESOURCE_PATH.exec(pathname) ?? [];
+  const query = Object.fromEntries(new URLSearchParams(path.slice(pathname.length)));
+  return { apiGroup, version, namespace, resource, name: name && decodeURIComponent(name), subresource, query };
+}
 
 /** @internal */
-export function parseRequest(method: string, path: string, userAgent = ''): ApiRequest {
-  const { pathname, searchParams } = new URL(path, 'https://localhost');
-  const parts = RESOURCE_PATH.exec(pathname)?.groups ?? {};
-  const { apiGroup = '', namespace = '', resource = '', name = '', subresource = '' } = parts;
-  const watch = ['true', '1'].includes(searchParams.get('watch') ?? '');
+export function apiRequestOf(method: string, path: string, userAgent = ''): ApiRequest {
+  const { apiGroup = '', namespace = '', resource = '', name = '', subresource = '', query } = parsePath(path);
+  const watch = ['true', '1'].includes(query.watch ?? '');
   const verbs: Record<string, string> = {
     GET: watch ? 'watch' : resource && !name ? 'list' : 'get',
     POST: 'create',
@@ -89,8 +97,8 @@ export function parseRequest(method: string, path: string, userAgent = ''): ApiR
     apiGroup,
     subresource,
     namespace,
-    name: decodeURIComponent(name),
-    dryRun: searchParams.has('dryRun'),
+    name,
+    dryRun: 'dryRun' in query,
     userAgent,
     member,
     shard: shard ? Number(shard) : undefined,

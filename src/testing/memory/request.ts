@@ -2,10 +2,8 @@ import type { KubeObject, LabelSelector } from '../../api/types.js';
 import { parseJson } from '../../kube/objects/json.js';
 import { matches, nameSelector } from '../../kube/objects/selector.js';
 import type { Exchange } from '../../kube/http/transport.js';
-import { WRITE_VERBS } from '../requests.js';
+import { parsePath, WRITE_VERBS } from '../requests.js';
 
-const PATH =
-  /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?!\/(?:status|finalize)$)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(?:\/([^/]+))?$/;
 const VERBS: Record<string, string> = { POST: 'create', PUT: 'update', PATCH: 'patch', DELETE: 'delete' };
 const TERM = /(?<not>!)?(?<key>[^\s,=!]+)(?:=(?<value>[^,]*)| (?<set>in|notin) \((?<values>[^)]*)\))?/g;
 
@@ -29,13 +27,10 @@ export interface MemoryRequest {
 export type RawRequest = Pick<Exchange, 'method' | 'path' | 'headers' | 'body'>;
 
 export function parseRequest({ method, path, headers, body }: RawRequest): MemoryRequest {
-  const [pathname, search] = path.split('?');
-  const parts = PATH.exec(pathname!)!.map((part) => part && decodeURIComponent(part));
-  const [, core, group, namespace, resource, name, subresource] = parts;
-  const query = Object.fromEntries(new URLSearchParams(search));
+  const { apiGroup, version, namespace, resource, name, subresource, query } = parsePath(path);
   return {
     verb: VERBS[method] ?? (name ? 'get' : query.watch ? 'watch' : 'list'),
-    apiVersion: (core ?? group)!,
+    apiVersion: apiGroup ? `${apiGroup}/${version}` : version!,
     resource,
     namespace,
     name,
