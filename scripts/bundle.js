@@ -14,8 +14,8 @@ const STARTED = [
   'dist/testing/outside/call-tripwire.js',
 ];
 
-/** Taken in like the devDependencies that src imports: they have many files, and no user meets their objects. */
-const TAKEN_IN = /^(@peculiar\/.*|commander|fast-json-patch|lossless-json|nats|raw-body|winston|yaml)$/;
+/** Taken in like the devDependencies that src imports. They are dependencies only since public types name them. */
+const TAKEN_IN = /^(nats|yaml)$/;
 
 const sourceOf = (output) => output.replace(/^(\.\/)?dist\/(.*)\.js$/, 'src/$2.ts');
 

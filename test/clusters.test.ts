@@ -202,7 +202,6 @@ test.serial('a kubeconfig that is malformed, runs a program or names a file cost
     t.regex(await rows.filter({ hasText: /^eu/ }).innerText(), /^eu\s+reachable\s+proven\s+\d/);
     t.regex(await page.getByRole('list', { name: 'Owns' }).innerText(), /first-eu-0 in the cluster eu/);
     t.deepEqual(await axeFindings(page), []);
-    await page.screenshot({ path: '/tmp/clusters.png' });
   },
 );
 

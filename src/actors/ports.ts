@@ -202,6 +202,8 @@ export interface Visit {
 export interface Members {
   /** A tracked read, sorted by name. */
   select(selector: LabelSelector | undefined): Registered[];
+  /** Only a no is tracked as a read, so that another cluster's Secret wakes nobody. */
+  isRegistered(name: string): boolean;
   /** Resolves once the cluster's fence has shut out the shard's earlier owners. */
   visit(name: string): Promise<Visit>;
   /** Keeps a connection to it, and its fence up, without waiting for either. */

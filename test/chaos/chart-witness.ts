@@ -1,9 +1,9 @@
 /** Sees charts from outside: every version of their objects as etcd stores it, and each step that begins. */
 import { once } from 'node:events';
-import { createServer, request } from 'node:http';
+import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { createInterface } from 'node:readline';
 import type { Cluster } from 'kube-troupe/testing';
+import { watchEtcd } from './etcd.js';
 
 export interface Version {
   object;
@@ -22,7 +22,6 @@ export interface Beginning {
 
 const PREFIX = '/registry/laps.troupe.dev';
 
-/** A watch through an API server would lose versions when that server restarts. */
 export async function startWitness(cluster: Cluster) {
   const histories = new Map<string, Version[]>();
   const beginnings: Beginning[] = [];
@@ -34,29 +33,20 @@ export async function startWitness(cluster: Cluster) {
   });
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');
 
-  const watch = request(`${cluster.etcdUrl}/v3/watch`, { method: 'POST' });
-  watch.end(JSON.stringify({ create_request: { key: btoa(`${PREFIX}/`), range_end: btoa(`${PREFIX}0`) } }));
-  const [stream] = await once(watch, 'response');
-  const lines = createInterface({ input: stream });
-  let broken = false;
-  lines.on('error', () => (broken = true)).on('close', () => (broken = true));
-  lines.on('line', (line) => {
-    for (const { kv } of JSON.parse(line).result.events ?? []) {
-      if (!kv.value) continue;
-      const object = JSON.parse(Buffer.from(kv.value, 'base64').toString());
-      const version = { object, heard: process.hrtime.bigint(), time: Date.now() };
-      histories.set(object.metadata.uid, [...(histories.get(object.metadata.uid) ?? []), version]);
-    }
+  const watch = await watchEtcd(cluster, PREFIX, (value) => {
+    const object = JSON.parse(value.toString());
+    const version = { object, heard: process.hrtime.bigint(), time: Date.now() };
+    histories.set(object.metadata.uid, [...(histories.get(object.metadata.uid) ?? []), version]);
   });
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     beginnings,
     histories(): Version[][] {
-      if (broken) throw new Error('the watch on etcd ended, so versions may be missing');
+      watch.checkWhole();
       return [...histories.values()];
     },
     stop() {
-      watch.destroy();
+      watch.stop();
       server.close().closeAllConnections();
     },
   };

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Dice } from '../../src/testing/simulation/dice.js';
-import { faults, SPARING } from './faults.js';
+import { faults as atHome, SPARING } from './faults.js';
 import type { History, Span } from './member-judge.js';
 import { LEASE_MS, type Scene, type Seat } from './scene.js';
 
@@ -10,6 +10,7 @@ export interface DealOptions {
   minutes: number;
   /** How many faults strike at once. Default: 2. */
   together?: number;
+  faults?: typeof atHome;
   /** The names of the faults. Default: all. */
   only?: string[];
   say?(line: string): void;
@@ -36,7 +37,7 @@ export async function strikeAll(
   history: History,
   options: DealOptions,
 ): Promise<string[]> {
-  const { seed, minutes, together = 2, only = Object.keys(faults), say } = options;
+  const { seed, minutes, together = 2, faults = atHome, only = Object.keys(faults), say } = options;
   const { apiServers } = stage.cluster;
   const dice = new Dice(seed);
   const turns = apiServers.map((): Promise<unknown> => Promise.resolve());

@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
-import { mkdirSync, writeFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
 import { startCluster } from 'kube-troupe/testing';
 import { numberFrom } from '../support/flags.js';
+import { keepEvidence } from './evidence.js';
 import { faults } from './faults.js';
 import { putProxiesFirst } from './priority.js';
 import { runChaos } from './run.js';
@@ -53,12 +53,7 @@ try {
   if (apiServers > 1) console.log(`a healthy replica met the loss of one API server ${report.exposures} times`);
   for (const overload of report.overloads) console.log(`OVERLOAD: ${overload}`);
   console.log(`seed ${seed}: ${offences.length} offences`);
-  if (offences.length || report.overloads.length) {
-    const file = `.cache/chaos-${seed}.json`;
-    mkdirSync('.cache', { recursive: true });
-    writeFileSync(file, JSON.stringify(report.evidence));
-    console.log(`the audit log and the replicas' logs are in ${file}`);
-  }
+  if (offences.length || report.overloads.length) keepEvidence(`chaos-${seed}`, report.evidence);
   process.exitCode = offences.length ? 1 : 0;
 } finally {
   await cluster.stop();

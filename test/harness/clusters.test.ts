@@ -36,6 +36,9 @@ test.serial('a replica connects to a cluster, and watches a kind there, only whi
   t.deepEqual([it.us.network.sent, it.eu.network.sent.filter(({ resource }) => resource === 'secrets')], [[], []]);
   const states = () => it.replicas[0].members.info().map(({ state }) => state);
   t.deepEqual(states(), ['reachable', 'unused']);
+  it.relabel('us', { tier: 'b' });
+  await it.pass(1000);
+  t.is(it.runs('a'), 1);
   await it.remove('a');
   await it.until(() => states()[0] === 'unused');
   const { length } = it.eu.network.sent;

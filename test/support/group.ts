@@ -67,11 +67,11 @@ export async function installGroup(cluster, group, { lease = 10, shards = 32, mo
       ),
     logs: (pattern) => it.replicas.flatMap(({ logs }) => logs).filter(({ message }) => pattern.test(message)),
     /** A name that falls into this shard. */
-    nameIn(shard, controller = 'mirror', prefix = controller) {
+    nameIn(shard, controller = 'mirror', prefix = controller, within = namespace) {
       if (!(shard < shards)) throw new Error(`${group} has no shard ${shard}`);
       for (let index = 0; ; index++) {
         const name = `${prefix}${index}`;
-        if (shardOf(controller, { namespace, name }, shards) === shard) return name;
+        if (shardOf(controller, { namespace: within, name }, shards) === shard) return name;
       }
     },
     onePerShard: (controller = 'mirror') => Array.from({ length: shards }, (_, shard) => it.nameIn(shard, controller)),

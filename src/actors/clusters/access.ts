@@ -1,3 +1,4 @@
+import { CLUSTER_LABEL } from '../../api/clusters.js';
 import type { LabelSelector } from '../../api/types.js';
 import type { Tenure } from '../../leader/shards/tenure.js';
 import type { Members, Registered, Visit } from '../ports.js';
@@ -36,6 +37,10 @@ export class MemberAccess implements Members {
     reader.track(topics, { selector }, 'controller');
     if (fault) throw reader.failed(fault);
     return registry.select(selector);
+  }
+
+  isRegistered(name: string): boolean {
+    return Boolean(this.needs.registry.get(name) ?? this.select({ matchLabels: { [CLUSTER_LABEL]: name } })[0]);
   }
 
   use(name: string): void {

@@ -101,7 +101,10 @@ function select(config: Kubeconfig, files: string[], name: string | undefined): 
 
 /** From a kubeconfig that is in no file. Its paths count from the root, and an only context needs no `current-context`. */
 export function targetIn(bytes: Buffer): Target {
-  const config = readKubeconfig('/kubeconfig', documentsOf(bytes));
+  const config = readKubeconfig(
+    '/kubeconfig',
+    documentsOf(bytes).filter((it) => it.errors.length || it.toJS() !== null),
+  );
   const [first, second] = config.contexts.keys();
   return select(config, [], config.current || (second === undefined ? first : undefined));
 }

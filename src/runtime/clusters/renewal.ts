@@ -50,7 +50,8 @@ export async function requestToken(client: KubeClient, account: ObjectRef, expir
 
 function withToken(kubeconfig: Buffer, old: string, token: string): string {
   const documents = documentsOf(kubeconfig);
-  visit(documents[0]!, { Scalar: (_, node) => void (node.value === old && (node.value = token)) });
+  for (const document of documents)
+    visit(document, { Scalar: (_, node) => void (node.value === old && (node.value = token)) });
   return documents.map((it) => it.toString({ lineWidth: 0 })).join('');
 }
 

@@ -105,18 +105,18 @@ export class MemberRun {
     const { record } = this;
     for (const name of this.unregistered())
       this.needs.output.notice('Warning', 'ChildrenLeft', `the cluster ${name} has no Secret, so its children stay`);
-    const left: string[] = [];
-    await this.inEach(this.withChildren(), async (name) => {
-      left.push(name);
+    const names = this.withChildren();
+    const cleaned: string[] = [];
+    await this.inEach(names, async (name) => {
       const visit = await this.survey(name);
       for (const kind of this.recordedKinds(name, visit)) await visit.reader.rereadChildren(kind);
       const children = visit.reader.children().filter(({ object }) => !object.metadata.deletionTimestamp);
       await pMap(children, ({ kind, object }) => visit.writer.delete(kind, object), { concurrency: PARALLEL_WRITES });
-      left.splice(left.indexOf(name), 1);
+      cleaned.push(name);
     });
-    if (!left.length) return;
+    if (cleaned.length === names.length) return;
     // So that the object comes to wait only for those that failed.
-    for (const name of [...record!.entries.keys()]) if (!left.includes(name)) record!.drop(name);
+    for (const name of cleaned) record!.drop(name);
     await record!.save();
   }
 
@@ -140,9 +140,7 @@ export class MemberRun {
   }
 
   private unregistered(): string[] {
-    const { entries } = this.record!;
-    const registered = new Set(entries.size ? this.select(undefined).map(({ name }) => name) : []);
-    return [...entries.keys()].filter((name) => !registered.has(name));
+    return [...this.record!.entries.keys()].filter((name) => !this.needs.members.isRegistered(name));
   }
 
   private ownedAs(recorded: string): Kind | undefined {

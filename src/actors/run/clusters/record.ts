@@ -9,7 +9,10 @@ import type { RunReader, Writer } from '../../ports.js';
 
 const MAX_TRIES = 5;
 
-const recordSchema = z.record(z.string(), z.looseObject({ id: z.string(), kinds: z.array(z.string()) }));
+const recordSchema = z.record(
+  z.string().regex(/^[a-z0-9]([-\w.]{0,61}[a-z0-9])?$/i),
+  z.looseObject({ id: z.string(), kinds: z.array(z.string()) }),
+);
 
 /** `id` is the uid of the cluster's `kube-system` namespace. */
 export type RecordedCluster = z.output<typeof recordSchema>[string];
@@ -82,7 +85,8 @@ export class ClusterRecord {
 
   /** Without `kind`, the whole cluster. Call `save` next. */
   drop(name: string, kind?: string): void {
-    const known = this.entries.get(name)!;
+    const known = this.entries.get(name);
+    if (!known) return;
     const kinds = kind ? known.kinds.filter((it) => it !== kind) : [];
     if (kinds.length) this.entries.set(name, { ...known, kinds });
     else this.entries.delete(name);
