@@ -36,7 +36,7 @@ async function register(index: number): Promise<void> {
     );
     return { ...reply, body };
   });
-  const site = { group: 'many', namespace: 'troupe-system', watchNamespaces: [], fence: true, account: name };
+  const site = { group: 'many', namespace: 'troupe-system', watchNamespaces: [], fence: true, memberAccount: name };
   await server.apply(memberManifestsFor(operatorOf([spread]), site));
   const kubeconfig = readFileSync(await server.kubeconfigFor({ namespace: site.namespace, name }, proxy.url), 'utf8');
   // Another home for each, or the names that share a server would take each other's children for their own.

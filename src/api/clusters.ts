@@ -82,4 +82,4 @@ export interface ClusterContext<R extends Kind, O extends Kind, P extends Kind, 
 /** What `ctx` gains in a controller that declares `clusters`. */
 export type WithClusters<R extends Kind, O extends Kind, P extends Kind, AtHome> = [R | O | P] extends [never]
   ? unknown
-  : ClusterContext<R, O, P, NoInfer<O | AtHome>>;
+  : ClusterContext<R, O, P, O | AtHome>;

@@ -37,18 +37,15 @@ export interface InSetup {
   sensitive(value: string): string;
 }
 
-/** `R` and `O` may hold external kinds. `In` has what `clusters` reads, owns and patches. */
-type RunContext<F extends Kind, R, O, P extends Kind, Options, Setup, M extends Messages, In extends Kind[]> = Context<
-  F,
-  Extract<R, Kind>,
-  Extract<O, Kind>,
-  P,
-  Options,
-  Setup,
-  M
-> &
-  WithThings<R, O, Setup> &
-  WithClusters<In[0], In[1], In[2], O>;
+/**
+ * `R` and `O` may hold external kinds. `In` has what `clusters` reads, owns and patches. Without `NoInfer`, a step's
+ * `ctx.prune` would add those to `owns`.
+ */
+type RunContext<F extends Kind, R, O, P extends Kind, Options, Setup, M extends Messages, In extends Kind[]> = NoInfer<
+  Context<F, Extract<R, Kind>, Extract<O, Kind>, P, Options, Setup, M> &
+    WithThings<R, O, Setup> &
+    WithClusters<In[0], In[1], In[2], O>
+>;
 
 /** All durations are in milliseconds. */
 export interface ControllerSpec<

@@ -11,7 +11,7 @@ export interface MemberFlags extends TargetOptions {
 
 export function accountFlag(): Option {
   const about = "the group's ServiceAccount in a member cluster; default: <group>-member";
-  return flag('--account <name>', about).argParser((text) => dnsLabel(text, 54));
+  return flag('--member-account <name>', about).argParser((text) => dnsLabel(text, 54));
 }
 
 export function addMemberFlags(command: Command): Command {

@@ -37,7 +37,7 @@ export interface ManifestOptions extends Installation, Site {
 
 export interface MemberOptions extends Installation, Pick<ManifestOptions, 'fence'> {
   /** The group's ServiceAccount there. */
-  account?: string | undefined;
+  memberAccount?: string | undefined;
 }
 
 interface Named {
@@ -127,7 +127,7 @@ function fenceOf(site: Installation, written: readonly WrittenResource[]): objec
 export function memberManifestsFor({ blueprints }: Operator, options: MemberOptions): object[] {
   if (!blueprints.some(({ clusters }) => clusters))
     throw new UsageError('none of these controllers declares `clusters`, so they have no use for a member cluster');
-  const site = { ...options, group: options.account ?? defaultAccountOf(options.group) };
+  const site = { ...options, group: options.memberAccount ?? defaultAccountOf(options.group) };
   const objects = [
     ...accountOf(site),
     ...rolesOf(site, [...memberGrants(blueprints, site), ...(options.fence ? fenceGrants(site) : [])]),

@@ -183,7 +183,7 @@ export class Cluster extends Objects {
     if (!installed) throw new Error(`the group ${group} is not installed: call install() first`);
     const args = [
       ...[CLI, 'join', name, '--kubeconfig', this.kubeconfig, '--member-kubeconfig', member.kubeconfig],
-      ...[...operatorFlags(installed), ...(installed.args ?? []), ...(proxy ? ['--server', proxy.url] : [])],
+      ...[...operatorFlags(installed), ...(installed.args ?? []), ...(proxy ? ['--member-server', proxy.url] : [])],
       ...Object.entries(labels).flatMap((pair) => ['--label', pair.join('=')]),
     ];
     await run(process.execPath, args, { env: cleanEnvironment() });

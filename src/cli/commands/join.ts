@@ -39,7 +39,7 @@ export default async function join(command: Command, args: string[]): Promise<vo
   addMemberFlags(command)
     .addOption(flag('--label <key=value>', 'for selectors; may be repeated').argParser(labels))
     .addOption(
-      flag('--server <url>', "where the replicas reach it; default: the kubeconfig's server").argParser(address),
+      flag('--member-server <url>', "where the replicas reach it; default: the kubeconfig's server").argParser(address),
     )
     .addOption(
       flag('--token-lifetime <duration>', 'replicas renew it after half of that')

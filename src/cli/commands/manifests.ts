@@ -10,7 +10,7 @@ import { contextFlag, flag, kubeconfigFlag } from '../flags.js';
 import { accountFlag } from '../member-flags.js';
 import { optionsFrom } from '../../runtime/option-flags.js';
 
-type Flags = ManifestOptions & TargetOptions & { check?: boolean; member?: boolean; account?: string };
+type Flags = ManifestOptions & TargetOptions & { check?: boolean; member?: boolean; memberAccount?: string };
 
 export default async function manifests(command: Command, args: string[]): Promise<void> {
   command

@@ -40,12 +40,11 @@ const INSTALLED: readonly Kind[] = [
   ServiceAccount,
 ];
 
-export interface JoinOptions extends Omit<MemberOptions, 'account'> {
+export interface JoinOptions extends MemberOptions {
   name: string;
-  account?: string | undefined;
   labels: Record<string, string>;
   /** Where the replicas reach the cluster. Default: where this client does. */
-  server?: string | undefined;
+  memberServer?: string | undefined;
   /** In milliseconds. */
   tokenLifetime: number;
 }
@@ -82,7 +81,7 @@ const servedBy = ({ metadata }: KubeObject): string | undefined => metadata.anno
 async function chooseAccount(
   client: KubeClient,
   home: string,
-  { account, group, namespace }: JoinOptions,
+  { memberAccount: account, group, namespace }: JoinOptions,
 ): Promise<string> {
   const accounts = await accountsIn(client);
   const own = accounts.find((it) => servedBy(it) === home)?.metadata.name;
@@ -96,7 +95,7 @@ async function chooseAccount(
   if (!rival && (!namesake || accounts.some(({ metadata }) => metadata.uid === namesake.metadata.uid))) return name;
   if (account)
     throw new UsageError(
-      `the ServiceAccount ${keyOf((rival ?? namesake)!.metadata)} is not this group's; choose another --account`,
+      `the ServiceAccount ${keyOf((rival ?? namesake)!.metadata)} is not this group's; choose another --member-account`,
     );
   return `${name}-${shortHome(home).slice(0, 6)}`;
 }
@@ -114,12 +113,16 @@ async function registration(
   return { secret, homeId: secret?.metadata.annotations?.[HOME_ID_ANNOTATION] || (await clusterIdOf(client)) };
 }
 
-function kubeconfigFor({ credentials: { target } }: KubeClient, { name, server }: JoinOptions, token: string): string {
+function kubeconfigFor(
+  { credentials: { target } }: KubeClient,
+  { name, memberServer }: JoinOptions,
+  token: string,
+): string {
   const { 'certificate-authority': _, extensions: __, ...settings } = target.cluster;
   const { ca } = readCertificates(target.cluster, {});
   const cluster = {
     ...settings,
-    server: server ?? settings.server ?? target.server,
+    server: memberServer ?? settings.server ?? target.server,
     'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
   };
   const contexts = [{ name, context: { cluster: name, user: name } }];
@@ -138,9 +141,9 @@ export async function join(
   options: JoinOptions,
 ): Promise<string> {
   const { name, group, namespace } = options;
-  if (!(options.server ?? member.credentials.server.href).startsWith('https://'))
+  if (!(options.memberServer ?? member.credentials.server.href).startsWith('https://'))
     throw new UsageError(
-      'replicas send their token only over TLS; give --server with the https address of the API server',
+      'replicas send their token only over TLS; give --member-server with the https address of the API server',
     );
   const { secret: known, homeId } = await registration(atHome, name, options);
   const ref = { namespace, name: `${group}-cluster-${name}` };
@@ -161,7 +164,7 @@ export async function join(
   });
   if (!known) await apply(atHome, secret, 'All');
   const account = { namespace, name: await chooseAccount(member, home, options) };
-  const objects = memberManifestsFor(operator, { ...options, account: account.name }) as KubeObject[];
+  const objects = memberManifestsFor(operator, { ...options, memberAccount: account.name }) as KubeObject[];
 
   for (const object of objects) await apply(member, object);
   await uninstall(member, account.name, objects);
