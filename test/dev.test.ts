@@ -286,3 +286,25 @@ test.serial('webhooks reload too: changed, added, failing to start, and removed 
   dev.child.kill('SIGINT');
   t.is((await dev.done).code, 0);
 });
+
+test.serial('with --clusters, the fleet example reaches staging, and production only after an approval', async (t) => {
+  const fleet = startTroupe(['dev', '--clusters', '2', '--replicas', '1']);
+  t.teardown(() => (fleet.child.kill('SIGINT'), fleet.done));
+  await fleet.prints(/Ctrl-C stops/);
+  const [home, staging, production] = [...fleet.stdout.matchAll(/^(?:Kubeconfig +|Member .* kubeconfig )(.+)$/gm)].map(
+    ([, path]) => path,
+  );
+  const program = await findProgram('kubectl');
+  const get = (kubeconfig, ...args) =>
+    execFileSync(program, ['--kubeconfig', kubeconfig, '--cache-dir', folder, 'get', '-n', 'default', ...args], {
+      encoding: 'utf8',
+    });
+  await fleet.prints(/rolling\.awaitingApproval/);
+  t.deepEqual(
+    [staging, production].map((it) => get(it, 'deployments', '-o', 'name')),
+    ['deployment.apps/checkout\n', ''],
+  );
+  t.like(await startTroupe(['send', 'fleet', 'default/checkout', 'approve', '--kubeconfig', home]).done, { code: 0 });
+  await fleet.prints(/ready .*fleet\/default\/checkout/);
+  t.is(get(production, 'deployments', '-o', 'name'), 'deployment.apps/checkout\n');
+});

@@ -139,7 +139,7 @@ kind: Fleet
 metadata: { name: checkout, namespace: default }
 spec:
   image: 'checkout:1'
-  bakeSeconds: 20
+  bakeSeconds: 10
   minAvailablePercent: 0
   waves:
     - clusters: { env: staging }

@@ -345,6 +345,38 @@ test.serial('a takeover over settled objects writes nothing, and confirms what i
   t.deepEqual(new Set(all.map((name) => it.values(name).eu)), new Set(['one']));
 });
 
+for (const [title, labels] of [
+  ['rests', { region: 'eu' }],
+  ['adds to the record', { region: 'asia' }],
+]) {
+  test.serial(`a new owner that ${title} with an old view loses no cluster of the last owner's`, async (t) => {
+    const it = await fleetScene(t);
+    it.thing('a', only('eu'));
+    await it.says('a', 'Synced');
+    const other = await it.start(it.definition);
+    const [behind] = other.supervisors[0].kinds.objectInformers();
+    it.edit('a', { labels });
+    await it.says('a', 'Synced');
+    await it.pass(1000);
+    behind.stop();
+    // As the last owner would leave it, had it made a child and crashed.
+    const record = {
+      ...JSON.parse(it.stored('a').metadata.annotations?.[RECORD] ?? '{}'),
+      us: { id: 'us', kinds: ['ConfigMap'] },
+    };
+    const marks = { labels: { 'troupe.dev/controller': 'thing.home', 'troupe.dev/owner': it.actors()[0].ownerId } };
+    it.seize(0, other)();
+    it.storage.patch(Thing, at('a'), { metadata: { annotations: { [RECORD]: JSON.stringify(record) } } });
+    it.us.storage.set(manifest(ConfigMap, 'a', { metadata: marks, data: { value: 'left' } }));
+    await it.pass(1000);
+    it.member('asia', { region: 'asia' });
+    await it.pass(1000);
+    await it.finish(behind.refresh('home/a'));
+    await it.pass(1000);
+    t.deepEqual(it.values('a'), { [labels.region]: 'one' });
+  });
+}
+
 test.serial('after any crashes, moves and outages, each cluster has just the children that are wanted', async (t) => {
   for (let seed = 1; seed <= sized(10, 500); seed++) {
     const it = await fleetScene(t, {}, { seed, shards: 2 });

@@ -21,8 +21,8 @@ export interface GroupName {
 export const KUBE_SYSTEM = Namespace.select({ name: 'kube-system' });
 
 /** The uid of its `kube-system` namespace. */
-export async function clusterIdOf(client: Pick<KubeClient, 'request'>): Promise<string> {
-  const { metadata } = await client.request({ path: objectPath(Namespace, { name: 'kube-system' }), retries: 1 });
+export async function clusterIdOf(client: Pick<KubeClient, 'request'>, retries?: number): Promise<string> {
+  const { metadata } = await client.request({ path: objectPath(Namespace, { name: 'kube-system' }), retries });
   if (!metadata?.uid) throw new Error('what answers there is no Kubernetes API server');
   return metadata.uid;
 }

@@ -58,7 +58,7 @@ export class Routes {
       fingerprint: `${uid} ${home} ${secret.data![kubeconfigIn(secret)!.key]}`,
       connect: () => this.connect(name, target),
       identify: (client) =>
-        clusterIdOf(client).catch((error: unknown) => {
+        clusterIdOf(client, 1).catch((error: unknown) => {
           throw hasCode(error, 403) ? new ClusterRefusal(`${error.message}; run "troupe join" again`) : error;
         }),
       admit: async (admission) => {

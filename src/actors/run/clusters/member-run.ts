@@ -41,7 +41,7 @@ export class MemberRun {
   get remembered(): string | undefined {
     if (!this.record) return this.input.memory.clusters;
     const kinds = [...this.record.entries.values()].flatMap((it) => it.kinds);
-    return kinds.every((it) => this.ownedAs(it)) ? this.record.text : undefined;
+    return kinds.every((it) => this.ownedAs(it)) ? this.record.format() : undefined;
   }
 
   /** Call first. */

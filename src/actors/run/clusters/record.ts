@@ -33,12 +33,12 @@ export function forgottenClusters(
   return { type: 'stalled', reason: 'UnnamedChildren', message };
 }
 
-function parse(text: string | undefined, key: string): Map<string, RecordedCluster> {
+/** `undefined` if it is damaged. */
+function parse(text: string | undefined): Map<string, RecordedCluster> | undefined {
   try {
     return new Map(Object.entries(recordSchema.parse(JSON.parse(text ?? '{}'))));
   } catch {
-    const message = `the annotation ${key} is damaged. Put it back, or remove it and leave the children in clusters that no run uses`;
-    throw new TerminalError(message, { reason: 'InvalidRecord' });
+    return undefined;
   }
 }
 
@@ -53,33 +53,34 @@ interface Needs {
 export class ClusterRecord {
   /** By the cluster's name. */
   readonly entries: Map<string, RecordedCluster>;
-  /** As it was last stored. */
-  text: string | undefined;
+  /** As the object has it. */
+  private text: string | undefined;
   private readonly key: string;
   private isChanged: boolean;
   /** The last write, which is under way or has yet to begin. */
   private saving: Promise<void> = Promise.resolve();
 
-  /** Only the actor writes the record, so what it has `remembered` overrules an object that was replaced. */
+  /** What an earlier run has `remembered` is added, since an object that is replaced loses its annotations. */
   constructor(
     private readonly needs: Needs,
     remembered: string | undefined,
   ) {
     this.key = clustersKeyOf(needs.blueprint.identity);
-    const stored = needs.owner.metadata.annotations?.[this.key];
-    this.text = remembered ?? stored;
-    this.isChanged = this.text !== stored;
-    this.entries = parse(this.text, this.key);
+    this.text = needs.owner.metadata.annotations?.[this.key];
+    const stored = parse(this.text);
+    if (!stored && remembered === undefined) {
+      const message = `the annotation ${this.key} is damaged. Put it back, or remove it and leave the children in clusters that no run uses`;
+      throw new TerminalError(message, { reason: 'InvalidRecord' });
+    }
+    this.entries = stored ?? new Map();
+    this.isChanged = !stored;
+    if (remembered === this.text) return;
+    for (const [name, { id, kinds }] of parse(remembered)!) for (const kind of kinds) this.note(name, id, kind);
   }
 
   /** Resolves once it is stored. */
   add(name: string, id: string, kind: Kind): Promise<void> {
-    const known = this.entries.get(name);
-    const kinds = known?.id === id ? known.kinds : [];
-    if (!kinds.includes(recordedAs(kind))) {
-      this.entries.set(name, { id, kinds: [...kinds, recordedAs(kind)].sort() });
-      this.isChanged = true;
-    }
+    this.note(name, id, recordedAs(kind));
     return this.save();
   }
 
@@ -99,7 +100,15 @@ export class ClusterRecord {
     return this.saving;
   }
 
-  private format(): string | undefined {
+  private note(name: string, id: string, kind: string): void {
+    const known = this.entries.get(name);
+    const kinds = known?.id === id ? known.kinds : [];
+    if (kinds.includes(kind)) return;
+    this.entries.set(name, { id, kinds: [...kinds, kind].sort() });
+    this.isChanged = true;
+  }
+
+  format(): string | undefined {
     const sorted = [...this.entries].sort(([a], [b]) => (a < b ? -1 : 1));
     return sorted.length ? JSON.stringify(Object.fromEntries(sorted)) : undefined;
   }
@@ -111,6 +120,11 @@ export class ClusterRecord {
     for (let tries = 1; writer; tries++) {
       const before = reader.ownObject();
       if (before?.metadata.uid !== owner.metadata.uid) throw new Stale('the object changed');
+      const present = before.metadata.annotations?.[this.key];
+      // The reply to an earlier try was lost.
+      if (present === text) break;
+      // The run began with a cache that lacked the last owner's entries.
+      if (present !== this.text) throw new Stale('the record of its clusters changed');
       try {
         await writer.merge(blueprint.for, before, { metadata: { annotations: { [this.key]: text ?? null } } });
         break;
