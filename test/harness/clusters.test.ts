@@ -351,13 +351,13 @@ for (const [title, labels] of [
 ]) {
   test.serial(`a new owner that ${title} with an old view loses no cluster of the last owner's`, async (t) => {
     const it = await fleetScene(t);
-    it.thing('a', only('eu'));
+    it.thing('a', { labels });
     await it.says('a', 'Synced');
-    const other = await it.start(it.definition);
-    const [behind] = other.supervisors[0].kinds.objectInformers();
-    it.edit('a', { labels });
-    await it.says('a', 'Synced');
-    await it.pass(1000);
+    // The first replica keeps the object whole for a while, and so does not fetch it when the shard comes back.
+    const [first] = it.replicas;
+    await it.finish(it.handOver(0, await it.start(it.definition)));
+    await it.reaches('a', 'ready');
+    const [behind] = first.supervisors[0].kinds.objectInformers();
     behind.stop();
     // As the last owner would leave it, had it made a child and crashed.
     const record = {
@@ -365,8 +365,8 @@ for (const [title, labels] of [
       us: { id: 'us', kinds: ['ConfigMap'] },
     };
     const marks = { labels: { 'troupe.dev/controller': 'thing.home', 'troupe.dev/owner': it.actors()[0].ownerId } };
-    it.seize(0, other)();
     it.storage.patch(Thing, at('a'), { metadata: { annotations: { [RECORD]: JSON.stringify(record) } } });
+    it.seize(0, first)();
     it.us.storage.set(manifest(ConfigMap, 'a', { metadata: marks, data: { value: 'left' } }));
     await it.pass(1000);
     it.member('asia', { region: 'asia' });
