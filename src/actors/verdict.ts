@@ -33,7 +33,9 @@ export function isNamespaceTerminating(error: unknown): boolean {
 }
 
 function classify(error: unknown, message: string): Verdict {
-  if (error instanceof Deferred) return { type: 'waits', reason: error.reason, message, isDeferred: true };
+  if (error instanceof Deferred)
+    return { type: 'waits', reason: error.reason, message, isUnsettled: true, isDeferred: true };
+  if (error instanceof Unsettled) return { type: 'waits', reason: error.reason, message, isUnsettled: true };
   if (error instanceof TerminalError) {
     return { type: error instanceof Blocked ? 'waits' : 'stalled', reason: messageOf(error.reason), message };
   }

@@ -16,6 +16,10 @@ export interface Verdict {
   yieldsTo?: Intent;
   /** A wait that says nothing of the object: the run could not ask an outside service, and will be repeated. */
   isDeferred?: true;
+  /** Such a run has seen that an outside thing is absent or differs, so an earlier `Ready` is no longer true. */
+  isAmiss?: true;
+  /** A wait for an outside thing, which has cut the controller's code short. */
+  isUnsettled?: true;
 }
 
 /** One controller's times, in milliseconds. */

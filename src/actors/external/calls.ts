@@ -32,8 +32,10 @@ export interface Credentials {
 export interface Caller {
   origin: Origin;
   signal: AbortSignal;
-  /** Takes the wait for a turn, which does not count towards the run's timeout. It throws if the run may not go on. */
-  waitFor(turn: Promise<void>): Promise<void>;
+  /** Takes a call, or the wait for its turn. Neither counts towards the run's timeout. */
+  waitFor<T>(work: Promise<T>): Promise<T>;
+  /** Throws once the run may not go on. */
+  check(): void;
   /** Takes a call that changes something. The object does not run again until that has ended, however late. */
   track(call: Promise<unknown>): void;
 }
@@ -67,8 +69,10 @@ export function retryAfterOf(error: unknown): number | undefined {
 function explained(error: unknown, what: string, redactor: Redactor): Error {
   const { cause } = Object(error) as { cause?: unknown };
   const message = redactor.text(`cannot ${what}: ${messageOf(error)}${cause ? ` (${messageOf(cause)})` : ''}`);
-  if (error instanceof TerminalError) return new TerminalError(message, { reason: error.reason });
-  return Object.assign(new Error(message), { retryAfter: retryAfterOf(error) });
+  const retryAfter = retryAfterOf(error);
+  if (error instanceof TerminalError && retryAfter === undefined)
+    return new TerminalError(message, { reason: error.reason });
+  return Object.assign(new Error(message), { retryAfter });
 }
 
 /** The calls of one driver, with one `setup` and one Secret. */
@@ -85,6 +89,7 @@ export class Calls {
     const { driver, service } = this.needs;
     const { origin } = caller;
     await caller.waitFor(service.turn(caller.signal, true));
+    caller.check();
     const begin = (call: DriverCall): Promise<Awaited<T>> => {
       published.publish({ kind: driver.name, verb, moment: 'before' } satisfies CallEvent);
       const working = callFor(origin, async () => work(call)).finally(() =>
@@ -94,7 +99,7 @@ export class Calls {
       return working as Promise<Awaited<T>>;
     };
     const send = (): Promise<Reply<Awaited<T>>> => this.send(verb, subject, begin, caller.signal, origin.redactor);
-    return origin.trace?.child(`${verb} ${driver.name}`, { 'troupe.thing': subject }, send) ?? send();
+    return caller.waitFor(origin.trace?.child(`${verb} ${driver.name}`, { 'troupe.thing': subject }, send) ?? send());
   }
 
   /** For a poll. */

@@ -83,7 +83,7 @@ export class Externals implements ShardShare {
     const sources = this.sources.get(setup)!;
     const key = `${kind} ${credentials?.version ?? ''}`;
     if (!sources.has(key)) {
-      const more = { log, isDry, takenOverAt: () => this.takenOverAt, closed: () => sources.delete(key) };
+      const more = { credentials, log, isDry, takenOverAt: () => this.takenOverAt, closed: () => sources.delete(key) };
       sources.set(key, new Source({ ...this.callsFor(kind, setup, credentials), ...more }));
     }
     return sources.get(key)!;

@@ -52,6 +52,8 @@ export class Follower implements PollWatcher, Visitor {
 
   follow(poll: Poll, isRead: boolean): void {
     poll.watch(this);
+    // Runs that fail keep their polls, and a service may lock an account whose old passwords are tried.
+    if (!this.polls.has(poll)) this.unfollow((it) => poll.supersedes(it));
     this.polls.set(poll, isRead || Boolean(this.polls.get(poll)));
   }
 
@@ -86,15 +88,18 @@ export class Follower implements PollWatcher, Visitor {
       this.services.delete(service);
       service.leave(this);
     }
-    for (const poll of needed ? this.polls.keys() : []) {
-      if (needed!.has(poll)) continue;
-      this.polls.delete(poll);
-      poll.unwatch(this);
-    }
+    if (needed) this.unfollow((poll) => !needed.has(poll));
   }
 
   dispose(): void {
     this.deferred = undefined;
     this.runEnded(new Set());
+  }
+
+  private unfollow(isDone: (poll: Poll) => boolean): void {
+    for (const poll of [...this.polls.keys()].filter(isDone)) {
+      this.polls.delete(poll);
+      poll.unwatch(this);
+    }
   }
 }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { TerminalError } from '../../api/errors.js';
 import type { DriverCall, FullDriver } from '../../api/external.js';
 import { frozen } from '../../kube/cache/entry.js';
-import type { Caller, Calls, Reply } from './calls.js';
+import type { Caller, Calls, Credentials, Reply } from './calls.js';
 import { Paused } from './service.js';
 
 /** `value` is the state, and `undefined` if the thing does not exist. */
@@ -19,6 +19,7 @@ export interface PollWatcher {
 export interface PollNeeds {
   driver: FullDriver;
   calls: Calls;
+  credentials: Pick<Credentials, 'key' | 'version'> | undefined;
   /** Aborts when nothing of this source is watched any more. Unset in a dry run, which observes each thing once. */
   signal: AbortSignal | undefined;
   /** A list stands in for the regular look. */
@@ -72,6 +73,12 @@ export class Poll {
   /** One failure is tried again before anybody hears of it, unless it is the driver's last word. */
   get failure(): Error | undefined {
     return this.failures > 1 || this.error instanceof TerminalError ? this.error : undefined;
+  }
+
+  /** Whether the other one has another version of the same Secret. */
+  supersedes({ needs: { credentials: theirs } }: Poll): boolean {
+    const { credentials } = this.needs;
+    return credentials?.key === theirs?.key && credentials?.version !== theirs?.version;
   }
 
   watch(watcher: PollWatcher): void {

@@ -13,6 +13,7 @@ interface Needs {
   driver: FullDriver;
   service: Service;
   calls: Calls;
+  credentials: PollNeeds['credentials'];
   log: Logger;
   /** In a dry run nothing is called but `observe`, and that only for runs. */
   isDry: boolean;
@@ -34,7 +35,7 @@ export class Source {
   private readonly asking = new Map<string | undefined, Promise<unknown>>();
 
   constructor(private readonly needs: Needs) {
-    const { driver, service, calls, isDry } = needs;
+    const { driver, service, calls, credentials, isDry } = needs;
     const { signal } = this.closing;
     setMaxListeners(0, signal);
     this.driver = driver;
@@ -43,6 +44,7 @@ export class Source {
     this.pollNeeds = {
       driver,
       calls,
+      credentials,
       signal: isDry ? undefined : signal,
       isListed: Boolean(driver.list) && !isDry,
       unwatched: (poll) => this.drop(poll),
@@ -67,6 +69,7 @@ export class Source {
   async firstLook(poll: Poll, caller: Caller, asker: PollWatcher): Promise<Observation> {
     if (this.pollNeeds.isListed) {
       await this.shared(
+        caller,
         undefined,
         () => this.isListingRecent,
         () => this.listFor(poll, caller, asker),
@@ -75,6 +78,7 @@ export class Source {
       if (value !== undefined && !poll.last) poll.take({ ...this.listing!, value, isListed: true }, asker);
     }
     await this.shared(
+      caller,
       poll.id,
       () => poll.last !== undefined,
       () => poll.look(caller, asker),
@@ -87,9 +91,14 @@ export class Source {
     return (this.listing?.askedAt ?? -Infinity) >= Math.max(takenOverAt(), performance.now() - driver.poll);
   }
 
-  private async shared(id: string | undefined, isKnown: () => boolean, ask: () => Promise<unknown>): Promise<void> {
+  private async shared(
+    caller: Caller,
+    id: string | undefined,
+    isKnown: () => boolean,
+    ask: () => Promise<unknown>,
+  ): Promise<void> {
     // The run that is asking may end, so its failure is not this one's.
-    while (!isKnown() && this.asking.has(id)) await this.asking.get(id)!.catch(() => undefined);
+    while (!isKnown() && this.asking.has(id)) await caller.waitFor(this.asking.get(id)!.catch(() => undefined));
     if (isKnown()) return;
     const asking = ask().finally(() => this.asking.delete(id));
     this.asking.set(id, asking);

@@ -186,9 +186,10 @@ export class StatusReporter {
     // What was last said of this very spec stands until its things can be observed again.
     const last = own?.isDeferred && conditionOf(this.stored(object), ownCondition ?? 'Ready');
     const stands = last && last.observedGeneration === generation && !DEFERRED_REASONS.includes(last.reason ?? '');
-    const verdict = stands
-      ? undefined
-      : (own?.type === 'synced' && !sharesStatus && heldUpBy(peers, this.stored(object))) || own;
+    const verdict =
+      stands && !(own.isAmiss && last.status === 'True')
+        ? undefined
+        : (own?.type === 'synced' && !sharesStatus && heldUpBy(peers, this.stored(object))) || own;
     const removed = [...this.needs.output.conditions].flatMap(([type, condition]) => (condition ? [] : [type]));
     return { fields: this.fields, removed, verdict, generation, ownCondition };
   }

@@ -38,6 +38,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
   const reconciler = new Reconciler(input, ports, { output, invoker, chart, outside, beforeFinalizerGoes });
   let timer: NodeJS.Timeout | undefined;
   let timeOut: () => void;
+  let waitsOutside = 0;
 
   function renewTime(): void {
     scope.lifetime.check();
@@ -45,9 +46,10 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
     timer = setTimeout(timeOut, blueprint.timeout).unref();
   }
 
-  async function offTheClock(wait: Promise<void>): Promise<void> {
+  function offTheClock<T>(wait: Promise<T>): Promise<T> {
+    waitsOutside++;
     clearTimeout(timer);
-    await wait.finally(() => scope.lifetime.ended || renewTime());
+    return wait.finally(() => --waitsOutside || scope.lifetime.ended || renewTime());
   }
 
   /** Rejects at the timeout. What the controller began must then stop, but the status still has to say so. */
@@ -102,7 +104,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
       topics: reader.topics,
       requeueIn: Math.min(output.requeueIn, reader.mustPoll ? POLL_MS : Infinity),
       written: writer.versions,
-      lettersRead: verdict.isDeferred ? 0 : invoker.lettersRead,
+      lettersRead: verdict.isUnsettled ? 0 : invoker.lettersRead,
       memory: { ...reporter.memory, agreements: invoker.agreements, anchored: reconciler.anchored, conflicts },
       inFlight: calls && requests ? Promise.all([calls, requests]) : (calls ?? requests),
     };

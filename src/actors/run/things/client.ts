@@ -18,8 +18,8 @@ export interface Visit extends Pick<Outside, 'externals' | 'follower'> {
   needed: Set<Poll>;
   /** Those whose answer the controller has been given, so that a change must cause another run. */
   handedOut: Set<Poll>;
-  /** Throws once the run may not go on. */
-  check(): void;
+  /** Set once one of the object's own things is known to be absent, or to differ from its spec. */
+  isAmiss?: true;
   freeSlot(): void;
 }
 
@@ -48,8 +48,8 @@ export class Client {
 
   /** Throws unless the service has room for this run. */
   enter(): void {
-    const { follower, wake, check, freeSlot } = this.visit;
-    check();
+    const { follower, wake, caller, freeSlot } = this.visit;
+    caller.check();
     if (!follower.visit(this.service, wake)) throw deferral(this.service);
     freeSlot();
   }
@@ -83,12 +83,16 @@ export class Client {
   }
 
   follow(id: string): Poll {
-    const { externals, setup, follower, needed, check } = this.visit;
-    check();
+    const { externals, setup, follower, needed, caller } = this.visit;
+    caller.check();
     const poll = externals.source(this.driver.name, setup, this.credentials).poll(id);
     follower.follow(poll, this.isRead);
     needed.add(poll);
     return poll;
+  }
+
+  noteAmiss(): void {
+    this.visit.isAmiss = true;
   }
 
   /** Nothing waits for a change of this one. */

@@ -29,7 +29,7 @@ interface Needs {
   output: RunOutput;
   userWork: InFlight;
   /** The run's timeout does not run until this has settled. */
-  offTheClock(wait: Promise<void>): Promise<void>;
+  offTheClock<T>(wait: Promise<T>): Promise<T>;
 }
 
 /** All that one run has to do with services outside Kubernetes. */
@@ -55,13 +55,14 @@ export class OutsideRun {
       get signal(): AbortSignal {
         return lifetime.signal;
       },
-      waitFor: (turn: Promise<void>) => offTheClock(turn).then(check),
+      waitFor: offTheClock,
+      check,
       track: (call: Promise<unknown>) => void userWork.add(call),
     };
     const { setup, wake } = input;
     const freeSlot = (): void => ports.observer.waitsOutside();
     const sofar = { begunAt: performance.now(), needed: new Set<Poll>(), handedOut: new Set<Poll>() };
-    this.visit = { externals, follower, caller, setup, wake, check, freeSlot, ...sofar };
+    this.visit = { externals, follower, caller, setup, wake, freeSlot, ...sofar };
     this.rehearsal = dryRun && new Rehearsal(dryRun);
     follower.runBegins();
   }
@@ -107,7 +108,7 @@ export class OutsideRun {
       const poll = [...this.visit.needed].find(({ kind, id }) => kind === entry.kind && id === entry.id);
       if (poll) this.takeNotes(titleOfEntry(entry), poll, verdict);
     }
-    return verdict;
+    return verdict.isDeferred && this.visit.isAmiss ? { ...verdict, isAmiss: true } : verdict;
   }
 
   /** Call last, however the run has ended. */
