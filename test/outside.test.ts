@@ -152,7 +152,7 @@ test.serial('a crash before and after each write and each call makes no duplicat
   };
   const { crashes } = await crashTest(cluster, {
     group,
-    env: { NETWORKS: JSON.stringify({ url, grace: own.lag * 1.25 + 100, only: 'crash' }) },
+    env: { NETWORKS: JSON.stringify({ url, grace: own.lag * 1.25 + 100, timeout: 1000, only: 'crash' }) },
     steps: [set(1), set(2), remove].slice(0, sized(1, 3)),
     compare: [Site],
     observe: (run) => own.things.filter(({ spec }) => spec.tag.startsWith(run.namespace)).map(({ spec }) => spec),

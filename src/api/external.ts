@@ -50,7 +50,7 @@ export interface Driver<Schema extends ZodType, State, Setup, Key extends string
   poll?: number;
   /** For how long the service may still show things as they were before a call. Default: 30 s. */
   grace?: number;
-  /** Of one call. Default: 30 s. */
+  /** Of one call, which does not count towards the controller's `timeout`. Default: 30 s. */
   timeout?: number;
   /** The most calls that the whole group makes. Default: no limit. */
   rate?: { perSecond: number };
@@ -60,7 +60,7 @@ export interface Driver<Schema extends ZodType, State, Setup, Key extends string
   secret?: readonly Key[];
   /** For a service that lets its caller choose the id. It must not call anything. */
   id?(spec: output<Schema>, naming: Naming): string;
-  /** Throw a `TerminalError` only if the service refused, and nothing was made. */
+  /** Throw a `TerminalError` only if the service refused, and nothing was made. With a `retryAfter` it is tried again. */
   create?(spec: output<Schema>, call: CreateCall<Setup>): Awaitable<Created<NoInfer<Key>>>;
   /** The ids of all that `create` has made with this key. */
   find?(key: string, call: DriverCall<Setup> & Naming): Awaitable<readonly string[]>;
@@ -83,7 +83,11 @@ export interface Driver<Schema extends ZodType, State, Setup, Key extends string
 export type AnyDriver = Driver<ZodType, unknown, unknown, string>;
 
 /** @internal With its defaults. */
-export type FullDriver = AnyDriver & Required<Pick<AnyDriver, 'poll' | 'grace' | 'timeout' | 'service'>>;
+export type FullDriver = AnyDriver &
+  Required<Pick<AnyDriver, 'poll' | 'grace' | 'timeout' | 'service'>> & {
+    /** For how long the service may work on a call whose sender has gone. It is the `timeout`, except in a model. */
+    lingers: number;
+  };
 
 /** A kind of thing outside Kubernetes. It goes in a controller's `owns` or `reads`. */
 export interface External<Spec = unknown, State = unknown, Setup = unknown, Key extends string = string> {
@@ -196,7 +200,7 @@ export function defineExternal<
   checkKeys(definition ?? null, subject);
   checkRate(definition.rate, `${subject}, rate`);
   const { name, poll = 60_000, grace = 30_000, timeout = 30_000, service = name } = definition;
-  const driver = { ...definition, poll, grace, timeout, service } as unknown as FullDriver;
+  const driver = { ...definition, poll, grace, timeout, service, lingers: timeout } as unknown as FullDriver;
   const fault = faultOf(driver);
   if (fault) throw new UsageError(`${subject}: ${fault}`);
   return Object.freeze({ name, external: true, driver });

@@ -24,6 +24,8 @@ export const CONTROLLER_LABEL = 'troupe.dev/controller';
 export const OWNER_ANNOTATION = 'troupe.dev/owner-key';
 /** On a Secret that `ctx.ensure` made, whose values exist nowhere else. */
 export const ENSURED_ANNOTATION = 'troupe.dev/ensured';
+/** On a Secret with values that a service gave only once: the thing's kind, its id and the nonce of that `create`. */
+export const SECRET_OF_ANNOTATION = 'troupe.dev/secret-of';
 /** Holds the uid of an owner that is orphaning, since `finalize` may run again when the other signs are gone. */
 export const ORPHANING_ANNOTATION = 'troupe.dev/orphaning';
 export const PAUSED_ANNOTATION = 'troupe.dev/paused';

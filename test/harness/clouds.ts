@@ -6,6 +6,14 @@ import { Cloud } from '../support/cloud.js';
 
 export const [POLL, GRACE] = [10_000, 3000];
 export const RECORD = 'troupe.dev/things-thing';
+/** The looks that follow a change have ended by then. */
+export const QUIET = 3 * POLL;
+
+export const once = (verb, fault) => {
+  let left = 1;
+  return (call) => (call.verb === verb && left-- > 0 ? fault : undefined);
+};
+export const forgetIn = ({ message }) => Object.fromEntries([/troupe.dev\/forget=\w+/.exec(message)[0].split('=')]);
 
 /** `driver` gives what differs from the usual one. `spec` is given the kind, and gives what differs in the controller. */
 export async function cloudScene(t, { driver = (_ask) => ({}), spec = (_kind) => ({}), start = true, ...world } = {}) {
@@ -64,4 +72,12 @@ export async function cloudScene(t, { driver = (_ask) => ({}), spec = (_kind) =>
   });
   if (start) await boot();
   return scene;
+}
+
+export async function settled(t, options = {}, spec = {}) {
+  const it = await cloudScene(t, options);
+  it.thing('a', spec);
+  await it.says('a');
+  await it.pass(QUIET);
+  return it;
 }

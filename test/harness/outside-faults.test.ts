@@ -1,7 +1,7 @@
 /** Outside things under crashes, takeovers and a service that misbehaves. Each is judged from the service's log. */
 import test from 'ava';
 import { cloudScene, POLL } from './clouds.js';
-import { at, Thing } from './things.js';
+import { at, sleep, Thing } from './things.js';
 import { isWrite } from './world.js';
 import { sized } from '../support/soak.js';
 
@@ -205,3 +205,61 @@ test.serial('a replica that has lost its shard sends no call that was waiting fo
   await it.says('a');
   t.deepEqual(it.changes(), ['create net-1']);
 });
+
+for (const deletes of [false, true]) {
+  test.serial(
+    `a crash during a slow create ${deletes ? 'and a deletion leak nothing' : 'makes no duplicate'}`,
+    async (t) => {
+      let slow;
+      const driver = (ask) => ({
+        grace: 30_000,
+        async create(spec, call) {
+          if (slow) return (await ask({ verb: 'create', spec, key: call.key }, call)).id;
+          slow = { verb: 'create', spec, key: call.key };
+          return new Promise(() => undefined);
+        },
+      });
+      const it = await cloudScene(t, { driver });
+      it.cloud.lag = 25_000;
+      it.thing('a');
+      await it.until(() => slow);
+      it.crash();
+      await it.pass(15_000);
+      if (deletes) it.storage.delete(Thing, at('a'));
+      await it.boot();
+      // The service has worked for 25 s, which is within the timeout, and then lags within the grace.
+      await it.pass(10_000);
+      it.cloud.handle(slow);
+      await (deletes ? it.until(() => !it.stored('a')) : it.says('a'));
+      await it.pass(600_000);
+      t.deepEqual(
+        it.cloud.offences(deletes ? [] : ['a'], () => (deletes ? 0 : Infinity)),
+        [],
+      );
+    },
+  );
+}
+
+test.serial(
+  "a driver's timeout is the limit of its call, also above the controller's and beside a quick call",
+  async (t) => {
+    const driver = (ask) => ({
+      timeout: 300_000,
+      async create(spec, call) {
+        await sleep(120_000);
+        call.signal.throwIfAborted();
+        return (await ask({ verb: 'create', spec, key: call.key }, call)).id;
+      },
+    });
+    const spec = (Network) => ({
+      async sync(_, ctx) {
+        const read = sleep(1000).then(() => ctx.get(Network, { id: 'other' }));
+        await Promise.all([ctx.manage(Network, 'main', { size: 1, tag: 'a' }), read]);
+      },
+    });
+    const it = await cloudScene(t, { driver, spec });
+    it.thing('a');
+    await it.says('a', 'Synced', 150_000);
+    t.deepEqual(it.cloud.offences(['a']), []);
+  },
+);

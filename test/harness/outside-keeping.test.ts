@@ -1,12 +1,10 @@
 /** Drift, polls and deletion of outside things. */
 import test from 'ava';
 import { setup } from 'xstate';
-import { cloudScene, GRACE, POLL } from './clouds.js';
+import { cloudScene, GRACE, once, POLL, QUIET, settled } from './clouds.js';
 import { at, controller, manifest, Thing } from './things.js';
-import { ConfigMap, Secret, step } from '../../src/index.js';
+import { ConfigMap, step, z } from '../../src/index.js';
 
-/** The looks that follow a change have ended by then. */
-const QUIET = 3 * POLL;
 const drift = (it, spec) => it.cloud.put({ ...it.cloud.things[0], spec });
 const describe = (it, name) => it.ask({ v: 1, type: 'describe', controller: 'thing', ...at(name) });
 const several = (Network) => ({
@@ -15,14 +13,6 @@ const several = (Network) => ({
     ctx.prune(...(prune ? [Network] : []));
   },
 });
-
-async function settled(t, options = {}, spec = {}) {
-  const it = await cloudScene(t, options);
-  it.thing('a', spec);
-  await it.says('a');
-  await it.pass(QUIET);
-  return it;
-}
 
 test.serial(
   'at rest there is no run and no write, and one look for each thing, spread over the interval',
@@ -283,79 +273,6 @@ test.serial('a kind that the controller has dropped is not left behind in silenc
   t.regex((await it.says('a', 'UnnamedChildren')).message, /no longer declares the kind of network main/);
 });
 
-const withCredentials = {
-  driver: (ask) => ({
-    async observe(id, call) {
-      if (call.credentials.password !== 'the right one') throw new Error(`${call.credentials.password} is refused`);
-      const state = await ask({ verb: 'observe', id }, call);
-      return state && { ...state, echo: call.credentials.password, key: call.sensitive('its private key') };
-    },
-  }),
-  spec: (Network) => ({
-    reads: [Secret],
-    async sync({ spec: { secret = 'login' } }, ctx) {
-      await ctx.manage(
-        Network,
-        'main',
-        { size: 1, tag: 'a' },
-        { credentials: await ctx.get(Secret, { name: secret }) },
-      );
-    },
-  }),
-};
-const login = (it, password) => it.put(Secret, 'login', { data: { password: btoa(password) } });
-
-test.serial('credentials come from a Secret, follow it, stay redacted, and serve the deletion', async (t) => {
-  const it = await cloudScene(t, withCredentials);
-  it.thing('a');
-  await it.says('a', 'CredentialsMissing');
-  t.deepEqual(it.cloud.log, []);
-  login(it, 'the right one');
-  await it.says('a');
-  const { things } = await describe(it, 'a');
-  const state = '{"size":1,"tag":"a","up":true,"echo":"[redacted]","key":"[redacted]"}';
-  t.like(things, [{ kind: 'network', name: 'main', id: 'net-1', phase: 'created', observed: { state } }]);
-  login(it, 'a wrong one');
-  t.regex((await it.until(() => it.condition('a', 'Observed'))).message, /\[redacted\] is refused/);
-  t.notRegex(JSON.stringify([it.logs, it.statuses, it.stored('a')]), /right one|wrong one|private key/);
-  it.crash();
-  it.storage.delete(Secret, at('login'));
-  it.storage.delete(Thing, at('a'));
-  await it.restart();
-  await it.says('a', 'CredentialsMissing');
-  login(it, 'the right one');
-  await it.until(() => !it.stored('a'));
-  t.deepEqual(it.cloud.things, []);
-});
-
-test.serial(
-  'a Secret that goes just before its object, as in a namespace, does not hold the deletion up',
-  async (t) => {
-    const it = await cloudScene(t, withCredentials);
-    login(it, 'the right one');
-    it.thing('a');
-    await it.says('a');
-    it.storage.delete(Secret, at('login'));
-    await it.says('a', 'CredentialsMissing');
-    await it.removes('a');
-    t.deepEqual(it.cloud.things, []);
-  },
-);
-
-test.serial('a thing that other credentials do not find is not made again', async (t) => {
-  const driver = (ask) => ({
-    observe: (id, call) => (call.credentials.password === 'first' ? ask({ verb: 'observe', id }, call) : undefined),
-  });
-  const it = await cloudScene(t, { ...withCredentials, driver });
-  login(it, 'first');
-  it.put(Secret, 'other', { data: {} });
-  it.thing('a');
-  await it.says('a');
-  it.edit('a', { spec: { secret: 'other' } });
-  await it.says('a', 'CredentialsChanged');
-  t.deepEqual(it.changes(), ['create net-1']);
-});
-
 test.serial("a step's thing is waited for, outlives its state, and is not sync's to prune", async (t) => {
   const chart = setup({ actors: { provision: step() } }).createMachine({
     initial: 'provisioning',
@@ -383,4 +300,106 @@ test.serial('a wait that the code catches, or does not await, is no success', as
     it.thing('a');
     t.like(await it.says('a', 'NotVisible'), { status: 'False' });
   }
+});
+
+test.serial('an edit whose update loses its reply, and that is undone, is sent back', async (t) => {
+  const it = await settled(t, { driver: () => ({ matches: ({ size }, state) => size === state.size }) });
+  it.cloud.faultFor = ({ verb }) => (verb === 'update' ? 'dropped' : undefined);
+  it.edit('a', { spec: { tag: 'new password' } });
+  await it.until(() => it.cloud.calls('update').length);
+  it.edit('a', { spec: { tag: 'a' } });
+  it.cloud.faultFor = () => undefined;
+  await it.says('a');
+  t.is(it.cloud.things[0].spec.tag, 'a');
+});
+
+test.serial(
+  'without update, the removal of a field is Immutable, and an edit may follow a change by hand',
+  async (t) => {
+    const driver = () => ({ update: undefined, spec: z.object({ size: z.int(), isPublic: z.boolean().optional() }) });
+    const spec = (Network) => ({ sync: async ({ spec }, ctx) => void (await ctx.manage(Network, 'main', spec)) });
+    const it = await settled(t, { driver, spec }, { size: 1, isPublic: true });
+    it.edit('a', { spec: { isPublic: null } });
+    await it.says('a', 'Immutable');
+    it.edit('a', { spec: { isPublic: true } });
+    await it.says('a');
+    drift(it, { size: 2, isPublic: true });
+    await it.says('a', 'Immutable');
+    it.edit('a', { spec: { size: 2 } });
+    await it.says('a');
+    t.deepEqual(it.changes(), ['create net-1']);
+  },
+);
+
+test.serial('a thing whose delete was refused, and that is named again, stays', async (t) => {
+  let refuses = true;
+  const driver = (ask) => ({
+    delete: (id, call) => (refuses ? Promise.reject(new Error('not empty')) : ask({ verb: 'delete', id }, call)),
+  });
+  const it = await settled(t, { driver, spec: several }, { names: ['x', 'y'], prune: true });
+  it.edit('a', { spec: { names: ['x'] } });
+  await it.says('a', 'Failed');
+  it.edit('a', { spec: { names: ['x', 'y'] } });
+  await it.says('a', 'Deleting');
+  refuses = false;
+  await it.says('a');
+  await it.pass(3_600_000);
+  t.deepEqual(it.changes(), ['create net-1', 'create net-2']);
+  t.like((await describe(it, 'a')).things, [{ phase: 'created' }, { phase: 'created' }]);
+});
+
+test.serial('a thing whose delete was never sent, and that is named again, stays', async (t) => {
+  const it = await settled(t, { spec: several }, { names: ['x', 'y'], prune: true });
+  it.onSend = ({ body }) => {
+    if (/deleting/.test(JSON.stringify(body))) it.replicas[0].externals.pause('network', 60_000, 'a test');
+  };
+  it.edit('a', { spec: { names: ['x'] } });
+  await it.says('a', 'AwaitingService');
+  it.onSend = () => undefined;
+  it.edit('a', { spec: { names: ['x', 'y'] } });
+  await it.says('a');
+  await it.pass(600_000);
+  t.deepEqual(it.changes(), ['create net-1', 'create net-2']);
+});
+
+for (const [what, verb, spoil] of [
+  ['be gone', 'find', (it) => it.cloud.remove('net-1')],
+  ['differ', 'update', (it) => drift(it, { size: 7, tag: 'a' })],
+] as const) {
+  test.serial(`a thing that is known to ${what} is not Ready during a pause`, async (t) => {
+    const it = await settled(t);
+    it.cloud.retryAfter = 3_600_000;
+    it.cloud.faultFor = once(verb, 'throttled');
+    spoil(it);
+    t.like(await it.says('a', 'AwaitingService'), { status: 'False' });
+  });
+}
+
+test.serial('one "not found" at the deletion leaks nothing', async (t) => {
+  let slips = 0;
+  const driver = (ask) => ({ observe: (id, call) => (slips-- > 0 ? undefined : ask({ verb: 'observe', id }, call)) });
+  const it = await settled(t, { driver });
+  slips = 1;
+  await it.removes('a');
+  t.deepEqual(it.cloud.things, []);
+});
+
+test.serial('a message that comes while a thing is on its way reaches the code after ctx.manage', async (t) => {
+  const read = [];
+  const spec = (Network) => ({
+    messages: { hello: { input: z.string() } },
+    async sync({ metadata, spec }, ctx) {
+      if (spec.sends) return void (await ctx.send(ctx.self, at('a'), 'hello', metadata.name));
+      await ctx.manage(Network, 'main', { size: 1, tag: 'a' });
+      read.push(...ctx.inbox.map(({ input }) => input));
+    },
+  });
+  const it = await cloudScene(t, { spec });
+  it.thing('a');
+  await it.says('a', 'NotVisible');
+  it.thing('early', { sends: true });
+  await it.says('a');
+  it.thing('late', { sends: true });
+  await it.until(() => read.includes('late'));
+  t.deepEqual(read, ['early', 'late']);
 });

@@ -1,13 +1,9 @@
 /** An outside thing is made once, and is the object's own. */
 import test from 'ava';
-import { cloudScene, GRACE, POLL, RECORD } from './clouds.js';
-import { at, Thing } from './things.js';
-import { Secret, TerminalError } from '../../src/index.js';
+import { cloudScene, forgetIn, GRACE, once, POLL, RECORD, settled } from './clouds.js';
+import { at, sleep, Thing } from './things.js';
+import { TerminalError } from '../../src/index.js';
 
-const once = (verb, fault) => {
-  let left = 1;
-  return (call) => (call.verb === verb && left-- > 0 ? fault : undefined);
-};
 const byName = (ask) => ({
   find: undefined,
   id: ({ tag }) => `chosen-${tag}`,
@@ -22,7 +18,6 @@ const adopting = (Network) => ({
       id: (await ctx.manage(Network, 'main', { size: spec.size ?? 1, tag: metadata.name }, { adopt: true })).id,
     }),
 });
-const forgetIn = ({ message }) => Object.fromEntries([/troupe.dev\/forget=\w+/.exec(message)[0].split('=')]);
 
 /** Takes the object away as a lost cluster would, and makes it again from what a backup has. */
 async function restore(it, name, as = name, change = (text) => text) {
@@ -291,57 +286,123 @@ test.serial('a damaged record stalls its object, and loses nothing', async (t) =
   await it.removes('a');
 });
 
-const withToken = {
-  driver: (ask) => ({
-    secret: ['token'],
-    async create(spec, call) {
-      const { id, token } = await ask({ verb: 'create', spec, key: call.key }, call);
-      return { id, secret: { token } };
-    },
-  }),
-  spec: (Network) => ({
-    owns: [Network, Secret],
-    async sync({ spec: { secret = 'key' } }, ctx) {
-      await ctx.manage(Network, 'main', { size: 1, tag: 'a' }, { secret });
-      ctx.prune(Secret);
-    },
-  }),
-};
-const tokenIn = (it, name = 'key') => atob(it.storage.get(Secret, at(name))?.data.token ?? '');
-
-test.serial('a value that is given once reaches its Secret past failed writes, and goes nowhere else', async (t) => {
-  const it = await cloudScene(t, withToken);
-  it.network.fail(({ resource, dryRun, verb }) => resource === 'secrets' && verb === 'patch' && !dryRun, 403, 3);
-  it.thing('a');
-  await it.says('a');
-  const token = tokenIn(it);
-  t.regex(token, /^token-of-net-1/);
-  it.edit('a', { spec: { secret: 'renamed' } });
-  await it.says('a');
-  t.deepEqual([tokenIn(it), tokenIn(it, 'renamed')], ['', token]);
-  const elsewhere = [it.logs, it.statuses, it.network.sent.filter(({ resource }) => resource !== 'secrets')];
-  t.notRegex(JSON.stringify(elsewhere), RegExp(`${token}|${btoa(token)}`));
+test.serial('a refused create is not repeated, unless it has a retryAfter', async (t) => {
+  for (const more of [{}, { find: undefined }]) {
+    const refusals = [{ retryAfter: 5000 }, { retryAfter: 0 }, {}];
+    const driver = (ask) => ({
+      ...more,
+      async create(spec, call) {
+        if (refusals.length) throw Object.assign(new TerminalError('no', { reason: 'Refused' }), refusals.shift());
+        return (await ask({ verb: 'create', spec, key: call.key }, call)).id;
+      },
+    });
+    const it = await cloudScene(t, { driver });
+    it.thing('a');
+    await it.says('a', 'AwaitingService');
+    await it.says('a', 'Refused');
+    await it.pass(60_000);
+    t.deepEqual(it.changes(), []);
+    it.edit('a', { spec: { size: 2 } });
+    await it.says('a');
+    t.deepEqual(it.changes(), ['create net-1']);
+  }
 });
 
-test.serial('an object says that such a value is lost, and gets a new one with a new thing', async (t) => {
-  const it = await cloudScene(t, withToken);
-  it.cloud.faultFor = once('create', 'dropped');
+test.serial('without find, a retryAfter alone does not say that nothing was made', async (t) => {
+  const it = await cloudScene(t, { driver: () => ({ find: undefined }) });
+  it.cloud.faultFor = once('create', 'throttled');
   it.thing('a');
-  t.regex((await it.says('a', 'SecretLost')).message, /gave token of network main \(net-1\) only once/);
-  it.cloud.remove('net-1');
-  await it.says('a');
-  t.regex(tokenIn(it), /^token-of-net-2/);
-  it.storage.delete(Secret, at('key'));
-  await it.says('a', 'SecretLost');
-  it.put(Secret, 'key', { data: { token: btoa('from the safe') } });
-  await it.says('a');
+  await it.says('a', 'CreateUnknown');
+  t.is(it.cloud.calls('create').length, 1);
+});
+
+test.serial('of two objects with one id and an idempotent create, one gets it, and nothing leaks', async (t) => {
+  const create = (spec, { id }) => sleep(50).then(() => it.cloud.put({ id, spec }));
+  const it = await cloudScene(t, { driver: (ask) => ({ ...byName(ask), create }) });
+  for (const name of 'ab') it.thing(name, { tag: 'same' });
+  await it.pass(60_000);
+  t.deepEqual([it.condition('a').reason, it.condition('b').reason].sort(), ['Clash', 'Synced']);
+  for (const name of 'ab') it.storage.delete(Thing, at(name));
+  await it.until(() => !it.storage.list(Thing).length);
+  t.deepEqual(it.cloud.things, []);
+});
+
+test.serial('one thing that is adopted under two names is a Clash, and comes to rest', async (t) => {
+  const spec = (Network) => ({
+    async sync(_, ctx) {
+      for (const name of 'xy') await ctx.manage(Network, name, { size: 1, tag: name }, { adopt: true });
+    },
+  });
+  const it = await cloudScene(t, { spec });
+  Object.assign(it.cloud, { lag: 0 }).put({ id: 'theirs', spec: { size: 9 } });
+  it.thing('a', {}, { annotations: { 'adopt.troupe.dev/x': 'theirs', 'adopt.troupe.dev/y': 'theirs' } });
+  t.regex((await it.says('a', 'Clash')).message, /belongs to this object's network x/);
+  await it.pass(60_000);
+  t.deepEqual(it.changes(), ['update theirs']);
+});
+
+for (const [name, driver] of Object.entries({ find: () => ({}), id: byName })) {
+  test.serial(`with ${name}, an adoption while a create is in doubt leaks nothing`, async (t) => {
+    const it = await cloudScene(t, { driver, spec: adopting });
+    it.cloud.put({ id: 'theirs', spec: { size: 1, tag: 'a' } });
+    await it.pass(GRACE);
+    it.cloud.faultFor = once('create', 'dropped');
+    it.thing('a');
+    await it.until(() => it.cloud.calls('create').length);
+    it.annotate('a', { 'adopt.troupe.dev/main': 'theirs' });
+    t.regex((await it.says('a', 'Clash')).message, /has been made already/);
+    await it.removes('a');
+    t.deepEqual(
+      it.cloud.things.map(({ id }) => id),
+      ['theirs'],
+    );
+  });
+}
+
+test.serial("with find, a restored record does not take a stranger's thing of the same id", async (t) => {
+  const it = await settled(t, { driver: () => ({ id: ({ tag }) => `chosen-${tag}` }) });
+  const { annotations } = it.stored('a').metadata;
+  await it.removes('a');
+  const theirs = { id: 'chosen-a', key: 'a stranger', spec: { size: 9 } };
+  it.cloud.put(theirs);
+  await it.pass(POLL);
+  it.thing('a', {}, { annotations });
+  await it.says('a', 'Clash');
+  await it.removes('a');
+  t.deepEqual(it.cloud.things, [theirs]);
+});
+
+test.serial('a restored record does not take the thing that another object has made with that id since', async (t) => {
+  const it = await settled(t, { driver: byName }, { tag: 'same' });
+  const { annotations } = it.stored('a').metadata;
+  await it.removes('a');
+  it.thing('b', { tag: 'same' });
+  await it.says('b');
+  it.thing('a', { tag: 'same' }, { annotations });
+  t.regex((await it.says('a', 'Clash')).message, /belongs to Thing home\/b/);
+  await it.removes('a');
   t.is(it.cloud.things.length, 1);
 });
 
-test.serial("nothing is made while the Secret's name is someone else's", async (t) => {
-  const it = await cloudScene(t, withToken);
-  it.put(Secret, 'key', { data: {} });
+test.serial('a new object of the same name does not inherit a thing that was kept', async (t) => {
+  const it = await settled(t);
+  it.annotate('a', { 'troupe.dev/keep': 'true' });
+  await it.removes('a');
   it.thing('a');
-  await it.says('a', 'Clash');
-  t.deepEqual(it.changes(), []);
+  await it.says('a');
+  await it.removes('a');
+  t.deepEqual(
+    it.cloud.things.map(({ id }) => id),
+    ['net-1'],
+  );
+});
+
+test.serial('without update, neither a restore nor the loss of the seal key passes for an edit', async (t) => {
+  const it = await settled(t, { driver: () => ({ update: undefined }) });
+  const underOtherKey = (text) => text.replace(/"(spec|seal)":"/g, '$&other');
+  for (const change of [undefined, underOtherKey]) {
+    await restore(it, 'a', 'a', change);
+    await it.says('a');
+  }
+  t.deepEqual(it.changes(), ['create net-1']);
 });

@@ -49,10 +49,13 @@ export class Cloud {
     return call.fault === 'dropped' ? undefined : reply;
   }
 
+  private lagging(id) {
+    return this.versions.get(id)?.findLast(({ at }) => at <= performance.now() - this.lag)?.thing;
+  }
+
   private shown(id) {
-    const versions = this.versions.get(id) ?? [];
-    const { thing } = versions.findLast(({ at }) => at <= performance.now() - this.lag) ?? {};
-    return thing && { ...thing.spec, up: performance.now() >= versions[0].at + this.startsIn };
+    const thing = this.lagging(id);
+    return thing && { ...thing.spec, up: performance.now() >= this.versions.get(id)[0].at + this.startsIn };
   }
 
   private serve(call) {
@@ -65,7 +68,7 @@ export class Cloud {
       this.put({ id: call.id, key, spec });
       return ok({ id: call.id, token: `token-of-${call.id}-${this.log.length}` });
     }
-    if (verb === 'find') return ok([...(this.idsByKey.get(key) ?? [])].filter((id) => this.shown(id)));
+    if (verb === 'find') return ok([...(this.idsByKey.get(key) ?? [])].filter((id) => this.lagging(id)?.key === key));
     if (verb === 'list')
       return ok([...this.versions.keys()].flatMap((id) => (this.shown(id) ? { id, state: this.shown(id) } : [])));
     if (verb === 'observe') return this.shown(call.id) ? ok(this.shown(call.id)) : { status: 404 };

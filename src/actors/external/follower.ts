@@ -25,6 +25,8 @@ export interface Notes {
   made?: { id: string; secret: Record<string, string> | undefined } | undefined;
   updated?: (Attempt & { before: unknown }) | undefined;
   deleted?: Attempt | undefined;
+  /** When it was named again, after its deletion had begun. */
+  reprievedAt?: number | undefined;
   /** Deleting a namespace may take the Secret before the object. */
   credentials?: Credentials | undefined;
   /** The state as the last run saw it, redacted, for `describe`. */

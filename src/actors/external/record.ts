@@ -18,6 +18,8 @@ const entrySchema = z.looseObject({
   name: z.string(),
   /** Goes into its key. It is from the uid of the object for which it was made, which a restore changes. */
   salt: z.string(),
+  /** The salt of the object that last knew the thing for its own. After a restore, the id may be a stranger's. */
+  holder: z.string().optional(),
   /** `creating`: `create` may have been sent. `created`: it has returned. `seen`: `observe` has found the thing. */
   phase: z.enum(['creating', 'created', 'seen']),
   /** When that phase began. */
@@ -27,9 +29,17 @@ const entrySchema = z.looseObject({
   spec: z.string().optional(),
   /** The `namespace/name` of the Secret with which it is reached. */
   credentials: z.string().optional(),
+  /** A keyed digest of the credentials that last saw it. Others may be of another account, where it is absent. */
+  seenWith: z.string().optional(),
+  /** The name of the Secret with the values that `create` gave only once. */
+  secret: z.string().optional(),
+  /** Tells the values of the last `create` from those of an earlier one with the same id. */
+  nonce: z.string().optional(),
   /** The steps of a chart that have named it. */
   steps: z.array(z.string()).optional(),
   adopted: z.literal(true).optional(),
+  /** The service has refused the last `create`. */
+  refused: z.literal(true).optional(),
   /** `delete` may have been sent. */
   deleting: z.literal(true).optional(),
   /** It came from a record whose seal did not fit, so `find` has yet to show that it is this object's. */
@@ -111,9 +121,11 @@ export function parseRecord(text: string | undefined, ownerId: string, sealKey: 
 export const claimOf = ({ kind, credentials = '', id }: Pick<Entry, 'kind' | 'credentials' | 'id'>): string =>
   `${kind} ${credentials} ${id}`;
 
-/** Those of the entries that say that a thing is theirs. */
-export function claimsIn(things: readonly Entry[]): string[] {
-  return things.filter(({ phase, unproven }) => phase !== 'creating' && !unproven).map(claimOf);
+/** Those of an object's entries that say that a thing is its own. */
+export function claimsIn(things: readonly Entry[], { metadata }: Stub): Entry[] {
+  return things.filter(
+    ({ phase, unproven, holder }) => phase !== 'creating' && !unproven && holder === saltOf(metadata.uid),
+  );
 }
 
 /** Of all controllers, and whatever the seals say. */

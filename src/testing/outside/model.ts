@@ -102,6 +102,7 @@ export class ModelServices {
       ...this.needs.pace(driver),
       // It is written for what the real service answers.
       matches: model || hasStates ? driver.matches : undefined,
+      lingers: 0,
       list: undefined,
       watch: undefined,
       rate: undefined,

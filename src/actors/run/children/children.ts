@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import pMap from 'p-map';
 import type { ApplyOptions, ApplyResult } from '../../../api/context.js';
 import { hasCode, TerminalError } from '../../../api/errors.js';
-import { ENSURED_ANNOTATION } from '../../../api/identity.js';
+import { ENSURED_ANNOTATION, SECRET_OF_ANNOTATION } from '../../../api/identity.js';
 import type { External } from '../../../api/external.js';
 import type { Kind } from '../../../api/kind.js';
 import { keyCheck } from '../../../api/known-keys.js';
@@ -76,6 +76,13 @@ interface Progress {
   current: Entry;
   /** Whether the defaults in the way have been claimed. */
   claimed: boolean;
+}
+
+function checkErasesNothing({ kind, desired, existing }: Child): void {
+  const mark = existing?.object.metadata.annotations?.[SECRET_OF_ANNOTATION];
+  if (!mark || desired.metadata.annotations?.[SECRET_OF_ANNOTATION]) return;
+  const message = `${titleOf(kind, desired.metadata)} holds values that a service gave only once, which ctx.apply would erase. Use another name`;
+  throw new Clash(message, { reason: 'Clash' });
 }
 
 /** These stay in memory, because they derive from Secrets' data. */
@@ -155,6 +162,7 @@ export class Children {
   async apply(manifest: Manifest, options: ApplyOptions = {}): Promise<Found> {
     checkOptions(options, 'ctx.apply');
     const child = await this.declare(manifest, options);
+    checkErasesNothing(child);
     const result = child.existing ? await this.update(child, child.existing, options) : await this.create(child);
     return { kind: child.kind, object: result.object };
   }

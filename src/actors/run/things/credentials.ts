@@ -31,6 +31,11 @@ export function givenCredentials(
   return decoded(credentials);
 }
 
+/** Whoever may edit an object could name any Secret in a record that is not sealed. */
+export function mayFollow({ unproven, credentials }: Entry, owner: KubeObject): boolean {
+  return !unproven || credentials === undefined || refOf(credentials).namespace === (owner.metadata.namespace ?? null);
+}
+
 /** For a thing that no call of `ctx.manage` speaks for. */
 export async function recordedCredentials(
   entry: Entry,

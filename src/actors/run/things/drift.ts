@@ -53,6 +53,9 @@ function awaitEffect(thing: OwnThing, { spec }: Wish, { value: state, askedAt }:
 async function update(thing: OwnThing, wish: Wish, before: unknown, count: number): Promise<Observation> {
   const { driver, client, notes, title } = thing;
   const id = thing.id!;
+  client.enter();
+  // If the reply is lost and the edit undone, the old digest would say that there is nothing to send.
+  if (thing.entry!.spec !== wish.digest && thing.entry!.spec !== '') await thing.amend({ spec: '' });
   await thing.needs.writer.beforeEffect({ destroys: false });
   await client.call('update', title, (call) => driver.update!(id, wish.spec, call));
   notes.changedAt = performance.now();
@@ -69,7 +72,7 @@ async function update(thing: OwnThing, wish: Wish, before: unknown, count: numbe
 export async function converge(thing: OwnThing, wish: Wish, first: Observation): Promise<Observation> {
   const { driver, client, notes, title } = thing;
   const { spec: digest = wish.digest } = thing.entry!;
-  const isEdited = digest !== wish.digest && Boolean(driver.update);
+  const isEdited = digest !== wish.digest && Boolean(digest || driver.update);
   const fits = ({ value }: Observation): boolean => {
     if (value === undefined) throw thing.wait('NotVisible', `the service does not show ${title} just now`, 0);
     return matchesSpec(driver, wish.spec, value);
@@ -78,9 +81,12 @@ export async function converge(thing: OwnThing, wish: Wish, first: Observation):
     const { at = -Infinity } = notes.updated ?? {};
     return Boolean(isListed) || (askedAt < at + driver.grace && performance.now() >= at + driver.grace);
   };
+  if (isEdited || !fits(first)) client.noteAmiss();
   let observation = !isEdited && !fits(first) && isOutdated(first) ? await client.look(thing.id!) : first;
   if (isEdited || !fits(observation)) {
     if (!driver.update) {
+      // Someone has changed the thing, so an edit that follows suit must not count as a change.
+      if (!isEdited && digest) await thing.amend({ spec: '' });
       const message = `${difference(thing, wish.spec, observation.value)}, and a ${driver.name} cannot be changed. Undo the change`;
       throw new TerminalError(message, { reason: 'Immutable' });
     }

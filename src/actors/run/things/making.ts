@@ -1,11 +1,12 @@
 /** Brings it about that an object has a thing, and only one. */
+import { randomUUID } from 'node:crypto';
 import { messageOf, TerminalError } from '../../../api/errors.js';
 import type { DriverCall } from '../../../api/external.js';
 import { isMap } from '../../../api/shape.js';
+import { retryAfterOf } from '../../external/calls.js';
 import type { Notes } from '../../external/follower.js';
 import type { Observation } from '../../external/poll.js';
 import { ADOPT_PREFIX, type Entry } from '../../external/record.js';
-import { Deferred } from '../../verdict.js';
 import type { OnceSecret } from './once-secret.js';
 import { checkId, howToForget, type OwnThing } from './thing.js';
 
@@ -28,13 +29,10 @@ export function idToAdopt(thing: OwnThing, { mayAdopt }: Wish): string | undefin
   const forKind = `${ADOPT_PREFIX}${thing.driver.name}.${name}`;
   const key = [forKind, ADOPT_PREFIX + name].find((it) => owner.metadata.annotations?.[it]);
   const id = key && owner.metadata.annotations![key]!.trim();
-  if (
-    !id ||
-    id === thing.id ||
-    (id === thing.entry?.id && thing.entry.unproven && !thing.entry.adopted && thing.driver.find)
-  )
-    return undefined;
+  if (!id || id === thing.id) return undefined;
   if (mayAdopt) return checkId(id, `the annotation ${key}`);
+  // `find` may yet show that it is the object's own.
+  if (id === thing.entry?.id && !thing.entry.adopted && thing.driver.find) return undefined;
   const message = `this controller does not let ${thing.title} be adopted. Remove the annotation ${key}, or name another kind in it, as in ${ADOPT_PREFIX}KIND.${name}`;
   throw new TerminalError(message, { reason: 'AdoptionRefused' });
 }
@@ -54,17 +52,21 @@ function stepsWith({ entry }: OwnThing, { step }: Wish): string[] | undefined {
 }
 
 async function adopt(thing: OwnThing, wish: Wish, id: string): Promise<void> {
-  const { driver, client, title } = thing;
-  const made = thing.entry?.adopted ? undefined : (thing.id ?? (driver.find && (await thing.search())));
+  const { driver, client, title, entry, isInDoubt } = thing;
+  const askedAt = performance.now();
+  const mayHaveMadeOther = isInDoubt && !entry!.unproven && (entry!.id ?? id) !== id;
+  const canTell = !entry?.adopted && (Boolean(driver.find) || mayHaveMadeOther);
+  const made = entry?.adopted ? undefined : (thing.id ?? (canTell && (await thing.search())));
   if (made && made !== id) {
     const message = `${id} cannot be adopted, since ${title} has been made already, as ${made}`;
     throw new TerminalError(message, { reason: 'Clash' });
   }
   if (made) return;
+  if (canTell && isInDoubt) thing.checkNoneWasMade(askedAt);
   thing.checkUnclaimed(id);
   if ((await client.look(id)).value === undefined)
     throw new TerminalError(`${driver.name} ${id} cannot be adopted, since it does not exist`, { reason: 'Missing' });
-  await thing.enter('seen', { id, adopted: true, steps: stepsWith(thing, wish) });
+  await thing.enter('seen', { id, adopted: true, nonce: undefined, steps: stepsWith(thing, wish) });
   thing.needs.log.info(`adopted ${id} as ${title}`);
 }
 
@@ -86,28 +88,43 @@ async function create(thing: OwnThing, wish: Wish, id: string | undefined): Prom
     id,
     spec: wish.digest,
     steps: stepsWith(thing, wish),
+    secret: wish.secret?.name,
+    nonce: wish.secret && randomUUID(),
   };
+  let refusal: TerminalError | undefined;
   client.enter();
   notes.unsent = since;
   await record.put(intent, true);
   const send = async (call: DriverCall): Promise<void> => {
     const count = (notes.created?.count ?? 0) + 1;
-    Object.assign(notes, { unsent: undefined, settledAt: Infinity, updated: undefined } satisfies Notes);
+    const sentAt = performance.now();
+    Object.assign(notes, { unsent: undefined, settledAt: Infinity } satisfies Notes);
+    Object.assign(notes, { updated: undefined, deleted: undefined, reprievedAt: undefined } satisfies Notes);
     try {
       notes.made = madeBy(thing, await driver.create!(wish.spec, { ...call, ...naming, id: id ?? '' }), id, call);
+    } catch (error) {
+      if (error instanceof TerminalError) refusal = error;
+      throw error;
     } finally {
       const at = performance.now();
       // If `find` is at fault, each try makes one more. So they become rare.
       const patience = notes.made ? 0 : Math.min(driver.grace * 2 ** (count - 1), MAX_WAIT_MS);
-      Object.assign(notes, { created: { at, count }, changedAt: at, settledAt: at + Math.max(driver.grace, patience) });
+      // The service works on when a run's end cuts the call short.
+      const endsAt = call.signal.aborted && !notes.made ? Math.max(at, sentAt + driver.lingers) : at;
+      Object.assign(notes, {
+        created: { at, count },
+        changedAt: at,
+        settledAt: endsAt + Math.max(driver.grace, patience),
+      });
     }
   };
   try {
     await client.call('create', title, send);
   } catch (error) {
     if (notes.created && !notes.unsent) notes.created.error = messageOf(error);
-    const isRefused = error instanceof TerminalError && !(error instanceof Deferred);
-    if (isRefused && !driver.find) await record.drop(title);
+    // What is in the way may be the work of an earlier try, which `find` can still give at the deletion.
+    if (refusal && driver.find && retryAfterOf(refusal) === undefined) await thing.amend({ refused: true });
+    else if (refusal) await record.drop(title);
     throw error;
   }
 }
@@ -116,12 +133,20 @@ async function create(thing: OwnThing, wish: Wish, id: string | undefined): Prom
 async function storeMade(thing: OwnThing, { secret }: Wish): Promise<void> {
   const { notes, title, driver } = thing;
   const { id, secret: values } = notes.made!;
-  if (values) await secret?.write(id, values);
+  if (values) await secret?.write({ ...thing.entry, id }, values);
   await thing.enter('created', { id, spec: thing.entry?.spec });
   notes.made = undefined;
   notes.created = undefined;
   thing.needs.log.info(`created ${title} as ${id}`);
   if (values && !secret) throw new TypeError(`the create of ${driver.name} gave a secret, so it must list \`secret\``);
+}
+
+/** What a thing that has been found is known to have been given. */
+function specOfFound({ entry, driver }: OwnThing, id: string): string | undefined {
+  if (!entry || entry.unproven) return '';
+  // A create of several steps may have been cut short, which an update makes up for.
+  const isKnown = entry.phase === 'creating' ? !driver.update : entry.id === id;
+  return isKnown ? entry.spec : '';
 }
 
 /** For an object that has none, or whose thing has vanished. */
@@ -132,13 +157,10 @@ async function findOrCreate(thing: OwnThing, wish: Wish): Promise<void> {
   if (found !== undefined) {
     if (found === vanished) return;
     thing.checkUnclaimed(found);
-    // A create of several steps may have been cut short, which an update makes up for.
-    return thing.enter('seen', { id: found, spec: '', steps: stepsWith(thing, wish) });
+    return thing.enter('seen', { id: found, spec: specOfFound(thing, found), steps: stepsWith(thing, wish) });
   }
-  if (entry && entry.credentials !== client.credentials?.key) {
-    const message = `${title} was made with ${entry.credentials ? `the Secret ${entry.credentials}` : 'no Secret'}, and is not found with the present credentials. Go back to those. To leave it behind and make another, ${howToForget(entry)}`;
-    throw new TerminalError(message, { reason: 'CredentialsChanged' });
-  }
+  client.noteAmiss();
+  thing.checkSameAccount();
   if (isInDoubt) thing.checkNoneWasMade(askedAt);
   const id = chosenId(thing, wish);
   if (id !== undefined && id !== vanished) {
@@ -147,15 +169,18 @@ async function findOrCreate(thing: OwnThing, wish: Wish): Promise<void> {
   }
   await wish.secret?.checkFree();
   if (vanished && vanished !== id) client.unfollow(vanished);
-  if (vanished) thing.needs.output.notice('Warning', 'Vanished', `${title} (${vanished}) is gone, and is made again`);
+  if (vanished && !entry!.deleting)
+    thing.needs.output.notice('Warning', 'Vanished', `${title} (${vanished}) is gone, and is made again`);
   await create(thing, wish, id);
   await storeMade(thing, wish);
   await client.look(thing.id!);
 }
 
-function sighted(thing: OwnThing): Promise<Observation> {
+async function sighted(thing: OwnThing): Promise<Observation> {
   const message = `${thing.title} has been made as ${thing.id}, and the service does not show it yet`;
-  return thing.client.observed(thing.id!).then((observation) => thing.believed(observation, 'NotVisible', message));
+  const observation = await thing.client.observed(thing.id!);
+  if (observation.value === undefined) thing.client.noteAmiss();
+  return thing.believed(observation, 'NotVisible', message);
 }
 
 /** Throws if a thing that is absent must not be made again. */
@@ -163,7 +188,7 @@ function checkMayRemake(thing: OwnThing): void {
   const { title, id } = thing;
   const entry = thing.entry!;
   if (entry.adopted) throw new TerminalError(`${title} was adopted as ${id}, which is gone`, { reason: 'Missing' });
-  if (entry.phase === 'seen') return;
+  if (entry.phase === 'seen' || entry.deleting) return;
   // If `observe` is at fault, each try would leak one.
   const message = `${title} has been made as ${id}, but observe has never found it. If it does not exist, ${howToForget(entry)}`;
   throw new TerminalError(message, { reason: 'Missing' });
@@ -185,14 +210,14 @@ export async function ensureThing(thing: OwnThing, wish: Wish): Promise<Observat
   const { id, title } = thing;
   const entry = thing.entry!;
   const steps = stepsWith(thing, wish);
+  const news = { ...thing.sighting, steps };
   const chosen = entry.adopted ? undefined : chosenId(thing, wish);
   if (chosen !== undefined && chosen !== id) {
     const message = `${title} is ${id}, and cannot become ${chosen}. Undo the edit`;
     throw new TerminalError(message, { reason: 'Immutable' });
   }
-  thing.checkUnclaimed(id!);
+  await thing.checkStillOwn();
   if (entry.phase === 'created') await thing.enter('seen', { id, spec: entry.spec, steps });
-  else if (steps !== entry.steps || entry.credentials !== thing.draft.credentials)
-    await thing.amend({ ...thing.draft, steps });
+  else if (Object.entries(news).some(([key, value]) => entry[key] !== value)) await thing.amend(news);
   return observation;
 }

@@ -1,14 +1,15 @@
 import { TerminalError } from '../../../api/errors.js';
 import type { FullDriver } from '../../../api/external.js';
-import { ENSURED_ANNOTATION } from '../../../api/identity.js';
+import { ENSURED_ANNOTATION, SECRET_OF_ANNOTATION } from '../../../api/identity.js';
 import type { Kind } from '../../../api/kind.js';
 import type { Secret } from '../../../api/kinds.js';
 import type { KubeObject, Manifest } from '../../../api/types.js';
+import { type Entry, titleOfEntry } from '../../external/record.js';
 import type { RunReader } from '../../ports.js';
 import type { Children } from '../children/children.js';
 
-/** The kind and the id of the thing whose values a Secret holds. */
-const SECRET_OF_ANNOTATION = 'troupe.dev/secret-of';
+/** Which `create` gave the values. */
+type Source = Pick<Entry, 'nonce'> & { id: string };
 
 interface Needs {
   driver: Pick<FullDriver, 'name' | 'secret'>;
@@ -27,36 +28,57 @@ export class OnceSecret {
     needs.children.keep(needs.kind, { name: needs.name });
   }
 
-  /** Call before `create`, whose values would have nowhere to go. */
-  checkFree(): Promise<void> {
-    return this.needs.children.checkFree(this.manifest(''));
+  get name(): string {
+    return this.needs.name;
   }
 
-  async write(id: string, values: Record<string, string>): Promise<void> {
-    await this.needs.children.apply({ ...this.manifest(id), stringData: values } as Manifest);
+  checkUnclaimed(title: string, entries: readonly Entry[]): void {
+    const other = entries.find((it) => it.secret === this.name && titleOfEntry(it) !== title);
+    if (other) throw this.clash(`the values of ${titleOfEntry(other)}`);
+  }
+
+  /** Call before `create`, whose values would have nowhere to go. */
+  async checkFree(): Promise<void> {
+    const { kind, name, children, reader } = this.needs;
+    await children.checkFree(this.manifest({ id: '' }));
+    const live = (await reader.lookUp(kind, { name }))?.object;
+    if (live && markOn(live) === undefined) throw this.clash('another child of this object');
+  }
+
+  async write(source: Source, values: Record<string, string>): Promise<void> {
+    await this.needs.children.apply({ ...this.manifest(source), stringData: values } as Manifest);
   }
 
   /** Throws unless it holds the values of this thing. One that a person has made in its place counts. */
-  async check(id: string, title: string): Promise<void> {
+  async check(source: Source, title: string): Promise<void> {
     const { driver, kind, name, children, reader } = this.needs;
-    const mark = markOn(this.manifest(id) as KubeObject);
+    const manifest = this.manifest(source);
+    const mark = markOn(manifest as KubeObject)!;
+    // A record that was lost, and made anew by `find`, has no nonce.
+    const isOfSource = (it: KubeObject): boolean => Boolean(markOn(it)?.startsWith(mark));
     const isWhole = (it: KubeObject): boolean =>
       driver.secret!.every((key) => (it as Secret).data?.[key] !== undefined);
     const live = (await reader.lookUp(kind, { name }))?.object;
     if (live && isWhole(live) && markOn(live) === undefined) return;
-    if (live && isWhole(live) && markOn(live) === mark) return void (await children.ensure(this.manifest(id)));
-    const renamed = (await children.list(kind)).find(({ object }) => markOn(object) === mark && isWhole(object));
+    if (live && isWhole(live) && isOfSource(live)) return void (await children.ensure(manifest));
+    const renamed = (await children.list(kind)).find(({ object }) => isOfSource(object) && isWhole(object));
     if (renamed && !live)
-      return void (await children.apply({ ...this.manifest(id), data: (renamed.object as Secret).data } as Manifest));
+      return void (await children.apply({ ...manifest, data: (renamed.object as Secret).data } as Manifest));
     const message =
-      `the service gave ${driver.secret!.join(', ')} of ${title} (${id}) only once, and the Secret ${name} does not hold that. ` +
+      `the service gave ${driver.secret!.join(', ')} of ${title} (${source.id}) only once, and the Secret ${name} does not hold that. ` +
       'Delete the thing in the service, and Troupe makes another. If you have the values, make that Secret anew with them';
     throw new TerminalError(message, { reason: 'SecretLost' });
   }
 
-  private manifest(id: string): Manifest {
+  private clash(what: string): TerminalError {
+    const { driver, name } = this.needs;
+    const message = `the Secret ${name} is in use for ${what}. Give each ${driver.name} a Secret of its own`;
+    return new TerminalError(message, { reason: 'Clash' });
+  }
+
+  private manifest({ id, nonce = '' }: Source): Manifest {
     const { driver, kind, name } = this.needs;
-    const annotations = { [ENSURED_ANNOTATION]: 'true', [SECRET_OF_ANNOTATION]: `${driver.name} ${id}` };
+    const annotations = { [ENSURED_ANNOTATION]: 'true', [SECRET_OF_ANNOTATION]: `${driver.name} ${id} ${nonce}` };
     const labels = kind.selection.selector?.matchLabels;
     return { apiVersion: 'v1', kind: 'Secret', metadata: { name, labels, annotations } };
   }

@@ -11,6 +11,7 @@ async function begin(thing: OwnThing): Promise<boolean> {
   const found = await thing.search();
   // One that the service does not show yet is deleted all the same.
   const id = found ?? thing.id ?? thing.notes.made?.id;
+  if (found === undefined && !thing.id) thing.checkSameAccount();
   if (id === undefined) {
     if (isInDoubt) thing.checkNoneWasMade(askedAt);
     return false;
@@ -21,7 +22,7 @@ async function begin(thing: OwnThing): Promise<boolean> {
     return false;
   }
   await thing.needs.writer.beforeEffect({ destroys: true });
-  if (id === thing.id) await thing.amend({ deleting: true });
+  if (id === thing.id) await thing.amend({ ...(found && thing.sighting), deleting: true });
   else await thing.enter(found ? 'seen' : 'created', { id, deleting: true });
   return true;
 }
@@ -36,12 +37,17 @@ async function finish(thing: OwnThing): Promise<void> {
   const { driver, client, notes, title } = thing;
   const id = thing.id!;
   let observation = await client.observed(id);
-  const mayExist = observation.value !== undefined || (thing.entry!.phase !== 'seen' && !notes.deleted);
+  notes.reprievedAt = undefined;
+  if (observation.value === undefined) thing.checkSameAccount();
+  // One "not found" may be a slip of the service, and nobody would look again.
+  const mayExist = observation.value !== undefined || !notes.deleted;
   if (mayExist && performance.now() >= nextDeleteAt(thing)) {
     await thing.needs.writer.beforeEffect({ destroys: true });
     await client.call('delete', title, (call) => driver.delete!(id, call));
     notes.changedAt = performance.now();
     notes.deleted = { at: notes.changedAt, count: (notes.deleted?.count ?? 0) + 1 };
+    // The right account has had the delete, so a rotation from here on must not hold the object up.
+    if (thing.entry!.seenWith) await thing.amend({ seenWith: undefined });
     observation = await client.look(id);
   }
   const young = `${title} (${id}) is so new that the service may just not show it, so Troupe waits to be sure that it is gone`;
@@ -49,6 +55,19 @@ async function finish(thing: OwnThing): Promise<void> {
     throw thing.wait('Deleting', `${title} (${id}) is being deleted`, nextDeleteAt(thing));
   client.unfollow(id);
   thing.needs.log.info(`deleted ${title} (${id})`);
+}
+
+/** For a thing that is named again after its deletion has begun. It throws until it is known whether that took effect. */
+export async function reprieve(thing: OwnThing): Promise<void> {
+  const { driver, client, notes, title, id } = thing;
+  if (id === undefined || (await client.observed(id)).value === undefined) return;
+  const until = (notes.reprievedAt ??= performance.now()) + driver.grace;
+  if (performance.now() < until)
+    throw thing.wait('Deleting', `waiting to see whether an earlier delete of ${title} (${id}) takes effect`, until);
+  if ((await client.look(id)).value === undefined) return;
+  await thing.amend({ deleting: undefined });
+  notes.deleted = undefined;
+  notes.reprievedAt = undefined;
 }
 
 /** It throws for as long as the thing may be there. */

@@ -5,6 +5,7 @@ import type { Notes } from '../../external/follower.js';
 import { nextLookIn, type Observation } from '../../external/poll.js';
 import {
   claimOf,
+  claimsIn,
   type Entry,
   FORGET_ANNOTATION,
   keyOfEntry,
@@ -29,6 +30,8 @@ export interface ThingNeeds extends Pick<Outside, 'rivalOf'> {
   ownerId: string;
   name: string;
   client: Client;
+  /** A keyed digest of the client's credentials. */
+  login: string | undefined;
   record: RecordStore;
   notes: Notes;
   writer: Pick<Writer, 'beforeEffect'>;
@@ -68,7 +71,9 @@ export class OwnThing {
   /** The id that the record vouches for. */
   get id(): string | undefined {
     const { entry } = this;
-    return entry && entry.phase !== 'creating' && !entry.unproven ? entry.id : undefined;
+    if (!entry || entry.phase === 'creating' || entry.unproven) return undefined;
+    const isRestored = entry.holder !== saltOf(this.needs.owner.metadata.uid);
+    return isRestored && this.driver.find && !entry.adopted ? undefined : entry.id;
   }
 
   /** Whether something may exist of which the id is not known. */
@@ -84,23 +89,42 @@ export class OwnThing {
   }
 
   /** What stays the same through all phases. */
-  get draft(): Pick<Entry, 'kind' | 'name' | 'salt' | 'steps' | 'credentials'> {
+  get draft(): Pick<Entry, 'kind' | 'name' | 'salt' | 'holder' | 'steps' | 'credentials' | 'secret' | 'nonce'> {
     const { owner, name } = this.needs;
-    const { salt = saltOf(owner.metadata.uid), steps } = this.entry ?? {};
-    return { kind: this.driver.name, name, salt, steps, credentials: this.client.credentials?.key };
+    const holder = saltOf(owner.metadata.uid);
+    const { salt = holder, steps, secret, nonce } = this.entry ?? {};
+    return {
+      kind: this.driver.name,
+      name,
+      salt,
+      holder,
+      steps,
+      credentials: this.client.credentials?.key,
+      secret,
+      nonce,
+    };
+  }
+
+  /** What is stored of a thing that the present credentials have reached. */
+  get sighting(): OwnThing['draft'] & Pick<Entry, 'seenWith'> {
+    return { ...this.draft, seenWith: this.needs.login };
   }
 
   /** Until then the service may say "not found" of something that exists. */
   get settledAt(): number {
-    const { grace } = this.driver;
+    const { grace, lingers } = this.driver;
     const { entry } = this;
     const isOld = entry?.phase === 'seen' && !entry.unproven && Date.now() - Date.parse(entry.since) > grace + SKEW_MS;
-    return (this.notes.settledAt ??= performance.now() + (isOld ? 0 : grace));
+    // The replica that stored that intent may have crashed while the service worked on its call.
+    const unsure = entry?.phase === 'creating' ? lingers + grace : grace;
+    return (this.notes.settledAt ??= performance.now() + (isOld ? 0 : unsure));
   }
 
   /** Stores that it is in a new phase. */
-  enter(phase: Entry['phase'], fields: Partial<Entry>): Promise<void> {
-    return this.needs.record.put({ ...this.draft, phase, since: new Date().toISOString(), ...fields });
+  enter(phase: 'created' | 'seen', fields: Partial<Entry>): Promise<void> {
+    const { notes, driver } = this;
+    notes.settledAt &&= Math.min(notes.settledAt, performance.now() + driver.grace);
+    return this.needs.record.put({ ...this.sighting, phase, since: new Date().toISOString(), ...fields });
   }
 
   amend(fields: Partial<Entry>): Promise<void> {
@@ -130,6 +154,20 @@ export class OwnThing {
     throw this.stall(
       'Duplicates',
       `the service has more than one ${title}, with the key ${naming.key}: ${listed}. Troupe deletes none of them; delete all but one`,
+    );
+  }
+
+  /** For one that has not been found. Throws if that may be because the credentials are of another account. */
+  checkSameAccount(): void {
+    const { entry, client, title } = this;
+    if (!entry || entry.refused || this.notes.unsent === entry.since) return;
+    const isSeen = entry.seenWith !== undefined && !entry.unproven;
+    if (isSeen ? entry.seenWith === this.needs.login : entry.credentials === client.credentials?.key) return;
+    const earlier = entry.credentials === client.credentials?.key ? 'earlier values of the Secret' : 'the Secret';
+    throw this.stall(
+      'CredentialsChanged',
+      `${title} was last reached with ${entry.credentials ? `${earlier} ${entry.credentials}` : 'no Secret'}, and is not found with the present credentials. ` +
+        `Go back to that account. If the thing is gone, or may be left behind, ${howToForget(entry)}`,
     );
   }
 
@@ -165,7 +203,7 @@ export class OwnThing {
     throw this.wait(reason, message, settledAt);
   }
 
-  /** Throws if another object of the controller has this thing. */
+  /** Throws if another object of the controller has this thing, or this one under another name. */
   checkUnclaimed(id: string): void {
     const rival = this.rivalFor(id);
     if (rival)
@@ -173,7 +211,22 @@ export class OwnThing {
   }
 
   rivalFor(id: string): string | undefined {
-    return this.needs.rivalOf(claimOf({ ...this.draft, id }));
+    const { record, owner, name, rivalOf } = this.needs;
+    const claim = claimOf({ ...this.draft, id });
+    const sibling = claimsIn(record.entries, owner).find((it) => it.name !== name && claimOf(it) === claim);
+    return sibling ? `this object's ${titleOfEntry(sibling)}` : rivalOf(claim);
+  }
+
+  /** Like `checkUnclaimed`, for the id in the record. The loser of a tie gives its claim up. */
+  async checkStillOwn(): Promise<void> {
+    const { entry, draft, title } = this;
+    try {
+      this.checkUnclaimed(entry!.id!);
+    } catch (error) {
+      if (entry!.credentials === draft.credentials && entry!.holder === draft.holder)
+        await this.needs.record.drop(title);
+      throw error;
+    }
   }
 
   /** The actor runs again at `until`, by `performance.now()`, or when the poll has news. */

@@ -4,6 +4,7 @@ import { issuesOf } from '../../../api/issues.js';
 import { Secret } from '../../../api/kinds.js';
 import { keyCheck } from '../../../api/known-keys.js';
 import type { KubeObject } from '../../../api/types.js';
+import { isSecret } from '../../../telemetry/redact.js';
 import { writableKind } from '../../definition/blueprint.js';
 import type { Credentials } from '../../external/calls.js';
 import {
@@ -20,13 +21,13 @@ import type { RunOutput } from '../../report/output.js';
 import type { Children } from '../children/children.js';
 import type { Unnamed } from '../children/prune.js';
 import { Client, type Visit } from './client.js';
-import { givenCredentials, recordedCredentials } from './credentials.js';
+import { givenCredentials, mayFollow, recordedCredentials } from './credentials.js';
 import { converge } from './drift.js';
 import { ensureThing, type Wish } from './making.js';
 import { OnceSecret } from './once-secret.js';
 import { RecordStore } from './record-store.js';
 import type { Rehearsal } from './rehearsal.js';
-import { removeThing } from './removal.js';
+import { removeThing, reprieve } from './removal.js';
 import { howToForget, OwnThing } from './thing.js';
 
 /** At their longest, these still fit an object's annotations. */
@@ -93,17 +94,13 @@ export class OwnThings {
     });
   }
 
-  keep({ children }: Namer, kind: External, name: string): string {
-    if (typeof name !== 'string' || !name || name.length > MAX_NAME_LENGTH)
-      throw new TypeError(`a ${kind.name} needs a name of 1 to ${MAX_NAME_LENGTH} characters, such as 'main'`);
-    const title = titleOfEntry({ kind: kind.name, name });
-    children.name(title);
-    return title;
+  keep(namer: Namer, kind: External, name: string): void {
+    this.keepSecret(namer.children, this.record.find(this.name(namer, kind, name)));
   }
 
   manage(namer: Namer, kind: External, name: string, spec: unknown, options: ManageOptions = {}): Promise<Thing> {
     const { owner, rehearsal } = this.needs;
-    const title = this.keep(namer, kind, name);
+    const title = this.name(namer, kind, name);
     if (owner.metadata.deletionTimestamp)
       throw new TypeError('finalize cannot call ctx.manage; ctx.children gives the things that there are');
     checkOptions(options, 'ctx.manage');
@@ -111,14 +108,16 @@ export class OwnThings {
     const credentials = givenCredentials(options, title);
     return this.inTurn(async () => {
       const entry = this.record.find(title);
-      if (entry?.deleting) await this.remove(entry);
+      wish.secret?.checkUnclaimed(title, this.record.entries);
       if (!entry && this.record.entries.length >= MAX_THINGS)
         throw new TerminalError(`${title} would be one too many: an object may have ${MAX_THINGS} outside things`);
       const thing = this.thingAt(kind.name, name, credentials);
       if (rehearsal) return rehearsal.manage(thing, wish);
+      if (entry?.deleting) await reprieve(thing);
       const observation = await converge(thing, wish, await ensureThing(thing, wish));
       const id = thing.id!;
-      await wish.secret?.check(id, title);
+      await wish.secret?.check({ ...thing.entry, id }, title);
+      if (thing.entry!.secret !== wish.secret?.name) await thing.amend({ secret: wish.secret?.name });
       thing.client.handOut(id, observation);
       return Object.freeze({ id, state: observation.value });
     });
@@ -128,7 +127,9 @@ export class OwnThings {
   list(kind: External): Promise<(Thing & { name: string })[]> {
     return this.inTurn(async () => {
       const things: (Thing & { name: string })[] = [];
-      for (const entry of this.record.entries.filter((it) => it.kind === kind.name)) {
+      for (const entry of this.record.entries.filter(
+        (it) => it.kind === kind.name && mayFollow(it, this.needs.owner),
+      )) {
         const thing = await this.recorded(entry);
         const id = thing.id ?? (this.needs.rehearsal ? entry.id : await thing.search());
         if (id === undefined) continue;
@@ -140,10 +141,15 @@ export class OwnThings {
     });
   }
 
-  /** The last made first. */
+  /** The last made first. Call before the unnamed children are listed, since a thing that stays keeps its Secret. */
   unnamed({ children }: Pick<Namer, 'children'>): Unnamed[] {
     const { record } = this;
     const entries = record.entries.filter((it) => !children.names(titleOfEntry(it))).reverse();
+    const isOf =
+      (entry: Entry): Unnamed['isOf'] =>
+      (kind) =>
+        'external' in kind && kind.name === entry.kind;
+    for (const entry of entries) if (!children.pruned?.some(isOf(entry))) this.keepSecret(children, entry);
     return entries.map((entry) => ({
       id: titleOfEntry(entry),
       title: titleOfEntry(entry),
@@ -151,7 +157,7 @@ export class OwnThings {
       steps: entry.steps ?? [],
       holdsData: true,
       isOutside: true,
-      isOf: (kind) => 'external' in kind && kind.name === entry.kind,
+      isOf: isOf(entry),
       release: (step) => this.inTurn(() => record.put({ ...entry, steps: entry.steps?.filter((it) => it !== step) })),
       remove: () => this.inTurn(() => this.remove(entry)),
     }));
@@ -173,9 +179,26 @@ export class OwnThings {
       const message = `${input.blueprint.name} no longer declares the kind of ${title}, and so cannot delete it. List the kind in \`formerly.owns\`. To leave the thing behind, ${howToForget(entry)}`;
       throw new TerminalError(message, { reason: 'UnnamedChildren' });
     }
+    if (!mayFollow(entry, owner)) {
+      const message = `the record of ${title} was not sealed by this group, so the Secret ${entry.credentials} of another namespace is not used to delete it. Restore the group's Secret with the seal key. To leave the thing behind, ${howToForget(entry)}`;
+      throw new TerminalError(message, { reason: 'Clash' });
+    }
     const thing = await this.recorded(entry);
     if (rehearsal) rehearsal.remove(thing);
     else await removeThing(thing);
+  }
+
+  private name({ children }: Namer, kind: External, name: string): string {
+    if (typeof name !== 'string' || !name || name.length > MAX_NAME_LENGTH)
+      throw new TypeError(`a ${kind.name} needs a name of 1 to ${MAX_NAME_LENGTH} characters, such as 'main'`);
+    const title = titleOfEntry({ kind: kind.name, name });
+    children.name(title);
+    return title;
+  }
+
+  private keepSecret(children: Children, entry: Entry | undefined): void {
+    const kind = this.needs.input.blueprint.owns.find(isSecret);
+    if (kind && entry?.secret) children.keep(kind, { name: entry.secret });
   }
 
   private wishOf(
@@ -218,6 +241,7 @@ export class OwnThings {
       ownerId,
       name,
       client,
+      login: credentials && digestOf(visit.externals.sealKey, credentials.data),
       record: this.record,
       notes,
       rivalOf,
