@@ -32,9 +32,12 @@ test('the judge knows each offence in the audit log', (t) => {
   t.regex(judge.lateWrites([newer, older], [older.received - 5, older.received + 1])[0], /arrived 5 ms after/);
   t.is(judge.writesSince([newer, older], 20).length, 1);
   t.is(
-    judge.namelessWrites([write, older, { ...write, user: 'admin' }, { ...write, resource: 'leases' }], 'u').length,
+    judge.namelessWrites([write, older, { ...write, user: 'admin' }, { ...write, resource: 'leases' }], 'u', 'g')
+      .length,
     1,
   );
+  const secrets = ['g-seal', 'other-seal'].map((name) => ({ ...write, resource: 'secrets', name }));
+  t.is(judge.namelessWrites(secrets, 'u', 'g').length, 1);
   const deletes = ['a', 'b'].map((name) => ({ ...write, verb: 'delete', name }));
   t.is(judge.neededDeletes([write, ...deletes], ({ name }) => name === 'a').length, 1);
 });

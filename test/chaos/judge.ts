@@ -46,10 +46,11 @@ export function refusals(audit: AuditEntry[]): { list: number; policy: number; s
   };
 }
 
-/** A write that names no epoch would escape both the fence and `lateWrites`. */
-export function namelessWrites(audit: AuditEntry[], user: string): string[] {
+/** A write that names no epoch would escape both the fence and `lateWrites`. The group's seal key belongs to no shard. */
+export function namelessWrites(audit: AuditEntry[], user: string, group: string): string[] {
   return audit
     .filter((entry) => entry.user === user && isWrite(entry) && entry.epoch === undefined)
+    .filter(({ resource, name }) => resource !== 'secrets' || name !== `${group}-seal`)
     .map((entry) => `${titleOf(entry)} named no epoch`);
 }
 

@@ -149,7 +149,7 @@ export async function runChaos(cluster: Cluster, options: ChaosOptions) {
   const logs = group.replicas.flatMap((replica) => replica.logs);
   const offences = [
     ...judge.lateWrites(audit, serverThaws),
-    ...judge.namelessWrites(audit, `system:serviceaccount:troupe-system:${GROUP}`),
+    ...judge.namelessWrites(audit, `system:serviceaccount:troupe-system:${GROUP}`, GROUP),
     ...judge.lateCalls(ledger.calls, thaws),
     ...charts.offences,
     ...evictions,
