@@ -35,13 +35,22 @@ export interface CreateCall<Setup = unknown> extends DriverCall<Setup>, Naming {
   readonly id: string;
 }
 
-/** The new thing's id, which a driver with `id` may leave out, and the values that `secret` lists. */
-export type Created<Key extends string> = [Key] extends [never]
-  ? string | void
-  : { id?: string; secret: Record<Key, string> };
+/** The new thing's id, unless the driver's `id` has chosen it, and the values that `secret` lists. */
+export type Created<Key extends string, Chosen> = [Key] extends [never]
+  ? Unchosen<Chosen, string>
+  : Unchosen<Chosen, { id: string }> & { secret: Record<Key, string> };
 
-/** All durations are in milliseconds. */
-export interface Driver<Schema extends ZodType, State, Setup, Key extends string> {
+type Unchosen<Chosen, Needed> = [Chosen] extends [never] ? Needed : unknown;
+
+/** All durations are in milliseconds. `Chosen` is what `id` gives, and `Model` what `model` gives. */
+export interface Driver<
+  Schema extends ZodType,
+  State,
+  Setup,
+  Key extends string,
+  Chosen extends string = string,
+  Model = State,
+> {
   /** Lower-case letters, digits and dashes. It is stored on objects, so it must never change. */
   name: string;
   /** What `ctx.manage` takes. A kind that is only read has none. */
@@ -59,9 +68,9 @@ export interface Driver<Schema extends ZodType, State, Setup, Key extends string
   /** The names of the values that `create` gives only once. They go into a Secret. */
   secret?: readonly Key[];
   /** For a service that lets its caller choose the id. It must not call anything. */
-  id?(spec: output<Schema>, naming: Naming): string;
+  id?(spec: output<Schema>, naming: Naming): Chosen;
   /** Throw a `TerminalError` only if the service refused, and nothing was made. With a `retryAfter` it is tried again. */
-  create?(spec: output<Schema>, call: CreateCall<Setup>): Awaitable<Created<NoInfer<Key>>>;
+  create?(spec: output<Schema>, call: CreateCall<Setup>): Awaitable<NoInfer<Created<Key, Chosen>>>;
   /** The ids of all that `create` has made with this key. */
   find?(key: string, call: DriverCall<Setup> & Naming): Awaitable<readonly string[]>;
   /** The thing as it is, as plain data. `undefined` only if it does not exist; throw if that is not known. */
@@ -76,7 +85,7 @@ export interface Driver<Schema extends ZodType, State, Setup, Key extends string
   /** The id of each thing that changes, which is then observed at once. It is called again when it ends. */
   watch?(call: DriverCall<Setup>): AsyncIterable<string>;
   /** For `runOnce` and `troupe check`: what `observe` would give, `age` after the last change. Default: the spec. */
-  model?(spec: output<Schema>, thing: { id: string; age: number }): NoInfer<State>;
+  model?(spec: output<Schema>, thing: { id: string; age: number }): Model;
 }
 
 /** @internal */
@@ -189,13 +198,20 @@ function faultOf(driver: FullDriver): string | undefined {
   return undefined;
 }
 
+type Frozen<T> = T extends object ? { readonly [K in keyof T]: Frozen<T[K]> } : T;
+
 /** Declares a kind of thing outside Kubernetes, by the functions that make, observe, change and delete one. */
 export function defineExternal<
   State,
   Schema extends ZodType = ZodType<never, never>,
   Setup = unknown,
   Key extends string = never,
->(definition: Driver<Schema, State, Setup, Key>): External<input<Schema>, NonNullable<State>, Setup, Key> {
+  Chosen extends string = never,
+  // Without `const`, the literals that `model` gives would be widened before `State` is known.
+  const Model extends Frozen<State> = never,
+>(
+  definition: Driver<Schema, State, Setup, Key, Chosen, Model>,
+): External<input<Schema>, NonNullable<State>, Setup, Key> {
   const subject = `defineExternal ${JSON.stringify(definition?.name)}`;
   checkKeys(definition ?? null, subject);
   checkRate(definition.rate, `${subject}, rate`);

@@ -57,6 +57,51 @@ defineExternal({
   delete() {},
 });
 
+declare const queues: {
+  put(id: string): Promise<{ requestId: number }>;
+  get(id: string): Promise<{ phase: 'up' | 'starting'; tags: string[]; limits: { kind: 'soft' | 'hard' }[] } | null>;
+};
+const queue = { name: 'queue', spec: z.object({}), delete() {} };
+
+defineExternal({
+  ...queue,
+  observe: (id) => queues.get(id),
+  // With `id`, it may give anything.
+  create: (_, { id }) => queues.put(id),
+  id: (_, { key }) => key,
+  model: (_, { id, age }) => ({ phase: age > 1000 ? 'up' : 'starting', tags: [id], limits: [{ kind: 'soft' }] }),
+});
+
+defineExternal({
+  ...queue,
+  observe: (id) => queues.get(id),
+  // @ts-expect-error -- Without `id`, it must give one.
+  create: async (_, { key }) => void (await queues.put(key)),
+});
+
+defineExternal({
+  name: 'misspelt',
+  observe: (id) => queues.get(id),
+  // @ts-expect-error -- The model is held to the state.
+  model: (_, { age }) => ({ phase: age > 1000 ? 'down' : 'starting', tags: [], limits: [] }),
+});
+
+defineExternal({
+  ...queue,
+  secret: ['token'],
+  observe: (id) => queues.get(id),
+  // @ts-expect-error -- The values alone are too little without `id`.
+  create: (_, { key }) => ({ secret: { token: key } }),
+});
+
+defineExternal({
+  ...queue,
+  secret: ['token'],
+  observe: (id) => queues.get(id),
+  id: (_, { key }) => key,
+  create: (_, { key }) => ({ secret: { token: key } }),
+});
+
 const Weather = defineExternal({ name: 'weather', observe: async (city) => ({ city, degrees: 3 }) });
 
 defineController({

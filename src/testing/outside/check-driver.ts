@@ -5,10 +5,9 @@ import { inspect, isDeepStrictEqual } from 'node:util';
 import { stateOf } from '../../actors/external/poll.js';
 import { retryAfterOf } from '../../actors/external/calls.js';
 import { matchesSpec } from '../../actors/run/things/drift.js';
-import { checkId } from '../../actors/run/things/thing.js';
+import { madeBy } from '../../actors/run/things/making.js';
 import { messageOf, TerminalError, UsageError } from '../../api/errors.js';
 import { type DriverCall, type External, type FullDriver, isExternal, type Naming } from '../../api/external.js';
-import { isMap } from '../../api/shape.js';
 import { keyCheck } from '../../api/known-keys.js';
 import { Redactor } from '../../telemetry/redact.js';
 
@@ -127,8 +126,8 @@ class Trial {
     const result: unknown = await this.call('create', (call) =>
       driver.create!(spec, { ...call, ...naming, id: chosen }),
     );
-    const { id = chosen, secret = {} } = (isMap(result) ? result : { id: result }) as { id?: string; secret?: never };
-    this.made.add(checkId(id, 'create'));
+    const { id, secret = {} } = madeBy(driver, result, chosen || undefined);
+    this.made.add(id);
     return { id, secret };
   }
 
@@ -144,7 +143,6 @@ class Trial {
     const { id, secret } = await this.send(spec, chosen);
     this.id = id;
     for (const value of Object.values<string>(secret)) this.redactor.noteValue(value);
-    if (driver.id) this.must('create gives the id that `id` chose', id === chosen, id);
     const keys = Object.keys(secret).sort();
     this.must(
       'create gives the values that `secret` lists',

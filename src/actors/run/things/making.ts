@@ -1,7 +1,7 @@
 /** Brings it about that an object has a thing, and only one. */
 import { randomUUID } from 'node:crypto';
 import { messageOf, TerminalError } from '../../../api/errors.js';
-import type { DriverCall } from '../../../api/external.js';
+import type { DriverCall, FullDriver } from '../../../api/external.js';
 import { isMap } from '../../../api/shape.js';
 import { retryAfterOf } from '../../external/calls.js';
 import type { Notes } from '../../external/follower.js';
@@ -70,10 +70,12 @@ async function adopt(thing: OwnThing, wish: Wish, id: string): Promise<void> {
   thing.needs.log.info(`adopted ${id} as ${title}`);
 }
 
-function madeBy({ driver }: OwnThing, result: unknown, chosen: string | undefined, call: DriverCall): Notes['made'] {
-  const { id = chosen, secret } = (isMap(result) ? result : { id: result }) as Partial<NonNullable<Notes['made']>>;
-  for (const value of Object.values(secret ?? {})) call.sensitive(value);
-  return { id: checkId(id, `the create of ${driver.name}`), secret };
+/** What the result of a `create` means. */
+export function madeBy(driver: FullDriver, result: unknown, chosen: string | undefined): NonNullable<Notes['made']> {
+  // It may be the client's whole reply.
+  if (chosen && !driver.secret) return { id: chosen, secret: undefined };
+  const { id, secret } = (isMap(result) ? result : { id: result }) as Partial<NonNullable<Notes['made']>>;
+  return { id: checkId(chosen ?? id, `the create of ${driver.name}`), secret };
 }
 
 /** Stores the intent, and then calls `create`. What that gives is noted at once, even if the run has ended by then. */
@@ -101,7 +103,8 @@ async function create(thing: OwnThing, wish: Wish, id: string | undefined): Prom
     Object.assign(notes, { unsent: undefined, settledAt: Infinity } satisfies Notes);
     Object.assign(notes, { updated: undefined, deleted: undefined, reprievedAt: undefined } satisfies Notes);
     try {
-      notes.made = madeBy(thing, await driver.create!(wish.spec, { ...call, ...naming, id: id ?? '' }), id, call);
+      notes.made = madeBy(driver, await driver.create!(wish.spec, { ...call, ...naming, id: id ?? '' }), id);
+      for (const value of Object.values(notes.made.secret ?? {})) call.sensitive(value);
     } catch (error) {
       if (error instanceof TerminalError) refusal = error;
       throw error;
