@@ -104,6 +104,16 @@ test.serial('outside things are checked through a model, which loses a reply and
   });
 });
 
+test.serial('an edit that stalls a thing raises no alarm, whatever is deleted or crashes then', async (t) => {
+  const { findings, scenarios } = await reportOf({
+    controllers: 'test/fixtures/check/dns.ts',
+    samples: 'test/fixtures/check/dns.yaml',
+    seeds: 2,
+  });
+  t.deepEqual(findings, []);
+  t.true(scenarios.repairs > 0);
+});
+
 test.serial('a password that is made once, and what is derived from it, raise no alarm', async (t) => {
   const { findings, scenarios } = await reportOf(mistake('passwordOnEachRun', false));
   t.deepEqual(findings, []);

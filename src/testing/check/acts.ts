@@ -116,6 +116,10 @@ export class Acts {
     if (!object || (path && valueAt(object, path) === undefined)) throw new Unplayable('there is no such child');
     const title = titleOf(object, object.metadata);
     if (isOutside) {
+      // Deleting the thing is how a person ends some stalls, such as Immutable.
+      const { controller, subject } = this.scenario;
+      if (this.stage.lastEnd.standings.get(actorKey(controller, subject))?.state === 'stalled')
+        throw new Unplayable('the object is stalled');
       services.delete(kind, object.metadata.uid);
       world.clock.jump(MODEL.lag + MODEL.poll);
       return `delete the ${title} in its service`;

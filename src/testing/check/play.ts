@@ -121,6 +121,8 @@ export class Play {
     if (step.down && next?.down) collect(stage.admin);
     else await this.start().then(() => this.rest(hold));
     if (driver.hasCrashed && !next?.down) await this.rest(hold);
+    // Nobody has heard whether the controller took that step, so it may decline whatever comes next.
+    else if (driver.hasCrashed) this.lastTaken = {} as Manifest;
     this.marks.push(traffic.marks);
     this.nearTimers.push(stage.isTimerNear);
   }
@@ -149,6 +151,7 @@ export class Play {
       const { told } = stage.traffic;
       if (told && this.story.at(-1) !== told) this.tell(told);
     }
+    if (stage.driver.hasCrashed) return;
     const { controller, subject } = this.scenario;
     if (stage.lastEnd.standings.get(actorKey(controller, subject))?.state !== 'stalled')
       this.lastTaken = stage.user.wishes.get(subject)?.sent;
