@@ -183,21 +183,23 @@ test.serial('a bucket is made, changed and mended, and goes with its object once
   await login({ ...s3.credentials, secretAccessKey: 'a wrong one' });
   t.regex((await cluster.waitForState('bucket', ref, 'backoff')).message, /^cannot find s3-bucket main: .*signature/i);
   await login(s3.credentials);
-  await cluster.waitForState('bucket', await set(true), 'ready');
+  await cluster.waitForState('bucket', ref, 'ready');
   const bucket = { Bucket: (await cluster.get(Bucket, ref)).status.name };
+  // SeaweedFS takes a bucket for empty if all its files were stored under versioning.
+  await s3.client.putObject({ ...bucket, Key: 'cat.jpg', Body: 'a cat' });
+  await cluster.waitForState('bucket', await set(true), 'ready');
   const versioning = async () => (await s3.client.getBucketVersioning(bucket)).Status;
   t.is(await versioning(), 'Enabled');
   await s3.client.putBucketVersioning({ ...bucket, VersioningConfiguration: { Status: 'Suspended' } });
   await cluster.poke('bucket', ref);
   await eventually(async () => (await versioning()) === 'Enabled');
 
-  const { VersionId } = await s3.client.putObject({ ...bucket, Key: 'cat.jpg', Body: 'a cat' });
   await cluster.delete(Bucket, ref);
   t.regex(
     (await cluster.waitForState('bucket', { ...ref, generation: 3 }, 'backoff')).message,
     /^cannot delete s3-bucket main: .*not empty/,
   );
-  await s3.client.deleteObject({ ...bucket, Key: 'cat.jpg', VersionId });
+  await s3.client.deleteObject({ ...bucket, Key: 'cat.jpg', VersionId: 'null' });
   await cluster.poke('bucket', ref).catch(() => undefined);
   await eventually(async () => !(await cluster.get(Bucket, ref)));
   t.deepEqual((await s3.client.listBuckets({})).Buckets ?? [], []);
