@@ -35,13 +35,22 @@ export interface CreateCall<Setup = unknown> extends DriverCall<Setup>, Naming {
   readonly id: string;
 }
 
-/** The new thing's id, which a driver with `id` may leave out, and the values that `secret` lists. */
-export type Created<Key extends string> = [Key] extends [never]
-  ? string | void
-  : { id?: string; secret: Record<Key, string> };
+/** The new thing's id, unless the driver's `id` has chosen it, and the values that `secret` lists. */
+export type Created<Key extends string, Chosen> = [Key] extends [never]
+  ? Unchosen<Chosen, string>
+  : Unchosen<Chosen, { id: string }> & { secret: Record<Key, string> };
 
-/** All durations are in milliseconds. */
-export interface Driver<Schema extends ZodType, State, Setup, Key extends string> {
+type Unchosen<Chosen, Needed> = [Chosen] extends [never] ? Needed : unknown;
+
+/** All durations are in milliseconds. `Chosen` is what `id` gives, and `Model` what `model` gives. */
+export interface Driver<
+  Schema extends ZodType,
+  State,
+  Setup,
+  Key extends string,
+  Chosen extends string = string,
+  Model = State,
+> {
   /** Lower-case letters, digits and dashes. It is stored on objects, so it must never change. */
   name: string;
   /** What `ctx.manage` takes. A kind that is only read has none. */
@@ -50,7 +59,7 @@ export interface Driver<Schema extends ZodType, State, Setup, Key extends string
   poll?: number;
   /** For how long the service may still show things as they were before a call. Default: 30 s. */
   grace?: number;
-  /** Of one call. Default: 30 s. */
+  /** Of one call, which does not count towards the controller's `timeout`. Default: 30 s. */
   timeout?: number;
   /** The most calls that the whole group makes. Default: no limit. */
   rate?: { perSecond: number };
@@ -59,9 +68,9 @@ export interface Driver<Schema extends ZodType, State, Setup, Key extends string
   /** The names of the values that `create` gives only once. They go into a Secret. */
   secret?: readonly Key[];
   /** For a service that lets its caller choose the id. It must not call anything. */
-  id?(spec: output<Schema>, naming: Naming): string;
-  /** Throw a `TerminalError` only if the service refused, and nothing was made. */
-  create?(spec: output<Schema>, call: CreateCall<Setup>): Awaitable<Created<NoInfer<Key>>>;
+  id?(spec: output<Schema>, naming: Naming): Chosen;
+  /** Throw a `TerminalError` only if the service refused, and nothing was made. With a `retryAfter` it is tried again. */
+  create?(spec: output<Schema>, call: CreateCall<Setup>): Awaitable<NoInfer<Created<Key, Chosen>>>;
   /** The ids of all that `create` has made with this key. */
   find?(key: string, call: DriverCall<Setup> & Naming): Awaitable<readonly string[]>;
   /** The thing as it is, as plain data. `undefined` only if it does not exist; throw if that is not known. */
@@ -76,14 +85,18 @@ export interface Driver<Schema extends ZodType, State, Setup, Key extends string
   /** The id of each thing that changes, which is then observed at once. It is called again when it ends. */
   watch?(call: DriverCall<Setup>): AsyncIterable<string>;
   /** For `runOnce` and `troupe check`: what `observe` would give, `age` after the last change. Default: the spec. */
-  model?(spec: output<Schema>, thing: { id: string; age: number }): NoInfer<State>;
+  model?(spec: output<Schema>, thing: { id: string; age: number }): Model;
 }
 
 /** @internal */
 export type AnyDriver = Driver<ZodType, unknown, unknown, string>;
 
 /** @internal With its defaults. */
-export type FullDriver = AnyDriver & Required<Pick<AnyDriver, 'poll' | 'grace' | 'timeout' | 'service'>>;
+export type FullDriver = AnyDriver &
+  Required<Pick<AnyDriver, 'poll' | 'grace' | 'timeout' | 'service'>> & {
+    /** For how long the service may work on a call whose sender has gone. It is the `timeout`, except in a model. */
+    lingers: number;
+  };
 
 /** A kind of thing outside Kubernetes. It goes in a controller's `owns` or `reads`. */
 export interface External<Spec = unknown, State = unknown, Setup = unknown, Key extends string = string> {
@@ -185,18 +198,25 @@ function faultOf(driver: FullDriver): string | undefined {
   return undefined;
 }
 
+type Frozen<T> = T extends object ? { readonly [K in keyof T]: Frozen<T[K]> } : T;
+
 /** Declares a kind of thing outside Kubernetes, by the functions that make, observe, change and delete one. */
 export function defineExternal<
   State,
   Schema extends ZodType = ZodType<never, never>,
   Setup = unknown,
   Key extends string = never,
->(definition: Driver<Schema, State, Setup, Key>): External<input<Schema>, NonNullable<State>, Setup, Key> {
+  Chosen extends string = never,
+  // Without `const`, the literals that `model` gives would be widened before `State` is known.
+  const Model extends Frozen<State> = never,
+>(
+  definition: Driver<Schema, State, Setup, Key, Chosen, Model>,
+): External<input<Schema>, NonNullable<State>, Setup, Key> {
   const subject = `defineExternal ${JSON.stringify(definition?.name)}`;
   checkKeys(definition ?? null, subject);
   checkRate(definition.rate, `${subject}, rate`);
   const { name, poll = 60_000, grace = 30_000, timeout = 30_000, service = name } = definition;
-  const driver = { ...definition, poll, grace, timeout, service } as unknown as FullDriver;
+  const driver = { ...definition, poll, grace, timeout, service, lingers: timeout } as unknown as FullDriver;
   const fault = faultOf(driver);
   if (fault) throw new UsageError(`${subject}: ${fault}`);
   return Object.freeze({ name, external: true, driver });

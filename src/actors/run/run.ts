@@ -40,6 +40,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
   const reconciler = new Reconciler(input, ports, { output, invoker, chart, outside, members, beforeFinalizerGoes });
   let timer: NodeJS.Timeout | undefined;
   let timeOut: () => void;
+  let waitsOutside = 0;
 
   function renewTime(): void {
     scope.lifetime.check();
@@ -47,9 +48,10 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
     timer = setTimeout(timeOut, blueprint.timeout).unref();
   }
 
-  async function offTheClock(wait: Promise<void>): Promise<void> {
+  function offTheClock<T>(wait: Promise<T>): Promise<T> {
+    waitsOutside++;
     clearTimeout(timer);
-    await wait.finally(() => scope.lifetime.ended || renewTime());
+    return wait.finally(() => --waitsOutside || scope.lifetime.ended || renewTime());
   }
 
   /** Rejects at the timeout. What the controller began must then stop, but the status still has to say so. */
@@ -106,7 +108,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
       topics: reader.topics,
       requeueIn: Math.min(output.requeueIn, reader.mustPoll ? POLL_MS : Infinity),
       written: writer.versions,
-      lettersRead: verdict.isDeferred ? 0 : invoker.lettersRead,
+      lettersRead: verdict.isUnsettled ? 0 : invoker.lettersRead,
       memory: members ? { ...memory, clusters: members.remembered } : memory,
       inFlight: calls && requests ? Promise.all([calls, requests]) : (calls ?? requests),
     };
