@@ -17,7 +17,8 @@ export type {
   Wait,
 } from './api/context.js';
 export { defineController } from './api/controller.js';
-export type { Controller, ControllerSpec, FromOptions, SetupContext, SyncResult } from './api/controller.js';
+export type { Controller, ControllerSpec, SetupContext, SyncResult } from './api/controller.js';
+export type { FromOptions } from './api/declarations.js';
 export { type ChartDescription, chartTypes, type ChartView, forAnySpec, step, type StoredChart } from './api/chart.js';
 export type { Checks, Law, Moment, Waiver } from './api/checks.js';
 export { defineExternal } from './api/external.js';

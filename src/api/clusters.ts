@@ -1,33 +1,10 @@
 /** Member clusters: those that a run reads and writes besides the group's home. */
 import type { Context, Reader, Wait } from './context.js';
-import type { FromOptions } from './controller.js';
 import type { Kind } from './kind.js';
-import type { Subresource } from './subresource.js';
-import type { LabelSelector, PolicyRule } from './types.js';
+import type { LabelSelector } from './types.js';
 
 /** @internal On a Secret in the group's namespace. Its value is the cluster's name. */
 export const CLUSTER_LABEL = 'troupe.dev/cluster';
-
-/** What a controller reads and writes in one cluster. These give its types, its watches and its RBAC. */
-export interface Declarations<R, O, P, Options> {
-  reads?: FromOptions<readonly R[], Options>;
-  /** Kinds that it applies, creates and deletes. */
-  owns?: FromOptions<readonly O[], Options>;
-  /** Kinds whose fields it changes without owning the objects. */
-  patches?: FromOptions<readonly P[], Options>;
-  /** Kinds for `scale`. */
-  scales?: FromOptions<readonly Kind[], Options>;
-  /** Allows `evict`. */
-  evicts?: boolean;
-  /** Kinds for `patchStatus`. */
-  statuses?: FromOptions<readonly Kind[], Options>;
-  /** The accounts for `token`, such as `ServiceAccount.select({ name })`. */
-  tokens?: FromOptions<readonly Kind[], Options>;
-  /** Any others, for `call`. */
-  subresources?: FromOptions<readonly Subresource[], Options>;
-  /** RBAC beyond what the declared kinds give, such as the rights in a Role that it creates. */
-  rules?: FromOptions<readonly PolicyRule[], Options>;
-}
 
 export type WriteMethod =
   | 'apply'

@@ -2,17 +2,15 @@ import type { AnyStateMachine } from 'xstate';
 import type { input, output, ZodObject, ZodType } from 'zod';
 import type { Demands, Events, InStep, Steps, StoredChart, WithChart } from './chart.js';
 import { type Checks, verifyChecks } from './checks.js';
-import type { Declarations, WithClusters } from './clusters.js';
+import type { WithClusters } from './clusters.js';
 import type { Context, Messages, Question, ReadContext, Wait } from './context.js';
+import type { Declarations, FromOptions } from './declarations.js';
 import { UsageError } from './errors.js';
 import type { External, WithThings } from './external.js';
 import type { Kind, ObjectOf } from './kind.js';
 import { keyCheck, suggestion } from './known-keys.js';
 import type { OwnMetrics } from './metrics.js';
 import type { KubeObject, Logger, ObjectRef } from './types.js';
-
-/** A value, or a function that makes it from the controller's options. */
-export type FromOptions<T, Options> = T | ((options: Options) => T);
 
 export type SyncResult = Wait | void | Promise<Wait | void>;
 

@@ -1,6 +1,7 @@
 import type { output, ZodObject } from 'zod';
 import type { ReadContext, Reader } from './context.js';
-import { type FromOptions, nameFault, type SetupContext } from './controller.js';
+import { nameFault, type SetupContext } from './controller.js';
+import type { FromOptions } from './declarations.js';
 import { UsageError } from './errors.js';
 import { checkSelector, type Kind, type ObjectOf } from './kind.js';
 import { keyCheck } from './known-keys.js';

@@ -1,5 +1,6 @@
 import { z, type ZodObject } from 'zod';
-import { type AnySpec, type Controller, type FromOptions, identityOf } from '../../api/controller.js';
+import { type AnySpec, type Controller, identityOf } from '../../api/controller.js';
+import type { FromOptions } from '../../api/declarations.js';
 import { UsageError } from '../../api/errors.js';
 import { type External, isExternal } from '../../api/external.js';
 import { issuesOf } from '../../api/issues.js';

@@ -1,6 +1,5 @@
 /** The subresources that a controller has declared, under any of the keys that do so. */
-import type { Declarations } from '../../api/clusters.js';
-import type { FromOptions } from '../../api/controller.js';
+import type { Declarations, FromOptions } from '../../api/declarations.js';
 import type { Kind } from '../../api/kind.js';
 import { Pod } from '../../api/kinds.js';
 import type { Subresource } from '../../api/subresource.js';

@@ -86,7 +86,8 @@ export async function keepRolling(home: Cluster, members: Cluster[], count: numb
     async stop(): Promise<Rollouts[]> {
       stopped = true;
       await Promise.all(loops);
-      for (const watch of watches) (watch.checkWhole(), watch.stop());
+      for (const watch of watches) watch.checkWhole();
+      for (const watch of watches) watch.stop();
       return all;
     },
   };
