@@ -4,7 +4,7 @@ const example = (name) => ({ name, controllers: `examples/${name}.ts`, samples: 
 const builtIn = (name, more = {}) => ({ name, controllers: name, samples: samples(name), ...more });
 
 export const SHIPPED = [
-  ...['smallest', 'canary', 'upgrade', 'conversation', 'config-reloader', 'bucket'].map(example),
+  ...['smallest', 'canary', 'upgrade', 'conversation', 'config-reloader', 'bucket', 'fleet'].map(example),
   {
     ...example('database'),
     options: { database: { server: 'postgres://admin@db/postgres' } },

@@ -6,11 +6,11 @@ import { type Stored, storedOf } from '../../chart/stored.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { same } from '../../kube/objects/compare.js';
 import { formatJson } from '../../kube/objects/json.js';
-import { titleOf } from '../../kube/objects/paths.js';
+import { placed, titleOf } from '../../kube/objects/paths.js';
 import { wakes } from '../../machines/wake.js';
 import { unlessRefused, Unplayable } from './breach.js';
 import { otherData, pathText, shown, valueAt, variedAt } from './editing.js';
-import { actorKey, type End, type Item } from './end.js';
+import { actorKey, type End, type Item, titleOfItem } from './end.js';
 import type { Sample } from './samples.js';
 import type { Act, Scenario, Step } from './scenario.js';
 import { MODEL } from './services.js';
@@ -100,21 +100,22 @@ export class Acts {
 
   private async copy(namespace: string): Promise<string> {
     const home = this.sampleOf(this.scenario.withheld[0]!);
-    const isBeside = ({ kind, object }: Sample): boolean =>
-      kindId(kind) !== kindId(home.kind) && object.metadata.namespace === home.object.metadata.namespace;
+    const isBeside = ({ kind, object, registers }: Sample): boolean =>
+      !registers && kindId(kind) !== kindId(home.kind) && object.metadata.namespace === home.object.metadata.namespace;
     const copied = this.samples.filter(isBeside);
     for (const sample of copied) {
-      const title = titleOf(sample.kind, { name: sample.object.metadata.name, namespace });
+      const title = placed(titleOf(sample.kind, { name: sample.object.metadata.name, namespace }), sample.cluster);
       await this.stage.create(title, sample, sample.kind.custom ? [] : otherData(sample.object));
     }
     return `copy ${copied.map(({ title }) => title).join(', ') || 'nothing'} to the namespace ${namespace}, with other data`;
   }
 
   private tamper({ kind, nth, path }: Extract<Act, { do: 'tamper' }>): string {
-    const { admin, services, world } = this.stage;
-    const { object, isOutside } = childrenOf(this.stage.lastEnd, this.scenario, kind)[nth] ?? {};
+    const { clusters, services, world } = this.stage;
+    const { object, cluster, isOutside } = childrenOf(this.stage.lastEnd, this.scenario, kind)[nth] ?? {};
     if (!object || (path && valueAt(object, path) === undefined)) throw new Unplayable('there is no such child');
-    const title = titleOf(object, object.metadata);
+    const title = titleOfItem({ object, cluster });
+    const admin = clusters.admin(cluster);
     if (isOutside) {
       services.delete(kind, object.metadata.uid);
       world.clock.jump(MODEL.lag + MODEL.poll);
@@ -143,7 +144,7 @@ export class Acts {
   private answer(): string {
     const answered = this.stage.workloads.answer();
     if (!answered.length) throw new Unplayable('no workload is starting');
-    return answered.map((it) => titleOf(it, it.metadata)).join(', ');
+    return answered.map(titleOfItem).join(', ');
   }
 
   private send(object: KubeObject, { type, ...fields }: { type: string }): string {

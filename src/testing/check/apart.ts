@@ -2,7 +2,6 @@
 import { own } from '../../api/shape.js';
 import type { KubeObject, LabelSelector } from '../../api/types.js';
 import { formatJson } from '../../kube/objects/json.js';
-import { titleOf } from '../../kube/objects/paths.js';
 import { formatSelector, matches } from '../../kube/objects/selector.js';
 import { childrenOf } from './acts.js';
 import type { Breach } from './breach.js';
@@ -10,11 +9,12 @@ import { textsIn, valueAt } from './editing.js';
 import { actorKey, type Standing, titleOfItem } from './end.js';
 import type { Outcome } from './outcome.js';
 import { alone, type Scenario, type Step } from './scenario.js';
+import { withoutCluster } from './standings.js';
 import type { Theatre } from './theatre.js';
 
 /** Whether the two specs themselves ask for one child. The user can then mend the clash, and is told of it. */
 export async function clashIn(theatre: Theatre, scenario: Scenario, { message }: Standing): Promise<boolean> {
-  const contested = /^(\S+ (\S+)) exists and/.exec(message);
+  const contested = /^(\S+ (\S+)) exists and/.exec(withoutCluster(message));
   const first = alone(scenario, scenario.subject);
   const { wished } = await theatre.play(first);
   const body = { ...wished, apiVersion: undefined, kind: undefined, metadata: undefined };
@@ -25,7 +25,8 @@ export async function clashIn(theatre: Theatre, scenario: Scenario, { message }:
         : step;
     const { end, unplayable } = await theatre.play({ ...first, steps: first.steps.map(vary) });
     const isReady = end.standings.get(actorKey(first.controller, first.subject))?.state === 'ready';
-    if (unplayable || !isReady || !end.items.some((item) => titleOfItem(item) === contested![1])) return true;
+    if (unplayable || !isReady || !end.items.some(({ object }) => titleOfItem({ object }) === contested![1]))
+      return true;
   }
   return false;
 }
@@ -42,7 +43,7 @@ export function overlapIn(scenario: Scenario, { end, wished }: Outcome): Breach 
     childrenOf(end, { ...scenario, subject }),
   );
   const chosen = formatJson({ ...wished, metadata: { labels: wished?.metadata.labels } });
-  for (const { object } of ours!) {
+  for (const { object, cluster } of ours!) {
     const selector = podSelectorOf(object);
     const labels = Object.entries(selector?.matchLabels ?? {});
     if (!labels.length || labels.some(([key, value]) => chosen.includes(`${formatJson(key)}:${formatJson(value)}`)))
@@ -52,10 +53,10 @@ export function overlapIn(scenario: Scenario, { end, wished }: Outcome): Breach 
         Record<string, string> | undefined;
       return other.metadata.namespace === object.metadata.namespace && matches(selector, podLabels);
     };
-    const other = theirs!.find((it) => isSelected(it.object));
+    const other = theirs!.find((it) => it.cluster === cluster && isSelected(it.object));
     if (!other) continue;
     return {
-      problem: `${titleOf(object, object.metadata)} selects ${formatSelector(selector)}, and so the Pods of ${titleOfItem(other)} too`,
+      problem: `${titleOfItem({ object, cluster })} selects ${formatSelector(selector)}, and so the Pods of ${titleOfItem(other)} too`,
       cause: "The labels are the same for every object. Add one that holds the object's name, through legalName().",
       key: 'overlap',
     };

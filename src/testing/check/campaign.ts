@@ -8,7 +8,7 @@ import { tamperingsOf, troublesFor } from './disturbances.js';
 import { pathText } from './editing.js';
 import { type Item, mismatches, titleOfItem } from './end.js';
 import { firstOfEachField, type Plans } from './plans.js';
-import { type Outcome, standingIn } from './outcome.js';
+import { clustersUsedIn, type Outcome, standingIn } from './outcome.js';
 import { type Pool, randomScenarios } from './random.js';
 import type { Scenario, Step } from './scenario.js';
 import { says } from './standings.js';
@@ -31,7 +31,10 @@ const RANDOM_SCENARIOS = 24;
 const MAX_WAYS = 5;
 const MAX_ON_REAL_SERVER = 10;
 const MAX_EDITS_IN_A_PLACE = 4;
+const MAX_OUTAGES = 3;
 const MAX_WAITS_TOLD = 3;
+/** A member cluster may also be out of reach when nothing is to be done. */
+const IDLE: Step[] = [{ do: 'poke' }, { do: 'restart' }];
 
 /** What the controller asked for in a scenario's last steps. Two that are alike in that need no faults of their own. */
 const wayOf = ({ marks }: Outcome, from: number): string =>
@@ -48,7 +51,12 @@ export class Campaign {
   /** Those that are worth playing on a real server too, which knows more of what is valid. */
   readonly forRealServer: Scenario[] = [];
   private map: ChartMap | undefined;
-  private readonly pool: { [K in keyof Pool]: Pool[K][number][] } = { tamperings: [], troubles: [], moves: [] };
+  private readonly pool: { [K in keyof Pool]: Pool[K][number][] } = {
+    tamperings: [],
+    troubles: [],
+    outages: [],
+    moves: [],
+  };
 
   constructor(private readonly needs: Needs) {}
 
@@ -81,10 +89,12 @@ export class Campaign {
     for (const scenario of [...deletions, ...deleted, ...(this.map ? [] : plans.failures)]) await this.test(scenario);
     for (const scenario of [made, ...ways, deletions[0]!])
       await this.tryTroubles(scenario, scenario === made ? 0 : made.steps.length);
+    for (const step of IDLE) await this.tryOutages({ ...made, steps: [...made.steps, step] }, made.steps.length, plain);
     for (const scenario of plans.twins(firstOfEachField(effective))) await this.test(scenario);
     await this.tryPlaces(effective);
     this.noteUnrepaired(plain);
     await this.tryUpgrades();
+    this.pool.outages.push(...clustersUsedIn(plain));
     this.pool.tamperings.push(...tamperingsOf(made, plain, false));
     const choices = plans.variants.filter(({ edits }) => !edits[0]!.free).map((it) => plans.scenario(plans.create(it)));
     this.forRealServer.push(
@@ -223,6 +233,16 @@ export class Campaign {
         await this.test(this.followedBy({ ...scenario, steps: steps.slice(0, at + 1) }, { ...undoing, down: true }));
       }
     }
+    if (outcome) await this.tryOutages(scenario, from, outcome);
+  }
+
+  /** Takes each of the steps from `from` on while a member cluster that `outcome` has used is out of reach. */
+  private async tryOutages(scenario: Scenario, from: number, outcome: Outcome): Promise<void> {
+    for (const outage of clustersUsedIn(outcome).slice(0, MAX_OUTAGES))
+      for (const [at, step] of [...scenario.steps.entries()].slice(from))
+        // Where that step ends depends on what the chart can do meanwhile.
+        if (step.do !== 'proceed')
+          await this.test({ ...scenario, steps: scenario.steps.with(at, { ...step, outage }) });
   }
 
   /** In each place of a chart: a restart, a deletion, edits, a crash on the way there, and the way on to the end. */

@@ -3,7 +3,17 @@ import { stepMarksOf } from '../../actors/run/children/step-marks.js';
 import { same } from '../../kube/objects/compare.js';
 import { actorKey, type End, hasLuckyName, type Item, type Noise, type Standing } from './end.js';
 import type { Outcome } from './outcome.js';
-import { alone, isDeleted, isTroubled, lawOf, type Scenario, type Step, undisturbed, unseen } from './scenario.js';
+import {
+  alone,
+  isDeleted,
+  isDisturbed,
+  isTroubled,
+  lawOf,
+  type Scenario,
+  type Step,
+  undisturbed,
+  unseen,
+} from './scenario.js';
 
 export interface Comparison {
   reference: Scenario;
@@ -90,7 +100,7 @@ export function comparisonsOf(scenario: Scenario, outcome: Outcome, isCharted: b
     return [{ ...STRICT, reference: unseen(scenario), side: 'without it', problem, when: 'gone' }];
   }
   if (isTroubled(scenario) && !steps.some(({ down }) => down)) {
-    const from = steps.findIndex((step) => step.trouble ?? step.stale ?? step.do === 'tamper');
+    const from = steps.findIndex(isDisturbed);
     const when = isCharted && law === 'recovers' && steps.at(-1)!.hold ? 'midway' : 'ready';
     const problem = 'it ends differently than the same steps do undisturbed';
     return outcome.nearTimers.slice(from).includes(true)

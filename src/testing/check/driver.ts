@@ -48,7 +48,7 @@ export class Driver {
   ) {
     this.program = (startsEarlier && project.earlier?.program) || project.program;
     // Real work takes no simulated time, or a run that reads a file would time out.
-    world.clock.beforeTimer = () => (this.witness.active > 0 && !world.network.busy ? outsideWork() : undefined);
+    world.clock.beforeTimer = () => (this.witness.active > 0 && !world.busy ? outsideWork() : undefined);
   }
 
   get isEarlier(): boolean {
@@ -179,8 +179,7 @@ export class Driver {
     const isBusy = ({ state, context }: ObjectActor): boolean =>
       !RESTING.includes(state) && !(context.lingering && state === 'pending');
     const supervisors = world.replicas.flatMap((it) => it.supervisors);
-    const isCalm = (): boolean =>
-      !world.network.busy && !supervisors.some((it) => it.behind) && !world.actors().some(isBusy);
+    const isCalm = (): boolean => !world.busy && !supervisors.some((it) => it.behind) && !world.actors().some(isBusy);
     const longest = Math.max(0, ...supervisors.map(({ blueprint }) => blueprint.timeout));
     await world.pass(longest * 3 + 600_000, () => isCalm() || witness.calls > limit);
     if (isCalm()) return;

@@ -5,7 +5,7 @@ import type { KubeObject } from '../../api/types.js';
 import { isItem, same } from '../../kube/objects/compare.js';
 import type { FieldSet } from '../../kube/objects/field-sets.js';
 import { formatJson, parseJson } from '../../kube/objects/json.js';
-import { titleOf } from '../../kube/objects/paths.js';
+import { placed, titleOf } from '../../kube/objects/paths.js';
 import { managersOf } from '../memory/managers.js';
 import type { Mismatch } from './breach.js';
 import { pathText } from './editing.js';
@@ -21,9 +21,11 @@ export interface Standing {
 }
 
 export interface Item {
-  /** Tells it from any other in one cluster. */
+  /** Tells it from any other in one play. */
   id: string;
   object: KubeObject;
+  /** The member cluster that has it. */
+  cluster?: string | undefined;
   /** A person made it. */
   isGiven: boolean;
   /** `ctx.ensure` or `ctx.create` made it, so its content may stay as it first was. */
@@ -49,7 +51,8 @@ const ANY_NAME = '*';
 const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
 
 export const actorKey = (controller: string, title: string): string => `${controller} ${title}`;
-export const titleOfItem = ({ object }: Item): string => titleOf(object, object.metadata);
+export const titleOfItem = ({ object, cluster }: Pick<Item, 'object' | 'cluster'>): string =>
+  placed(titleOf(object, object.metadata), cluster);
 
 function withoutMarks(map: Record<string, string> = {}): object {
   return Object.fromEntries(Object.entries(map).filter(([key]) => !OWN_MARK.test(key)));
@@ -134,7 +137,7 @@ function changesOf(found: Item, expected: Item): Change[] {
 /** Objects of one id go together. So do others of one kind and place, in their order, if `isUnnamed` says so. */
 function paired(found: Item[], expected: Item[], isUnnamed: (item: Item) => boolean): [Item?, Item?][] {
   const unmatched = expected.filter(({ id }) => !found.some((it) => it.id === id));
-  const placeOf = ({ object }: Item): string => `${object.kind} ${object.metadata.namespace}`;
+  const placeOf = ({ object, cluster }: Item): string => `${object.kind} ${object.metadata.namespace} ${cluster}`;
   const pairs = found.map((item): [Item, Item?] => {
     const namesake = expected.find(({ id }) => id === item.id);
     const at = namesake || !isUnnamed(item) ? -1 : unmatched.findIndex((it) => placeOf(it) === placeOf(item));

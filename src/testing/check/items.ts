@@ -5,9 +5,10 @@ import { OWNER_LABEL } from '../../api/identity.js';
 import type { KubeObject } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { formatJson, parseJson } from '../../kube/objects/json.js';
-import { keyOf, titleOf } from '../../kube/objects/paths.js';
+import { keyOf, placed, titleOf } from '../../kube/objects/paths.js';
 import type { ModelServices } from '../outside/model.js';
 import type { World } from '../simulation/world.js';
+import type { Clusters, Located } from './clusters.js';
 import type { Driver } from './driver.js';
 import { actorKey, type End, type Item } from './end.js';
 import { thingsAsObjects } from './services.js';
@@ -16,7 +17,8 @@ import type { Traffic } from './traffic.js';
 import { PLAYED_ANNOTATION } from './workloads.js';
 
 interface Needs {
-  world: Pick<World, 'storage' | 'actors'>;
+  world: Pick<World, 'actors'>;
+  clusters: Pick<Clusters, 'everything'>;
   blueprints: readonly Blueprint[];
   driver: Pick<Driver, 'witness' | 'standIns'>;
   traffic: Pick<Traffic, 'made' | 'refusals'>;
@@ -29,7 +31,8 @@ export const OUTSIDE = 'Outside';
 export const keyOfActor = (actor: ObjectActor): string => actorKey(actor.host.blueprint.name, titleOfActor(actor));
 export const idOf = (
   object: Pick<KubeObject, 'apiVersion' | 'kind'> & { metadata: { name: string; namespace?: string } },
-): string => `${kindId(object)} ${keyOf(object.metadata)}`;
+  cluster?: string,
+): string => placed(`${kindId(object)} ${keyOf(object.metadata)}`, cluster);
 
 /** Events, anchors and the Pods of workloads are nothing that a controller has asked for. */
 export function counts({ kind, metadata: { annotations = {} } }: KubeObject): boolean {
@@ -51,15 +54,18 @@ function outsideItems({ blueprints, driver }: Needs): Item[] {
 export function endOf(needs: Needs): End {
   const { world, driver, traffic } = needs;
   const actors = world.actors();
-  const itemOf = (object: KubeObject): Item => {
+  const itemOf = ({ object, cluster }: Located): Item => {
     const { name, uid, labels, ownerReferences = [] } = object.metadata;
     const made = traffic.made.get(uid);
     const uids = [uid, ...ownerReferences.map((it) => it.uid)];
     const answering = actors.filter((it) => uids.includes(it.uid) || it.ownerId === labels?.[OWNER_LABEL]);
-    const isMadeOnce = Boolean(made && (made.isCreated || driver.witness.ensured.has(titleOf(object, { name }))));
+    const isMadeOnce = Boolean(
+      made && (made.isCreated || driver.witness.ensured.has(placed(titleOf(object, { name }), cluster))),
+    );
     return {
-      id: idOf(object),
+      id: idOf(object, cluster),
       object,
+      cluster,
       isGiven: !made,
       isMadeOnce,
       isOutside: false,
@@ -75,7 +81,14 @@ export function endOf(needs: Needs): End {
     actors: owners.map(keyOfActor),
   }));
   return {
-    items: [...world.storage.everything().filter(counts).map(itemOf), ...things, ...outsideItems(needs)],
+    items: [
+      ...needs.clusters
+        .everything()
+        .filter(({ object }) => counts(object))
+        .map(itemOf),
+      ...things,
+      ...outsideItems(needs),
+    ],
     standings: new Map(actors.map((actor) => [keyOfActor(actor), standingOf(actor, traffic.refusals)])),
   };
 }

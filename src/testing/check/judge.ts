@@ -3,6 +3,7 @@ import { stepMarksOf } from '../../actors/run/children/step-marks.js';
 import type { Manifest } from '../../api/types.js';
 import { same } from '../../kube/objects/compare.js';
 import { formatJson } from '../../kube/objects/json.js';
+import { placed } from '../../kube/objects/paths.js';
 import { clashIn, overlapIn } from './apart.js';
 import type { Breach } from './breach.js';
 import { causeOf, standingCause } from './causes.js';
@@ -10,6 +11,7 @@ import { type Comparison, comparisonsOf } from './comparisons.js';
 import { textsIn } from './editing.js';
 import { addNoise, type Item, mismatches, type Noise } from './end.js';
 import { brokenLink } from './links.js';
+import { needlessDeletion } from './outage.js';
 import { isWhole, type Outcome, standingIn, storedIn } from './outcome.js';
 import { editsOf, lawOf, lawsOf, madeAtOnce, type Path, type Scenario } from './scenario.js';
 import { says } from './standings.js';
@@ -24,6 +26,12 @@ export interface Judgement {
 /** Whether all that sets the two apart is a crash or a request that failed. */
 function isOnlyTroubled(scenario: Scenario, { isOtherHistory }: Comparison): boolean {
   return !isOtherHistory && lawOf(scenario) === 'recovers' && !lawsOf(scenario).includes('repairs');
+}
+
+/** What may be wrong with a troubled play although it ends as the undisturbed one does. */
+function harmIn({ steps }: Scenario, found: Outcome, expected: Outcome): Breach | undefined {
+  const deletion = steps.some(({ outage }) => outage) ? needlessDeletion(found, expected) : undefined;
+  return deletion ?? brokenLink(found.end, expected.end);
 }
 
 /** Holds scenarios to the laws, on one kind of server. */
@@ -70,7 +78,7 @@ export class Judge {
     // What is wrong with that one is found when it is judged itself.
     if (!isWhole(expected)) return undefined;
     if (!breachOf(expected))
-      return isOnlyTroubled(scenario, comparison) ? brokenLink(outcome.end, expected.end) : undefined;
+      return isOnlyTroubled(scenario, comparison) ? harmIn(scenario, outcome, expected) : undefined;
     for (const [it, first, circumstances] of [
       [reference, expected, given],
       [scenario, outcome, {}],
@@ -101,11 +109,11 @@ export class Judge {
   }
 
   private noteUnfollowed(outcome: Outcome, fresh: Outcome): undefined {
-    for (const { id, name, body, isKept } of outcome.relics) {
+    for (const { id, name, cluster, body, isKept } of outcome.relics) {
       if (isKept || body.kind === 'Secret' || stepMarksOf(body).length) continue;
       const other = fresh.relics.find((it) => it.id === id)?.body;
       if (other && !same({ ...body, metadata: undefined }, { ...other, metadata: undefined }))
-        this.unfollowed.add(`${body.kind} ${name}`);
+        this.unfollowed.add(placed(`${body.kind} ${name}`, cluster));
     }
     return undefined;
   }

@@ -2,10 +2,11 @@
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { rawChartOf, type Stored, storedOf } from '../../chart/stored.js';
 import { same } from '../../kube/objects/compare.js';
-import { titleOf } from '../../kube/objects/paths.js';
+import { placed, titleOf } from '../../kube/objects/paths.js';
 import { isSecret, Redactor } from '../../telemetry/redact.js';
 import type { Breach } from './breach.js';
 import { actorKey, type End, type Standing, titleOfItem } from './end.js';
+import { idOf } from './items.js';
 import type { Scenario } from './scenario.js';
 import type { Stage } from './stage.js';
 import { titleOfActor } from './standings.js';
@@ -15,6 +16,7 @@ import type { Marked } from './traffic.js';
 export interface Relic {
   id: string;
   name: string;
+  cluster: string | undefined;
   body: Manifest;
   /** `ctx.keep` named it, and nothing makes it. */
   isKept: boolean;
@@ -34,6 +36,8 @@ export interface Outcome {
   relics: Relic[];
   /** The ids of the user's objects that the user has deleted. */
   removed: Set<string>;
+  /** The ids of all that anyone has deleted at any time. */
+  deleted: Set<string>;
   /** The images that did not start in the end. */
   failing: string[];
   /** The subject as it was sent when it was last not stalled. */
@@ -58,6 +62,11 @@ export function storedIn({ end }: Outcome, { subject }: Scenario): Stored | unde
   return storedOf(end.items.find((item) => titleOfItem(item) === subject)?.object);
 }
 
+/** The member clusters in which the replica has asked for an object. */
+export function clustersUsedIn({ marks }: Outcome): string[] {
+  return [...new Set(marks.flat().flatMap(({ cluster }) => cluster ?? []))].sort();
+}
+
 /** Whether it was played to its end, and nothing was wrong with it on the way. */
 export const isWhole = ({ unplayable, breach }: Outcome): boolean => !unplayable && !breach;
 
@@ -68,17 +77,17 @@ export function outcomeOf(
   noted: Pick<Outcome, 'story' | 'marks' | 'lastTaken' | 'nearTimers' | 'failing'>,
 ): Outcome {
   const end = stage.lastEnd;
-  const { history } = stage.world.storage;
+  const { history } = stage.clusters;
   const stored = history.flatMap(({ after }) => after ?? []);
   const redactor = new Redactor(stored.flatMap(({ metadata }) => [metadata.name, metadata.namespace]));
   for (const object of stored) if (isSecret(object)) redactor.noteSecret(object);
-  const relics = end.items.flatMap(({ id, object, isMadeOnce }): Relic[] => {
+  const relics = end.items.flatMap(({ id, object, cluster, isMadeOnce }): Relic[] => {
     const { name, uid } = object.metadata;
     const { body, isCreated } = stage.traffic.made.get(uid) ?? {};
-    const isNamed = stage.driver.witness.kept.has(titleOf(object, { name }));
+    const isNamed = stage.driver.witness.kept.has(placed(titleOf(object, { name }), cluster));
     const [isKept, isAlsoKept] = [!isMadeOnce && isNamed, isMadeOnce && (isNamed || isCreated!)];
     return body && (isMadeOnce || isKept)
-      ? [{ id, name, body: { ...body, apiVersion: object.apiVersion, kind: object.kind }, isKept, isAlsoKept }]
+      ? [{ id, name, cluster, body: { ...body, apiVersion: object.apiVersion, kind: object.kind }, isKept, isAlsoKept }]
       : [];
   });
   const charted = stored.filter(
@@ -93,6 +102,7 @@ export function outcomeOf(
     end,
     relics,
     removed: stage.user.removed,
+    deleted: new Set(history.flatMap(({ before, after, cluster }) => (before && !after ? idOf(before, cluster) : []))),
     wished: stage.user.wishes.get(subject)?.sent,
     states: new Set(charted.flatMap(statesOf)),
     next: {

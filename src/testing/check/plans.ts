@@ -6,7 +6,8 @@ import { same } from '../../kube/objects/compare.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import type { Policy } from './chart-map.js';
 import { valueAt } from './editing.js';
-import type { Project, Subject } from './project.js';
+import { memberKindsOf, type Project, type Subject } from './project.js';
+import { relabellingsOf } from './registrations.js';
 import type { Sample } from './samples.js';
 import type { Edit, Scenario, Step } from './scenario.js';
 import { fieldOf, referencesIn, siblingOf, type Variant, variantsOf } from './variants.js';
@@ -14,6 +15,7 @@ import { fieldOf, referencesIn, siblingOf, type Variant, variantsOf } from './va
 const MAX_VARIANTS = 80;
 const MAX_READS = 8;
 const MAX_READ_EDITS = 10;
+const MAX_RELABELLED = 3;
 const MAX_PAIRS = 48;
 
 export function firstOfEachField(variants: readonly Variant[]): Variant[] {
@@ -158,13 +160,28 @@ export class Plans {
   /** The other samples of the kinds that the controller reads. */
   get reads(): Sample[] {
     const { blueprint } = this.subject;
-    const isRead = ({ kind }: Sample): boolean =>
-      Boolean(blueprint.rules.length) || kindsOf(blueprint).some((it) => kindId(it) === kindId(kind));
-    return this.project.samples.filter((it) => it !== this.sample && isRead(it)).slice(0, MAX_READS);
+    const isRead = ({ kind, cluster }: Sample): boolean =>
+      Boolean((cluster ? blueprint.clusters : blueprint)?.rules.length) ||
+      (cluster ? memberKindsOf : kindsOf)(blueprint).some((it) => kindId(it) === kindId(kind));
+    return this.project.samples.filter((it) => it !== this.sample && !it.registers && isRead(it)).slice(0, MAX_READS);
+  }
+
+  /** The Secrets of member clusters. */
+  get registrations(): Sample[] {
+    const all = this.subject.blueprint.clusters ? this.project.samples.filter(({ registers }) => registers) : [];
+    return all.slice(0, MAX_RELABELLED);
+  }
+
+  /** What may happen to a member cluster's labels, each in one step. */
+  relabellingsOf(secret: Sample): Step[] {
+    return relabellingsOf(secret, this.project.samples)
+      .slice(0, MAX_READ_EDITS)
+      .map((edit): Step => ({ do: 'edit', object: secret.title, edits: [{ ...edit, free: true }] }));
   }
 
   /** What may happen to a sample that is read, each in one step. */
   changesOf(read: Sample): Step[] {
+    if (read.registers) return this.relabellingsOf(read);
     const { variants } = variantsOf(read, [], this.project.crds, this.seed);
     const edits = spread(variants, MAX_READ_EDITS, this.seed).map(({ edits }): Step => ({
       do: 'edit',
@@ -180,7 +197,7 @@ export class Plans {
 
   get follows(): Scenario[] {
     const isCharted = Boolean(this.subject.blueprint.chart);
-    return this.reads.flatMap((read) => {
+    return [...this.reads, ...this.registrations].flatMap((read) => {
       const changes = this.changesOf(read);
       const [first] = changes as [Step];
       const sibling = siblingOf(read).step as Step & { object: string };
@@ -191,7 +208,9 @@ export class Plans {
       const later = [
         ...changes.map((step) => [step]),
         ...changes.flatMap((step) => (step.do === 'edit' ? [[step, { ...step, edits: [] }]] : [])),
-        [sibling, { do: 'delete' as const, object: sibling.object }],
+        ...(read.registers
+          ? [[{ ...first, down: true as const }]]
+          : [[sibling, { do: 'delete' as const, object: sibling.object }]]),
         [{ ...first, stale: true as const }],
         ...(this.mayGo(read) ? [again, again.map(({ down, ...step }) => step)] : []),
       ];
@@ -201,7 +220,7 @@ export class Plans {
       // What a chart has read into its context stays there on purpose, so its end is compared with no other.
       const held = (steps: Step[]): Step[] => (isCharted ? steps.map((step) => ({ ...step, hold: true })) : steps);
       return [
-        ...(this.mayGo(read) ? [late] : []),
+        ...(read.registers || this.mayGo(read) ? [late] : []),
         ...later.map((steps) => this.scenario([...this.create(), ...held(steps)])),
       ];
     });
@@ -276,8 +295,9 @@ export class Plans {
     return [...made, edited];
   }
 
-  /** A namespace takes the samples in it along. */
-  private mayGo({ kind, object }: Sample): boolean {
+  /** A namespace takes the samples in it along. A cluster whose Secret has gone keeps its children, on purpose. */
+  private mayGo({ kind, object, registers }: Sample): boolean {
+    if (registers) return false;
     const { name } = object.metadata;
     return (
       kindId(kind) !== ' Namespace' ||

@@ -1,13 +1,12 @@
 import { UsageError } from '../../api/errors.js';
 import type { Manifest } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
-import { titleOf } from '../../kube/objects/paths.js';
 import { wakes } from '../../machines/wake.js';
-import { collect } from '../memory/collector.js';
 import { Acts, restorable } from './acts.js';
 import { Broken, type Mismatch, unlessRefused, Unplayable } from './breach.js';
-import { actorKey, type Standing, writesBetween } from './end.js';
+import { actorKey, type Standing, titleOfItem, writesBetween } from './end.js';
 import { counts } from './items.js';
+import { Outage } from './outage.js';
 import { type Outcome, outcomeOf, type Relic } from './outcome.js';
 import type { Project } from './project.js';
 import { isDeleted, isQuiet, type Scenario, type Step } from './scenario.js';
@@ -42,6 +41,12 @@ function restlessCause(step: Step, [first]: Mismatch[], mayHaveMissed: boolean):
   if (mayHaveMissed)
     return 'The last step did not wake the controller, or its run left work undone. Look at `wake`, at what is cached in the process, and at reads that do not go through ctx.';
   return 'Each run makes something new, such as a random value, a counter or a generated name. Derive it from the object, or make it once with ctx.ensure.';
+}
+
+function inItsManner({ down, stale, outage }: Step, sentence: string): string {
+  if (outage) return `while the cluster ${outage} is out of reach, ${sentence || 'wait'}`;
+  if (down) return `while no replica runs, ${sentence}`;
+  return stale ? `${sentence}, of which the replica hears only after one more run` : sentence;
 }
 
 /** One scenario on one stage, from its first step to its end. */
@@ -101,39 +106,46 @@ export class Play {
     const { driver, traffic, world } = stage;
     if (step.down && driver.isUp) await driver.stop();
     const own = this.needs.project.operator.blueprints.find(({ name }) => name === this.scenario.controller)!.for;
-    const catchUp = step.stale && world.network.stall(({ resource }) => resource !== own.plural);
+    const stalls = step.stale && world.networks.map((it) => it.stall(({ resource }) => resource !== own.plural));
+    const drives = step.do === 'finish' || step.do === 'proceed';
+    // A chart that is driven meets every timer that it sets.
+    const isTimerNear = (): boolean => (drives ? stage.isTimerSet : stage.isTimerNear);
+    const outage = step.outage ? new Outage(step.outage, { world, isTimerNear }) : undefined;
     traffic.beginStep(step.trouble);
-    if (step.do === 'finish' || step.do === 'proceed') await this.start();
-    const sentence = await this.acts.take(step);
-    this.tell(
-      step.down
-        ? `while no replica runs, ${sentence}`
-        : step.stale
-          ? `${sentence}, of which the replica hears only after one more run`
-          : sentence,
-    );
-    if (catchUp) {
+    if (drives) await this.start();
+    this.tell(inItsManner(step, await this.acts.take(step)));
+    if (stalls) {
       for (const actor of world.actors()) actor.wake(wakes.poke);
       await driver.rest();
-      catchUp();
+      for (const catchUp of stalls) catchUp();
     }
-    const hold = Boolean(step.hold) || step.do === 'finish' || step.do === 'proceed';
-    if (step.down && next?.down) collect(stage.admin);
+    const hold = Boolean(step.hold) || drives;
+    if (step.down && next?.down) stage.clusters.collect();
     else await this.start().then(() => this.rest(hold));
     if (driver.hasCrashed && !next?.down) await this.rest(hold);
+    if (outage) {
+      await outage.end();
+      this.tell(`the cluster ${step.outage} comes back`);
+      if (step.do === 'finish') this.tell(await this.acts.take(step));
+      await this.rest(hold);
+    }
     this.marks.push(traffic.marks);
-    this.nearTimers.push(stage.isTimerNear);
+    this.nearTimers.push(stage.isTimerNear || Boolean(outage?.hasMetTimer));
   }
 
   /** The objects that were made once are there before the operator first is. */
   private async start(): Promise<void> {
-    const { admin, driver, user, traffic } = this.needs.stage;
+    const { clusters, driver, user, traffic } = this.needs.stage;
     const uids = new Map(
-      admin.storage.everything().map(({ kind, metadata }) => [`${kind} ${metadata.name}`, metadata.uid]),
+      clusters
+        .admin()
+        .storage.everything()
+        .map(({ kind, metadata }) => [`${kind} ${metadata.name}`, metadata.uid]),
     );
-    for (const { body, name } of this.relics) {
+    for (const { body, name, cluster } of this.relics) {
+      const admin = clusters.admin(cluster);
       const object = restorable(body, name, uids);
-      if (object.metadata.namespace) user.makeNamespace({ name: object.metadata.namespace });
+      if (object.metadata.namespace && !cluster) user.makeNamespace({ name: object.metadata.namespace });
       if (admin.storage.get(object, object.metadata)) continue;
       traffic.made.set(unlessRefused(() => admin.create(object)).metadata.uid, { body, isCreated: true });
     }
@@ -158,7 +170,7 @@ export class Play {
   private async takeQuietly(step: Step, isLast = false): Promise<void> {
     const { stage, unwaived } = this.needs;
     if (!stage.driver.isUp) await this.rest(true);
-    const { history } = stage.world.storage;
+    const { history } = stage.clusters;
     const waits = (): Standing[] => [...stage.lastEnd.standings.values()].filter(({ state }) => state !== 'ready');
     const [wait] = waits();
     const hasAlarm = stage.mayWake(stage.world.actors());
@@ -166,7 +178,10 @@ export class Play {
       const [before, from, isTimerNear] = [stage.lastEnd, history.length, stage.isTimerNear];
       const told = this.story.length;
       await this.take({ ...step, hold: true });
-      const written = history.slice(from).flatMap(({ before, after }) => [(after ?? before)!].filter(counts));
+      const written = history
+        .slice(from)
+        .map(({ before, after, cluster }) => ({ object: (after ?? before)!, cluster }))
+        .filter(({ object }) => counts(object));
       const all = writesBetween(before.items, stage.lastEnd.items);
       const mismatches = unwaived(all);
       if (isTimerNear || stage.driver.isEarlier || (all.length ? !mismatches.length : !written.length)) {
@@ -182,7 +197,7 @@ export class Play {
         });
       }
       if (tries) continue;
-      const titles = [...new Set(written.map((it) => titleOf(it, it.metadata)))].join(', ');
+      const titles = [...new Set(written.map(titleOfItem))].join(', ');
       throw new Broken({
         problem: `that run changed ${titles || 'the stand-in'}${all.length ? '' : ', and changed it back'}`,
         cause: restlessCause(step, mismatches, isLast && this.scenario.steps.length > 1),
@@ -200,7 +215,7 @@ export class Play {
     const wish = user.wishes.get(subject)!;
     if (user.find(subject) && wish.edits.length) await this.take({ do: 'edit', object: subject, edits: [] });
     const others = [...user.wishes].filter(
-      ([title, { sample }]) => title !== subject && kindId(sample.kind) !== ' Namespace',
+      ([title, { sample }]) => title !== subject && !sample.registers && kindId(sample.kind) !== ' Namespace',
     );
     for (const [title] of others.reverse())
       if (user.find(subject) && user.find(title)) await this.take({ do: 'delete', object: title });

@@ -1,5 +1,5 @@
 /** What is checked: the user's program with its options, the samples, and the kinds that a server needs for them. */
-import { type Blueprint, kindsOf } from '../../actors/definition/blueprint.js';
+import { type Blueprint, kindsIn as declaredIn, kindsOf } from '../../actors/definition/blueprint.js';
 import { ownerOf } from '../../actors/definition/ownership.js';
 import { EventKind } from '../../actors/write/reports.js';
 import { UsageError } from '../../api/errors.js';
@@ -12,6 +12,7 @@ import { type Definition, type Operator, operatorOf } from '../../runtime/operat
 import { type Crd, crdFor } from '../memory/resources.js';
 import { GROUP, HOME } from '../simulation/names.js';
 import type { Program } from './program.js';
+import { type Members, withMembers } from './registrations.js';
 import { kindsIn, readDocuments, type Sample, samplesOf } from './samples.js';
 import { checkModelled } from './services.js';
 
@@ -24,6 +25,7 @@ export interface Project {
   options: Options;
   operator: Operator;
   samples: Sample[];
+  members: Members;
   /** By `kindId`: the status that a child gets, where a sample of such a child has one. */
   answers: Map<string, object>;
   kinds: Kind[];
@@ -48,9 +50,13 @@ export function optionsFor({ name, spec }: Definition, options: Options): Record
   return Object.fromEntries(Object.entries(options[name] ?? {}).filter(([key]) => key in (spec.options?.shape ?? {})));
 }
 
+/** Those that it declares for member clusters. */
+export const memberKindsOf = ({ clusters }: Blueprint): Kind[] => (clusters ? declaredIn(clusters) : []);
+
 function declaredBy({ blueprints, admission }: Operator): Kind[] {
   return [
     ...blueprints.flatMap((it) => [...kindsOf(it), ...it.subresources.map(({ kind }) => kind)]),
+    ...blueprints.flatMap((it) => [...memberKindsOf(it), ...(it.clusters?.subresources ?? []).map(({ kind }) => kind)]),
     ...admission.hooks.flatMap((it) => [it.for, ...it.reads]),
   ];
 }
@@ -89,7 +95,8 @@ export function projectOf(present: Loaded, earlier: Loaded | undefined, options:
         `(kubectl get crd ${kind.plural}.${kind.group} -o yaml), or write the kind again with troupe types`,
     );
   }
-  const samples = samplesOf(documents, kinds);
+  const hasMembers = [operator, ...old].some(({ blueprints }) => blueprints.some(({ clusters }) => clusters));
+  const { samples, members } = withMembers(samplesOf(documents, kinds), hasMembers);
   const isChild = ({ object }: Sample): boolean => operator.blueprints.some((it) => ownerOf(it, object as KubeObject));
   return {
     program: present.program,
@@ -97,6 +104,7 @@ export function projectOf(present: Loaded, earlier: Loaded | undefined, options:
     options,
     operator,
     samples: samples.filter((it) => !isChild(it)),
+    members,
     answers: new Map(samples.flatMap((it) => (isChild(it) && it.status ? [[kindId(it.kind), it.status]] : []))),
     kinds,
     crds,
@@ -109,10 +117,10 @@ export function subjectsOf({ operator: { blueprints }, samples }: Project): Subj
   if (!blueprints.length) throw new UsageError('there are only webhooks to check; name their controller too');
   return blueprints.flatMap((blueprint) => {
     const isOfKind = (kind: Kind): boolean => kindId(kind) === kindId(blueprint.for);
-    const own = samples.filter(({ kind }) => isOfKind(kind));
+    const own = samples.filter(({ kind, cluster, registers }) => isOfKind(kind) && !cluster && !registers);
     if (own.length || blueprints.some((other) => other !== blueprint && other.owns.some(isOfKind)))
       return own.map((sample) => ({ blueprint, sample }));
-    const found = [...new Set(samples.map(({ kind }) => kind.kind))].join(', ');
+    const found = [...new Set(samples.filter(({ file }) => file).map(({ kind }) => kind.kind))].join(', ');
     throw new UsageError(
       `${blueprint.name} is for ${blueprint.for.kind} (${blueprint.for.apiVersion}), and no sample is one: ` +
         `the files hold ${found ? `only ${found}` : 'no object'}`,

@@ -8,6 +8,8 @@ import type { Variant } from './variants.js';
 export interface Pool {
   tamperings: readonly Step[];
   troubles: readonly Trouble[];
+  /** The member clusters that are used. */
+  outages: readonly string[];
   /** For a chart. */
   moves: readonly Step[];
 }
@@ -16,7 +18,7 @@ const oneOf = <T>(items: readonly T[]): fc.Arbitrary<T>[] => (items.length ? [fc
 
 export function randomScenarios(
   plans: Plans,
-  { tamperings, troubles, moves }: Pool,
+  { tamperings, troubles, outages, moves }: Pool,
   seed: number,
   count: number,
 ): Scenario[] {
@@ -24,11 +26,14 @@ export function randomScenarios(
   const joined = (variants: Variant[]): Variant => ({ edits: variants.flatMap(({ edits }) => edits), needs: [] });
   const variant = fc.subarray(plain, { maxLength: Math.min(3, plain.length) }).map(joined);
   const edit = variant.map((it) => plans.edit(it)[0]!);
-  const changes = plans.subject.blueprint.chart ? moves : plans.reads.flatMap((read) => plans.changesOf(read));
+  const changes = plans.subject.blueprint.chart
+    ? moves
+    : [...plans.reads, ...plans.registrations].flatMap((read) => plans.changesOf(read));
   const manner = fc.oneof(
     { weight: 3, arbitrary: fc.constant({}) },
     { weight: 1, arbitrary: fc.constant({ down: true as const }) },
     ...oneOf(troubles).map((it) => ({ weight: 2, arbitrary: it.map((trouble) => ({ trouble })) })),
+    ...oneOf(outages).map((it) => ({ weight: 1, arbitrary: it.map((outage) => ({ outage })) })),
   );
   const mannered = (step: fc.Arbitrary<Step>): fc.Arbitrary<Step> =>
     fc.tuple(step, manner).map(([it, how]) => ('down' in how && !targetOf(it) ? it : { ...it, ...how }));
@@ -50,7 +55,7 @@ export function randomScenarios(
     .map((it, at) => plans.scenario(it, { timing: seed * count + at }));
 }
 
-const MANNERS = ['down', 'stale', 'trouble'] as const;
+const MANNERS = ['down', 'stale', 'trouble', 'outage'] as const;
 
 /** The parts that a scenario can do without: each step, each edit, and each thing that goes wrong. */
 function partsOf({ subject, steps }: Scenario): string[] {

@@ -9,7 +9,7 @@ import { type Kind, makeKind } from '../../api/kind.js';
 import { isMap, own } from '../../api/shape.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
-import { titleOf } from '../../kube/objects/paths.js';
+import { placed, titleOf } from '../../kube/objects/paths.js';
 import type { Crd } from '../memory/resources.js';
 import { parseDocuments } from '../objects.js';
 
@@ -20,12 +20,19 @@ export interface Sample {
   /** Without what a server or a controller has added. Its owners are named without their uids. */
   object: Manifest & { metadata: Pick<KubeObject['metadata'], 'ownerReferences'> };
   status: object | undefined;
+  /** The member cluster in which it exists. */
+  cluster?: string | undefined;
+  /** The member cluster whose Secret it is. */
+  registers?: string;
 }
 
 export interface Document {
   file: string;
   object: KubeObject & { status?: object };
 }
+
+/** On a sample that is to exist in a member cluster. Its value is that cluster's name. */
+export const IN_CLUSTER_ANNOTATION = 'troupe.dev/in-cluster';
 
 const MAX_BYTES = 20_000_000;
 const MAX_SAMPLES = 200;
@@ -105,7 +112,8 @@ function sampleOf(document: Document, kinds: readonly Kind[]): Sample {
   }
   if (kind.apiVersion !== given.apiVersion) throw refusal(`must be in ${kind.apiVersion}, which the controller reads`);
   const { name, namespace = 'default', labels, ownerReferences } = metadata;
-  const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => !ADDED.test(key));
+  const { [IN_CLUSTER_ANNOTATION]: cluster, ...others } = metadata.annotations ?? {};
+  const annotations = Object.entries(others).filter(([key]) => !ADDED.test(key));
   const kept = {
     name,
     ...(kind.namespaced && { namespace: namespace || 'default' }),
@@ -120,7 +128,7 @@ function sampleOf(document: Document, kinds: readonly Kind[]): Sample {
   const object = withData({ ...body, metadata: kept });
   const { error } = kind.custom?.schema.safeParse(object) ?? {};
   if (error) throw refusal(`does not pass its schema: ${issuesOf(error)}`);
-  return { title: titleOf(kind, kept), file, kind, object, status };
+  return { title: placed(titleOf(kind, kept), cluster), file, kind, object, status, cluster };
 }
 
 /** In the order in which they can be made: namespaces first, and owners before what they own. */

@@ -50,6 +50,8 @@ export type Step = Act & {
   /** Workloads stay as they are afterwards, and no time passes. */
   hold?: true;
   trouble?: Trouble;
+  /** This member cluster is out of reach meanwhile, and for a while after. */
+  outage?: string;
 };
 
 export interface Scenario {
@@ -72,7 +74,7 @@ export interface Scenario {
 const QUIET = ['poke', 'later', 'restart'];
 const CHART_MOVES = ['send', 'timer', 'proceed', 'succeed', 'fail'];
 
-export const isQuiet = (step: Step): boolean => QUIET.includes(step.do);
+export const isQuiet = (step: Step): boolean => QUIET.includes(step.do) && !step.outage;
 export const targetOf = (step: Step): string | undefined => ('object' in step ? step.object : undefined);
 
 export function editsOf({ steps }: Scenario): Edit[] {
@@ -93,7 +95,7 @@ export function lawsOf(scenario: Scenario): Law[] {
     progresses: mustProgress,
     'keeps-apart': second,
     cleans: isDeleted(scenario, subject),
-    recovers: steps.some(({ trouble }) => trouble),
+    recovers: steps.some(({ trouble, outage }) => trouble ?? outage),
     repairs: later.some((step) => step.do === 'tamper'),
     follows: later.some((step, at) => (targetOf(step) ?? subject) !== subject && !isForEdit(step, at)),
     forgets: later.some((step) => targetOf(step) === subject || step.do === 'upgrade'),
@@ -110,7 +112,7 @@ export function unseen({ earlier, timing, ...scenario }: Scenario): Scenario {
   const isWish = (step: Step): boolean => targetOf(step) !== undefined || step.do === 'copy';
   const wishes = scenario.steps
     .filter(isWish)
-    .map(({ trouble, hold, stale, ...act }): Step => ({ ...act, down: true }));
+    .map(({ trouble, outage, hold, stale, ...act }): Step => ({ ...act, down: true }));
   const finish = scenario.steps.findLast((step) => step.do === 'finish');
   if (!finish) return { ...scenario, steps: wishes };
   return { ...scenario, steps: [...wishes.map((step): Step => ({ ...step, hold: true })), finish] };
@@ -124,7 +126,7 @@ export function madeAtOnce({ timing, ...scenario }: Scenario): Scenario | undefi
   const [first, last] = [own[0], own.at(-1)];
   if (scenario.earlier || first?.do !== 'create' || last?.do !== 'edit') return undefined;
   if (others.some((step) => step.do !== 'create' && step.do !== 'finish')) return undefined;
-  const { trouble, down, edits, hold, ...create } = first;
+  const { trouble, outage, down, edits, hold, ...create } = first;
   const finish = others.filter((step) => step.do === 'finish').slice(-1);
   const made: Step = {
     ...create,
@@ -134,12 +136,17 @@ export function madeAtOnce({ timing, ...scenario }: Scenario): Scenario | undefi
   return { ...scenario, steps: [...others.filter((step) => step.do === 'create'), made, ...finish] };
 }
 
+export const isDisturbed = (step: Step): boolean =>
+  Boolean(step.trouble ?? step.outage ?? step.stale ?? step.do === 'tamper');
+
 export function isTroubled({ steps }: Scenario): boolean {
-  return steps.some((step) => step.trouble ?? step.stale ?? step.do === 'tamper');
+  return steps.some(isDisturbed);
 }
 
 export function undisturbed(scenario: Scenario): Scenario {
-  const steps = scenario.steps.filter((step) => step.do !== 'tamper').map(({ trouble, stale, ...step }) => step);
+  const steps = scenario.steps
+    .filter((step) => step.do !== 'tamper')
+    .map(({ trouble, outage, stale, ...step }) => step);
   return { ...scenario, steps };
 }
 

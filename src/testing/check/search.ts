@@ -6,11 +6,12 @@ import { ChartMap } from './chart-map.js';
 import { Findings } from './findings.js';
 import type { Judge, Judgement } from './judge.js';
 import { Plans } from './plans.js';
-import { isWhole, type Outcome, standingIn } from './outcome.js';
+import { clustersUsedIn, isWhole, type Outcome, standingIn } from './outcome.js';
 import { type Project, type Subject, subjectsOf } from './project.js';
 import type { Finding, Summary } from './report.js';
 import { lawOf, type Scenario } from './scenario.js';
 import { says } from './standings.js';
+import { Visits } from './visits.js';
 import { isWaived, waiverTexts } from './waivers.js';
 
 interface Needs {
@@ -37,11 +38,13 @@ export class Search {
   private readonly unreached = new Set<string>();
   private readonly states = new Set<string>();
   private readonly stops: string[] = [];
+  private readonly visits: Visits;
   private seeds = 0;
   private readonly judged = new WeakSet<Outcome>();
 
   constructor(private readonly needs: Needs) {
     const { memory, real, onFinding } = needs;
+    this.visits = new Visits(needs.project);
     this.findings = new Findings({
       inMemory: (scenario) => this.judge(memory, scenario),
       onRealServer: (scenario) => this.judge(real, scenario),
@@ -72,6 +75,7 @@ export class Search {
     }
     if (this.stops[0] && !this.findings.all.length)
       throw new UsageError(`${this.stops[0]}, though in a way that is waived or that a real server does not show`);
+    if (!this.findings.all.length) this.visits.refuseIfNone();
     for (const wait of waits.values()) this.unreached.add(`a sample never became Ready: ${wait}`);
     this.noteUnreached();
     return this.summary();
@@ -123,6 +127,8 @@ export class Search {
     });
     const plain = await campaign.begin();
     if (!plain) return this.stopAt(subject);
+    if (subject.blueprint.clusters && !clustersUsedIn(plain).length)
+      this.unreached.add(`${subject.sample.title} uses no member cluster as it is given, so little was tried there`);
     await campaign.tryPlans(plain);
     await campaign.tryRandom();
     const { outcome, breach } = await this.onRealServer(plans.plain);
@@ -149,6 +155,7 @@ export class Search {
     if (!outcome.unplayable && !this.judged.has(outcome)) this.tried[lawOf(scenario)]++;
     if (outcome.states.size && !this.judged.has(outcome)) this.tried.progresses++;
     this.judged.add(outcome);
+    this.visits.note(outcome);
     if (!scenario.earlier) for (const state of outcome.states) this.states.add(state);
     this.needs.onProgress(`${scenario.controller}: ${lawOf(scenario)}`);
     if (breach) await this.findings.take(scenario, judgement);
@@ -194,6 +201,7 @@ export class Search {
         this.unreached.add(
           `the law ${law} was not tried: ${LAW_NEEDS[law as Law] ?? 'no scenario for it could be played'}`,
         );
+    for (const text of this.visits.unreached()) this.unreached.add(text);
     const once = [...memory.unfollowed].join(', ');
     if (once) this.unreached.add(`${once} is made once, so edits do not reach it. If they should, use ctx.apply`);
   }
@@ -209,7 +217,12 @@ export class Search {
       plays: { inMemory: memory.theatre.plays, onRealServer: real.theatre.plays },
       waivers: waiverTexts(project.operator.blueprints),
       // Once something is found, much else is not reached because of that.
-      unreached: [...this.stops, ...(this.findings.all.length ? [] : this.unreached), ...unconfirmed],
+      unreached: [
+        ...this.stops,
+        ...this.visits.defaults(),
+        ...(this.findings.all.length ? [] : this.unreached),
+        ...unconfirmed,
+      ],
       seeds: this.seeds || 1,
     };
   }

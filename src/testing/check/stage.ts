@@ -3,21 +3,20 @@ import type { ObjectActor } from '../../actors/object/actor.js';
 import type { KubeObject } from '../../api/types.js';
 import { chartStateOf } from '../../chart/stored.js';
 import { kindId } from '../../kube/cache/cache.js';
-import { titleOf } from '../../kube/objects/paths.js';
 import { wakes } from '../../machines/wake.js';
-import { Admin } from '../memory/admin.js';
-import { collect } from '../memory/collector.js';
+import type { Admin } from '../memory/admin.js';
 import type { Server } from '../memory/server.js';
 import type { ModelServices } from '../outside/model.js';
 import type { Clock } from '../simulation/clock.js';
 import { Dice } from '../simulation/dice.js';
 import { World } from '../simulation/world.js';
 import { Broken, Unplayable } from './breach.js';
+import { Clusters } from './clusters.js';
 import { Driver } from './driver.js';
-import type { End } from './end.js';
+import { type End, titleOfItem } from './end.js';
 import { brokenInvariant } from './invariants.js';
 import { endOf } from './items.js';
-import type { Project } from './project.js';
+import { memberKindsOf, type Project } from './project.js';
 import type { Sample } from './samples.js';
 import type { Edit } from './scenario.js';
 import { carrierFor, isPolling, MODEL, modelServices } from './services.js';
@@ -34,6 +33,8 @@ export interface Setting {
   startsEarlier: boolean;
   /** The images that do not start. */
   failing: Set<string>;
+  /** The servers of the member clusters, by name. */
+  members: ReadonlyMap<string, Server>;
 }
 
 /** A timer within this may be overtaken by a request that has to be tried again, or overtake it. */
@@ -44,9 +45,11 @@ const MAX_ROUNDS = 200;
 
 const hasTimer = ({ context }: ObjectActor): boolean => context.alarm?.wake === wakes.timer;
 
-/** One cluster for one scenario: its server, the operator, a user, and what the cluster does by itself. */
+/** What one scenario is played on: the clusters, the operator, a user, and what a cluster does by itself. */
 export class Stage {
   readonly world: World;
+  readonly clusters: Clusters;
+  /** The home cluster's. */
   readonly admin: Admin;
   readonly driver: Driver;
   readonly user: User;
@@ -63,28 +66,33 @@ export class Stage {
     clock: Clock,
     server: Server,
     private readonly project: Project,
-    { timing, luck, startsEarlier, failing }: Setting,
+    { timing, luck, startsEarlier, failing, members }: Setting,
   ) {
     const { blueprints } = project.operator;
     const world = new World(clock, server, { seed: timing, recordStatuses: false });
-    const admin = new Admin(server);
+    const clusters = new Clusters(server, members);
     const driver = new Driver(world, project, luck, startsEarlier);
     const isFor = (object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean =>
       blueprints.some((it) => kindId(it.for) === kindId(object));
     this.world = world;
-    this.admin = admin;
+    this.clusters = clusters;
+    this.admin = clusters.admin();
     this.driver = driver;
-    this.user = new User(admin, async (object, old) => (isFor(object) ? driver.admit(object, old) : object));
+    this.user = new User(clusters, async (object, old) => (isFor(object) ? driver.admit(object, old) : object));
     this.workloads = new Workloads({
-      admin,
+      clusters,
       failing,
       answers: project.answers,
-      makesPods: blueprints.some((it) => kindsOf(it).some((kind) => kindId(kind) === ' Pod')),
-      isSpokenFor: (object) =>
-        this.hasOwnStatus(object) || Boolean(this.user.wishes.get(titleOf(object, object.metadata))?.sample.status),
+      makesPods: blueprints.some((it) =>
+        [...kindsOf(it), ...memberKindsOf(it)].some((kind) => kindId(kind) === ' Pod'),
+      ),
+      isSpokenFor: (it) =>
+        this.hasOwnStatus(it.object, it.cluster) || Boolean(this.user.wishes.get(titleOfItem(it))?.sample.status),
     });
+    for (const [name, member] of members)
+      world.attach(name, member).onSend = (request) => driver.isUp && this.traffic.sending(request, name);
     this.traffic = new Traffic({
-      network: world.network,
+      networks: world.networks,
       crash: () => driver.crash(),
       accuse: (error) => world.accuse(error),
       onWrite: () => this.checkInvariants(),
@@ -95,17 +103,17 @@ export class Stage {
         kind,
         carrierFor(this.traffic, () => driver.crash(), world.network.delay()),
       );
-    world.network.endless = true;
+    for (const network of world.networks) network.endless = true;
     world.onSend = (request) => driver.isUp && this.traffic.sending(request);
   }
 
   create(title: string, sample: Sample, edits?: readonly Edit[]): Promise<string> {
-    return this.user.create(title, sample, edits, !this.hasOwnStatus(sample.kind));
+    return this.user.create(title, sample, edits, !this.hasOwnStatus(sample.kind, sample.cluster));
   }
 
   end(): End {
-    const { world, driver, traffic, services } = this;
-    return endOf({ world, driver, traffic, services, blueprints: this.project.operator.blueprints });
+    const { world, clusters, driver, traffic, services } = this;
+    return endOf({ world, clusters, driver, traffic, services, blueprints: this.project.operator.blueprints });
   }
 
   /** The state of each chart. */
@@ -128,6 +136,10 @@ export class Stage {
     return this.driver.nextAlarm(hasTimer) < NEAR_MS;
   }
 
+  get isTimerSet(): boolean {
+    return this.driver.nextAlarm(hasTimer) < Infinity;
+  }
+
   /** Lets time pass for those of the actors that look again by themselves, longer with each `round`. */
   poll(actors: readonly ObjectActor[], round: number): string | undefined {
     const alarm = this.driver.nextAlarm((it) => actors.includes(it) && !hasTimer(it));
@@ -142,14 +154,14 @@ export class Stage {
    * time passes for what waits. It returns early if the operator crashes.
    */
   async rest(hold: boolean): Promise<void> {
-    const { world, driver, workloads } = this;
+    const { world, clusters, driver, workloads } = this;
     for (let polls = 0, rounds = MAX_ROUNDS; rounds; rounds--) {
       await driver.start();
       await driver.rest();
       if (driver.hasCrashed) return;
-      const changes = world.storage.history.length;
-      collect(this.admin);
-      if (world.storage.history.length > changes) continue;
+      const changes = clusters.history.length;
+      clusters.collect();
+      if (clusters.history.length > changes) continue;
       this.checkReasons();
       if (hold) break;
       if (workloads.answer().length) continue;
@@ -159,8 +171,10 @@ export class Stage {
     this.lastEnd = this.end();
   }
 
-  private hasOwnStatus(object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
-    return this.project.operator.blueprints.some((it) => it.writesStatus && kindId(it.for) === kindId(object));
+  private hasOwnStatus(object: Pick<KubeObject, 'apiVersion' | 'kind'>, cluster: string | undefined): boolean {
+    return (
+      !cluster && this.project.operator.blueprints.some((it) => it.writesStatus && kindId(it.for) === kindId(object))
+    );
   }
 
   private checkInvariants(): void {

@@ -50,6 +50,9 @@ export function isSlip(error: unknown): error is Error {
   return error instanceof Error && SLIPS.test(error.name);
 }
 
+/** A message without the words that say in which member cluster it arose. */
+export const withoutCluster = (message: string): string => message.replace(/^in the cluster \S+: /, '');
+
 export function titleOfActor({ host, ref }: ObjectActor): string {
   return titleOf(host.blueprint.for, ref);
 }
@@ -84,7 +87,8 @@ export function mistakeOf(
   const { state, context } = actor;
   if (state === 'ready') return undefined;
   const title = titleOfActor(actor);
-  const isCurrent = thrown !== undefined && context.message.startsWith(messageOf(thrown).slice(0, 20));
+  const isCurrent =
+    thrown !== undefined && withoutCluster(context.message).startsWith(withoutCluster(messageOf(thrown)).slice(0, 20));
   const at = isCurrent ? lineOf(thrown) : undefined;
   if (isCurrent && isSlip(thrown)) return slipOf(thrown, `${title} fails again and again with`, at);
   const reason = /^the chart took \d+ transitions/.test(context.message)

@@ -40,11 +40,12 @@ interface Needs {
 const LUCK_MS = 34_567_891_234;
 const REMEMBERED = 3000;
 
-function memoryServer({ kinds, crds }: Project, luck: number): Server {
-  const dice = new Dice(luck);
+/** The home's `place` is 0. A member is taken to have every namespace. */
+function memoryServer({ kinds, crds }: Project, luck: number, place = 0): Server {
+  const dice = new Dice(luck + place * 1000);
   const storage = new Storage(() => dice.uuid());
   storage.version += luck * 1234;
-  return new Server(storage, kinds, { crds, namespaces: true });
+  return new Server(storage, kinds, { crds, namespaces: !place });
 }
 
 /** Plays scenarios on one kind of server, each on a stage of its own, and remembers how the latest have ended. */
@@ -101,6 +102,7 @@ export class Theatre {
       luck,
       startsEarlier,
       failing,
+      members: new Map(project.members.names.map((name, at) => [name, memoryServer(project, luck, at + 1)])),
     }));
     this.plays++;
     try {

@@ -1,6 +1,7 @@
 import { own } from '../../api/shape.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { APPLY } from '../../kube/client/client.js';
+import { placed } from '../../kube/objects/paths.js';
 import type { Answer } from '../memory/answers.js';
 import { isWrite } from '../memory/request.js';
 import type { Network, SentRequest } from '../simulation/network.js';
@@ -10,6 +11,8 @@ import type { Refused } from './standings.js';
 
 export interface Marked extends Mark {
   isWrite: boolean;
+  /** The member cluster that it went to. */
+  cluster: string | undefined;
 }
 
 const MAX_REQUESTS = 3000;
@@ -20,10 +23,11 @@ const CLIENT_TRIES = 5;
 const resourceOf = ({ resource, subresource }: SentRequest): string =>
   [resource, subresource].filter(Boolean).join('/');
 
-function titleOfRequest(request: SentRequest): string {
+function titleOfRequest(request: SentRequest, cluster: string | undefined): string {
   const { verb, name = request.body?.metadata?.name, dryRun } = request;
   const applies = request.headers['content-type'] === APPLY;
-  return [dryRun && 'dry run of', applies ? 'apply' : verb, resourceOf(request), name].filter(Boolean).join(' ');
+  const words = [dryRun && 'dry run of', applies ? 'apply' : verb, resourceOf(request), name];
+  return placed(words.filter(Boolean).join(' '), cluster);
 }
 
 const TOLD: Record<Trouble['type'], string> = {
@@ -34,7 +38,8 @@ const TOLD: Record<Trouble['type'], string> = {
 };
 
 interface Needs {
-  network: Network;
+  /** The home's comes first. */
+  networks: readonly Network[];
   crash(): void;
   accuse(error: Error): void;
   /** The replica has changed something. */
@@ -57,9 +62,12 @@ export class Traffic {
   private readonly repeats = new Map<string, number>();
   /** How many more tries of the victim are to fail. */
   private failures = 0;
+  private victimsCluster: string | undefined;
+  /** Without probes, which come with time alone. */
+  private sentToMembers = 0;
 
   constructor(private readonly needs: Needs) {
-    needs.network.onAnswer = (request, answer) => this.answered(request, answer);
+    for (const network of needs.networks) network.onAnswer = (request, answer) => this.answered(request, answer);
   }
 
   beginStep(trouble: Trouble | undefined): void {
@@ -70,13 +78,13 @@ export class Traffic {
   }
 
   /** Hears of each request that a run makes. */
-  sending(request: SentRequest): void {
-    const { victim } = this;
+  sending(request: SentRequest, cluster?: string): void {
+    const victim = cluster === this.victimsCluster ? this.victim : undefined;
     if (request.verb === 'watch' || !request.resource || request.resource === 'events') return;
-    this.count(request);
+    this.count(request, cluster);
     const name = `${request.dryRun ? 'try' : request.verb} ${resourceOf(request)}`;
-    const trouble = this.mark(name, isWrite(request));
-    if (trouble) this.strike(request, trouble);
+    const trouble = this.mark(placed(name, cluster), isWrite(request), cluster);
+    if (trouble) this.strike(request, trouble, cluster);
     else if (this.failures && victim?.raw.method === request.raw.method && victim.raw.path === request.raw.path) {
       this.failures--;
       request.fault = 503;
@@ -90,16 +98,17 @@ export class Traffic {
     return type;
   }
 
-  private mark(request: string, isWrite: boolean): Trouble | undefined {
+  private mark(request: string, isWrite: boolean, cluster?: string): Trouble | undefined {
     const { marks, trouble } = this;
     const nth = marks.filter((it) => it.request === request).length + 1;
-    marks.push({ request, nth, isWrite });
+    marks.push({ request, nth, isWrite, cluster });
     return trouble?.request === request && trouble.nth === nth ? trouble : undefined;
   }
 
-  private strike(request: SentRequest, { type }: Trouble): void {
+  private strike(request: SentRequest, { type }: Trouble, cluster: string | undefined): void {
     this.victim = request;
-    this.told = `${TOLD[type]} this request: ${titleOfRequest(request)}`;
+    this.victimsCluster = cluster;
+    this.told = `${TOLD[type]} this request: ${titleOfRequest(request, cluster)}`;
     if (type === 'crash-before') this.needs.crash();
     if (type === 'reply-lost') request.fault = 'replyLost';
     if (type !== 'refused') return;
@@ -124,14 +133,15 @@ export class Traffic {
     this.needs.onWrite();
   }
 
-  private count(request: SentRequest): void {
-    const { network, accuse } = this.needs;
-    const title = titleOfRequest(request);
+  private count(request: SentRequest, cluster: string | undefined): void {
+    const { networks, accuse } = this.needs;
+    if (cluster) this.sentToMembers++;
+    const sent = networks[0]!.sent.length + this.sentToMembers;
+    const title = titleOfRequest(request, cluster);
     const repeats = (this.repeats.get(title) ?? 0) + 1;
     this.repeats.set(title, repeats);
-    if (network.sent.length % 100 === 0) this.onBusy();
-    if (network.sent.length > MAX_REQUESTS)
-      accuse(new Unplayable(`the controller makes more than ${MAX_REQUESTS} requests`));
+    if (sent % 100 === 0) this.onBusy();
+    if (sent > MAX_REQUESTS) accuse(new Unplayable(`the controller makes more than ${MAX_REQUESTS} requests`));
     if (repeats <= MAX_REPEATS) return;
     const cause =
       'Each run, or a loop in the code, goes on until something changes that never does. Return ctx.wait(…) in its place.';

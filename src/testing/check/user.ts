@@ -3,9 +3,9 @@ import { issuesOf } from '../../api/issues.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { mergePatch, same } from '../../kube/objects/compare.js';
-import { refOf, titleOf } from '../../kube/objects/paths.js';
-import type { Admin } from '../memory/admin.js';
+import { placed, refOf, titleOf } from '../../kube/objects/paths.js';
 import { Unplayable } from './breach.js';
+import type { Clusters } from './clusters.js';
 import { changesIn, edited } from './editing.js';
 import { idOf } from './items.js';
 import type { Sample } from './samples.js';
@@ -31,21 +31,23 @@ export class User {
   readonly removed = new Set<string>();
 
   constructor(
-    private readonly admin: Admin,
+    private readonly clusters: Pick<Clusters, 'admin'>,
     private readonly admit: Admit,
   ) {}
 
   find(title: string): KubeObject | undefined {
-    const base = this.wishes.get(title)?.base;
-    return base && this.admin.storage.get(base, base.metadata);
+    const wish = this.wishes.get(title);
+    return wish && this.clusters.admin(wish.sample.cluster).storage.get(wish.base, wish.base.metadata);
   }
 
   /** `hasStatus`: the sample's own status is stored too. */
   async create(title: string, sample: Sample, edits: readonly Edit[] = [], hasStatus = false): Promise<string> {
-    const ref = refOf(title.slice(title.indexOf(' ') + 1));
+    const { cluster } = sample;
+    const admin = this.clusters.admin(cluster);
+    const ref = refOf(title.slice(title.indexOf(' ') + 1, title.length - placed('', cluster).length));
     const { ownerReferences: owners, ...metadata } = sample.object.metadata;
     const ownerReferences = owners?.flatMap((owner) => {
-      const live = this.admin.storage.get(owner, { ...ref, name: owner.name });
+      const live = admin.storage.get(owner, { ...ref, name: owner.name });
       return live ? { ...owner, uid: live.metadata.uid } : [];
     });
     const base = {
@@ -54,10 +56,10 @@ export class User {
     };
     await this.attempt(title, async () => {
       const sent = await this.accepted(sample, edited(base, edits), undefined);
-      if (ref.namespace) this.makeNamespace({ name: ref.namespace });
-      if (kindId(base) === ' Namespace') this.makeNamespace(sent.metadata);
-      else this.admin.create(sent);
-      if (hasStatus && sample.status) this.admin.patch(sent, { status: sample.status }, 'status');
+      if (ref.namespace) this.makeNamespace({ name: ref.namespace }, cluster);
+      if (kindId(base) === ' Namespace') this.makeNamespace(sent.metadata, cluster);
+      else admin.create(sent);
+      if (hasStatus && sample.status) admin.patch(sent, { status: sample.status }, 'status');
       this.wishes.set(title, { sample, base, edits, sent });
     });
     const changes = changesIn(base, edited(base, edits), edits).join(', ');
@@ -71,7 +73,7 @@ export class User {
     if (same(before, after)) throw new Unplayable(`the edit of ${title} changes nothing`);
     await this.attempt(title, async () => {
       const sent = await this.accepted(wish.sample, after, live);
-      this.admin.patch(live, mergePatch(wish.sent, sent) as object);
+      this.clusters.admin(wish.sample.cluster).patch(live, mergePatch(wish.sent, sent) as object);
       this.wishes.set(title, { ...wish, edits, sent });
     });
     return `edit ${title}: ${changesIn(before, after, [...wish.edits, ...edits]).join(', ')}`;
@@ -80,24 +82,26 @@ export class User {
   async delete(title: string): Promise<string> {
     const live = this.find(title);
     if (!live) throw new Unplayable(`${title} does not exist`);
-    await this.attempt(title, () => this.admin.delete(live));
-    this.removed.add(idOf(live));
+    const { cluster } = this.wishes.get(title)!.sample;
+    await this.attempt(title, () => this.clusters.admin(cluster).delete(live));
+    this.removed.add(idOf(live, cluster));
     return `delete ${title}`;
   }
 
   /** A real server has some namespaces already. */
-  makeNamespace(metadata: Manifest['metadata']): void {
+  makeNamespace(metadata: Manifest['metadata'], cluster?: string): void {
+    const admin = this.clusters.admin(cluster);
     const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata };
-    if (this.admin.storage.get(namespace, metadata) && Object.keys(metadata).length === 1) return;
+    if (admin.storage.get(namespace, metadata) && Object.keys(metadata).length === 1) return;
     try {
-      this.admin.create(namespace);
+      admin.create(namespace);
     } catch (error) {
       if (!hasCode(error, 409)) throw error;
-      this.admin.patch(namespace, { metadata });
+      admin.patch(namespace, { metadata });
     }
   }
 
-  private accepted({ kind }: Sample, object: Manifest, old: KubeObject | undefined): Promise<Manifest> {
+  private accepted({ kind, cluster }: Sample, object: Manifest, old: KubeObject | undefined): Promise<Manifest> {
     let fault: string | undefined;
     try {
       const { error } = kind.custom?.schema.safeParse(object) ?? {};
@@ -106,7 +110,7 @@ export class User {
       fault = messageOf(error);
     }
     if (fault) throw new Unplayable(`${titleOf(kind, object.metadata)} does not pass its schema: ${fault}`);
-    return this.admit(object, old);
+    return cluster ? Promise.resolve(object) : this.admit(object, old);
   }
 
   private async attempt(title: string, write: () => unknown): Promise<void> {

@@ -5,10 +5,11 @@ import { defaulted, isMap, type Shape } from '../../api/shape.js';
 import type { Manifest } from '../../api/types.js';
 import { same } from '../../kube/objects/compare.js';
 import { formatJson } from '../../kube/objects/json.js';
-import { titleOf } from '../../kube/objects/paths.js';
+import { placed, titleOf } from '../../kube/objects/paths.js';
 import { type Crd, resourceOf } from '../memory/resources.js';
 import { causesIn } from '../memory/validation.js';
 import { edited, leavesIn, otherData, pathText, textsIn, varied } from './editing.js';
+import { otherLabelValues } from './registrations.js';
 import type { Sample } from './samples.js';
 import type { Edit, Path, Step } from './scenario.js';
 import { boundsOf, choicesOf, membersOf, resolved, type Schema, valuesOf } from './values.js';
@@ -147,23 +148,36 @@ export function siblingOf(sample: Sample): { name: string; step: Step } {
     name,
     step: {
       do: 'create',
-      object: titleOf(sample.kind, { name, namespace }),
+      object: placed(titleOf(sample.kind, { name, namespace }), sample.cluster),
       sample: sample.title,
       ...(edits.length > 0 && { edits }),
     },
   };
 }
 
+function textsOfBody({ object }: Sample): [Path, string][] {
+  return textsIn({ ...object, apiVersion: undefined, kind: undefined, metadata: undefined });
+}
+
+/** Where the object chooses member clusters by a name or a label, it may as well choose others. */
+function otherClustersIn(sample: Sample, others: readonly Sample[]): Edit[] {
+  return textsOfBody(sample).flatMap(([path, text]) =>
+    otherLabelValues(text, others)
+      .slice(0, 2)
+      .map((value): Edit => ({ path, value, free: true })),
+  );
+}
+
 /** Where the object names another sample, it may as well name a copy of that. */
 export function referencesIn(sample: Sample, others: readonly Sample[]): Variant[] {
-  return textsIn({ ...sample.object, apiVersion: undefined, kind: undefined, metadata: undefined }).flatMap(
-    ([path, text]) => {
-      const named = others.filter((it) => it !== sample && it.object.metadata.name === text).map(siblingOf);
-      return named[0]
-        ? [{ edits: [{ path, value: named[0].name, free: true as const }], needs: named.map(({ step }) => step) }]
-        : [];
-    },
-  );
+  return textsOfBody(sample).flatMap(([path, text]) => {
+    const named = others
+      .filter((it) => it !== sample && !it.registers && it.object.metadata.name === text)
+      .map(siblingOf);
+    return named[0]
+      ? [{ edits: [{ path, value: named[0].name, free: true as const }], needs: named.map(({ step }) => step) }]
+      : [];
+  });
 }
 
 function isValid({ kind }: Sample, object: Manifest, shape: Shape): boolean {
@@ -190,7 +204,12 @@ export function variantsOf(
   const walk = new Walk(root, seed);
   walk.visit(root, object, [], false);
   const label: Edit = { path: ['metadata', 'labels', 'example.com/team'], value: 'blue' };
-  const all = [...walk.edits, ...safeEdits(isBuiltIn ? object : ({ metadata: object.metadata } as Manifest)), label];
+  const all = [
+    ...otherClustersIn(sample, others),
+    ...walk.edits,
+    ...safeEdits(isBuiltIn ? object : ({ metadata: object.metadata } as Manifest)),
+    label,
+  ];
   const seen = new Set([formatJson(object)]);
   const distinct = all.filter((edit) => seen.size < seen.add(formatJson(edited(object, [edit]))).size);
   const works = (...edits: Edit[]): boolean => isValid(sample, edited(object, edits), shape);

@@ -1,12 +1,20 @@
 import type { Controller } from '../../api/controller.js';
 import type { External, Thing } from '../../api/external.js';
 import type { KubeObject, Manifest, ObjectRef } from '../../api/types.js';
-import { keyOf } from '../../kube/objects/paths.js';
+import { keyOf, placed } from '../../kube/objects/paths.js';
 import { guarded } from './services.js';
 
-interface Ctx {
+interface Writes {
   ensure(child: Manifest): unknown;
   keep(kind: { kind: string }, ref: ObjectRef): void;
+}
+
+type Member = Writes & { name: string };
+
+interface Ctx extends Writes {
+  cluster?(name: string): Member;
+  clusters?(query: unknown): Promise<Member[]>;
+  eachCluster?(which: unknown, work: (member: Member) => unknown): unknown;
   manage(kind: External, ...more: unknown[]): Promise<Thing>;
 }
 
@@ -26,7 +34,7 @@ export class Witness {
   active = 0;
   /** By controller and key: what the object's code threw last. */
   readonly thrown = new Map<string, unknown>();
-  /** By kind and name: the children that it has named in these ways. */
+  /** By kind, name and cluster: the children that it has named in these ways. */
   readonly ensured = new Set<string>();
   readonly kept = new Set<string>();
 
@@ -56,18 +64,44 @@ export class Witness {
     }
   }
 
+  private watchWrites<T extends Writes>(writes: T, cluster?: string): T {
+    const { ensure, keep } = writes;
+    writes.ensure = (child) => (
+      this.ensured.add(placed(`${child?.kind} ${child?.metadata?.name}`, cluster)),
+      ensure(child)
+    );
+    writes.keep = (kind, ref) => (this.kept.add(placed(`${kind?.kind} ${ref?.name}`, cluster)), keep(kind, ref));
+    return writes;
+  }
+
+  /** What the work of `eachCluster` throws never leaves that call, so it is noted here. */
+  private watchMembers(ctx: Ctx, rethrow: (error: unknown) => never): void {
+    const { cluster, clusters, eachCluster } = ctx;
+    if (!cluster || !clusters || !eachCluster) return;
+    const watched = (member: Member): Member => this.watchWrites(member, member.name);
+    ctx.cluster = (name) => watched(cluster(name));
+    ctx.clusters = (query) => onceAwaited(clusters(query), (members) => members.map(watched));
+    ctx.eachCluster = (which, work) => {
+      const attempt = async (member: Member): Promise<unknown> => work(watched(member));
+      return eachCluster(which, typeof work === 'function' ? (member) => attempt(member).catch(rethrow) : work);
+    };
+  }
+
   private watching(controller: string, code: Code): Code {
     return async (object, ctx, ...more) => {
-      const { ensure, keep, manage } = ctx;
+      const { manage } = ctx;
+      const rethrow = (error: unknown): never => {
+        this.thrown.set(`${controller} ${keyOf(object.metadata)}`, error);
+        throw error;
+      };
       ctx.manage = (kind, ...rest) => onceAwaited(manage(kind, ...rest), (thing) => guarded(thing, kind, this.accuse));
-      ctx.ensure = (child) => (this.ensured.add(`${child?.kind} ${child?.metadata?.name}`), ensure(child));
-      ctx.keep = (kind, ref) => (this.kept.add(`${kind?.kind} ${ref?.name}`), keep(kind, ref));
+      this.watchWrites(ctx);
+      this.watchMembers(ctx, rethrow);
       this.calls++;
       try {
         return await this.during(() => code(object, ctx, ...more));
       } catch (error) {
-        this.thrown.set(`${controller} ${keyOf(object.metadata)}`, error);
-        throw error;
+        return rethrow(error);
       }
     };
   }

@@ -8,6 +8,7 @@ import { formatJson } from '../../kube/objects/json.js';
 import type { Admin } from '../memory/admin.js';
 import { containersOf } from '../memory/built-in-rules.js';
 import { secondsNow } from '../../kube/objects/time.js';
+import type { Clusters, Located } from './clusters.js';
 
 type Workload = KubeObject & {
   spec: {
@@ -107,9 +108,9 @@ function podOf({ apiVersion, kind, metadata, spec }: Workload, place: number): M
 }
 
 interface Needs {
-  admin: Admin;
+  clusters: Pick<Clusters, 'admin' | 'everything'>;
   /** Whether the status is not the cluster's to write: a controller under the check does, or its sample has one. */
-  isSpokenFor(object: KubeObject): boolean;
+  isSpokenFor(workload: Located): boolean;
   /** Whether workloads get Pods. */
   makesPods: boolean;
   /** By `kindId`: what another operator says of its resource once that works. */
@@ -131,7 +132,7 @@ export class Workloads {
 
   /** The workloads that are starting fail. Gives their images. */
   fail(): string[] {
-    const images = this.due().flatMap((object) => containersOf(object).map(({ image }) => image!));
+    const images = this.due().flatMap(({ object }) => containersOf(object).map(({ image }) => image!));
     for (const image of images) this.needs.failing.add(image);
     return [...new Set(images)];
   }
@@ -141,13 +142,14 @@ export class Workloads {
   }
 
   /** Gives each its status, and says which there were. */
-  answer(): KubeObject[] {
-    const { admin, makesPods } = this.needs;
+  answer(): Located[] {
+    const { clusters, makesPods } = this.needs;
     const due = this.due();
-    for (const object of due) {
+    for (const { object, cluster } of due) {
+      const admin = clusters.admin(cluster);
       this.answered.set(object.metadata.uid, this.wishOf(object));
       try {
-        if (makesPods && object.apiVersion === 'apps/v1') this.replacePods(object);
+        if (makesPods && object.apiVersion === 'apps/v1') this.replacePods(admin, object);
         admin.patch(object, { status: this.statusOf(object) }, 'status', 'Ignore');
       } catch (error) {
         // Someone else's CRD need not have that status, and a Pod needs more than its template.
@@ -179,18 +181,17 @@ export class Workloads {
       : formatJson([object.spec, object.metadata.generation, this.works(object)]);
   }
 
-  private due(): Workload[] {
-    const { admin, isSpokenFor } = this.needs;
-    const isDue = (object: Workload): boolean =>
+  private due(): Located<Workload>[] {
+    const { clusters, isSpokenFor } = this.needs;
+    const isDue = ({ object, cluster }: Located<Workload>): boolean =>
       !object.metadata.deletionTimestamp &&
       this.statusOf(object) !== undefined &&
-      !isSpokenFor(object) &&
+      !isSpokenFor({ object, cluster }) &&
       this.answered.get(object.metadata.uid) !== this.wishOf(object);
-    return (admin.storage.everything() as Workload[]).filter(isDue);
+    return (clusters.everything() as Located<Workload>[]).filter(isDue);
   }
 
-  private replacePods(workload: Workload): void {
-    const { admin } = this.needs;
+  private replacePods(admin: Admin, workload: Workload): void {
     const isOld = ({ metadata }: KubeObject): boolean =>
       PLAYED_ANNOTATION in (metadata.annotations ?? {}) && metadata.ownerReferences?.[0]?.uid === workload.metadata.uid;
     for (const pod of admin.storage.everything().filter(isOld)) admin.delete(pod);

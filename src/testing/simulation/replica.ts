@@ -25,7 +25,7 @@ export interface ReplicaPorts
   linger: number;
 }
 
-const LEASE_MS = 10_000;
+export const LEASE_MS = 10_000;
 
 const ignore = (): void => undefined;
 

@@ -33,6 +33,8 @@ export class World {
   readonly dice: Dice;
   readonly storage: Storage;
   readonly network: Network;
+  /** The home's, and then each member's. */
+  readonly networks: Network[];
   /** The member clusters, by name. */
   readonly members = new Map<string, SimulatedMember>();
   /** Those that have not crashed. */
@@ -65,6 +67,7 @@ export class World {
     this.epochs = Array<number>(shards).fill(0);
     this.statuses = recordStatuses ? [] : undefined;
     this.network = new Network(server, this.dice);
+    this.networks = [this.network];
     this.network.onSend = (request) => this.sending(request);
   }
 
@@ -79,10 +82,21 @@ export class World {
     server: ConstructorParameters<typeof SimulatedMember>[0],
     labels?: Record<string, string>,
   ): SimulatedMember {
+    this.storage.set(registrationOf(name, labels));
+    return this.attach(name, server);
+  }
+
+  /** The same for one whose Secret the caller makes. */
+  attach(name: string, server: ConstructorParameters<typeof SimulatedMember>[0]): SimulatedMember {
     const member = new SimulatedMember(server, this.dice);
     this.members.set(name, member);
-    this.storage.set(registrationOf(name, labels));
+    this.networks.push(member.network);
     return member;
+  }
+
+  /** Whether a request, a reply or an event is on its way, to or from any cluster. */
+  get busy(): boolean {
+    return this.networks.some(({ busy }) => busy);
   }
 
   /** A replica that is alone takes every shard. */
@@ -116,7 +130,7 @@ export class World {
 
   /** Every replica dies on the spot: none of its code hears of that. Call `clock.restart` next, to drop their timers. */
   crash(): void {
-    for (const { network } of [this, ...this.members.values()]) network.sever();
+    for (const network of this.networks) network.sever();
     this.replicas.length = 0;
   }
 

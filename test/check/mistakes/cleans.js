@@ -1,5 +1,5 @@
 import { ConfigMap, Secret, z } from 'kube-troupe';
-import { bucketOf, buckets, configMap, CREDENTIALS, operator, ownedBy, TEXT } from './parts.js';
+import { bucketOf, buckets, configMap, CREDENTIALS, operator, ownedBy, TEXT, CLUSTERS, spreading } from './parts.js';
 
 export const finalizerNeedsWhatIsGone = {
   spec: { login: 'login' },
@@ -70,5 +70,20 @@ export const finalizerAssumesSync = {
       },
       finalize: ({ status }, ctx) =>
         ctx.log.info(`letting go of ${wrong ? status.parts.join() : status?.parts?.join()}`),
+    }),
+};
+
+export const createdInMember = {
+  spec: { text: 'a' },
+  others: CLUSTERS,
+  make: (wrong, group) =>
+    spreading(group, TEXT, {
+      async sync({ metadata: { name } }, ctx) {
+        const seed = configMap(name, { seeded: 'true' });
+        await ctx.eachCluster({}, async (cluster) => {
+          if (!wrong) await cluster.ensure(seed);
+          else if (!(await cluster.get(ConfigMap, { name }))) await cluster.create(seed);
+        });
+      },
     }),
 };

@@ -1,5 +1,16 @@
 import { ConfigMap, Deployment, Secret, z } from 'kube-troupe';
-import { configMap, CREDENTIALS, deployment, digest, operator, SETTINGS } from './parts.js';
+import {
+  configMap,
+  CREDENTIALS,
+  deployment,
+  digest,
+  operator,
+  SETTINGS,
+  CLUSTERS,
+  inCluster,
+  spreading,
+  TEXT,
+} from './parts.js';
 
 const SOURCE = { source: z.string().min(1) };
 
@@ -86,4 +97,34 @@ export const undoneReadNotFollowed = {
         },
       },
     ),
+};
+
+export const deselectedClusterNotPruned = {
+  spec: { text: 'a' },
+  others: CLUSTERS,
+  make: (wrong, group) =>
+    spreading(group, TEXT, {
+      async sync({ metadata, spec }, ctx) {
+        const selector = { matchLabels: { tier: 'gold' } };
+        await ctx.eachCluster({ selector }, (cluster) => cluster.apply(configMap(metadata.name, spec)));
+        if (!wrong) ctx.prune();
+      },
+    }),
+};
+
+export const memberReadCachedInModule = {
+  spec: { text: 'a' },
+  others: [...CLUSTERS, configMap('settings', { level: 'info' }, inCluster('eu'))],
+  make(wrong, group) {
+    let known;
+    return spreading(group, TEXT, {
+      clusters: { reads: [ConfigMap] },
+      async sync({ metadata }, ctx) {
+        const source = (wrong && known) || (await ctx.cluster('eu').get(ConfigMap, { name: 'settings' }));
+        if (!source) return ctx.wait('SourceMissing', 'there are no settings in eu');
+        known = source;
+        await ctx.apply(configMap(metadata.name, source.data));
+      },
+    });
+  },
 };

@@ -1,5 +1,5 @@
 import { ClusterRole, ConfigMap, Deployment, legalName, z } from 'kube-troupe';
-import { configMap, deployment, labelsOf, operator, ownedBy, TEXT, WORKLOAD, server } from './parts.js';
+import { configMap, deployment, labelsOf, operator, ownedBy, TEXT, WORKLOAD, server, spreading } from './parts.js';
 
 export const fixedChildName = {
   spec: { text: 'a' },
@@ -89,4 +89,16 @@ export const idWithoutNamespace = {
       { owns: [Server], sync: async ({ spec }, ctx) => void (await ctx.manage(Server, 'main', spec)) },
     );
   },
+};
+
+/** It has no sample of a cluster, so the check makes two. */
+export const fixedNameInMember = {
+  spec: { text: 'a' },
+  make: (wrong, group) =>
+    spreading(group, TEXT, {
+      async sync({ metadata, spec }, ctx) {
+        await ctx.eachCluster({}, (cluster) => cluster.apply(configMap(wrong ? 'settings' : metadata.name, spec)));
+        ctx.prune();
+      },
+    }),
 };

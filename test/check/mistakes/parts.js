@@ -82,3 +82,14 @@ export function server(more) {
     ...more,
   });
 }
+
+const cluster = (name, labels) => ({
+  ...secret(`cluster-${name}`, { kubeconfig: 'never-read' }),
+  metadata: { name: `cluster-${name}`, labels: { 'troupe.dev/cluster': name, ...labels } },
+});
+export const CLUSTERS = [cluster('eu', { tier: 'gold' }), cluster('us', { tier: 'silver' })];
+export const inCluster = (name) => ({ annotations: { 'troupe.dev/in-cluster': name } });
+
+/** A controller whose ConfigMaps are in member clusters. */
+export const spreading = (group, fields, definition) =>
+  operator(group, fields, { clusters: { owns: [ConfigMap] }, ...definition });

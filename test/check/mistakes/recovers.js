@@ -1,6 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { ConfigMap, Deployment, isInterruption, Secret, z } from 'kube-troupe';
-import { bucketOf, buckets, configMap, deployment, digest, operator, ownedBy, secret, TEXT, server } from './parts.js';
+import {
+  bucketOf,
+  buckets,
+  configMap,
+  deployment,
+  digest,
+  operator,
+  ownedBy,
+  secret,
+  TEXT,
+  server,
+  CLUSTERS,
+  spreading,
+} from './parts.js';
 
 const DONE = 'example.com/done';
 
@@ -161,4 +174,41 @@ export const driverWithoutFind = {
       },
     );
   },
+};
+
+const isOutOfReach = ({ error }) => error.reason === 'ClusterUnreachable';
+
+export const unreachableTakenForRetired = {
+  spec: { text: 'a' },
+  others: CLUSTERS,
+  make: (wrong, group) =>
+    spreading(group, TEXT, {
+      async sync({ metadata, spec, status }, ctx) {
+        const retired = status?.retired ?? [];
+        const clusters = (await ctx.clusters()).filter(({ name }) => !retired.includes(name));
+        const { failures } = await ctx.eachCluster(clusters, (it) => it.apply(configMap(metadata.name, spec)));
+        const lost = failures.filter(isOutOfReach).map(({ cluster }) => cluster);
+        if (wrong && lost.length) ctx.setStatus({ retired: [...retired, ...lost] });
+        ctx.prune();
+      },
+    }),
+};
+
+/** The end is right. But on the way, the route to a cluster that still serves is taken down. */
+export const unreachableTakenForEmpty = {
+  spec: { text: 'a' },
+  others: CLUSTERS,
+  make: (wrong, group) =>
+    spreading(group, TEXT, {
+      async sync({ metadata: { name }, spec, status }, ctx) {
+        const route = configMap(`${name}-route`, { to: 'eu' });
+        const isDown = wrong && status?.isDown;
+        if (isDown) await ctx.delete(ConfigMap, route.metadata);
+        else await ctx.apply(route);
+        const { failures } = await ctx.eachCluster([ctx.cluster('eu')], (it) => it.apply(configMap(name, spec)));
+        const isDownNow = failures.some(isOutOfReach);
+        ctx.setStatus({ isDown: isDownNow });
+        if (isDown && !isDownNow) await ctx.apply(route);
+      },
+    }),
 };
