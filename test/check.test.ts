@@ -104,6 +104,21 @@ test.serial('outside things are checked through a model, which loses a reply and
   });
 });
 
+test.serial('a member cluster is taken out of reach, and one that nothing selects is no pass', async (t) => {
+  const report = await reportOf(mistake('unreachableTakenForRetired'));
+  t.like(report.findings, [
+    {
+      law: 'recovers',
+      steps: ['while the cluster eu is out of reach, create App default/web', 'the cluster eu comes back'],
+    },
+  ]);
+  t.true(report.findings[0].differences.some(({ object }) => object === 'ConfigMap default/web in the cluster eu'));
+  const unlabelled = { ...MISTAKES.find(({ name }) => name === 'deselectedClusterNotPruned'), others: [] };
+  await t.throwsAsync(reportOf(filesOf(unlabelled, false)), {
+    message: /^app never used a member cluster.* member-1, member-2, which were made since no sample registers one/,
+  });
+});
+
 test.serial('a password that is made once, and what is derived from it, raise no alarm', async (t) => {
   const { findings, scenarios } = await reportOf(mistake('passwordOnEachRun', false));
   t.deepEqual(findings, []);

@@ -19,6 +19,9 @@ const TWICE =
 const SHARED =
   'The two share something: a name, a label or a module variable that does not hold both the namespace and the name.';
 
+export const TAKEN_FOR_GONE =
+  'A cluster that is out of reach is taken for one that is done, empty or gone. Decide nothing from its error: Troupe calls again when it is back.';
+
 const CAUSES: Partial<Record<Law, Record<Symptom, string>>> = {
   recovers: { left: TWICE, missing: DONE_EARLY, stale: DONE_EARLY },
   repairs: {

@@ -6,14 +6,14 @@ import { formatJson } from '../../kube/objects/json.js';
 import { placed } from '../../kube/objects/paths.js';
 import { clashIn, overlapIn } from './apart.js';
 import type { Breach } from './breach.js';
-import { causeOf, standingCause } from './causes.js';
+import { causeOf, standingCause, TAKEN_FOR_GONE } from './causes.js';
 import { type Comparison, comparisonsOf } from './comparisons.js';
 import { textsIn } from './editing.js';
 import { addNoise, type Item, mismatches, type Noise } from './end.js';
 import { brokenLink } from './links.js';
 import { needlessDeletion } from './outage.js';
 import { isWhole, type Outcome, standingIn, storedIn } from './outcome.js';
-import { editsOf, lawOf, lawsOf, madeAtOnce, type Path, type Scenario } from './scenario.js';
+import { editsOf, hasOutage, lawOf, lawsOf, madeAtOnce, type Path, type Scenario } from './scenario.js';
 import { says } from './standings.js';
 import type { Circumstances, Theatre } from './theatre.js';
 import { isWaived, unwaived } from './waivers.js';
@@ -29,8 +29,8 @@ function isOnlyTroubled(scenario: Scenario, { isOtherHistory }: Comparison): boo
 }
 
 /** What may be wrong with a troubled play although it ends as the undisturbed one does. */
-function harmIn({ steps }: Scenario, found: Outcome, expected: Outcome): Breach | undefined {
-  const deletion = steps.some(({ outage }) => outage) ? needlessDeletion(found, expected) : undefined;
+function harmIn(scenario: Scenario, found: Outcome, expected: Outcome): Breach | undefined {
+  const deletion = hasOutage(scenario) ? needlessDeletion(found, expected) : undefined;
   return deletion ?? brokenLink(found.end, expected.end);
 }
 
@@ -126,12 +126,13 @@ export class Judge {
       ? lawsOf(scenario).filter((it) => it === 'forgets' || it === 'follows')
       : [];
     if (ofHistory.some((it) => isWaived(this.blueprints, scenario, it))) return undefined;
+    const ofOutage = hasOutage(scenario) ? TAKEN_FOR_GONE : undefined;
     const [found, expected] = [outcome, other].map((it) => standingIn(it, reference));
     const [isReady, shouldBe] = [found, expected].map((it) => it?.state === 'ready');
     if (found && expected && isReady !== shouldBe && !comparison.allows(found)) {
       return {
         problem: `${reference.subject} ${says(found)}\nBut ${side}, it ${says(expected)}`,
-        cause: standingCause(law, found),
+        cause: ofOutage ?? standingCause(law, found),
         key: `standing ${isReady ? 'Ready' : found.reason}`,
       };
     }
@@ -151,7 +152,7 @@ export class Judge {
       (rest, it) => unwaived(this.blueprints, scenario, it, rest),
       mismatches(ours!, theirs!, this.noise, isOnlyTroubled(scenario, comparison)),
     );
-    return left[0] && { problem, cause: causeOf(law, left[0]), mismatches: left, sides: ['now', side] };
+    return left[0] && { problem, cause: ofOutage ?? causeOf(law, left[0]), mismatches: left, sides: ['now', side] };
   }
 
   /** The server's refusal of a child is a reason only if it is about a value that the user chose. */

@@ -2,6 +2,7 @@
 import { LEASE_MS } from '../simulation/replica.js';
 import type { World } from '../simulation/world.js';
 import { type Breach, Unplayable } from './breach.js';
+import { TAKEN_FOR_GONE } from './causes.js';
 import { titleOfItem } from './end.js';
 import type { Outcome } from './outcome.js';
 
@@ -57,8 +58,7 @@ export function needlessDeletion(found: Outcome, expected: Outcome): Breach | un
   return (
     lost && {
       problem: `${titleOfItem(lost)} is deleted on the way. Undisturbed, it stays throughout`,
-      cause:
-        'A cluster that is out of reach is taken for one that is empty or gone. Let its error end the run: Troupe calls again when it is back.',
+      cause: TAKEN_FOR_GONE,
       key: `deleted ${lost.object.kind}`,
     }
   );

@@ -139,6 +139,8 @@ export function madeAtOnce({ timing, ...scenario }: Scenario): Scenario | undefi
 export const isDisturbed = (step: Step): boolean =>
   Boolean(step.trouble ?? step.outage ?? step.stale ?? step.do === 'tamper');
 
+export const hasOutage = ({ steps }: Scenario): boolean => steps.some(({ outage }) => outage);
+
 export function isTroubled({ steps }: Scenario): boolean {
   return steps.some(isDisturbed);
 }

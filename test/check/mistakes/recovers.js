@@ -203,8 +203,9 @@ export const unreachableTakenForEmpty = {
       async sync({ metadata: { name }, spec, status }, ctx) {
         const route = configMap(`${name}-route`, { to: 'eu' });
         const isDown = wrong && status?.isDown;
-        if (isDown) await ctx.delete(ConfigMap, route.metadata);
-        else await ctx.apply(route);
+        const live = await ctx.get(ConfigMap, route.metadata);
+        if (!isDown) await ctx.apply(route);
+        else if (live) await ctx.delete(live);
         const { failures } = await ctx.eachCluster([ctx.cluster('eu')], (it) => it.apply(configMap(name, spec)));
         const isDownNow = failures.some(isOutOfReach);
         ctx.setStatus({ isDown: isDownNow });
