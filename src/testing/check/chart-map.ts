@@ -125,13 +125,15 @@ export class ChartMap {
     const reached = new Set(
       [...this.places.values()].filter(({ standing }) => standing.state === 'ready').map(({ key }) => key),
     );
-    const leadsOn = ({ from, to }: (typeof this.edges)[number]): boolean => reached.has(to) && !reached.has(from.key);
+    // A chart that has failed is sent nothing, so no way leads on through its `retry`.
+    const leadsOn = ({ from, step, to }: (typeof this.edges)[number]): boolean =>
+      reached.has(to) && !reached.has(from.key) && !(step.do === 'send' && isGood(from));
     for (
       let edge;
       (edge = this.edges.find((it) => leadsOn(it) && it.step.do !== 'send') ?? this.edges.find(leadsOn));
     ) {
       reached.add(edge.from.key);
-      if (edge.step.do === 'send' && !isGood(edge.from)) policy[edge.from.stored.state] ??= edge.step.event;
+      if (edge.step.do === 'send') policy[edge.from.stored.state] ??= edge.step.event;
     }
     return policy;
   }
