@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { ConfigMap, Deployment, isInterruption, Secret, z } from 'kube-troupe';
+import { createMachine } from 'xstate';
 import {
   bucketOf,
   buckets,
@@ -212,4 +213,31 @@ export const unreachableTakenForEmpty = {
         if (isDown && !isDownNow) await ctx.apply(route);
       },
     }),
+};
+
+export const waveSkippedWhileUnreachable = {
+  spec: { text: 'a' },
+  others: CLUSTERS,
+  make(wrong, group) {
+    const chart = createMachine({
+      initial: 'first',
+      on: { 'spec.changed': '.first' },
+      states: {
+        first: { invoke: { src: 'eu', onDone: 'baking' } },
+        baking: { after: { 600_000: 'second' } },
+        second: { invoke: { src: 'us', onDone: 'done' } },
+        done: { tags: 'ready' },
+      },
+    });
+    const wave =
+      (name) =>
+      async ({ metadata, spec, status }, ctx) => {
+        if (status?.skipped === name) return;
+        const { failures } = await ctx.eachCluster([ctx.cluster(name)], (it) =>
+          it.apply(configMap(metadata.name, spec)),
+        );
+        if (wrong && name === 'us' && failures.some(isOutOfReach)) ctx.setStatus({ skipped: name });
+      };
+    return spreading(group, TEXT, { chart, steps: { eu: wave('eu'), us: wave('us') } });
+  },
 };
