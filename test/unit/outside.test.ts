@@ -40,7 +40,7 @@ test('a controller that cannot keep its promises to an external kind is refused'
   for (const [change, message] of [
     [{ effects: 'kubernetes' }, /the fence cannot stop a call/],
     [{ owns: [ReadOnly] }, /belongs in `reads`/],
-    [{ patches: [Network] }, /only be in `owns` or `reads`/],
+    [{ patches: [Network] }, /only be in the controller's own `owns` or `reads`/],
     [{ owns: undefined, reads: [ReadOnly], scope: 'every-replica' }, /cannot keep to it/],
     [{ reads: [defineExternal(sound)] }, /two external kinds are named network/],
   ])

@@ -3,15 +3,17 @@ import { stepMarksOf } from '../../actors/run/children/step-marks.js';
 import type { Manifest } from '../../api/types.js';
 import { same } from '../../kube/objects/compare.js';
 import { formatJson } from '../../kube/objects/json.js';
+import { placed } from '../../kube/objects/paths.js';
 import { clashIn, overlapIn } from './apart.js';
 import type { Breach } from './breach.js';
-import { causeOf, standingCause } from './causes.js';
+import { causeOf, standingCause, TAKEN_FOR_GONE } from './causes.js';
 import { type Comparison, comparisonsOf } from './comparisons.js';
 import { textsIn } from './editing.js';
 import { addNoise, type Item, mismatches, type Noise } from './end.js';
 import { brokenLink } from './links.js';
+import { needlessDeletion } from './outage.js';
 import { isWhole, type Outcome, standingIn, storedIn } from './outcome.js';
-import { editsOf, lawOf, lawsOf, madeAtOnce, type Path, type Scenario } from './scenario.js';
+import { editsOf, hasOutage, lawOf, lawsOf, madeAtOnce, type Path, type Scenario } from './scenario.js';
 import { says } from './standings.js';
 import type { Circumstances, Theatre } from './theatre.js';
 import { isWaived, unwaived } from './waivers.js';
@@ -24,6 +26,12 @@ export interface Judgement {
 /** Whether all that sets the two apart is a crash or a request that failed. */
 function isOnlyTroubled(scenario: Scenario, { isOtherHistory }: Comparison): boolean {
   return !isOtherHistory && lawOf(scenario) === 'recovers' && !lawsOf(scenario).includes('repairs');
+}
+
+/** What may be wrong with a troubled play although it ends as the undisturbed one does. */
+function harmIn(scenario: Scenario, found: Outcome, expected: Outcome): Breach | undefined {
+  const deletion = hasOutage(scenario) ? needlessDeletion(found, expected) : undefined;
+  return deletion ?? brokenLink(found.end, expected.end);
 }
 
 /** Holds scenarios to the laws, on one kind of server. */
@@ -70,7 +78,7 @@ export class Judge {
     // What is wrong with that one is found when it is judged itself.
     if (!isWhole(expected)) return undefined;
     if (!breachOf(expected))
-      return isOnlyTroubled(scenario, comparison) ? brokenLink(outcome.end, expected.end) : undefined;
+      return isOnlyTroubled(scenario, comparison) ? harmIn(scenario, outcome, expected) : undefined;
     for (const [it, first, circumstances] of [
       [reference, expected, given],
       [scenario, outcome, {}],
@@ -101,11 +109,11 @@ export class Judge {
   }
 
   private noteUnfollowed(outcome: Outcome, fresh: Outcome): undefined {
-    for (const { id, name, body, isKept } of outcome.relics) {
+    for (const { id, name, cluster, body, isKept } of outcome.relics) {
       if (isKept || body.kind === 'Secret' || stepMarksOf(body).length) continue;
       const other = fresh.relics.find((it) => it.id === id)?.body;
       if (other && !same({ ...body, metadata: undefined }, { ...other, metadata: undefined }))
-        this.unfollowed.add(`${body.kind} ${name}`);
+        this.unfollowed.add(placed(`${body.kind} ${name}`, cluster));
     }
     return undefined;
   }
@@ -118,12 +126,13 @@ export class Judge {
       ? lawsOf(scenario).filter((it) => it === 'forgets' || it === 'follows')
       : [];
     if (ofHistory.some((it) => isWaived(this.blueprints, scenario, it))) return undefined;
+    const ofOutage = hasOutage(scenario) ? TAKEN_FOR_GONE : undefined;
     const [found, expected] = [outcome, other].map((it) => standingIn(it, reference));
     const [isReady, shouldBe] = [found, expected].map((it) => it?.state === 'ready');
     if (found && expected && isReady !== shouldBe && !comparison.allows(found)) {
       return {
         problem: `${reference.subject} ${says(found)}\nBut ${side}, it ${says(expected)}`,
-        cause: standingCause(law, found),
+        cause: ofOutage ?? standingCause(law, found),
         key: `standing ${isReady ? 'Ready' : found.reason}`,
       };
     }
@@ -143,7 +152,7 @@ export class Judge {
       (rest, it) => unwaived(this.blueprints, scenario, it, rest),
       mismatches(ours!, theirs!, this.noise, isOnlyTroubled(scenario, comparison)),
     );
-    return left[0] && { problem, cause: causeOf(law, left[0]), mismatches: left, sides: ['now', side] };
+    return left[0] && { problem, cause: ofOutage ?? causeOf(law, left[0]), mismatches: left, sides: ['now', side] };
   }
 
   /** The server's refusal of a child is a reason only if it is about a value that the user chose. */

@@ -1,6 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { ConfigMap, Deployment, isInterruption, Secret, z } from 'kube-troupe';
-import { bucketOf, buckets, configMap, deployment, digest, operator, ownedBy, secret, TEXT, server } from './parts.js';
+import { createMachine } from 'xstate';
+import {
+  bucketOf,
+  buckets,
+  configMap,
+  deployment,
+  digest,
+  operator,
+  ownedBy,
+  secret,
+  TEXT,
+  server,
+  CLUSTERS,
+  spreading,
+} from './parts.js';
 
 const DONE = 'example.com/done';
 
@@ -160,5 +174,70 @@ export const driverWithoutFind = {
         },
       },
     );
+  },
+};
+
+const isOutOfReach = ({ error }) => error.reason === 'ClusterUnreachable';
+
+export const unreachableTakenForRetired = {
+  spec: { text: 'a' },
+  others: CLUSTERS,
+  make: (wrong, group) =>
+    spreading(group, TEXT, {
+      async sync({ metadata, spec, status }, ctx) {
+        const retired = status?.retired ?? [];
+        const clusters = (await ctx.clusters()).filter(({ name }) => !retired.includes(name));
+        const { failures } = await ctx.eachCluster(clusters, (it) => it.apply(configMap(metadata.name, spec)));
+        const lost = failures.filter(isOutOfReach).map(({ cluster }) => cluster);
+        if (wrong && lost.length) ctx.setStatus({ retired: [...retired, ...lost] });
+        ctx.prune();
+      },
+    }),
+};
+
+/** The end is right. But on the way, the route to a cluster that still serves is taken down. */
+export const unreachableTakenForEmpty = {
+  spec: { text: 'a' },
+  others: CLUSTERS,
+  make: (wrong, group) =>
+    spreading(group, TEXT, {
+      async sync({ metadata: { name }, spec, status }, ctx) {
+        const route = configMap(`${name}-route`, { to: 'eu' });
+        const isDown = wrong && status?.isDown;
+        const live = await ctx.get(ConfigMap, route.metadata);
+        if (!isDown) await ctx.apply(route);
+        else if (live) await ctx.delete(live);
+        const { failures } = await ctx.eachCluster([ctx.cluster('eu')], (it) => it.apply(configMap(name, spec)));
+        const isDownNow = failures.some(isOutOfReach);
+        ctx.setStatus({ isDown: isDownNow });
+        if (isDown && !isDownNow) await ctx.apply(route);
+      },
+    }),
+};
+
+export const waveSkippedWhileUnreachable = {
+  spec: { text: 'a' },
+  others: CLUSTERS,
+  make(wrong, group) {
+    const chart = createMachine({
+      initial: 'first',
+      on: { 'spec.changed': '.first' },
+      states: {
+        first: { invoke: { src: 'eu', onDone: 'baking' } },
+        baking: { after: { 600_000: 'second' } },
+        second: { invoke: { src: 'us', onDone: 'done' } },
+        done: { tags: 'ready' },
+      },
+    });
+    const wave =
+      (name) =>
+      async ({ metadata, spec, status }, ctx) => {
+        if (status?.skipped === name) return;
+        const { failures } = await ctx.eachCluster([ctx.cluster(name)], (it) =>
+          it.apply(configMap(metadata.name, spec)),
+        );
+        if (wrong && name === 'us' && failures.some(isOutOfReach)) ctx.setStatus({ skipped: name });
+      };
+    return spreading(group, TEXT, { chart, steps: { eu: wave('eu'), us: wave('us') } });
   },
 };
