@@ -5,12 +5,13 @@
  *     troupe send fleet shop/storefront approve --generation 2
  *
  * If a wave fails or passes its deadline, every cluster that the image has reached goes back to the one before.
- * A cluster is in the first wave whose `clusters` match its labels. Try it with `troupe dev --clusters 2`.
+ * A cluster is in the first wave whose `clusters` match its labels, and an edit of the waves is rolled out as an image
+ * is. Try it with `troupe dev --clusters 2`.
  */
+import { isDeepStrictEqual } from 'node:util';
 import {
   chartTypes,
   type ClusterOf,
-  type ContextOf,
   defineController,
   defineResource,
   Deployment,
@@ -49,18 +50,19 @@ const declared = {
   events: { approve: z.object({}), abort: forAnySpec(z.object({})), retry: z.object({}) },
 };
 
-type Spec = ObjectOf<typeof Fleet>['spec'];
+/** What one rollout brings about. The chart keeps a copy, so that no edit can reorder the waves under it. */
+type Release = Pick<ObjectOf<typeof Fleet>['spec'], 'image' | 'waves'>;
 
 interface Rollout {
-  /** The image that every cluster had last. Unset until the first rollout has ended. */
-  stable?: string | undefined;
-  /** The image that is being rolled out, or was last. */
-  next: string;
-  /** The waves that this rollout began with, so that no edit can reorder them under it. */
-  waves: Spec['waves'];
-  /** How many of those have the new image. */
+  /** The last that went through all its waves. */
+  stable?: Release | undefined;
+  /** The one that is being rolled out, or was last. */
+  next: Release;
+  /** How many waves have `next`. */
   reached: number;
 }
+
+const releaseOf = ({ spec: { image, waves } }: ObjectOf<typeof Fleet>): Release => ({ image, waves });
 
 export const chart = setup({
   types: chartTypes<typeof declared, Rollout>(),
@@ -70,26 +72,25 @@ export const chart = setup({
     deadline: ({ context }) => context.object.spec.deadlineSeconds * 1000,
   },
   guards: {
-    sameRollout: ({ context: { object, next, waves } }) =>
-      object.spec.image === next && JSON.stringify(object.spec.waves) === JSON.stringify(waves),
-    stableImage: ({ context }) => context.object.spec.image === context.stable,
-    allReached: ({ context }) => context.reached === context.waves.length,
-    needsApproval: ({ context }) => context.waves[context.reached]!.approval,
+    asksForStable: ({ context }) => isDeepStrictEqual(releaseOf(context.object), context.stable),
+    asksForNext: ({ context }) => isDeepStrictEqual(releaseOf(context.object), context.next),
+    allReached: ({ context }) => context.reached === context.next.waves.length,
+    needsApproval: ({ context }) => context.next.waves[context.reached]!.approval,
   },
   actions: {
-    begin: assign(({ context }) => ({ next: context.object.spec.image, waves: context.object.spec.waves, reached: 0 })),
+    begin: assign(({ context }) => ({ next: releaseOf(context.object), reached: 0 })),
     reach: assign({ reached: ({ context }) => context.reached + 1 }),
     promote: assign({ stable: ({ context }) => context.next }),
     goBack: assign({ reached: 0 }),
   },
 }).createMachine({
   id: 'fleet',
-  context: ({ input: { object } }) => ({ object, next: object.spec.image, waves: object.spec.waves, reached: 0 }),
+  context: ({ input: { object } }) => ({ object, next: releaseOf(object), reached: 0 }),
   initial: 'rolling',
   on: {
     'spec.changed': [
-      { guard: 'sameRollout' },
-      { guard: 'stableImage', target: '.promoted', actions: 'begin' },
+      { guard: 'asksForStable', target: '.settling', actions: 'begin' },
+      { guard: 'asksForNext' },
       { target: '.rolling', actions: 'begin' },
     ],
   },
@@ -98,35 +99,38 @@ export const chart = setup({
       initial: 'choosing',
       on: { abort: 'rollingBack' },
       states: {
-        choosing: { always: [{ guard: 'needsApproval', target: 'awaitingApproval' }, { target: 'deploying' }] },
+        choosing: {
+          always: [
+            { guard: 'allReached', target: '#fleet.promoted', actions: 'promote' },
+            { guard: 'needsApproval', target: 'awaitingApproval' },
+            { target: 'deploying' },
+          ],
+        },
         awaitingApproval: { on: { approve: 'deploying' } },
         deploying: {
           entry: 'reach',
-          invoke: {
-            src: 'checkPods',
-            onDone: [{ guard: 'allReached', target: '#fleet.promoted', actions: 'promote' }, { target: 'baking' }],
-            onError: '#fleet.rollingBack',
-          },
+          invoke: { src: 'checkPods', onDone: 'baking', onError: '#fleet.rollingBack' },
           after: { deadline: '#fleet.rollingBack' },
         },
-        baking: { after: { bake: 'choosing' } },
+        baking: { after: { bake: 'confirming' } },
+        confirming: {
+          invoke: { src: 'checkPods', onDone: 'choosing', onError: '#fleet.rollingBack' },
+          after: { deadline: '#fleet.rollingBack' },
+        },
       },
     },
+    settling: { invoke: { src: 'checkPods', onDone: 'promoted' } },
     promoted: { tags: 'ready' },
     rollingBack: { entry: 'goBack', invoke: { src: 'checkPods', onDone: 'rolledBack', onError: 'rolledBack' } },
     rolledBack: { tags: 'failed', on: { retry: { target: 'rolling', actions: 'begin' } } },
   },
 });
 
-type Ctx = ContextOf<typeof declared & { chart: typeof chart }>;
-
-/** The clusters of each wave. */
-async function clustersByWave(ctx: Ctx): Promise<ClusterOf<typeof declared>[][]> {
-  const { waves } = ctx.chart.context;
-  const clusters = await ctx.clusters();
-  const waveOf = (labels: Record<string, string>): number =>
-    waves.findIndex((it) => Object.entries(it.clusters).every(([key, value]) => labels[key] === value));
-  return waves.map((_, index) => clusters.filter(({ labels }) => waveOf(labels) === index));
+/** Counted from 1. Infinity if the release has no wave for the cluster. */
+function waveOf(release: Release | undefined, { labels }: ClusterOf<typeof declared>): number {
+  const matches = (wanted: Record<string, string>): boolean =>
+    Object.entries(wanted).every(([key, value]) => labels[key] === value);
+  return (release?.waves.findIndex((it) => matches(it.clusters)) ?? -1) + 1 || Infinity;
 }
 
 function deployment(name: string, image: string, replicas: number): Manifest<ObjectOf<typeof Deployment>> {
@@ -158,13 +162,15 @@ export default defineController({
   effects: 'kubernetes',
   chart,
   steps: {
-    /** It runs only once `sync` has given every cluster its image. */
+    /** Waits for the Pods of the waves that are reached, or with none, for those of the stable release. */
     async checkPods({ metadata: { name }, spec }, ctx) {
-      const { stable, reached } = ctx.chart.context;
-      const waves = await clustersByWave(ctx);
-      const clusters = reached ? waves[reached - 1]! : stable ? waves.flat() : [];
+      const { stable, next, reached } = ctx.chart.context;
+      const isChecked = (it: ClusterOf<typeof declared>): boolean =>
+        reached ? waveOf(next, it) <= reached : waveOf(stable, it) < Infinity;
+      const clusters = (await ctx.clusters()).filter(isChecked);
       // A misspelt label must not let a wave pass untried.
-      if (reached && !clusters.length) return ctx.wait('NoClusters', `no cluster has the labels of wave ${reached}`);
+      if (reached && !clusters.some((it) => waveOf(next, it) === reached))
+        return ctx.wait('NoClusters', `no cluster has the labels of wave ${reached}`);
       const needed = Math.ceil((spec.replicas * spec.minAvailablePercent) / 100);
       const { results } = await ctx.eachCluster(clusters, async (it) => progressOf(await it.get(Deployment, { name })));
       const stuck = results.find(({ value }) => value?.isStuck && value.available < needed);
@@ -175,11 +181,15 @@ export default defineController({
   },
   async sync({ metadata: { name }, spec }, ctx) {
     const { stable, next, reached } = ctx.chart.context;
-    const waves = await clustersByWave(ctx);
-    await ctx.eachCluster(waves.flat(), async (cluster) => {
-      const image = waves.findIndex((it) => it.includes(cluster)) < reached ? next : stable;
-      if (image) await cluster.apply(deployment(name, image, spec.replicas));
+    const isRolling = ctx.chart.matches('rolling');
+    // A step waits for `sync`, so a later wave's cluster that is down would make a healthy wave miss its deadline.
+    const hasDeadline = ctx.chart.matches('rolling.deploying') || ctx.chart.matches('rolling.confirming');
+    await ctx.eachCluster({}, async (cluster) => {
+      const isStable = !hasDeadline && waveOf(stable, cluster) < Infinity;
+      const release = waveOf(next, cluster) <= reached ? next : isStable && stable;
+      if (release) await cluster.apply(deployment(name, release.image, spec.replicas));
+      else if (isRolling) cluster.keep(Deployment, { name });
     });
-    ctx.prune();
+    if (!isRolling) ctx.prune();
   },
 });

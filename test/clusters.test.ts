@@ -294,12 +294,15 @@ test.serial('the fleet example goes wave by wave, asks before production, and ro
   async function upToProduction(image, before) {
     await report(eu, image);
     await chart.waitFor('rolling.baking');
-    t.like(await chart.advance(3_600_000), { state: 'rolling.awaitingApproval' });
+    await chart.advance(3_600_000);
+    await chart.waitFor('rolling.awaitingApproval');
     t.deepEqual(await images(), [image, before]);
     await chart.send('approve');
   }
   await upToProduction('app:1', undefined);
   await report(us, 'app:1');
+  await chart.waitFor('rolling.baking');
+  await chart.advance(3_600_000);
   await chart.waitFor('promoted');
 
   await home.patch(Fleet, at('app'), { spec: { image: 'app:2' } });
@@ -384,6 +387,8 @@ test.serial('join applies what manifests prints and refuses a second name, and l
 
   const member = (cluster) => [...atHome(), '--member-kubeconfig', cluster.kubeconfig];
   await home.join('eu', eu, { labels: { tier: 'a' } });
+  t.regex((await troupe('join', 'eu', ...member(eu), ...flags)).stdout, /with the labels env=staging, tier=a:/);
+  await troupe('join', 'eu', ...member(eu), ...flags, '--label', 'env-');
   t.deepEqual(Object.keys((await home.get(Secret, secretOf('eu'))).metadata.labels), [
     'tier',
     'troupe.dev/cluster',

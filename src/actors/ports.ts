@@ -208,6 +208,8 @@ export interface Members {
   visit(name: string): Promise<Visit>;
   /** Keeps a connection to it, and its fence up, without waiting for either. */
   use(name: string): void;
+  /** Throws while a write of an earlier run, which was cut off, may still land there. */
+  checkNoStraggler(name: string): void;
   /** Those whose caches show a child of the run's object. */
   holding(): string[];
   /** Those that the run could not use, by name. */

@@ -178,6 +178,76 @@ test.serial('runs in a frozen cluster give up their slots, and hold up no hand-o
   t.true(performance.now() - start < 1600);
 });
 
+test.serial('one 404 from a member that comes back does not let the owner go', async (t) => {
+  const it = await fleetScene(t);
+  it.thing('a');
+  await it.says('a', 'Synced');
+  const thaw = it.us.freeze();
+  it.storage.delete(Thing, at('a'));
+  await it.says('a', 'ClusterUnreachable');
+  it.us.network.fail({ verb: 'list', resource: 'configmaps' }, 404, 1);
+  thaw();
+  await it.pass(300_000);
+  t.deepEqual([it.stored('a'), it.values('a')], [undefined, {}]);
+});
+
+test.serial('a run whose prune meets a cluster out of reach deletes nothing in any', async (t) => {
+  const it = await fleetScene(t);
+  it.thing('a');
+  await it.says('a', 'Synced');
+  it.us.freeze();
+  await it.says('a', 'ClusterUnreachable');
+  it.edit('a', only('asia'));
+  await it.says('a', 'ClusterUnreachable');
+  t.deepEqual(it.values('a'), { eu: 'one', us: 'one' });
+});
+
+test.serial('a DOMException in eachCluster stays usable', async (t) => {
+  const it = await fleetScene(t, {
+    async sync(_, ctx) {
+      const { failures } = await ctx.eachCluster({}, () => AbortSignal.abort().throwIfAborted());
+      failures.map(({ error }) => error.name);
+    },
+  });
+  it.thing('a');
+  t.regex((await it.says('a', 'Failed')).message, /^in the cluster/);
+});
+
+test.serial('a member that answers probes and hangs on writes holds no slots, and gets no more and more', async (t) => {
+  const it = await fleetScene(t);
+  const stuck = Array.from({ length: 120 }, (_, index) => `n${index}`);
+  for (const name of stuck) it.thing(name, only('us'));
+  await it.until(() => stuck.every((name) => it.condition(name)?.status === 'True'));
+  const heal = it.us.network.fail({ verb: 'patch' }, 'hangs');
+  for (const name of stuck) it.edit(name, { value: 'two' });
+  await it.pass(2000);
+  it.thing('a', only('eu'));
+  await it.until(() => it.condition('a')?.status === 'True', 1000);
+  t.true(it.replicas[0].members.info()[1].waiting >= 30);
+  heal();
+  await it.until(() => stuck.every((name) => it.values(name).us === 'two'), 300_000);
+});
+
+test.serial('a create that lands after its connection has ended is deleted with its owner', async (t) => {
+  const it = await fleetScene(t);
+  it.thing('other');
+  await it.says('other', 'Synced');
+  let held;
+  it.us.onSend = (request) => isWrite(request) && request.name === 'a' && (held ??= request);
+  const heals = [it.us.network.fail({ verb: 'patch' }, 'hangs')];
+  it.thing('a');
+  await it.until(() => held);
+  heals.push(it.us.network.fail({}, 'hangs'));
+  await it.says('a', 'ClusterUnreachable');
+  it.storage.delete(Thing, at('a'));
+  for (const heal of heals) heal();
+  await it.until(() => it.replicas[0].members.info()[1].state === 'reachable');
+  await it.pass(2000);
+  it.us.storage.set(held.body);
+  await it.until(() => !it.stored('a'));
+  t.deepEqual(it.values('a'), {});
+});
+
 test.serial('a deletion cleans the clusters that it can, and waits for the other by name', async (t) => {
   const it = await fleetScene(t);
   it.thing('a');

@@ -1,5 +1,6 @@
 /** What needs no server: a member's kubeconfig, the view of several replicas, `runOnce`, and the chaos run's judge. */
 import test from 'ava';
+import { Renewal } from '../../src/runtime/clusters/renewal.js';
 import { ConfigMap, defineController, defineExternal, Deployment } from 'kube-troupe';
 import { runOnce } from 'kube-troupe/testing';
 import { stringify } from 'yaml';
@@ -163,4 +164,24 @@ test("the chaos run's judge knows a wave that is skipped, repeated, early or una
     [{ waves: [images(['x', 1], ['y', 5], ['x', 6], ['y', 7]), images(['x', 4])] }, /y came to wave 1 twice$/],
   ])
     t.regex(judgeRollouts({ ...good, ...change }).join(), offence);
+});
+
+test("a token with odd claims does not reject the renewal's loop", async (t) => {
+  const claims = { iat: -2e13, exp: 1e13, 'kubernetes.io': { namespace: 'n', serviceaccount: { name: 's' } } };
+  const token = `x.${Buffer.from(JSON.stringify(claims)).toString('base64url')}.y`;
+  const renewal = new Renewal({
+    secrets: () => [{ metadata: { name: 's' } }],
+    targetOf: () => ({ user: { token } }),
+    connect: () => Promise.reject(new Error('401')),
+    interval: 1000,
+    log: { warn() {}, info() {} },
+  });
+  t.teardown(() => renewal.stop());
+  await t.notThrowsAsync(renewal.keep());
+});
+
+test('a malformed kubeconfig shows no credential', (t) => {
+  const text = 'users:\n- name: u\n  user:\n    username: admin\n    password: *hunter2secret\n';
+  const secret = { metadata: { name: 's' }, data: { kubeconfig: btoa(text) } };
+  t.notRegex(t.throws(() => memberTarget(secret, [])).message, /hunter2secret/);
 });

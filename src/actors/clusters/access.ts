@@ -55,6 +55,12 @@ export class MemberAccess implements Members {
     return this.visits.get(name)!;
   }
 
+  checkNoStraggler(name: string): void {
+    if (!this.needs.registry.get(name)?.cutOff.has(this.needs.ownerId)) return;
+    this.waitFor(name);
+    throw awaitingCluster(name, 'may yet carry out a write that it did not answer');
+  }
+
   holding(): string[] {
     const { registry, controller, ownerId } = this.needs;
     const living = registry.childrenOf(controller, ownerId).filter(({ object }) => !object.metadata.deletionTimestamp);
@@ -68,7 +74,7 @@ export class MemberAccess implements Members {
 
   end(): void {
     this.hasEnded = true;
-    for (const { member } of this.entered.values()) member.visitors.delete(this.needs.freeSlot);
+    for (const { member } of this.entered.values()) member.visitors.delete(this.needs.ownerId);
   }
 
   private waitFor(name: string): void {
@@ -77,7 +83,7 @@ export class MemberAccess implements Members {
   }
 
   private async enter(name: string): Promise<Visit> {
-    const { registry, controller, tenure, lifetime, freeSlot } = this.needs;
+    const { registry, controller, ownerId, tenure, lifetime, freeSlot } = this.needs;
     lifetime.check();
     this.use(name);
     try {
@@ -85,7 +91,7 @@ export class MemberAccess implements Members {
       if (!member || this.hasEnded) throw missingCluster(name);
       const link = member.enter();
       this.entered.set(name, { member, link });
-      member.visitors.add(freeSlot);
+      member.visitors.set(ownerId, { enteredAt: performance.now(), freeSlot });
       const { id, cache, fence, kinds } = await link.ready;
       const passage = await link.pulse.unlessStopped(() => fence.pass(tenure, controller));
       if (!passage) throw awaitingCluster(name, "has no proven fence, so the last owner's Lease must run out first");

@@ -23,6 +23,7 @@ export interface LinkNeeds {
   log: Log;
   tenures(): Iterable<Tenure>;
   onChild(controller: string, ownerId: string, wake: Wake): void;
+  onOverdue(sentAt: number): void;
   onSuspicion(isSuspect: boolean): void;
   /** The cluster has stopped answering, or is refused. The caller closes the link. */
   onLoss(cause: unknown): void;
@@ -50,8 +51,8 @@ export class Link {
   private readonly closing = new AbortController();
 
   constructor(private readonly needs: LinkNeeds) {
-    const { leaseDuration: interval, onSuspicion, onLoss } = needs;
-    this.pulse = new Pulse({ probe: () => this.identify(), interval, onSuspicion, onLoss });
+    const { leaseDuration: interval, onOverdue, onSuspicion, onLoss } = needs;
+    this.pulse = new Pulse({ probe: () => this.identify(), interval, onOverdue, onSuspicion, onLoss });
     this.ready = this.pulse.unlessStopped(() =>
       this.open().catch((cause: unknown) => {
         if (!this.closedBy) onLoss(cause);

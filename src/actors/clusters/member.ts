@@ -10,7 +10,7 @@ const FIRST_RETRY_MS = 250;
 /** In Lease durations: for how long a connection is kept that no actor uses. */
 const IDLE = 3;
 
-export interface MemberNeeds extends Omit<LinkNeeds, 'route' | 'onSuspicion' | 'onLoss'> {
+export interface MemberNeeds extends Omit<LinkNeeds, 'route' | 'onOverdue' | 'onSuspicion' | 'onLoss'> {
   /** Watched by the actors whose last run used the cluster, and by those whose last run could not. */
   users(): Topic | undefined;
   waiters(): Topic | undefined;
@@ -24,15 +24,17 @@ function causeOf(error: unknown): string {
 /** One registered cluster on one replica. It is connected for as long as some actor uses it. */
 export class Member {
   link: Link | undefined;
-  /** Each gives up the slot of a run that is in the cluster. */
-  readonly visitors = new Set<() => void>();
+  /** The runs that are in the cluster, by their owners' ids. */
+  readonly visitors = new Map<string, { enteredAt: number; freeSlot(): void }>();
+  /** The owners whose runs were in it when a connection ended. A write of theirs may land late. */
+  readonly cutOff = new Set<string>();
   private route: Route | ClusterRefusal | undefined;
   /** Why it cannot be used. It stands through later attempts, until one succeeds. */
   private problem: ClusterDown | undefined;
   /** Whether some actors have read from a cache that has been closed since. */
   private owesWake = false;
   private failures = 0;
-  private readonly timers: Partial<Record<'retry' | 'alarm' | 'idle', NodeJS.Timeout>> = {};
+  private readonly timers: Partial<Record<'retry' | 'alarm' | 'idle' | 'stragglers', NodeJS.Timeout>> = {};
 
   constructor(private readonly needs: MemberNeeds) {}
 
@@ -95,6 +97,7 @@ export class Member {
   remove(): void {
     this.disconnect(missingCluster(this.needs.name));
     this.cancel('idle');
+    this.cancel('stragglers');
     this.route = undefined;
   }
 
@@ -102,12 +105,16 @@ export class Member {
     const { route, needs } = this;
     if (this.link || !route || route instanceof Error) return;
     this.cancel('retry');
+    const onOverdue = (sentAt: number): void => {
+      for (const { enteredAt, freeSlot } of this.visitors.values()) if (enteredAt <= sentAt) freeSlot();
+    };
     const onSuspicion = (isSuspect: boolean): void => {
-      if (isSuspect) for (const freeSlot of this.visitors) freeSlot();
+      if (isSuspect) onOverdue(Infinity);
       else if (!this.problem) needs.waiters()?.touch(`the cluster ${needs.name} answers`);
     };
+    const onLoss = (cause: unknown): void => this.lose(cause);
     // The connection outlives the run that first needs it.
-    const link = callFor(undefined, () => new Link({ ...needs, route, onSuspicion, onLoss: (it) => this.lose(it) }));
+    const link = callFor(undefined, () => new Link({ ...needs, route, onOverdue, onSuspicion, onLoss }));
     this.link = link;
     link.ready.then(
       () => link === this.link && this.connected(),
@@ -116,13 +123,18 @@ export class Member {
   }
 
   private connected(): void {
-    const { name, log, users } = this.needs;
+    const { name, log, leaseDuration, users, waiters } = this.needs;
     log.info(this.problem ? 'the cluster can be used again' : 'connected to the cluster');
     this.problem = undefined;
     this.failures = 0;
     this.cancel('alarm');
     if (this.owesWake) users()?.touch(`the cluster ${name} is connected`);
     this.owesWake = false;
+    this.after('stragglers', leaseDuration, () => {
+      if (!this.link?.connected || !this.cutOff.size) return;
+      this.cutOff.clear();
+      waiters()?.touch(`the cluster ${name} has had time for unanswered writes`);
+    });
   }
 
   private lose(error: unknown): void {
@@ -138,8 +150,7 @@ export class Member {
       // A short break changes the status of no object that is at rest.
       this.after('alarm', isRefused ? 0 : leaseDuration / 2, () => users()?.touch(message));
     }
-    this.link?.close(this.problem);
-    this.link = undefined;
+    this.close(this.problem);
     this.owesWake = true;
     const wait = isRefused ? leaseDuration : Math.min(FIRST_RETRY_MS * 2 ** this.failures++, leaseDuration / 2);
     this.after('retry', wait, () => users() && this.connect());
@@ -147,10 +158,15 @@ export class Member {
 
   private disconnect(reason: ClusterDown): void {
     this.owesWake ||= Boolean(this.link);
-    this.link?.close(reason);
-    this.link = undefined;
+    this.close(reason);
     this.cancel('retry');
     this.cancel('alarm');
+  }
+
+  private close(reason: ClusterDown): void {
+    if (this.link?.connected) for (const ownerId of this.visitors.keys()) this.cutOff.add(ownerId);
+    this.link?.close(reason);
+    this.link = undefined;
   }
 
   private after(name: keyof Member['timers'], milliseconds: number, work: () => unknown): void {

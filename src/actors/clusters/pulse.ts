@@ -1,17 +1,20 @@
 import { hasCode, type TerminalError } from '../../api/errors.js';
 import type { Reply } from '../../kube/http/transport.js';
 
-/** A request that is unanswered for this long leads to a probe. */
+/** A request that is unanswered for this long is overdue. If no other is answered either, that leads to a probe. */
 const SILENCE_MS = 250;
 /** A probe that is unanswered for this long ends the connection. */
 const PROBE_MS = 5000;
 /** In times that the last probe took: when one that is unanswered makes the cluster a suspect. */
 const SLOW = 4;
+/** A cluster with so many overdue requests is a suspect too, until half of them have ended. */
+const MAX_OVERDUE = 64;
 
 interface Needs {
   probe(): Promise<unknown>;
   /** The milliseconds between probes while nothing is amiss. */
   interval: number;
+  onOverdue(sentAt: number): void;
   /** The cluster may be out of reach, or has answered again. */
   onSuspicion(isSuspect: boolean): void;
   onLoss(cause: unknown): void;
@@ -20,7 +23,9 @@ interface Needs {
 /** Tells whether a cluster answers, from the requests that go to it and from probes. */
 export class Pulse {
   isSuspect = false;
+  private readonly signs = { slowProbe: false, crowd: false };
   private unanswered = 0;
+  private overdue = 0;
   private lastProbeMs = 0;
   private probing: Promise<void> | undefined;
   private silence: NodeJS.Timeout | undefined;
@@ -32,18 +37,17 @@ export class Pulse {
 
   /** Stands around each request. Once stopped, it ends them all with the reason for that. */
   readonly around = async (send: () => Promise<Reply>, isWatch: boolean): Promise<Reply> => {
-    if (!isWatch && !this.unanswered++) this.listen();
+    const ended = isWatch ? undefined : this.time();
     try {
       const reply = await this.unlessStopped(send);
       if (reply.status >= 500 || reply.status === 401) void this.probe();
-      this.suspect(false);
+      this.note('slowProbe', false);
       return reply;
     } catch (error) {
       void this.probe();
       throw error;
     } finally {
-      if (!isWatch) this.unanswered--;
-      if (!isWatch) this.listen();
+      ended?.();
     }
   };
 
@@ -72,6 +76,24 @@ export class Pulse {
     for (const reject of this.rejections) reject(reason);
   }
 
+  /** Call the result when the request has ended. */
+  private time(): () => void {
+    const sentAt = performance.now();
+    let isOverdue = false;
+    const timer = setTimeout(() => {
+      isOverdue = true;
+      if (++this.overdue >= MAX_OVERDUE) this.note('crowd', true);
+      this.needs.onOverdue(sentAt);
+    }, SILENCE_MS).unref();
+    if (!this.unanswered++) this.listen();
+    return () => {
+      clearTimeout(timer);
+      this.unanswered--;
+      this.listen();
+      if (isOverdue && --this.overdue <= MAX_OVERDUE / 2) this.note('crowd', false);
+    };
+  }
+
   private listen(): void {
     clearTimeout(this.silence);
     if (this.unanswered && !this.stoppedBy) this.silence = setTimeout(() => void this.probe(), SILENCE_MS).unref();
@@ -82,7 +104,7 @@ export class Pulse {
     const askedAt = performance.now();
     const lose = (cause: unknown): unknown => this.stoppedBy ?? onLoss(cause);
     const timers = [
-      setTimeout(() => this.suspect(true), Math.max(SILENCE_MS, this.lastProbeMs * SLOW)),
+      setTimeout(() => this.note('slowProbe', true), Math.max(SILENCE_MS, this.lastProbeMs * SLOW)),
       setTimeout(() => lose(new Error(`it has not answered for ${PROBE_MS / 1000} s`)), PROBE_MS),
     ];
     clearTimeout(this.routine);
@@ -93,7 +115,9 @@ export class Pulse {
     if (!this.stoppedBy) this.routine = setTimeout(() => void this.probe(), interval).unref();
   }
 
-  private suspect(isSuspect: boolean): void {
+  private note(sign: keyof Pulse['signs'], isShown: boolean): void {
+    this.signs[sign] = isShown;
+    const isSuspect = this.signs.slowProbe || this.signs.crowd;
     if (isSuspect === this.isSuspect || this.stoppedBy) return;
     this.isSuspect = isSuspect;
     this.needs.onSuspicion(isSuspect);

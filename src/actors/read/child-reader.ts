@@ -50,7 +50,7 @@ export class ChildReader extends KindReader implements ClusterReader {
     for (const informer of this.informersOf(kind)) {
       await firstList(informer);
       const { fault } = informer;
-      if (!fault || (unlessMissing && fault.reason === 'KindMissing')) continue;
+      if (!fault || (unlessMissing && fault.reason === 'KindMissing' && informer.isKindGone)) continue;
       this.poll();
       throw this.failed(fault);
     }
@@ -58,6 +58,7 @@ export class ChildReader extends KindReader implements ClusterReader {
 
   async rereadChildren(kind: Kind): Promise<void> {
     const selector = { matchLabels: { [OWNER_LABEL]: this.self.ownerId } };
+    await this.childrenListed(kind, { unlessMissing: true });
     for (const informer of this.informersOf(kind)) if (!informer.fault) await informer.refreshList({ selector });
   }
 

@@ -10,18 +10,19 @@ import { flag, list } from '../flags.js';
 import { accountFlag, addMemberFlags, type MemberFlags, withClients } from '../member-flags.js';
 import { plain, print } from '../terminal.js';
 
-type Flags = MemberFlags & Omit<JoinOptions, 'name' | 'labels'> & { label?: Record<string, string> };
+type Labels = JoinOptions['labels'];
+type Flags = MemberFlags & Omit<JoinOptions, 'name' | 'labels'> & { label?: Labels };
 
-function labels(text: string, earlier: Record<string, string> = {}): Record<string, string> {
-  const pairs = list(text).map((pair) => pair.split('='));
-  if (pairs.some((pair) => pair.length !== 2)) throw new InvalidArgumentError('Give key=value, such as region=eu.');
-  const matchLabels = { ...earlier, ...(Object.fromEntries(pairs) as Record<string, string>) };
+function labels(text: string, earlier: Labels = {}): Labels {
+  const pairs = list(text).map((it) => (/^[^=]+-$/.test(it) ? [it.slice(0, -1), undefined] : it.split('=')));
+  if (pairs.some((pair) => pair.length !== 2))
+    throw new InvalidArgumentError('Give key=value, such as region=eu, or key- to remove one.');
   try {
-    formatSelector({ matchLabels });
+    formatSelector({ matchLabels: Object.fromEntries(pairs.map(([key, value = '']) => [key!, value])) });
   } catch (error) {
     throw new InvalidArgumentError(`${messageOf(error)}.`);
   }
-  return matchLabels;
+  return { ...earlier, ...(Object.fromEntries(pairs) as Labels) };
 }
 
 function lifetime(text: string): number {
@@ -37,14 +38,12 @@ function address(text: string): string {
 
 export default async function join(command: Command, args: string[]): Promise<void> {
   addMemberFlags(command)
-    .addOption(flag('--label <key=value>', 'for selectors; may be repeated').argParser(labels))
+    .addOption(flag('--label <key=value>', 'for selectors; may be repeated, and key- removes one').argParser(labels))
     .addOption(
       flag('--member-server <url>', "where the replicas reach it; default: the kubeconfig's server").argParser(address),
     )
     .addOption(
-      flag('--token-lifetime <duration>', 'replicas renew it after half of that')
-        .argParser(lifetime)
-        .default(ms('30d'), '30d'),
+      flag('--token-lifetime <duration>', 'replicas renew it after half of that; default: 30d').argParser(lifetime),
     )
     .addOption(accountFlag());
   const controllers = await addInstallationFlags(command, args);

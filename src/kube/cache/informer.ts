@@ -54,6 +54,8 @@ const SHORT_WATCH_SECONDS = 3;
 const GRACE_SECONDS = 5;
 const LISTS_BEFORE_FAULT = 3;
 const RESUMED_SILENCE_MS = 2000;
+/** For how long a kind must be missing before that is believed. */
+const MISSING_MS = 10_000;
 
 /** The cache of one kind, in one namespace or all, kept current by list and watch. */
 export class Informer implements WatchEffects {
@@ -74,6 +76,9 @@ export class Informer implements WatchEffects {
   fault: TerminalError | undefined;
   /** When the watch last delivered anything. */
   heardAt = performance.now();
+  /** Whether its kind has been missing for longer than a restarting server says so. */
+  isKindGone = false;
+  private missingSince: number | undefined;
   private settle!: () => void;
   private readonly actor: Actor<typeof watchMachine>;
   private readonly selectors: { labelSelector: string; fieldSelector: string | undefined };
@@ -230,6 +235,7 @@ export class Informer implements WatchEffects {
       const { fault } = this;
       this.synced = true;
       this.fault = undefined;
+      this.noteMissing(false);
       this.heardAt = performance.now();
       this.lag.listed(askedAt);
       const entries = listed.items.filter((entry) => entry !== undefined);
@@ -342,6 +348,7 @@ export class Informer implements WatchEffects {
     if (signal.aborted) return 'failed';
     const { kind, options } = this;
     this.failures++;
+    this.noteMissing(hasCode(error, 404));
     this.retryAfter = hasCode(error, 429, 503) ? error.retryAfter : undefined;
     const tooNew = error instanceof ApiError && error.causes.some(({ reason }) => reason === 'ResourceVersionTooLarge');
     if (hasCode(error, 405) && this.synced) {
@@ -365,6 +372,12 @@ export class Informer implements WatchEffects {
     if (this.failures >= 5 && !this.warned) this.warn(problem);
     else options.log.debug(problem);
     return 'failed';
+  }
+
+  private noteMissing(isMissing: boolean): void {
+    const now = performance.now();
+    this.missingSince = isMissing ? (this.missingSince ?? now) : undefined;
+    this.isKindGone = now - (this.missingSince ?? now) >= MISSING_MS;
   }
 
   /** The first cause stands, since a server's words may differ each time. */

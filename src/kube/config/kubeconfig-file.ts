@@ -101,6 +101,11 @@ export function documentsOf(bytes: Buffer): Document[] {
   const [error] = documents[0]?.errors ?? [];
   // The parser's own message may quote the file, which holds credentials.
   if (error) throw new Error(`line ${error.linePos?.[0].line} is not YAML (${error.code})`);
+  try {
+    for (const it of documents) it.toJS();
+  } catch {
+    throw new Error('it has an alias or a merge that cannot be resolved; quote any value that begins with *');
+  }
   return documents;
 }
 

@@ -42,11 +42,28 @@ const INSTALLED: readonly Kind[] = [
 
 export interface JoinOptions extends MemberOptions {
   name: string;
-  labels: Record<string, string>;
-  /** Where the replicas reach the cluster. Default: where this client does. */
+  /** Changes to the labels that it has. `undefined` removes one. */
+  labels: Record<string, string | undefined>;
+  /** Where the replicas reach the cluster. Default: as last given, or else where this client does. */
   memberServer?: string | undefined;
-  /** In milliseconds. */
-  tokenLifetime: number;
+  /** In milliseconds. Default: as last given, or else 30 days. */
+  tokenLifetime?: number | undefined;
+}
+
+const SERVER_ANNOTATION = 'troupe.dev/member-server';
+const LIFETIME_ANNOTATION = 'troupe.dev/token-lifetime';
+const TOKEN_LIFETIME = 30 * 24 * 3600 * 1000;
+
+/** What an earlier `join` was told holds until another says otherwise. */
+function withEarlier(options: JoinOptions, known: kinds.Secret | undefined): JoinOptions {
+  const { labels, annotations } = known?.metadata ?? {};
+  const { [CLUSTER_LABEL]: _, [GROUP_LABEL]: __, ...all } = { ...labels, ...options.labels };
+  return {
+    ...options,
+    labels: Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined)),
+    memberServer: options.memberServer ?? annotations?.[SERVER_ANNOTATION],
+    tokenLifetime: options.tokenLifetime ?? (Number(annotations?.[LIFETIME_ANNOTATION]) || undefined),
+  };
 }
 
 function apply(client: KubeClient, object: Manifest, dryRun?: 'All'): Promise<KubeObject> {
@@ -138,25 +155,27 @@ export async function join(
   atHome: KubeClient,
   member: KubeClient,
   operator: Operator,
-  options: JoinOptions,
+  given: JoinOptions,
 ): Promise<string> {
-  const { name, group, namespace } = options;
-  if (!(options.memberServer ?? member.credentials.server.href).startsWith('https://'))
+  const { secret: known, homeId } = await registration(atHome, given.name, given);
+  const options = withEarlier(given, known);
+  const { name, group, namespace, memberServer, tokenLifetime } = options;
+  if (!(memberServer ?? member.credentials.server.href).startsWith('https://'))
     throw new UsageError(
       'replicas send their token only over TLS; give --member-server with the https address of the API server',
     );
-  const { secret: known, homeId } = await registration(atHome, name, options);
   const ref = { namespace, name: `${group}-cluster-${name}` };
   if (known && known.metadata.name !== ref.name)
     throw new UsageError(
       `the Secret ${keyOf(known.metadata)} registers ${name} already; delete it, or choose another name`,
     );
   const labels = { ...options.labels, [CLUSTER_LABEL]: name, [GROUP_LABEL]: group };
-  const secret = {
-    apiVersion: 'v1',
-    kind: 'Secret',
-    metadata: { ...ref, labels, annotations: { [HOME_ID_ANNOTATION]: homeId } },
+  const annotations = {
+    [HOME_ID_ANNOTATION]: homeId,
+    [SERVER_ANNOTATION]: memberServer,
+    [LIFETIME_ANNOTATION]: tokenLifetime?.toString(),
   };
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { ...ref, labels, annotations } } as Manifest;
   const [pins, id, home] = [new Pins(atHome, options), await clusterIdOf(member), homeOf(homeId, options)];
   // Whatever can be refused is refused before the member changes.
   await pins.pin(name, { secret: known?.metadata.uid ?? '', id }, true).catch((error: unknown) => {
@@ -170,11 +189,13 @@ export async function join(
   await uninstall(member, account.name, objects);
   if ((await claimAccount(member, account, home)) !== home)
     throw new Error(`another group has taken ${keyOf(account)}; try again`);
-  const token = await requestToken(member, account, Math.round(options.tokenLifetime / 1000));
+  const token = await requestToken(member, account, Math.round((tokenLifetime ?? TOKEN_LIFETIME) / 1000));
   const data = { kubeconfig: Buffer.from(kubeconfigFor(member, options, token)).toString('base64') };
   const { metadata } = await apply(atHome, { ...secret, data } as Manifest);
   await pins.pin(name, { secret: metadata.uid, id });
-  return `joined ${name}: the group acts there as ${keyOf(account)}, with the token in the Secret ${keyOf(ref)}`;
+  const pairs = Object.entries(metadata.labels!).filter(([key]) => key !== CLUSTER_LABEL && key !== GROUP_LABEL);
+  const labelled = pairs.length ? `the labels ${pairs.map((pair) => pair.join('=')).join(', ')}` : 'no labels';
+  return `joined ${name}, with ${labelled}: the group acts there as ${keyOf(account)}, with the token in the Secret ${keyOf(ref)}`;
 }
 
 /** Children stay. Without a `member`, so do the account and the fence. */
@@ -189,12 +210,18 @@ export async function leave(
   const account = member && (await accountsIn(member)).find((it) => servedBy(it) === home)?.metadata;
   if (!secret && !account)
     throw new UsageError(`the group ${site.group} has no cluster ${name} in the namespace ${site.namespace}`);
+  if (secret && !secret.metadata.labels![GROUP_LABEL])
+    throw new UsageError(
+      `troupe join did not make the Secret ${keyOf(secret.metadata)}, which every group there uses. Remove its label ${CLUSTER_LABEL} instead`,
+    );
   if (member) {
-    await new Pins(atHome, site)
-      .pin(name, { secret: secret?.metadata.uid ?? '', id: await clusterIdOf(member) }, true)
-      .catch((error: unknown) => {
-        throw new UsageError(`--member-kubeconfig does not lead to ${name}: ${messageOf(error)}`);
-      });
+    const [pins, id] = [new Pins(atHome, site), await clusterIdOf(member)];
+    const refuse = (why: unknown): never => {
+      throw new UsageError(`--member-kubeconfig does not lead to ${name}: ${messageOf(why)}`);
+    };
+    await pins.pin(name, { secret: secret?.metadata.uid ?? '', id }, true).catch(refuse);
+    const pinned = (await pins.nameOf(id)) ?? name;
+    if (pinned !== name) refuse(`it leads to ${pinned}`);
   }
   if (secret) await atHome.delete(Secret, secret.metadata);
   if (!account)

@@ -3,6 +3,7 @@ import { ClusterRefusal } from '../../actors/clusters/errors.js';
 import { clusterNameOf, isFor, registrationsIn } from '../../actors/clusters/registry.js';
 import { hasCode } from '../../api/errors.js';
 import { Lease, Secret } from '../../api/kinds.js';
+import type { KubeObject } from '../../api/types.js';
 import type { KubeClient } from '../../kube/client/client.js';
 import { collectionPath } from '../../kube/objects/paths.js';
 import { formatSelector } from '../../kube/objects/selector.js';
@@ -20,6 +21,13 @@ export async function listRegistrations(client: KubeClient, { group, namespace }
   const labelSelector = formatSelector(registrationsIn(namespace).selection.selector);
   const { items } = await client.list(Secret, { namespace, labelSelector, metadataOnly: true });
   return items.filter((it) => isFor(group, it));
+}
+
+function pinsIn(lease: KubeObject | undefined): (Partial<Pin> & { name: string })[] {
+  return Object.entries(lease?.metadata.annotations ?? {}).flatMap(([key, value]) => {
+    const [secret, id] = value.split(' ');
+    return key.startsWith(PREFIX) ? { name: key.slice(PREFIX.length), secret, id } : [];
+  });
 }
 
 export class Pins {
@@ -44,13 +52,16 @@ export class Pins {
     return done;
   }
 
+  /** The registered name that last led to a cluster, even if its Secret has been made anew since. */
+  async nameOf(id: string): Promise<string | undefined> {
+    const names = (await listRegistrations(this.client, this.site)).map(clusterNameOf);
+    return pinsIn(await this.client.get(Lease, this.ref)).find((it) => it.id === id && names.includes(it.name))?.name;
+  }
+
   private async attempt(name: string, { secret, id }: Pin, isDry: boolean): Promise<void> {
     const { client, ref } = this;
     const lease = await client.get(Lease, ref);
-    const pins = Object.entries(lease?.metadata.annotations ?? {}).flatMap(([key, value]) => {
-      const [secret, id] = value.split(' ');
-      return key.startsWith(PREFIX) ? { name: key.slice(PREFIX.length), secret, id } : [];
-    });
+    const pins = pinsIn(lease);
     const own = pins.find((it) => it.name === name && it.secret === secret);
     if (own?.id === id) return;
     if (own) {

@@ -15,9 +15,11 @@ import { kubeconfigIn } from './kubeconfig.js';
 
 const PARALLEL = 8;
 
+/** In seconds, and one that a `Date` can hold. */
+const timeSchema = z.number().min(0).max(1e12);
 const claimsSchema = z.object({
-  iat: z.number(),
-  exp: z.number(),
+  iat: timeSchema,
+  exp: timeSchema,
   'kubernetes.io': z.object({ namespace: z.string(), serviceaccount: z.object({ name: z.string() }) }),
 });
 

@@ -20,7 +20,7 @@ export async function keepRolling(home: Cluster, members: Cluster[], count: numb
   const watches = await Promise.all([
     watchEtcd(home, '/registry/example.com/fleets', (value, key) => {
       const { state, context } = JSON.parse(value.toString()).status?.chart ?? {};
-      if (state) of(key).chart.push({ state, ...context });
+      if (state) of(key).chart.push({ state, next: context.next.image, reached: context.reached });
     }),
     ...members.map((member, wave) =>
       watchEtcd(member, '/registry/deployments', (value, key) =>
@@ -50,7 +50,7 @@ export async function keepRolling(home: Cluster, members: Cluster[], count: numb
 
   let edits = true;
   const isAtRest = ({ spec, status }) =>
-    /^(promoted|rolledBack)$/.test(status?.chart?.state) && status.chart.context.next === spec.image;
+    /^(promoted|rolledBack)$/.test(status?.chart?.state) && status.chart.context.next.image === spec.image;
   async function person({ name, approved }: Rollouts): Promise<void> {
     const fleet = await home.get(Fleet, { name, namespace });
     const { metadata, spec, status } = fleet;
@@ -80,7 +80,9 @@ export async function keepRolling(home: Cluster, members: Cluster[], count: numb
         const { name } = fleet.metadata;
         const images = of(`/${name}`).waves.map((versions) => versions.at(-1)?.image);
         if (!isAtRest(fleet)) return `Fleet ${name} is ${fleet.status?.chart?.state}`;
-        return images.every((it) => it === fleet.status.chart.context.stable) ? [] : `Fleet ${name} has ${images}`;
+        return images.every((it) => it === fleet.status.chart.context.stable?.image)
+          ? []
+          : `Fleet ${name} has ${images}`;
       });
     },
     async stop(): Promise<Rollouts[]> {

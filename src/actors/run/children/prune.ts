@@ -106,6 +106,7 @@ export async function prune(invocation: Prunable, needs: Needs, step?: AfterStep
   const { verdict, complete, inMembers } = invocation;
   if (!complete || needs.output.failures.size) return verdict;
   const elsewhere = inMembers ? await inMembers.unnamed() : [];
+  if (needs.output.failures.size) return verdict;
   const pruned = await pruneAmong([...invocation.unnamed(), ...elsewhere], invocation, needs, step);
   if (inMembers) await inMembers.tidy();
   return pruned;

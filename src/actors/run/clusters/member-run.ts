@@ -112,6 +112,7 @@ export class MemberRun {
       for (const kind of this.recordedKinds(name, visit)) await visit.reader.rereadChildren(kind);
       const children = visit.reader.children().filter(({ object }) => !object.metadata.deletionTimestamp);
       await pMap(children, ({ kind, object }) => visit.writer.delete(kind, object), { concurrency: PARALLEL_WRITES });
+      this.needs.members.checkNoStraggler(name);
       cleaned.push(name);
     });
     if (cleaned.length === names.length) return;

@@ -129,9 +129,8 @@ export class ClusterCalls {
       const cluster = clusters[index]!.name;
       if (outcome.status === 'fulfilled') return void result.results.push({ cluster, value: outcome.value });
       if (isInterruption(outcome.reason)) throw outcome.reason;
-      const error = inCluster(cluster, outcome.reason) as Error;
-      result.failures.push({ cluster, error });
-      naming.output.fail(error);
+      result.failures.push({ cluster, error: outcome.reason as Error });
+      naming.output.fail(inCluster(cluster, outcome.reason));
     });
     return result;
   }
