@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { keyCheck } from '../api/known-keys.js';
+import { type Heard, withEarlierStart } from './not-ready.js';
 import type { Observer } from './observer.js';
 import type { NatsOptions } from './options.js';
 import type { ActorFilter, StatusMessage } from './protocol.js';
@@ -11,6 +12,19 @@ function keyOf(message: StatusMessage): string {
   return message.shard === null ? `${addressKey(message)}@${message.replica}` : addressKey(message);
 }
 
+function vanished(last: StatusMessage): StatusMessage {
+  return {
+    ...last,
+    state: 'gone',
+    previous: last.state,
+    reason: 'Vanished',
+    message: 'it went unheard, at some time before this',
+    seq: last.seq + 1,
+    time: new Date().toISOString(),
+    goneAfter: last.time,
+  };
+}
+
 /**
  * Gives each actor's present state and then its changes, in order. Wherever messages may have been lost it takes a
  * new snapshot, and reports as `gone` what has vanished. `ready` resolves when the first snapshot has been given.
@@ -20,7 +34,7 @@ export function followStatus(
   filter: ActorFilter | undefined,
   handle: (message: StatusMessage) => void,
 ): { ready: Promise<void>; stop(): void } {
-  const latest = new Map<string, StatusMessage>();
+  const latest = new Map<string, Heard>();
   let unseen = new Set<string>();
   let stopped = false;
   let timer: NodeJS.Timeout | undefined;
@@ -29,10 +43,11 @@ export function followStatus(
     const key = keyOf(message);
     const last = latest.get(key);
     unseen.delete(key);
-    if (stopped || (last && (message.epoch - last.epoch || message.seq - last.seq) <= 0)) return;
+    if (stopped || (last && (message.epoch - last.sent.epoch || message.seq - last.sent.seq) <= 0)) return;
+    const told = withEarlierStart(message, last);
     if (message.state === 'gone') latest.delete(key);
-    else latest.set(key, message);
-    handle(message);
+    else latest.set(key, { sent: message, told });
+    handle(told);
   };
 
   const refresh = async (): Promise<void> => {
@@ -40,12 +55,10 @@ export function followStatus(
     const { replicas } = await observer.snapshot({ filter }, (page) => page.actors.forEach(accept));
     const held = new Set(replicas.flatMap(({ shards }) => shards.map(({ shard }) => shard)));
     for (const key of unseen) {
-      const last = latest.get(key)!;
+      const last = latest.get(key)!.sent;
       // An object whose shard has no holder that answered may well still exist.
       if (last.shard === null ? !replicas.length : !held.has(last.shard)) continue;
-      const time = new Date().toISOString();
-      const message = 'it has no actor any more';
-      accept({ ...last, state: 'gone', previous: last.state, reason: 'Vanished', message, seq: last.seq + 1, time });
+      accept(vanished(last));
     }
   };
 

@@ -101,6 +101,24 @@ export class Observer {
     return (await this.request('describe', address, timeout)) as wire.Description;
   }
 
+  /** For a controller that runs on every replica. Each of them answers, and this waits for the one that is named. */
+  describeOn(replica: string, { controller, namespace, name }: wire.ActorAddress): Promise<wire.Description> {
+    const request: wire.ActorRequest = { v: 1, type: 'describe', controller, namespace, name };
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => {
+        stop();
+        reject(new Refusal('Unavailable', `${replica} does not answer for it`));
+      }, QUIET_MS.unfinished);
+      const stop = this.bus.gather(subjects.actor(this.group, controller), request, (answer) => {
+        const reply = answer as wire.ActorReply<Partial<wire.Description> | null> | undefined;
+        if (!reply?.ok || reply.value?.status?.replica !== replica) return;
+        clearTimeout(timer);
+        stop();
+        resolve(reply.value as wire.Description);
+      });
+    });
+  }
+
   /** Resolves when the actor has been woken, not when it has run. */
   async poke(address: wire.ActorAddress, timeout = 5000): Promise<void> {
     await this.request('poke', address, timeout);

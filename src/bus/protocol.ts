@@ -33,10 +33,16 @@ export interface StatusMessage extends ActorAddress {
   time: string;
   /** Since when runs have not made it ready, through retries, and through restarts where the object has a status. */
   notReadySince?: string;
+  /** It was taken over at `notReadySince`, and nothing says for how long before that it had not been ready. */
+  notReadyLonger?: true;
   /** In `backoff`: when the next attempt is due. */
   retryAt?: string;
   /** The state of the controller's `chart`. */
   step?: string;
+  /** When the chart entered that state. */
+  stepSince?: string;
+  /** In a `gone` that a subscriber inferred from a snapshot: the object went between this and `time`. */
+  goneAfter?: string;
 }
 
 /** A replica took or gave up a shard. */
@@ -75,13 +81,23 @@ export interface ClusterInfo {
   waiting: number;
 }
 
+/** The API server of the replica's own cluster does not answer it. */
+export interface ApiOutage {
+  /** When the first unanswered request was sent. */
+  since: string;
+  problem: string;
+}
+
 export interface ReplicaInfo {
   replica: string;
+  /** The id that this process began with, once it has rejoined under another. */
+  firstId?: string;
   version: string;
   phase: MemberPhase;
   fence: FenceState;
   /** Why the fence is not proven, if that is known. */
   fenceProblem?: string;
+  apiOutage?: ApiOutage;
   controllers: string[];
   /** The first name of each that was renamed, by which its objects are placed in shards. */
   formerNames?: Record<string, string>;

@@ -92,6 +92,15 @@ export function chartStateOf(object: KubeObject | undefined): string | undefined
   return typeof state === 'string' ? state.slice(0, 1024) : undefined;
 }
 
+/** When the chart entered `state`, if it is there. A transition that stays in the state does not count. */
+export function enteredAt(object: KubeObject | undefined, state: string): string | undefined {
+  const { transitions } = (rawChartOf(object) ?? {}) as { transitions?: (Partial<StoredTransition> | null)[] };
+  if (!Array.isArray(transitions)) return undefined;
+  const entry = transitions[transitions.findLastIndex((it) => it?.state !== state) + 1];
+  const time = new Date(typeof entry?.time === 'string' ? entry.time : NaN);
+  return Number.isNaN(time.getTime()) ? undefined : time.toISOString();
+}
+
 /** What the CRD says of the field. It requires nothing, so that a later format still fits. */
 export const crdSchema = storedSchema.partial();
 

@@ -1,6 +1,6 @@
 /** What `troupe status` finds out, from NATS or from Leases. `-o json` prints it as it is. */
 import type { Observer } from '../bus/observer.js';
-import type { ClusterInfo, StatusMessage } from '../bus/protocol.js';
+import type { ApiOutage, ClusterInfo, StatusMessage } from '../bus/protocol.js';
 import { clustersOf } from '../inspector/clusters.js';
 import { type Counts, countStates, pathOf, rankOf, type Trouble, troubleOf } from '../inspector/summary.js';
 import { KubeClient } from '../kube/client/client.js';
@@ -17,6 +17,8 @@ export interface StatusReport {
     fence: string;
     /** Why the fence is not proven, if the replica says. */
     fenceProblem?: string;
+    /** Set while the API server does not answer it. */
+    apiOutage?: ApiOutage;
     controllers: string[];
     shards: number[];
     version?: string;
@@ -52,12 +54,13 @@ function countCharts(actors: readonly StatusMessage[]): StatusReport['charts'] {
 
 export async function reportFromNats(observer: Observer): Promise<StatusReport> {
   const { replicas: answers, actors } = await observer.snapshot();
-  const replicas = answers.map(({ replica, phase, fence, fenceProblem, controllers, shards, version }) => {
+  const replicas = answers.map(({ replica, phase, fence, fenceProblem, apiOutage, controllers, shards, version }) => {
     return {
       replica,
       phase,
       fence,
       ...(fenceProblem && { fenceProblem }),
+      ...(apiOutage && { apiOutage }),
       controllers,
       version,
       shards: shards.map(({ shard }) => shard).sort((a, b) => a - b),

@@ -25,10 +25,10 @@ export function sendCommand(
 
 export const SPEC_PENDING = 'an edit waits for a state that accepts spec.changed';
 
-/** To the second while that is short enough to watch. */
-export function formatLeft(deadline: string, now: number): string {
+/** To the second while that is short enough to watch. A pause does not move a deadline, but keeps the timer from firing. */
+export function formatLeft(deadline: string, now: number, paused = false): string {
   const seconds = Math.ceil((Date.parse(deadline) - now) / 1000);
-  if (seconds <= 0) return 'due now';
+  if (seconds <= 0) return paused ? 'held by the pause, and fires when that ends' : 'due now';
   if (seconds >= 7200) return `${formatDuration(seconds * 1000)} left`;
   return `${seconds >= 60 ? `${Math.floor(seconds / 60)}m ` : ''}${seconds % 60}s left`;
 }

@@ -25,9 +25,18 @@ export function restsInChart({ state, step, message }: StatusMessage): boolean {
   return state === 'waiting' && step !== undefined && message === restingMessage(step);
 }
 
+/** A run that leaves a chart where it was starts the actor's state afresh, but not the chart's. */
+export function stateSince(status: StatusMessage): string {
+  return ((status.state === 'ready' || restsInChart(status)) && status.stepSince) || status.time;
+}
+
 /** Troupe has let go of it, and another's finalizer has not. */
 export function isTerminating({ state, reason }: Pick<StatusMessage, 'state' | 'reason'>): boolean {
   return state === 'waiting' && reason === 'Terminating';
+}
+
+export function isPaused({ state, reason }: Pick<StatusMessage, 'state' | 'reason'>): boolean {
+  return state === 'waiting' && reason === 'Paused';
 }
 
 /** `attended` says whether its replica still answers. */
@@ -35,7 +44,7 @@ export function troubleOf(status: StatusMessage, now: number, attended = true): 
   // A failing actor passes through `pending` and `syncing` on each retry.
   if (status.attempt > 0) return 'failing';
   if (!attended || status.state === 'released') return 'unattended';
-  if (status.state === 'waiting') return status.reason === 'Paused' || restsInChart(status) ? undefined : 'waiting';
+  if (status.state === 'waiting') return isPaused(status) || restsInChart(status) ? undefined : 'waiting';
   return status.state !== 'ready' && now - Date.parse(status.time) > SLOW_MS ? 'slow' : undefined;
 }
 
@@ -87,6 +96,11 @@ export function formatDuration(milliseconds: number): string {
 export function formatAge(time: string, now: number): string {
   const age = now - Date.parse(time);
   return age < 1000 ? '0s' : formatDuration(age - (age % 1000));
+}
+
+/** With a `+` where it may have been longer. */
+export function formatNotReady({ notReadySince, notReadyLonger }: StatusMessage, now: number): string | undefined {
+  return notReadySince && formatAge(notReadySince, now) + (notReadyLonger ? '+' : '');
 }
 
 export function formatCause({ type, detail }: Cause): string {

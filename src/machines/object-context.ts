@@ -48,6 +48,8 @@ export interface ObjectContext extends ObjectInput {
   lastError: { message: string; time: number } | undefined;
   /** When the first of the runs ended that have not made it ready. */
   notReadySince: number | undefined;
+  /** No run has made it ready since it was taken over. */
+  cameUnready: boolean;
   /** During a run: the state of the controller's chart. */
   step: string | undefined;
   heard: Heard | undefined;
@@ -109,6 +111,7 @@ export function firstContext(input: ObjectInput): ObjectContext {
     attempt: 0,
     lastError: undefined,
     notReadySince: undefined,
+    cameUnready: wake.cause.type === 'takeover',
     step: undefined,
     heard: undefined,
     news: undefined,
@@ -142,6 +145,7 @@ export function afterRun(context: ObjectContext, { result, time, jitter }: Event
     attempt: failed ? attempt + 1 : 0,
     lastError: type === 'failed' || type === 'stalled' ? { message, time } : lastError,
     notReadySince: type === 'synced' ? undefined : (context.notReadySince ?? (type === 'stale' ? undefined : time)),
+    cameUnready: context.cameUnready && type !== 'synced',
     step: undefined,
     heard: undefined,
     news: newsIn(heard, written, (wake) => hasIntent(wake, yieldsTo)),

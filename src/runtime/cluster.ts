@@ -8,6 +8,7 @@ import { gateOf, stampingGateOf } from '../leader/fence/gate.js';
 import { serviceAccountUser } from '../leader/fence/policy.js';
 import type { Liveness } from '../leader/members/liveness.js';
 import type { Tenure } from '../leader/shards/tenure.js';
+import { ApiContact } from './api-contact.js';
 import type { Settings } from './settings.js';
 
 interface Fencing extends Omit<FenceOptions, 'api' | 'log'>, Pick<Liveness, 'afterPause'> {
@@ -20,6 +21,7 @@ interface Fencing extends Omit<FenceOptions, 'api' | 'log'>, Pick<Liveness, 'aft
 export class ClusterAccess {
   readonly cache: Cache;
   readonly division: Division;
+  readonly contact = new ApiContact();
   /** Unset until the replica joins its group. */
   fence: GroupFence | undefined;
   private fenceApi: KubeFenceApi | undefined;

@@ -19,7 +19,7 @@ import type { Settings } from './settings.js';
 export interface JoinOptions {
   settings: Pick<Settings, 'group' | 'namespace' | 'leaseDuration' | 'shards' | 'watchNamespaces' | 'fence'>;
   /** Where the group's Leases are. */
-  cluster: Pick<ClusterAccess, 'client' | 'addFence' | 'relist'>;
+  cluster: Pick<ClusterAccess, 'client' | 'contact' | 'addFence' | 'relist'>;
   bus: Bus | undefined;
   log: Logger;
   /** Whom the API server takes this replica for. */
@@ -117,6 +117,7 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
     log,
     onPhase: options.onPhase,
     onLost: options.onLost,
+    onRequest: (request) => void cluster.contact.follow(request),
     inspect: options.inspect,
   });
   const liveness: Liveness | undefined = bus && new Liveness(bus, group, member, roster);

@@ -216,10 +216,12 @@ export class Replica {
     const renamed = blueprints.filter(({ name, identity }) => name !== identity);
     return {
       replica: this.id,
+      firstId: this.id === this.identity.firstId ? undefined : this.identity.firstId,
       version,
       phase: this.phase,
       fence: this.cluster.fence?.state ?? 'off',
       fenceProblem: this.cluster.fence?.problem || undefined,
+      apiOutage: this.cluster.contact.outage,
       controllers: blueprints.map(({ name }) => name),
       formerNames: renamed.length
         ? Object.fromEntries(renamed.map(({ name, identity }) => [name, identity]))
@@ -246,7 +248,7 @@ export class Replica {
       this.closeProbes = () => server.close().closeAllConnections();
     }
     const joins = !this.dryRun && supervisors.some(({ blueprint }) => blueprint.sharded);
-    const user = await whoAmI(client, log, this.stopping.signal);
+    const user = await this.cluster.contact.follow(whoAmI(client, log, this.stopping.signal));
     const fix = 'troupe manifests (with the same flags) | kubectl apply --server-side -f -';
     const grants = blueprints.flatMap((it) => kindGrants(it, settings.watchNamespaces));
     if (webhooks) grants.push(...webhookGrants(admission, settings));

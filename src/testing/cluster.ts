@@ -87,8 +87,11 @@ const checkStatus = matchCheck<StatusMessage>({
   seq: true,
   time: true,
   notReadySince: true,
+  notReadyLonger: true,
   retryAt: true,
   step: true,
+  stepSince: true,
+  goneAfter: true,
 });
 
 export interface JoinOptions {

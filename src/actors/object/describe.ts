@@ -1,7 +1,7 @@
 /** What an actor says of itself over NATS. */
 import type { ActorAddress, Description, ReadRef, StatusMessage, ThingDescription } from '../../bus/protocol.js';
 import { describeChart } from '../../chart/describe.js';
-import { chartStateOf } from '../../chart/stored.js';
+import { chartStateOf, enteredAt } from '../../chart/stored.js';
 import { refOf } from '../../kube/objects/paths.js';
 import { formatSelector } from '../../kube/objects/selector.js';
 import { isRegistration } from '../clusters/registry.js';
@@ -46,6 +46,8 @@ export function statusOf(actor: ObjectActor, replica: string): StatusMessage {
   const { name, namespace = '' } = actor.ref;
   const retryAt = retryTime(actor);
   const since = notReadySince(actor);
+  const { charted } = actor;
+  const step = context.step ?? chartStateOf(charted);
   return {
     v: 1,
     controller: host.blueprint.name,
@@ -66,8 +68,10 @@ export function statusOf(actor: ObjectActor, replica: string): StatusMessage {
     seq: actor.seq,
     time: iso(history.at(-1)!.time),
     notReadySince: since === undefined ? undefined : new Date(since).toISOString(),
+    notReadyLonger: (context.cameUnready && since !== undefined && since === context.notReadySince) || undefined,
     retryAt: retryAt ? iso(retryAt) : undefined,
-    step: context.step ?? chartStateOf(actor.charted),
+    step,
+    stepSince: step && enteredAt(charted, step),
   };
 }
 

@@ -1,14 +1,17 @@
 import type { Command } from 'commander';
 import type { ChartDescription } from '../../api/chart.js';
-import type { ActorAddress, Description, ReadRef, ThingDescription } from '../../bus/protocol.js';
+import type { Description, ReadRef, StatusMessage, ThingDescription } from '../../bus/protocol.js';
 import { formatLeft, sendCommand, SPEC_PENDING } from '../../inspector/chart-words.js';
 import {
+  stateSince,
   formatAge,
   formatCause,
   formatDuration,
+  formatNotReady,
   formatObservation,
   formatReason,
   formatRef,
+  isPaused,
   pathOf,
   restsInChart,
 } from '../../inspector/summary.js';
@@ -21,15 +24,18 @@ function refLines(title: string, refs: ReadRef[], omitted: number): string[] {
   return [`${title}:`, ...table(rows.length ? rows : [['<none>']], '  ')];
 }
 
-function chartLines(chart: ChartDescription, address: ActorAddress, now: number): string[] {
+function chartLines(chart: ChartDescription, status: StatusMessage, now: number): string[] {
   const accepts = chart.accepts.map(
-    (it) => sendCommand(address, it, chart.generation) + (it.guarded ? '  # if its guard allows' : ''),
+    (it) => sendCommand(status, it, chart.generation) + (it.guarded ? '  # if its guard allows' : ''),
   );
   const facts = [
     ['State:', chart.state],
     ['Context:', JSON.stringify(chart.context)],
     ...(chart.specPending ? [['Spec:', SPEC_PENDING]] : []),
-    ...chart.timers.map(({ name, deadline }) => ['Timer:', `${name}, ${formatLeft(deadline, now)} (${deadline})`]),
+    ...chart.timers.map(({ name, deadline }) => [
+      'Timer:',
+      `${name}, ${formatLeft(deadline, now, isPaused(status))} (${deadline})`,
+    ]),
     ...chart.steps.map(({ name, key }) => ['Step:', `${name} (key ${key})`]),
     ...(accepts.length ? accepts : ['no event']).map((text) => ['Accepts:', text]),
     ...(chart.queued ? [['Queued:', `${chart.queued} events`]] : []),
@@ -45,13 +51,13 @@ function thingLines(things: ThingDescription[], now: number): string[] {
 
 function describeLines(description: Description, now: number): string[] {
   const { status, chart, lastError, reads, owns, things, omitted, transitions } = description;
-  const { kind, state, step, time, cause, retryAt, attempt, replica, shard, epoch } = status;
+  const { kind, state, step, cause, retryAt, attempt, replica, shard, epoch } = status;
   const facts = [
     ['Actor:', pathOf(status)],
     ['Kind:', kind],
-    ['State:', `${state}${step ? ` (${step})` : ''} for ${formatAge(time, now)}`],
+    ['State:', `${state}${step ? ` (${step})` : ''} for ${formatAge(stateSince(status), now)}`],
     ['Reason:', restsInChart(status) ? '' : formatReason(status)],
-    ['Not ready:', status.notReadySince && `for ${formatAge(status.notReadySince, now)}`],
+    ['Not ready:', status.notReadySince && `for ${formatNotReady(status, now)}`],
     ['Last run:', formatCause(cause)],
     ['Next retry:', retryAt && `in ${formatDuration(Date.parse(retryAt) - now)}, attempt ${attempt + 1}`],
     ['Last error:', lastError && `${lastError.message} (${formatAge(lastError.time, now)} ago)`],

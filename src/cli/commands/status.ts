@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { ClusterInfo } from '../../bus/protocol.js';
 import { clusterProblem } from '../../inspector/clusters.js';
-import { formatAge, formatReason, LIVE_STATES, pathOf } from '../../inspector/summary.js';
+import { formatAge, formatNotReady, formatReason, LIVE_STATES, pathOf } from '../../inspector/summary.js';
 import { contextFlag, kubeconfigFlag, namespaceFlag, natsFrom } from '../flags.js';
 import { addObserverFlags, noReplicas, type ObserverFlags, observing } from '../observing.js';
 import { isLive, reportFromLeases, reportFromNats, type StatusReport } from '../status-report.js';
@@ -23,6 +23,11 @@ function sections(report: StatusReport, now: number): string[][] {
       ...replicas.map(({ replica, phase, fence, shards }) => [replica, phase, fence, shards.length]),
     ]),
     `${shardCount - unheld.length} of ${shardCount} shards are held${unheld.length ? `; not ${unheld.join(', ')}` : ''}.`,
+    ...replicas.flatMap(({ replica, apiOutage }) =>
+      apiOutage
+        ? `The API server has not answered ${replica} for ${formatAge(apiOutage.since, now)}: ${apiOutage.problem}.`
+        : [],
+    ),
     ...new Set(
       replicas.flatMap(({ fence, fenceProblem }) => (fenceProblem ? `The fence is ${fence}: ${fenceProblem}.` : [])),
     ),
@@ -40,10 +45,18 @@ function sections(report: StatusReport, now: number): string[][] {
   const byChart = inCharts.length ? [table([['CHART', 'STATE', 'OBJECTS'], ...inCharts])] : [];
   const rows = stuck
     .slice(0, SHOWN)
-    .map((it) => [pathOf(it), it.state, formatAge(it.notReadySince ?? it.time, now), it.attempt, formatReason(it)]);
+    .map((it) => [
+      pathOf(it),
+      it.state,
+      formatNotReady(it, now) ?? formatAge(it.time, now),
+      it.attempt,
+      formatReason(it),
+    ]);
   const troubles = table([['STUCK', 'STATE', 'FOR', 'FAILURES', 'REASON'], ...rows]);
   if (stuck.length > SHOWN) troubles.push(`and ${stuck.length - SHOWN} more, which -o json lists.`);
-  const calm = unheld.length ? 'Nothing is stuck in the shards that are held.' : 'Nothing is stuck.';
+  const partial = unheld.length ? 'Nothing is stuck in the shards that are held.' : 'Nothing is stuck.';
+  const isBlind = replicas.some(({ apiOutage }) => apiOutage);
+  const calm = isBlind ? 'What is stuck cannot be told until the API server answers.' : partial;
   return [
     members,
     ...(clusters ? [clusterLines(clusters)] : []),

@@ -28,6 +28,8 @@ export interface MemberOptions {
   log: Logger;
   onPhase?(phase: MemberPhase): void;
   onLost?(): void;
+  /** Sees each request for the member's own Lease. */
+  onRequest?(request: Promise<unknown>): void;
   /** Sees each chart before it starts: the member's, and each shard's with its number. */
   inspect?(actor: AnyActorRef, shard?: number): void;
 }
@@ -113,13 +115,13 @@ export class GroupMember implements MemberEffects {
     const { leases, clock, duration, log } = this.options;
     try {
       if (this.registered) {
-        await leases.evict(this.id);
+        await this.shown(leases.evict(this.id));
         this.id = leases.newId();
       }
       this.registered = true;
       const { id } = this;
       const sentAt = clock.now();
-      await leases.register(id, this.report());
+      await this.shown(leases.register(id, this.report()));
       if (this.phase === 'leaving') return;
       const duties = { renew: () => this.renew(id), reconnect: () => leases.reconnect(), lost: this.lost.bind(this) };
       this.heartbeat = new Heartbeat(clock, duration, sentAt, duties, log);
@@ -166,10 +168,15 @@ export class GroupMember implements MemberEffects {
 
   private async renew(id: string): Promise<boolean> {
     const sent = this.report();
-    const member = await this.options.leases.renew(id, sent);
+    const member = await this.shown(this.options.leases.renew(id, sent));
     // Renewals can overtake each other, so this one may have overwritten newer news.
     if (member && this.isOutdated(sent)) this.heartbeat?.renewNow();
     return member;
+  }
+
+  private shown<T>(request: Promise<T>): Promise<T> {
+    this.options.onRequest?.(request);
+    return request;
   }
 
   private report(): MemberReport {
