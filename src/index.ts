@@ -120,8 +120,17 @@ export type {
   OwnerReference,
   PolicyRule,
 } from './api/types.js';
-export type { ActorAddress, ActorFilter, ShardMessage, StatusMessage } from './bus/protocol.js';
-export { type StatusSubscription, type SubscribeOptions, subscribeStatus } from './bus/follow.js';
+export type {
+  ActorAddress,
+  ActorFilter,
+  ChartTransition,
+  GapReason,
+  HistoryBounds,
+  RecordedStatus,
+  ShardMessage,
+  StatusMessage,
+} from './bus/protocol.js';
+export { type StatusSubscription, type SubscribeOptions, subscribeStatus } from './bus/subscribe.js';
 export type { NatsOptions } from './bus/options.js';
 export { proxyOptions } from './kube/http/proxy.js';
 export { createReader, type LiveReader } from './runtime/live-reader.js';

@@ -38,7 +38,7 @@ function follow(t, options) {
   const bus = new Bus(options);
   const warnings = [];
   const log = { info() {}, warn: (text) => warnings.push(text) };
-  reportBusHealth({ bus, log, group: 'troupe', metrics: { dropped: { inc() {} } }, replicaId: () => 'a' });
+  reportBusHealth(bus, log);
   t.teardown(() => bus.close());
   return {
     bus,

@@ -29,7 +29,7 @@ const declare = (name: string, data = {}) =>
 test.before(async () => {
   // NATS runs with the documented permissions, and the test kit's own connection as the replicas' user.
   const folder = mkdtempSync(join(tmpdir(), 'nats-'));
-  const config = /```hcl\n([^]*?)```/.exec(docs)![1].replace(/\$\w+/g, 'secret');
+  const config = /```hcl\n([^]*?)```/.exec(docs)![1].replace(/\$\w+_PASSWORD/g, 'secret');
   writeFileSync(join(folder, 'nats.conf'), `${config}\nno_auth_user: troupe\n`);
   cluster = await startCluster({ natsArgs: ['-c', join(folder, 'nats.conf')] });
   rmSync(folder, { recursive: true });

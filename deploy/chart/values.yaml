@@ -61,9 +61,12 @@ nats:
     passwordSecret: ''
     # NetworkPolicy peers that may connect, besides the replicas.
     clients: []
+    # A PersistentVolumeClaim for the history. Empty keeps it until the server's Pod is replaced.
+    historyClaim: ''
+    # Reading the history takes memory: keep the limit at twice --history-size, which is 256Mi by default.
     resources:
-      requests: { cpu: 20m, memory: 32Mi }
-      limits: { memory: 256Mi }
+      requests: { cpu: 20m, memory: 64Mi }
+      limits: { memory: 512Mi }
 
 # Both need the Prometheus Operator.
 monitoring:

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, type ConnectionOptions, createInbox, ErrorCode, Events, type Msg } from 'nats';
-import type { NatsConnection, NatsError, Subscription } from 'nats';
+import type { JetStreamClient, JetStreamManager, NatsConnection, NatsError, Subscription } from 'nats';
 import { messageOf, UsageError } from '../api/errors.js';
 import { connectionOptions, type NatsOptions } from './options.js';
 
@@ -15,7 +15,8 @@ export interface Incoming {
   readonly size: number;
   /** `undefined` if the payload is not JSON. */
   json(): unknown;
-  respond(value: unknown): void;
+  /** On the connection that it came by, unless another is given. */
+  respond(value: unknown, on?: Bus): void;
 }
 
 export type Answer = { outcome: 'reply'; value: unknown } | { outcome: 'no-responders' | 'silence' | 'disconnected' };
@@ -70,6 +71,26 @@ export class Bus extends EventEmitter<BusEvents> {
     throw new UsageError(`cannot connect to NATS at ${String(bus.options.servers)}: ${failure}. Check --nats.`);
   }
 
+  /** Whether the server that it reached last runs JetStream. */
+  get hasJetStream(): boolean {
+    return Boolean(this.connection?.info?.jetstream);
+  }
+
+  /** What is sent through these follows all that has been published. Unlike the rest, they throw and wait. */
+  async jetStream(timeout: number): Promise<{ client: JetStreamClient; manager: JetStreamManager }> {
+    const { connection } = this;
+    if (!connection || !this.connected) throw new Error('NATS is not connected');
+    this.sendBatch();
+    // Shared inboxes have longer subjects, which would need the right to hear actors' replies to each other.
+    const request: NatsConnection['request'] = (subject, data, options) =>
+      connection.request(subject, data, { timeout, ...options, noMux: true });
+    const apart = Object.create(connection, { request: { value: request } }) as NatsConnection;
+    return {
+      client: apart.jetstream({ timeout }),
+      manager: await apart.jetstreamManager({ timeout, checkAPI: false }),
+    };
+  }
+
   /** Like `publish`, but it may wait a few milliseconds for company: a write to the socket costs more than a message. */
   publishSoon(subject: string, value: unknown): void {
     if (this.batch.push([subject, value]) === 1) setTimeout(() => this.sendBatch(), BATCH_MS).unref();
@@ -96,7 +117,7 @@ export class Bus extends EventEmitter<BusEvents> {
       handle({
         size: message.data.length,
         json: () => jsonOf(message),
-        respond: (value) => message.reply && this.publish(message.reply, value),
+        respond: (value, on = this) => message.reply && on.publish(message.reply, value),
       });
     };
     const start = (connection: NatsConnection): void => {

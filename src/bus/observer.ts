@@ -4,6 +4,7 @@ import { shardOf } from '../api/identity.js';
 import { Bus } from './connection.js';
 import type { NatsOptions } from './options.js';
 import type * as wire from './protocol.js';
+import { isVersion1 } from './protocol.js';
 import { Refusal, requestActor } from './requests.js';
 import { statusPattern, subjects } from './subjects.js';
 
@@ -17,8 +18,10 @@ const QUIET_MS = { whole: 200, partial: 1500, unfinished: 5000 };
 const INSPECT_RENEW_MS = 2000;
 const ROUND_TRIP_MS = 1000;
 
-function isVersion1<T>(value: unknown, key: keyof T & string): value is T {
-  return typeof value === 'object' && value !== null && 'v' in value && value.v === 1 && key in value;
+/** Whether one of the replicas that answered a snapshot would have had an actor. If none would, it may well exist. */
+export function coversIn(replicas: readonly wire.ReplicaInfo[]): (status: wire.StatusMessage) => boolean {
+  const held = new Set(replicas.flatMap(({ shards }) => shards.map(({ shard }) => shard)));
+  return ({ shard }) => (shard === null ? replicas.length > 0 : held.has(shard));
 }
 
 /** A group of replicas, seen from outside through NATS alone. Each `on…` returns the function that stops it. */
@@ -83,7 +86,7 @@ export class Observer {
       let timer = setTimeout(finish, QUIET_MS.partial);
       const stop = this.bus.gather(subjects.snapshot(this.group), { v: 1, ...request }, (reply) => {
         if (!isVersion1<wire.SnapshotPage>(reply, 'actors')) return;
-        const { v, page, last, actors: more, ...replica } = reply;
+        const { v, page, last, chart, actors: more, ...replica } = reply;
         onPage?.(reply);
         actors.push(...more);
         unfinished.add(replica.replica);

@@ -10,6 +10,14 @@ export interface ActorAddress {
   name: string;
 }
 
+/** One transition that a chart has stored. `id` is that of the event's annotation. */
+export interface ChartTransition {
+  state: string;
+  event: string;
+  time: string;
+  id?: string | undefined;
+}
+
 /** One state change of one actor. `(epoch, seq)` orders the messages of an object. */
 export interface StatusMessage extends ActorAddress {
   v: 1;
@@ -29,6 +37,8 @@ export interface StatusMessage extends ActorAddress {
   shard: number | null;
   epoch: number;
   seq: number;
+  /** The `seq` of this actor's message before. Unset in its first. */
+  after?: number;
   /** When the state was entered, in RFC 3339. */
   time: string;
   /** Since when runs have not made it ready, through retries, and through restarts where the object has a status. */
@@ -41,8 +51,53 @@ export interface StatusMessage extends ActorAddress {
   step?: string;
   /** When the chart entered that state. */
   stepSince?: string;
+  /** How often the chart's state has been written. */
+  revision?: number;
+  /** The chart's latest transitions, oldest first, whenever the last is one that this actor has not announced. */
+  transitions?: ChartTransition[];
+  /** How many were left off the start of that list. */
+  moreTransitions?: number;
+  /** What the run has changed since the message before, such as `create` and `ConfigMap shop/web`. */
+  writes?: { verb: string; object: string }[];
+  /** How many were left off the end of that list. */
+  moreWrites?: number;
+  /** It was published before, and may not have been stored then. */
+  repeated?: true;
   /** In a `gone` that a subscriber inferred from a snapshot: the object went between this and `time`. */
   goneAfter?: string;
+}
+
+/** Why something may be missing from an object's history, just before a message. */
+export type GapReason = 'NotKept' | 'MessagesLost' | 'NoHandOver' | 'TransitionsLost' | 'EndNotKept';
+
+/** A status message from the history. Its `transitions` are only those that no earlier one had. */
+export interface RecordedStatus extends StatusMessage {
+  gap?: GapReason | undefined;
+  /** Give it to `subscribeStatus` as `from`, to go on after this message. */
+  position?: string;
+}
+
+/** How much history is kept. */
+export interface HistoryBounds {
+  /** In milliseconds. Default: 7 days. */
+  age?: number | undefined;
+  /** In bytes. Default: 256 MiB. */
+  size?: number | undefined;
+  /** The messages of one object. Default: 1,000. */
+  perObject?: number | undefined;
+}
+
+/** The history, as one replica sees it. */
+export interface HistoryInfo {
+  /** `full`: its size, and not their age, ends the oldest messages. `failing`: new ones may not be stored. */
+  state: 'kept' | 'full' | 'failing' | 'off';
+  /** Why it is failing or off. */
+  problem?: string;
+  /** When the record begins. */
+  since?: string;
+  bytes?: number;
+  /** Below 0 if it has no limit. */
+  maxBytes?: number;
 }
 
 /** A replica took or gave up a shard. */
@@ -98,6 +153,7 @@ export interface ReplicaInfo {
   /** Why the fence is not proven, if that is known. */
   fenceProblem?: string;
   apiOutage?: ApiOutage;
+  history?: HistoryInfo;
   controllers: string[];
   /** The first name of each that was renamed, by which its objects are placed in shards. */
   formerNames?: Record<string, string>;
@@ -120,6 +176,8 @@ export interface SnapshotRequest {
   filter?: ActorFilter;
   /** `false` asks for the replicas alone: one page each, with no actors. */
   actors?: boolean;
+  /** A controller whose chart is wanted. */
+  chartOf?: string;
 }
 
 /** Each replica answers a snapshot request with pages counted from 0, the final one marked `last`. */
@@ -128,6 +186,8 @@ export interface SnapshotPage extends ReplicaInfo {
   page: number;
   last: boolean;
   actors: StatusMessage[];
+  /** For `chartOf`: its states and transitions, without context or code. */
+  chart?: unknown;
 }
 
 export interface Transition {
@@ -228,4 +288,8 @@ export interface InspectionEvent {
   /** For a controller's chart, when it starts and on attach: its states and transitions, without context or code. */
   definition?: unknown;
   time: string;
+}
+
+export function isVersion1<T>(value: unknown, key: keyof T & string): value is T {
+  return typeof value === 'object' && value !== null && 'v' in value && value.v === 1 && key in value;
 }

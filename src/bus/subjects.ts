@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { ActorAddress, ActorFilter } from './protocol.js';
+import type { ActorAddress, ActorFilter, StatusMessage } from './protocol.js';
 
 const MAX_NAME = 1024;
 
@@ -29,6 +29,8 @@ export const subjects = {
   snapshot: (group: string): string => `${group}.snapshot`,
   /** A replica lost status messages, so its subscribers need a new snapshot. */
   gap: (group: string): string => `${group}.gap`,
+  /** Replicas' probes, which show whether the stream stores. */
+  history: (group: string): string => `${group}.history`,
   /** Actors that run on every replica have no shard, and are reached by their controller's name. */
   actor: (group: string, shard: number | string): string => `${group}.actor.${shard}`,
   writes: (group: string): string => `${group}.writes`,
@@ -47,4 +49,9 @@ export function isSelected(filter: ActorFilter | undefined, address: ActorAddres
 
 export function addressKey({ controller, namespace, name }: ActorAddress): string {
   return `${controller}/${namespace}/${name}`;
+}
+
+/** A controller that runs on every replica has one actor on each for the same object. */
+export function actorKey(status: StatusMessage): string {
+  return status.shard === null ? `${addressKey(status)}@${status.replica}` : addressKey(status);
 }

@@ -92,6 +92,11 @@ export function chartStateOf(object: KubeObject | undefined): string | undefined
   return typeof state === 'string' ? state.slice(0, 1024) : undefined;
 }
 
+export function revisionOf(object: KubeObject | undefined): number | undefined {
+  const revision = (rawChartOf(object) as { revision?: unknown } | undefined)?.revision;
+  return typeof revision === 'number' ? revision : undefined;
+}
+
 /** When the chart entered `state`, if it is there. A transition that stays in the state does not count. */
 export function enteredAt(object: KubeObject | undefined, state: string): string | undefined {
   const { transitions } = (rawChartOf(object) ?? {}) as { transitions?: (Partial<StoredTransition> | null)[] };

@@ -17,6 +17,7 @@ const summaries: Record<string, string> = {
   types: "write a typed kind for someone else's CRD",
   status: 'show replicas, shards, counts and what is stuck',
   watch: 'stream state changes',
+  history: 'show what happened to an object, or to all of a controller',
   describe: 'show what an actor is doing, and why',
   poke: 'make an actor sync now',
   send: "send an event to an object's chart",

@@ -1,6 +1,6 @@
 /** What `troupe status` finds out, from NATS or from Leases. `-o json` prints it as it is. */
 import type { Observer } from '../bus/observer.js';
-import type { ApiOutage, ClusterInfo, StatusMessage } from '../bus/protocol.js';
+import type { ApiOutage, ClusterInfo, HistoryInfo, StatusMessage } from '../bus/protocol.js';
 import { clustersOf } from '../inspector/clusters.js';
 import { type Counts, countStates, pathOf, rankOf, type Trouble, troubleOf } from '../inspector/summary.js';
 import { KubeClient } from '../kube/client/client.js';
@@ -26,7 +26,8 @@ export interface StatusReport {
   shardCount: number;
   /** Shards that no live replica holds. */
   unheld: number[];
-  /** Leases know nothing of these five. */
+  /** Leases know nothing of these six. */
+  history?: HistoryInfo;
   clusters?: ClusterInfo[];
   stranded?: string[];
   counts?: Record<string, Counts>;
@@ -50,6 +51,11 @@ function countCharts(actors: readonly StatusMessage[]): StatusReport['charts'] {
     charts.set(controller, counts.set(step, (counts.get(step) ?? 0) + 1));
   }
   return Object.fromEntries([...charts].sort().map(([name, counts]) => [name, Object.fromEntries([...counts].sort())]));
+}
+
+function worstHistory(replicas: { history?: HistoryInfo }[]): HistoryInfo | undefined {
+  const said = replicas.flatMap(({ history }) => history ?? []);
+  return ['failing', 'full', 'kept', 'off'].flatMap((state) => said.filter((it) => it.state === state))[0];
 }
 
 export async function reportFromNats(observer: Observer): Promise<StatusReport> {
@@ -78,6 +84,7 @@ export async function reportFromNats(observer: Observer): Promise<StatusReport> 
     replicas,
     shardCount,
     unheld: unheldOf(shardCount, replicas),
+    history: worstHistory(answers),
     clusters: answers.some(({ clusters }) => clusters) ? clustersOf(answers) : undefined,
     stranded: [...new Set(answers.flatMap(({ stranded = [] }) => stranded))],
     counts: Object.fromEntries(

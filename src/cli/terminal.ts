@@ -2,7 +2,8 @@
 import { styleText } from 'node:util';
 import type { ActorState } from '../api/types.js';
 import type { StatusMessage } from '../bus/protocol.js';
-import { formatCause, formatReason, pathOf, restsInChart } from '../inspector/summary.js';
+import { outcomeOf } from '../inspector/story.js';
+import { formatCause, pathOf } from '../inspector/summary.js';
 
 type Style = Parameters<typeof styleText>[0];
 
@@ -51,15 +52,14 @@ export function clock(time: string): string {
   return styled('dim', new Date(time).toLocaleTimeString('en-GB'));
 }
 
-function whyOf(status: StatusMessage): string {
-  const { state, step } = status;
-  const tellsAll = state === 'syncing' || state === 'ready' || restsInChart(status);
-  return step !== undefined && tellsAll ? step : [step, formatReason(status)].filter(Boolean).join(', ');
+export function stateWord(state: ActorState): string {
+  return styled(STYLES[state] ?? 'cyan', plain(state).padEnd(10));
 }
 
 export function transitionLine(status: StatusMessage): string {
   const { state, time, cause } = status;
-  const why = state === 'pending' && !status.reason ? formatCause(cause) : whyOf(status);
-  const name = styled(STYLES[state] ?? 'cyan', plain(state).padEnd(10));
-  return [clock(time), name, plain(pathOf(status)), why && styled('dim', plain(why))].filter(Boolean).join('  ');
+  const why = state === 'pending' && !status.reason ? formatCause(cause) : outcomeOf(status);
+  return [clock(time), stateWord(state), plain(pathOf(status)), why && styled('dim', plain(why))]
+    .filter(Boolean)
+    .join('  ');
 }

@@ -44,7 +44,6 @@ export const guards = {
   isMoreUrgent: (args) => isMoreUrgent(args.context, wakeOf(args)),
   cutsShort: (args) => hasIntent(wakeOf(args), args.context.yieldsTo),
   changedMeanwhile: ({ context }) => context.news !== undefined,
-  isNewStep: ({ context, event }) => (event as EventOf<'STEP'>).step !== context.step,
   isDraining: ({ context }) => context.draining,
   isSynced: verdictIs('synced'),
   needsSomething: verdictIs('waits', 'stalled'),
@@ -143,7 +142,7 @@ export const objectMachine = chart.createMachine({
       entry: [announce('syncing'), 'startRun'],
       exit: 'freeSlot',
       on: {
-        STEP: { guard: 'isNewStep', actions: ['recordStep', 'announceStep'] },
+        STEP: { actions: ['recordStep', 'announceStep'] },
         RESTART: [
           { guard: 'isDraining', target: 'released', actions: 'forgetReason' },
           { target: 'restarting', actions: 'recordRestart' },

@@ -1,20 +1,10 @@
 import type { Logger } from '../api/types.js';
 import type { Bus } from '../bus/connection.js';
-import { subjects } from '../bus/subjects.js';
-import type { Metrics } from '../telemetry/metrics.js';
 
 const MAX_REFUSALS_LOGGED = 10;
 
-interface Needs {
-  bus: Bus;
-  group: string;
-  log: Logger;
-  metrics: Pick<Metrics, 'dropped'>;
-  replicaId(): string;
-}
-
-/** Tells the log, the metrics and subscribers when NATS fails and recovers. */
-export function reportBusHealth({ bus, group, log, metrics, replicaId }: Needs): void {
+/** Tells the log when NATS fails and recovers. */
+export function reportBusHealth(bus: Bus, log: Logger): void {
   const refusals = new Set<string>();
   /** Those of the present outage. */
   const reasons = new Set<string>();
@@ -34,6 +24,4 @@ export function reportBusHealth({ bus, group, log, metrics, replicaId }: Needs):
     refusals.add(reason);
     log.warn(`NATS refused: ${reason}`);
   });
-  bus.on('dropped', () => metrics.dropped.inc());
-  bus.on('recovered', () => bus.publish(subjects.gap(group), { v: 1, replica: replicaId() }));
 }

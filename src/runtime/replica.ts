@@ -3,7 +3,7 @@ import { Supervisor } from '../actors/controller/supervisor.js';
 import { peersOf } from '../actors/definition/blueprint.js';
 import type { Externals } from '../actors/external/externals.js';
 import type { ObjectActor } from '../actors/object/actor.js';
-import { statusOf } from '../actors/object/describe.js';
+import type { Written } from '../actors/loops/write-loops.js';
 import type { DryRunListener } from '../actors/write/dry-run-writer.js';
 import { restartLimiter } from '../actors/write/restart-limiter.js';
 import type { Post } from '../actors/ports.js';
@@ -14,13 +14,13 @@ import { messageOf, UsageError } from '../api/errors.js';
 import type { MemberPhase } from '../api/member.js';
 import { Bus } from '../bus/connection.js';
 import type { ReplicaInfo } from '../bus/protocol.js';
-import { statusSubject } from '../bus/subjects.js';
 import { KubeClient } from '../kube/client/client.js';
 import { dryRunTenure } from '../leader/shards/tenure.js';
 import type { Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { traceRequest } from '../telemetry/trace-request.js';
 import { version } from '../telemetry/version.js';
+import { Announcer } from './announcer.js';
 import { StrikeHolds } from './blockers/holds.js';
 import { startWatchdog, type Watchdog } from './blockers/watchdog.js';
 import { reportBusHealth } from './bus-health.js';
@@ -55,6 +55,7 @@ export class Replica {
   private readonly fleet: Fleet | undefined;
   private readonly workload: ShardWorkload;
   private readonly bus: Bus | undefined;
+  private readonly announcer: Announcer | undefined;
   private readonly messenger: Messenger | undefined;
   private readonly inspection: Inspection | undefined;
   private readonly tracing: Tracing | undefined;
@@ -79,7 +80,7 @@ export class Replica {
     private readonly identity: ReplicaIdentity,
     private readonly dryRun?: DryRunListener,
   ) {
-    const { group, namespace, nats, leaseDuration } = settings;
+    const { group, namespace, history, leaseDuration } = settings;
     const { blueprints, admission } = operator;
     const { client, cache } = cluster;
     const { log, replicaId, firstId } = identity;
@@ -108,7 +109,8 @@ export class Replica {
       knowsGone: ({ controller, key, uid }) => this.supervisorOf(controller)?.knowsGone(key, uid) ?? false,
       generationOf: ({ controller, key, uid }) => this.supervisorOf(controller)?.generationOf(key, uid),
     });
-    const bus = nats && !dryRun ? new Bus(typeof nats === 'string' ? { servers: nats } : nats) : undefined;
+    const nats = typeof settings.nats === 'string' ? { servers: settings.nats } : settings.nats;
+    const bus = settings.nats && !dryRun ? new Bus(nats!) : undefined;
     this.bus = bus;
     this.tracing = Tracing.ifWanted({ bus, group, log, replicaId });
     if (this.tracing) client.identity.trace = traceRequest;
@@ -145,11 +147,22 @@ export class Replica {
       const shardCount = (): number => this.membership?.shardCount ?? 0;
       this.messenger = new Messenger({ bus, group, supervisors, shardCount, timeout: leaseDuration * 1.5 + 2000 });
       this.inspection = new Inspection({ bus, group, supervisors, replicaId, firstId });
-      serveSnapshots({ bus, group, supervisors, replicaId, info });
-      reportBusHealth({ bus, group, log, metrics, replicaId });
+      const announcer = new Announcer({ bus, nats: nats!, group, history, supervisors, replicaId, metrics, log });
+      this.announcer = announcer;
+      serveSnapshots({ bus, answering: () => announcer.answering, group, supervisors, replicaId, info });
+      reportBusHealth(bus, log);
     }
     const [messenger, members] = [this.messenger, this.fleet?.clusters];
-    this.workload = new ShardWorkload({ supervisors, cluster, members, metrics, bus, messenger, group, log });
+    this.workload = new ShardWorkload({
+      supervisors,
+      cluster,
+      members,
+      metrics,
+      bus: this.announcer,
+      messenger,
+      group,
+      log,
+    });
     addGauges({ metrics, supervisors, cache, bus, info });
   }
 
@@ -201,7 +214,7 @@ export class Replica {
       namespace: settings.namespace,
       signal: this.stopping.signal,
       freshFor: settings.leaseDuration * 1.2,
-      announce: (actor, event) => this.announce(actor, event),
+      announce: (...args) => this.announce(...args),
       restartTurn: restartLimiter(settings.restartsPerSecond),
       post: (...args) => this.post(...args),
     };
@@ -222,6 +235,7 @@ export class Replica {
       fence: this.cluster.fence?.state ?? 'off',
       fenceProblem: this.cluster.fence?.problem || undefined,
       apiOutage: this.cluster.contact.outage,
+      history: this.announcer?.history,
       controllers: blueprints.map(({ name }) => name),
       formerNames: renamed.length
         ? Object.fromEntries(renamed.map(({ name, identity }) => [name, identity]))
@@ -342,7 +356,7 @@ export class Replica {
     this.closeProbes?.();
     this.cluster.client.close();
     await this.tracing?.stop();
-    await this.bus?.close();
+    await Promise.all([this.announcer?.close(), this.bus?.close()]);
   }
 
   private async post(...[to, request, signal]: Parameters<Post>): Promise<unknown> {
@@ -351,7 +365,7 @@ export class Replica {
     throw new Error(`cannot ${request.type} ${request.message}: messages between actors need NATS; pass --nats`);
   }
 
-  private announce(actor: ObjectActor, event: string): void {
+  private announce(actor: ObjectActor, event: string, writes: readonly Written[]): void {
     const { host, key, state, context } = actor;
     if (this.log.sink.enabled('debug')) {
       this.log.debug(state, {
@@ -361,9 +375,7 @@ export class Replica {
         cause: context.wake.cause,
       });
     }
-    if (!this.bus) return;
-    const status = statusOf(actor, this.id);
-    this.bus.publishSoon(statusSubject(this.settings.group, status), status);
-    this.inspection!.objectStepped(actor, event);
+    this.announcer?.announce(actor, writes);
+    this.inspection?.objectStepped(actor, event);
   }
 }

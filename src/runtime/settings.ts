@@ -4,6 +4,7 @@ import { UsageError } from '../api/errors.js';
 import { issuesOf } from '../api/issues.js';
 import type { Webhook } from '../api/webhook.js';
 import type { NatsOptions } from '../bus/options.js';
+import type { HistoryBounds } from '../bus/protocol.js';
 
 /** The flags of `troupe run`, for a program that runs a replica itself. */
 export interface ReplicaOptions {
@@ -19,6 +20,8 @@ export interface ReplicaOptions {
   group?: string;
   watchNamespaces?: readonly string[];
   nats?: string | NatsOptions;
+  /** What to keep of status messages where NATS has JetStream. `false` makes no stream. */
+  history?: HistoryBounds | false;
   /** Where to serve probes and metrics, as `host:port`. Default: nowhere. */
   httpAddr?: string;
   /** Where to serve webhooks and conversions, if there are any. Default: `:9443`. */
@@ -47,6 +50,15 @@ export interface ReplicaOptions {
 
 const label = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be lower-case letters, digits and dashes');
 
+export const boundsSchema = z.strictObject({
+  age: z.int('must be a duration from 10m to 10y').min(600_000).max(3.2e11).optional(),
+  size: z
+    .int('must be a size from 1Mi, such as 512Mi')
+    .min(2 ** 20)
+    .optional(),
+  perObject: z.int('must be a whole number from 10').min(10).optional(),
+});
+
 /** The flags are checked by it too. */
 export const settingsSchema = z.object({
   webhookAddr: z.string().default(':9443'),
@@ -72,6 +84,7 @@ export const settingsSchema = z.object({
     .max(3_600_000)
     .multipleOf(1000)
     .default(10_000),
+  history: z.union([boundsSchema, z.literal(false)]).default({}),
   fence: z.boolean().default(true),
   clusterAllow: z
     .array(z.string().regex(/^(program|file|env)=./, 'must be program=PATH, file=PATH or env=NAME'))

@@ -6,16 +6,24 @@ import type { Bus, Incoming } from '../bus/connection.js';
 import type { ReplicaInfo, SnapshotPage, StatusMessage } from '../bus/protocol.js';
 import { filterSchema, parseIncoming, Refusal, refusalOf } from '../bus/requests.js';
 import { subjects } from '../bus/subjects.js';
+import { definitionOf } from '../machines/definition.js';
 import { actorsOf } from './actors.js';
 
 /** With the longest messages, a page stays under NATS's default limit of 1 MiB. */
 const PAGE = 250;
 const MAX_SNAPSHOTS = 16;
 const WAIT = { everyMs: 20, looksPerPage: 25, looks: 1500 };
-const snapshotSchema = z.object({ v: z.literal(1), filter: filterSchema, actors: z.boolean().default(true) });
+const snapshotSchema = z.object({
+  v: z.literal(1),
+  filter: filterSchema,
+  actors: z.boolean().default(true),
+  chartOf: z.string().optional(),
+});
 
 interface Needs {
   bus: Bus;
+  /** The connection to answer on. */
+  answering(): Bus;
   group: string;
   supervisors: readonly Pick<Supervisor, 'blueprint' | 'actors' | 'starting'>[];
   replicaId(): string;
@@ -23,15 +31,17 @@ interface Needs {
 }
 
 /** Answers requests for the present states of this replica's actors. */
-export function serveSnapshots({ bus, group, supervisors, replicaId, info }: Needs): void {
+export function serveSnapshots({ bus, answering, group, supervisors, replicaId, info }: Needs): void {
   let underWay = 0;
 
   async function snapshot(incoming: Incoming): Promise<void> {
     const request = incoming.size ? parseIncoming(incoming, snapshotSchema) : snapshotSchema.parse({ v: 1 });
+    const { source } = supervisors.find(({ blueprint }) => blueprint.name === request.chartOf)?.blueprint.chart ?? {};
+    const [on, chart] = [answering(), source && definitionOf(source)];
     let page = 0;
     let actors: StatusMessage[] = [];
     const send = (last: boolean): void => {
-      incoming.respond({ v: 1, ...info(), page: page++, last, actors } satisfies SnapshotPage);
+      incoming.respond({ v: 1, ...info(), page: page++, last, actors, chart } satisfies SnapshotPage, on);
       actors = [];
     };
     if (!request.actors) return send(true);
@@ -46,7 +56,7 @@ export function serveSnapshots({ bus, group, supervisors, replicaId, info }: Nee
     for (const actor of actorsOf(supervisors, request.filter)) {
       if (actors.push(statusOf(actor, replicaId())) < PAGE) continue;
       send(false);
-      await bus.pace();
+      await on.pace();
     }
     send(true);
     underWay--;

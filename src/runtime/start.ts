@@ -26,6 +26,7 @@ const checkKeys = keyCheck<ReplicaOptions>({
   group: true,
   watchNamespaces: true,
   nats: true,
+  history: true,
   httpAddr: true,
   webhookAddr: true,
   webhookUrl: true,

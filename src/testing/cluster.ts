@@ -52,6 +52,7 @@ const checkCluster = keyCheck<ClusterOptions>({
   apiServerArgs: true,
   controllerManagerArgs: true,
   natsArgs: true,
+  history: true,
   record: true,
   onProgress: true,
 });
@@ -92,6 +93,13 @@ const checkStatus = matchCheck<StatusMessage>({
   step: true,
   stepSince: true,
   goneAfter: true,
+  after: true,
+  revision: true,
+  transitions: true,
+  moreTransitions: true,
+  writes: true,
+  moreWrites: true,
+  repeated: true,
 });
 
 export interface JoinOptions {

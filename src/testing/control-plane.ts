@@ -26,6 +26,8 @@ export interface ClusterOptions {
   apiServerArgs?: string[];
   controllerManagerArgs?: string[];
   natsArgs?: string[];
+  /** Runs NATS with JetStream, so that replicas keep history. Default: false. */
+  history?: boolean;
   /** `false` keeps no audit log and records no status messages: for a cluster that runs for long, or a benchmark. */
   record?: boolean;
   /** Hears what is being installed or started. */
@@ -231,6 +233,7 @@ export async function prepareControlPlane(folder: string, options: ClusterOption
     'kube-api-burst': 2000,
   });
   const nats = ['--addr', '127.0.0.1', '--port', String(natsPort)];
+  if (options.history) nats.push('--jetstream', '--store_dir', file('nats'));
 
   return {
     kubernetes,

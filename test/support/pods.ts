@@ -14,7 +14,8 @@ async function environmentOf(cluster, namespace, container) {
     const from = valueFrom?.secretKeyRef;
     if (from) env[name] = atob((await cluster.get(Secret, { name: from.name, namespace })).data[from.key]);
     else if (valueFrom?.fieldRef?.fieldPath === 'metadata.name') env[name] = `pod-${randomUUID()}`;
-    else env[name] = value.replace(/\$\((\w+)\)/g, (whole, earlier) => env[earlier] ?? whole);
+    else if (!valueFrom?.resourceFieldRef)
+      env[name] = value.replace(/\$\((\w+)\)/g, (whole, earlier) => env[earlier] ?? whole);
   }
   return env;
 }
@@ -24,7 +25,9 @@ export async function runNats(t, cluster, ref) {
   const { containers, volumes } = (await cluster.get(Deployment, ref)).spec.template.spec;
   const { data } = await cluster.get(ConfigMap, { ...ref, name: volumes[0].configMap.name });
   for (const [name, text] of Object.entries(data)) writeFileSync(join(cluster.folder, name), text);
-  const args = containers[0].args.map((arg) => arg.replace(containers[0].volumeMounts[0].mountPath, cluster.folder));
+  const [config, history] = containers[0].volumeMounts.map(({ mountPath }) => mountPath);
+  const store = join(cluster.folder, randomUUID());
+  const args = containers[0].args.map((arg) => arg.replace(config, cluster.folder).replace(history, store));
   const env = { ...cleanEnvironment(), ...(await environmentOf(cluster, ref.namespace, containers[0])) };
   const child = new Child(await findProgram('nats-server'), [...args, '--addr', '127.0.0.1', '--port', '-1'], { env });
   t.teardown(() => child.kill('SIGKILL'));

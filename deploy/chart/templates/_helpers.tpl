@@ -48,6 +48,9 @@ securityContext:
   {{- if not $openshift }}
   runAsUser: 1000
   runAsGroup: 1000
+  {{- if .Values.nats.bundled.historyClaim }}
+  fsGroup: 1000
+  {{- end }}
   {{- end }}
   seccompProfile:
     type: RuntimeDefault

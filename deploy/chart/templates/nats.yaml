@@ -3,7 +3,9 @@
 {{- $name := print $group "-nats" }}
 {{- $labels := include "troupe.labels" (list . "nats") }}
 {{- $metadata := dict "name" $name "namespace" .Release.Namespace | toYaml | nindent 2 }}
-{{- $subjects := printf "[\"%s.>\", \"%s-ping.*\", \"_INBOX.>\"]" $group $group }}
+{{- $subjects := list (print $group ".>") (print $group "-ping.*") "_INBOX.>" }}
+{{- $stream := print $group "-history" }}
+{{- $history := list (print "$JS.API.STREAM.*." $stream) (print "$JS.API.CONSUMER.*." $stream ".>") (print "$JS.API.CONSUMER.MSG.NEXT." $stream ".*") }}
 {{- if not .Values.nats.bundled.passwordSecret }}
 apiVersion: v1
 kind: Secret
@@ -23,8 +25,8 @@ data:
           user: troupe
           password: $QUOTED_PASSWORD
           permissions: {
-            publish: {{ $subjects }}
-            subscribe: {{ $subjects }}
+            publish: {{ concat $subjects $history | toRawJson }}
+            subscribe: {{ toRawJson $subjects }}
           }
         }
       ]
@@ -54,12 +56,17 @@ spec:
       containers:
         - name: nats
           image: {{ quote .Values.nats.bundled.image }}
-          args: [--config, /etc/nats/nats.conf]
+          args: [--config, /etc/nats/nats.conf, --jetstream, --store_dir, /var/lib/nats]
           env:
             {{- include "troupe.natsPassword" . | nindent 12 }}
             # nats-server parses a variable's value, and would take one that starts with a digit for a number.
             - name: QUOTED_PASSWORD
               value: '"$(NATS_PASSWORD)"'
+            {{- if dig "limits" "memory" "" .Values.nats.bundled.resources }}
+            # Go would otherwise let garbage take the server past its limit.
+            - name: GOMEMLIMIT
+              valueFrom: { resourceFieldRef: { resource: limits.memory } }
+            {{- end }}
           ports:
             - name: nats
               containerPort: 4222
@@ -72,8 +79,14 @@ spec:
           {{- include "troupe.containerSecurity" . | nindent 10 }}
           volumeMounts:
             - { name: config, mountPath: /etc/nats, readOnly: true }
+            - { name: history, mountPath: /var/lib/nats }
       volumes:
         - { name: config, configMap: { name: {{ $name }} } }
+        {{- with .Values.nats.bundled.historyClaim }}
+        - { name: history, persistentVolumeClaim: { claimName: {{ quote . }} } }
+        {{- else }}
+        - { name: history, emptyDir: {} }
+        {{- end }}
 ---
 apiVersion: v1
 kind: Service

@@ -1,4 +1,4 @@
-import { isPaused, OWNER_LABEL, ownerIdOf } from '../../api/identity.js';
+import { OWNER_LABEL, ownerIdOf } from '../../api/identity.js';
 import type { KubeObject } from '../../api/types.js';
 import { hasNewSpec, type Stub } from '../../kube/cache/entry.js';
 import { keyOf, refOf, titleOf } from '../../kube/objects/paths.js';
@@ -6,17 +6,16 @@ import type { Informer } from '../../kube/cache/informer.js';
 import type { StoreChange } from '../../kube/cache/store.js';
 import type { News } from '../../kube/cache/topics.js';
 import type { Tenure } from '../../leader/shards/tenure.js';
-import { type Intent, type Wake, wakes } from '../../machines/wake.js';
+import { type Wake, wakes } from '../../machines/wake.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
 import { labelOnlyOwner, ownerOf, ownerRefOf } from '../definition/ownership.js';
-import { concernsThings } from '../external/record.js';
-import { concernsChart, differsOnlyInEvents } from '../run/chart/news.js';
+import { differsOnlyInEvents } from '../run/chart/news.js';
 import type { ObjectActor } from '../object/actor.js';
 import { hasPeerNews } from '../report/status.js';
 import { isLetGo } from '../report/terminating.js';
 import { breathe } from '../time/breathe.js';
-import { same } from '../../kube/objects/compare.js';
+import { causeOf, intentOf } from './changes.js';
 import { Recent } from './recent.js';
 import { reactionTo, type Topic, versionOf } from '../read/tracking.js';
 import type { Hooks } from './hooks.js';
@@ -40,16 +39,6 @@ interface Needs {
   freshFor: number;
   /** `object` is unset for one that is gone and has left children behind. */
   spawn(key: string, object: KubeObject | undefined, tenure: Tenure | undefined, wake: Wake): ObjectActor;
-}
-
-function intentOf(before: KubeObject, after: KubeObject, hasChart: boolean, hasThings: boolean): Intent {
-  if ((hasChart && concernsChart(before, after)) || (hasThings && concernsThings(before, after))) return 'order';
-  const deleted = after.metadata.deletionTimestamp !== before.metadata.deletionTimestamp;
-  if (deleted || isPaused(before) !== isPaused(after)) return 'order';
-  if (after.metadata.generation !== undefined)
-    return after.metadata.generation === before.metadata.generation ? 'change' : 'edit';
-  const bodyOf = (object: KubeObject): object => ({ ...object, metadata: undefined, status: undefined });
-  return same(bodyOf(before), bodyOf(after)) ? 'change' : 'edit';
 }
 
 /** Turns changes in the cache into actors, and into events for them. */
@@ -173,9 +162,8 @@ export class Router {
     // `Ready` waits for the conditions of the object's other controllers.
     if (optional && !hooks.isWorthARun(before, after) && !(blueprint.writesStatus && hasPeerNews(before, after)))
       return;
-    const { cause } = deletionTimestamp && !before?.metadata.deletionTimestamp ? wakes.deleted : wakes.changed;
     actor.wake({
-      cause,
+      cause: causeOf(before, after, blueprint.chart),
       priority: 'direct',
       intent,
       subject: titleOf(after, after.metadata),

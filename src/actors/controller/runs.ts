@@ -85,11 +85,13 @@ export class Runs {
     const lifetime = new Lifetime(() => tenure?.check());
     const reader = new CacheReader(kinds, actor, actor);
     const writer = this.writerFor(actor, reader, origin, lifetime);
+    let taken = 0;
     const active: ActiveRun = {
       topics: reader.topics,
       written: writer.versions,
       startedAt: performance.now(),
       logFields: origin.trace?.logFields,
+      takeWrites: () => writer.log.slice(taken, (taken = writer.log.length)).filter(({ verb }) => verb),
       cancel: (reason) => lifetime.end(reason),
     };
     const observer: Observer = {

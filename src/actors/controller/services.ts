@@ -6,7 +6,7 @@ import type { Metrics } from '../../telemetry/metrics.js';
 import type { MemberClusters } from '../clusters/registry.js';
 import type { Share } from '../definition/declared-kinds.js';
 import type { Externals } from '../external/externals.js';
-import type { ObjectActor } from '../object/actor.js';
+import type { ActorHost } from '../object/actor.js';
 import type { DryRunListener } from '../write/dry-run-writer.js';
 import type { Post } from '../ports.js';
 import type { Traces } from './traces.js';
@@ -35,7 +35,7 @@ export interface Services {
   holds: Holds;
   replicaId(): string;
   /** An actor entered a state, or its controller's chart did. */
-  announce(actor: ObjectActor, event: string): void;
+  announce: ActorHost['announce'];
   post: Post;
   /** Resolves when this replica may roll another workload. */
   restartTurn(signal: AbortSignal): Promise<void>;

@@ -8,6 +8,8 @@ import { hasIntent, type Wake } from '../../machines/wake.js';
 export interface Written {
   /** Such as `Secret shop/db`. */
   subject: string;
+  /** Such as `create`, or `update the status of`. Empty if it changed nothing. */
+  verb: string;
   part: 'object' | 'status';
   /** What was asked for, without preconditions. */
   content: unknown;

@@ -9,6 +9,7 @@ import type { Effect } from '../../machines/object.js';
 import type { Priority, Wake } from '../../machines/wake.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import type { Follower } from '../external/follower.js';
+import type { Written } from '../loops/write-loops.js';
 import type { ReadBy, Topic, Watcher } from '../read/tracking.js';
 
 /** A state that an actor has entered. */
@@ -28,6 +29,8 @@ export interface ActiveRun {
   readonly startedAt: number;
   /** What its log lines have, to find its trace by. */
   readonly logFields?: object;
+  /** Gives the writes that have changed something since it was last asked. */
+  takeWrites(): readonly Written[];
   /** It may read, write and track nothing more. */
   cancel(reason: Error): void;
 }
@@ -44,7 +47,7 @@ export interface ActorHost {
   startRun(actor: ObjectActor): ActiveRun;
   reportResult(actor: ObjectActor, result: Result): void;
   /** The actor has entered a state, or its controller's chart has. */
-  announce(actor: ObjectActor, event: string): void;
+  announce(actor: ObjectActor, event: string, writes: readonly Written[]): void;
   /** Something that the actor reads has changed. */
   touched(actor: ObjectActor, topic: Topic, news: News): void;
   /** Hears of every wake, whatever comes of it. */
@@ -54,7 +57,11 @@ export interface ActorHost {
 
 const HISTORY = 16;
 const NO_TOPICS: readonly Topic[] = [];
+const NO_WRITES: readonly Written[] = [];
 let lastSeq = 0;
+
+/** That of the latest announcement of any actor. */
+export const latestSeq = (): number => lastSeq;
 
 /**
  * One object's actor: a snapshot of the object chart, which only `step` changes. Its other fields are what the
@@ -66,6 +73,9 @@ export class ObjectActor implements Snapshot, Watcher {
   context!: ObjectContext;
   /** Orders its announcements. */
   seq = 0;
+  previousSeq = 0;
+  /** The last of its chart's transitions that it has announced. */
+  declare announcedTransition?: string;
   /** Oldest first. Replaced and not grown, since an array that grows keeps spare room. */
   history: readonly Entered[] = [];
   /** What its last run read. */
@@ -126,25 +136,27 @@ export class ObjectActor implements Snapshot, Watcher {
 
   /** Each effect sees the actor as it was when the chart named it, since one step can pass through two states. */
   private take({ state, context, effects }: Step, event: ObjectEvent | undefined): void {
+    const { run } = this;
     for (const due of effects) {
       this.state = due.state;
       this.context = due.context;
-      this.execute(due.effect, event);
+      this.execute(due.effect, event, run);
     }
     this.state = state;
     this.context = context;
   }
 
-  private execute(effect: Effect, event: ObjectEvent | undefined): void {
+  /** `run` is the one that the step began with. */
+  private execute(effect: Effect, event: ObjectEvent | undefined, run: ActiveRun | undefined): void {
     const { host, state, context } = this;
     switch (effect) {
       case 'announce': {
         const entered = { state, reason: context.reason, cause: context.wake.cause, time: Date.now() };
         this.history = this.history.slice(1 - HISTORY).concat(entered);
-        return this.announce(event?.type ?? 'xstate.init');
+        return this.announce(event?.type ?? 'xstate.init', run);
       }
       case 'announceStep':
-        return this.announce('step');
+        return this.announce('step', run);
       case 'askForSlot':
         return context.open && !context.lingering ? host.askForSlot(this, context.priority) : host.leaveQueue(this);
       case 'leaveQueue':
@@ -170,9 +182,10 @@ export class ObjectActor implements Snapshot, Watcher {
     }
   }
 
-  private announce(event: string): void {
+  private announce(event: string, run: ActiveRun | undefined): void {
+    this.previousSeq = this.seq;
     this.seq = ++lastSeq;
-    this.host.announce(this, event);
+    this.host.announce(this, event, run?.takeWrites() ?? NO_WRITES);
   }
 
   /** The run has subscribed the actor to all that it read. This drops the rest. */

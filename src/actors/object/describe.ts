@@ -1,7 +1,7 @@
 /** What an actor says of itself over NATS. */
 import type { ActorAddress, Description, ReadRef, StatusMessage, ThingDescription } from '../../bus/protocol.js';
 import { describeChart } from '../../chart/describe.js';
-import { chartStateOf, enteredAt } from '../../chart/stored.js';
+import { chartStateOf, enteredAt, revisionOf } from '../../chart/stored.js';
 import { refOf } from '../../kube/objects/paths.js';
 import { formatSelector } from '../../kube/objects/selector.js';
 import { isRegistration } from '../clusters/registry.js';
@@ -66,12 +66,14 @@ export function statusOf(actor: ObjectActor, replica: string): StatusMessage {
     shard: tenure?.shard ?? null,
     epoch: tenure?.epoch ?? 0,
     seq: actor.seq,
+    after: actor.previousSeq || undefined,
     time: iso(history.at(-1)!.time),
     notReadySince: since === undefined ? undefined : new Date(since).toISOString(),
     notReadyLonger: (context.cameUnready && since !== undefined && since === context.notReadySince) || undefined,
     retryAt: retryAt ? iso(retryAt) : undefined,
     step,
     stepSince: step && enteredAt(charted, step),
+    revision: revisionOf(charted),
   };
 }
 

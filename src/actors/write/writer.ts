@@ -74,6 +74,13 @@ function staysAfterDelete(reply: KubeObject): boolean {
   return Boolean(metadata?.finalizers?.length || metadata?.deletionGracePeriodSeconds);
 }
 
+function verbOf({ request, before, part }: Write, hasChanged: boolean): string {
+  if (request.method === 'POST' && before) return `create ${request.path.split('/').at(-1)} for`;
+  if (request.method === 'DELETE') return 'delete';
+  if (!hasChanged) return '';
+  return before ? (part === 'status' ? 'update the status of' : 'update') : 'create';
+}
+
 /** Such as `rules, by "clusterrole-aggregation-controller"`. */
 function rivalsIn({ causes }: ApiError): string[] {
   return causes
@@ -316,7 +323,8 @@ export class ClusterWriter implements Writer {
   }
 
   /** `after` is unset if the object is gone. */
-  private record({ kind, target, before, content, part, rivals, request }: Write, after: KubeObject | undefined): void {
+  private record(write: Write, after: KubeObject | undefined): void {
+    const { kind, target, before, content, part, rivals, request } = write;
     const from = before?.metadata.resourceVersion;
     const to = after?.metadata.resourceVersion;
     // A write that changed nothing is answered with someone else's version, whose arrival is still news.
@@ -327,7 +335,7 @@ export class ClusterWriter implements Writer {
     }
     const { origin, cluster } = this.needs;
     const subject = placed(titleOf(kind, after?.metadata ?? target), cluster);
-    this.log.push({ subject, part, content, rivals, from, to });
+    this.log.push({ subject, verb: verbOf(write, from !== to), part, content, rivals, from, to });
     origin.log.debug(placed(`${request.method} ${request.path}`, cluster));
   }
 }

@@ -52,7 +52,7 @@ async function start(args: string[], flags: DevFlags, stops: (() => unknown)[]):
   const unknown = modules.find((path) => !existsSync(path));
   if (unknown) throw new UsageError(`${unknown} is neither a file nor one of: ${builtInNames.join(', ')}`);
 
-  const cluster = await startCluster({ controllerManager: true, record: false, onProgress: say });
+  const cluster = await startCluster({ controllerManager: true, record: false, history: true, onProgress: say });
   stops.push(() => cluster.stop());
   const members = await Promise.all(
     Array.from({ length: clusters }, async (_, index) => {

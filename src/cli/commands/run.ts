@@ -13,9 +13,12 @@ import { surviveStrays } from '../../runtime/strays.js';
 import { logLevels } from '../../telemetry/log.js';
 import { addInstallationFlags, setting } from '../controllers.js';
 import { addNatsFlags, contextFlag, duration, flag, kubeconfigFlag, list, type NatsFlags, natsFrom } from '../flags.js';
+import { addHistoryFlags, type HistoryFlags, historyFrom } from '../history-flags.js';
 import { optionsFrom } from '../../runtime/option-flags.js';
 
-type Flags = Omit<ReplicaOptions, 'controllers' | 'nats'> & NatsFlags & { once?: boolean; dryRun?: boolean };
+type Flags = Omit<ReplicaOptions, 'controllers' | 'nats' | 'history'> &
+  NatsFlags &
+  HistoryFlags & { once?: boolean; dryRun?: boolean };
 
 const shardCount = setting('shards', Number);
 const leaseDuration = setting('leaseDuration', duration);
@@ -54,7 +57,7 @@ function signalled(): Promise<void> {
 }
 
 export default async function run(command: Command, args: string[]): Promise<void> {
-  addNatsFlags(command.addOption(kubeconfigFlag()))
+  addHistoryFlags(addNatsFlags(command.addOption(kubeconfigFlag())))
     .addOption(flag('--http-addr <host:port>', 'serve /healthz, /readyz and /metrics here'))
     .addOption(flag('--shards <count>', "default: 32; only the group's first replica decides").argParser(shardCount))
     .addOption(flag('--lease-duration <duration>', 'default: 10s').argParser(leaseDuration))
@@ -80,7 +83,7 @@ export default async function run(command: Command, args: string[]): Promise<voi
   const controllers = await addInstallationFlags(command, args);
 
   command.action(async (flags: Flags) => {
-    const settings = settingsOf({ ...flags, controllers, nats: natsFrom(flags) });
+    const settings = settingsOf({ ...flags, controllers, nats: natsFrom(flags), history: historyFrom(flags) });
     const { blueprints: all, admission } = operatorOf(controllers, optionsFrom(command, controllers));
     const dryRun = flags.dryRun ? new DryRunReport() : undefined;
     const skipped = dryRun ? all.filter((it) => it.sharded && !it.fenced && !ownsExternals(it)) : [];

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
-import type { ClusterInfo } from '../../bus/protocol.js';
+import type { ClusterInfo, HistoryInfo } from '../../bus/protocol.js';
 import { clusterProblem } from '../../inspector/clusters.js';
 import { formatAge, formatNotReady, formatReason, LIVE_STATES, pathOf } from '../../inspector/summary.js';
 import { contextFlag, kubeconfigFlag, namespaceFlag, natsFrom } from '../flags.js';
 import { addObserverFlags, noReplicas, type ObserverFlags, observing } from '../observing.js';
 import { isLive, reportFromLeases, reportFromNats, type StatusReport } from '../status-report.js';
-import { print, printJson, table } from '../terminal.js';
+import { plain, print, printJson, table } from '../terminal.js';
 
 const SHOWN = 20;
 
@@ -13,6 +13,14 @@ function clusterLines(clusters: ClusterInfo[]): string[] {
   if (!clusters.length) return ['No member cluster is registered. "troupe join" adds one.'];
   const rows = clusters.map((it) => [it.name, it.state, it.fence ?? '-', it.waiting, clusterProblem(it)]);
   return table([['CLUSTER', 'STATE', 'FENCE', 'WAITING', 'WHY'], ...rows]);
+}
+
+function historyLine({ state, problem, since, bytes = 0, maxBytes = -1 }: HistoryInfo, now: number): string {
+  if (problem) return `History is ${state === 'off' ? 'off' : 'not being kept'}: ${plain(problem)}.`;
+  const mebibytes = (count: number): string => (count / 2 ** 20).toFixed(count % 2 ** 20 ? 1 : 0);
+  const size = `${mebibytes(bytes)}${maxBytes > 0 ? ` of ${mebibytes(maxBytes)}` : ''} MiB`;
+  const reach = `goes back ${formatAge(since!, now)}, in ${size}`;
+  return state === 'full' ? `History is full, and ${reach}. Raise --history-size to keep more.` : `History ${reach}.`;
 }
 
 function sections(report: StatusReport, now: number): string[][] {
@@ -31,6 +39,7 @@ function sections(report: StatusReport, now: number): string[][] {
     ...new Set(
       replicas.flatMap(({ fence, fenceProblem }) => (fenceProblem ? `The fence is ${fence}: ${fenceProblem}.` : [])),
     ),
+    ...(report.history ? [historyLine(report.history, now)] : []),
     ...stranded.map((problem) => `Left behind: ${problem}`),
   ];
   if (!counts || !stuck) return [members, ['This is from Leases alone. Pass --nats to see the objects.']];

@@ -5,11 +5,16 @@ import { EVENT_PREFIX } from '../../../chart/events.js';
 import { rawChartOf } from '../../../chart/stored.js';
 import { same } from '../../../kube/objects/compare.js';
 
-/** Whether the chart was sent an event or restarted, or its stored state was changed. */
-export function concernsChart(before: KubeObject, after: KubeObject): boolean {
+/** The text of an event that has come. */
+export function newEventIn(before: KubeObject, after: KubeObject): string | undefined {
   const known = before.metadata.annotations;
   const isNew = ([key, text]: [string, string]): boolean => key.startsWith(EVENT_PREFIX) && known?.[key] !== text;
-  if (Object.entries(after.metadata.annotations ?? {}).some(isNew)) return true;
+  return Object.entries(after.metadata.annotations ?? {}).find(isNew)?.[1];
+}
+
+/** Whether the chart was sent an event or restarted, or its stored state was changed. */
+export function concernsChart(before: KubeObject, after: KubeObject): boolean {
+  if (newEventIn(before, after) !== undefined) return true;
   return hasBegun(before) !== hasBegun(after) || !same(rawChartOf(before), rawChartOf(after));
 }
 

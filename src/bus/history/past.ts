@@ -1,0 +1,53 @@
+import type { ActorFilter, RecordedStatus, StatusMessage } from '../protocol.js';
+import { actorKey } from '../subjects.js';
+import { Continuity } from './continuity.js';
+import type { HistoryReader } from './reader.js';
+
+/** What the replicas said of the present, before the stream was read. */
+export interface Present {
+  actors: readonly StatusMessage[];
+  /** Whether a replica that answered would have had this actor. */
+  covers(status: StatusMessage): boolean;
+}
+
+/**
+ * By actor: its messages, oldest first. Only the present can show that the last of them are missing, so it is compared.
+ * Open the reader before asking for the present, or an object that was made in between would look ended.
+ */
+export async function readPast(
+  reader: HistoryReader,
+  filters: readonly ActorFilter[],
+  present: Present,
+): Promise<Map<string, RecordedStatus[]>> {
+  const past = new Map<string, RecordedStatus[]>();
+  const continuity = new Continuity();
+  const add = (message: StatusMessage): void => {
+    const status = continuity.take(message);
+    if (status && !past.get(actorKey(status))?.push(status)) past.set(actorKey(status), [status]);
+  };
+  const absent = new Set<string>();
+  for (const filter of filters) {
+    for await (const { message, sequence } of reader.read(filter)) {
+      add(message);
+      if (sequence <= reader.span.last) absent.add(actorKey(message));
+      else absent.delete(actorKey(message));
+    }
+  }
+  for (const status of present.actors) {
+    absent.delete(actorKey(status));
+    add({ ...status, repeated: true });
+  }
+  for (const messages of [...absent].map((key) => past.get(key)!)) {
+    const last = messages.at(-1)!;
+    if (last.state === 'gone' || last.state === 'released' || !present.covers(last)) continue;
+    messages.push({
+      ...last,
+      state: 'gone',
+      previous: last.state,
+      writes: undefined,
+      transitions: undefined,
+      gap: 'EndNotKept',
+    });
+  }
+  return past;
+}

@@ -1,0 +1,18 @@
+/** The JetStream stream that keeps a group's status messages. */
+import { ErrorCode, type NatsError } from 'nats';
+import { messageOf } from '../../api/errors.js';
+
+export const streamOf = (group: string): string => `${group}-history`;
+
+export const isMissing = (error: unknown): boolean => (error as NatsError).api_error?.err_code === 10059;
+
+/** In words, since the client's own are mostly codes. */
+export function problemOf(error: unknown, group: string): string {
+  const { code, permissionContext: denied } = error as NatsError;
+  if (denied) return `NATS gives no permission for ${denied.operation} on ${denied.subject}`;
+  if (isMissing(error)) return `NATS has no stream ${streamOf(group)}`;
+  if (code === ErrorCode.Timeout) return 'JetStream is slow, and has not answered in time';
+  return code === ErrorCode.NoResponders && !(error as NatsError).api_error
+    ? 'the NATS server has no JetStream'
+    : `JetStream says: ${messageOf(error)}`;
+}
