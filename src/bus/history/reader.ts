@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { AckPolicy, DeliverPolicy, type JsMsg, nanos, type StreamInfo } from 'nats';
 import type { Bus } from '../connection.js';
 import { type ActorFilter, isVersion1, type StatusMessage } from '../protocol.js';
@@ -85,6 +86,7 @@ export class HistoryReader {
   ): AsyncGenerator<JsMsg> {
     const { manager, client } = await this.bus.jetStream(ANSWER_MS);
     const made = await manager.consumers.add(streamOf(this.group), {
+      name: randomUUID(),
       filter_subject: statusPattern(this.group, filter),
       deliver_policy: DeliverPolicy.StartSequence,
       opt_start_seq: after + 1,
