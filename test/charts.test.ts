@@ -11,7 +11,7 @@ import { createMachine } from 'xstate';
 import { Canary } from '../examples/canary.js';
 import { Review } from './fixtures/edited.js';
 import { Gate } from './fixtures/gated.js';
-import { axeFindings, chromiumPath, launchBrowser, serveReceiver } from './support/browser.js';
+import { axeFindings, chromiumPath, launchBrowser, openPage, serveReceiver } from './support/browser.js';
 import { builtRelease, hasRelease } from './support/release.js';
 import { sized } from './support/soak.js';
 import { statelyFaults } from './support/stately.js';
@@ -432,6 +432,52 @@ browserTest('the dashboard and the Stately inspector show a resting chart, and f
   t.notRegex(JSON.stringify(await received()), /shop:2/);
   t.deepEqual(await statelyFaults(await frame.evaluate('received')), []);
 });
+
+browserTest(
+  'a baking chart looks calm, keeps its time, can be read, and says that a pause holds its timer',
+  async (t) => {
+    const { ref, path, stored } = await baking();
+    const [browser, inspect] = [await launchBrowser(), startTroupe(['inspect', '--port', '0'], environment())];
+    t.teardown(() => Promise.all([inspect.child.kill(), browser.close()]));
+    const page = await openPage(t, browser, `${(await inspect.prints(/Dashboard: (\S+)/))[1]}/#object=${path}`, 1024);
+    const state = page.locator('dt:text-is("State") + dd');
+    const row = page.getByRole('option', { selected: true });
+    await state.getByText(/for ([3-9]|\d\d)s/).waitFor();
+    await cluster.poke('canary', ref);
+    await page.getByRole('table', { name: 'Timeline' }).getByText('poke').waitFor();
+    await page.getByText('Its chart rests until').waitFor();
+    t.regex(await state.innerText(), /^resting: rolling.baking for ([3-9]|\d\d)s/);
+    t.regex((await troupe('describe', path)).stdout, /\(rolling.baking\) for ([3-9]|\d\d)s/);
+    t.is(await row.locator('.waiting').or(state.locator('.waiting')).count(), 0);
+    await page.getByRole('button', { name: /^canary: \d+ resting/ }).waitFor();
+
+    const smallestText = (within) =>
+      within
+        .locator('svg text')
+        .evaluateAll((all) =>
+          Math.min(...all.map((it) => parseFloat(getComputedStyle(it).fontSize) * it.getScreenCTM().a)),
+        );
+    t.true((await smallestText(page.getByRole('complementary'))) >= 10.5);
+    await page.getByRole('region', { name: 'Chart' }).getByRole('button', { name: 'Enlarge' }).click();
+    t.true((await smallestText(page.getByRole('dialog'))) >= 12);
+    t.deepEqual(await axeFindings(page), []);
+    await page.keyboard.press('Escape');
+    await page.getByRole('dialog').waitFor({ state: 'detached' });
+
+    await cluster.patch(Canary, ref, { metadata: { annotations: { 'troupe.dev/paused': 'true' } } });
+    await row.getByText('paused', { exact: true }).waitFor();
+    const { timers } = await stored();
+    timers[0].deadline = new Date().toISOString();
+    await cluster.kubectl(
+      ...['patch', 'canary', ref.name, '-n', ref.namespace, '--subresource=status', '--type=merge'],
+      ...['-p', JSON.stringify({ status: { chart: { timers } } })],
+    );
+    await page.getByRole('button', { name: 'Sync now' }).click();
+    await page.getByText('bake: held by the pause').waitFor();
+    await cluster.patch(Canary, ref, { metadata: { annotations: { 'troupe.dev/paused': null } } });
+    await eventually(async () => (await stored()).context.step === 1);
+  },
+);
 
 test.serial(
   'with a crash after every write, a canary passes the same states and ends with the same objects',

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import test from 'ava';
+import { ConfigMap } from 'kube-troupe';
 import { type Cluster, eventually, type Replica, startCluster } from 'kube-troupe/testing';
 import type { Browser, BrowserContext, Locator, Page } from 'playwright-core';
 import { Ticket } from './fixtures/tickets.js';
@@ -34,6 +35,39 @@ const badge = (page: Page, text: string) => page.getByRole('status').getByText(t
 const panel = (page: Page) => page.getByRole('complementary', { name: 'Object' });
 const timeline = (page: Page) => page.getByRole('table', { name: 'Timeline' });
 
+const fact = (page: Page, term: string) => panel(page).locator(`dt:text-is("${term}") + dd`);
+const troupe = async (...args: string[]) => (await startTroupe([...args, '--nats', cluster.natsUrl]).done).stdout;
+
+/** An object for the controller of that name, until the test ends. */
+async function objectFor(t, controller: string) {
+  const metadata = { ...at(controller), labels: { is: controller } };
+  await cluster.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
+  t.teardown(() => cluster.delete(ConfigMap, metadata));
+}
+
+/** Gives every text that the elements have had from now on, however briefly. */
+async function record(page: Page, selector: string) {
+  const seen = await page.evaluateHandle((selector) => {
+    const texts = new Set<string>();
+    const look = () => document.querySelectorAll(selector).forEach((it) => texts.add(it.textContent.trim()));
+    new MutationObserver(look).observe(document.body, { subtree: true, childList: true, characterData: true });
+    look();
+    return texts;
+  }, selector);
+  return () => seen.evaluate((texts) => [...texts].sort());
+}
+
+async function settled(page: Page) {
+  await eventually(async () => {
+    const holders = (await cluster.shards()).map(({ holder }) => holder);
+    const members = new Set(holders);
+    const shares = [...members].map((member) => holders.filter((it) => it === member).length);
+    return !members.has('') && members.size === replicas.length && Math.max(...shares) - Math.min(...shares) < 2;
+  });
+  await page.getByText('32 of 32 held').waitFor();
+  await page.getByRole('button', { name: `ticket: ${OBJECTS - STUCK} ready` }).waitFor();
+}
+
 async function open(t, name?: string, width?: number): Promise<Page> {
   const page = await openPage(t, tabs, name ? `${url}/#object=ticket/default/${name}` : url, width);
   await badge(page, 'live').waitFor();
@@ -60,7 +94,7 @@ test.before(async () => {
   if (!chromiumPath) return;
   [cluster, browser] = await Promise.all([startCluster(), launchBrowser()]);
   tabs = await browser.newContext();
-  await cluster.install({ controllers: new URL(import.meta.resolve('./fixtures/tickets.js')) });
+  await cluster.install({ controllers: new URL(import.meta.resolve('./fixtures/office.js')) });
   const specOf = (index: number) =>
     index === 0 ? { fails: 'no route' } : index < STUCK ? { needs: `part-${index}` } : {};
   await cluster.apply(Array.from({ length: OBJECTS }, (_, index) => ticket(nameOf(index), specOf(index))));
@@ -80,12 +114,7 @@ inBrowser('a frozen NATS is named, the view stays as it was, and its error goes 
   await page.getByRole('button', { name: `ticket: ${OBJECTS - STUCK} ready` }).waitFor();
   await page.getByText('32 of 32 held').waitFor();
   await timeline(page).waitFor();
-  await page.evaluate(`
-    window.seen = new Set();
-    new MutationObserver(() => {
-      for (const it of document.querySelectorAll('[role=alert] b, .objects .toolbar button, .replicas table + h2 span:first-child'))
-        seen.add(it.textContent.trim());
-    }).observe(document.body, { subtree: true, childList: true, characterData: true })`);
+  const seen = await record(page, '[role=alert] b, .objects .toolbar button, .replicas table + h2 span:first-child');
 
   process.kill(cluster.nats.pid!, 'SIGSTOP');
   const thaw = () => process.kill(cluster.nats.pid!, 'SIGCONT');
@@ -101,8 +130,7 @@ inBrowser('a frozen NATS is named, the view stays as it was, and its error goes 
   t.true(await error.isVisible());
   t.regex(await page.getByRole('option', { selected: true }).innerText(), /Missing: there is no part-1/);
   t.deepEqual(await axeFindings(page), []);
-  const seen = await page.evaluate<string[]>('[...seen].sort()');
-  t.deepEqual(seen, [`${STUCK} stuck`, '32 of 32 held', 'NATS does not answer.', 'NATS is disconnected.']);
+  t.deepEqual(await seen(), [`${STUCK} stuck`, '32 of 32 held', 'NATS does not answer.', 'NATS is disconnected.']);
 
   thaw();
   await badge(page, 'live').waitFor();
@@ -202,6 +230,146 @@ for (const [width, colorScheme] of [
     await check('list');
   });
 }
+
+for (const width of [700, 1440]) {
+  inBrowser(`at ${width} px the arrows reach each row, and Esc keeps the place`, async (t) => {
+    const page = await open(t, undefined, width);
+    const leadsTo = async (keys: string[], index: number) => {
+      for (const key of keys) await page.keyboard.press(key);
+      t.is(new URL(page.url()).hash, `#object=ticket/default/${nameOf(index)}`, String(keys));
+      await panel(page)
+        .getByRole('heading', { name: nameOf(index) })
+        .waitFor();
+    };
+    await stuck(page, STUCK).waitFor();
+    await page.getByRole('listbox').focus();
+    await leadsTo(['ArrowDown'], 0);
+    await leadsTo(['ArrowDown', 'ArrowDown', 'ArrowDown', 'ArrowUp'], 2);
+    await leadsTo(['Escape', 'ArrowDown'], 3);
+    await leadsTo(['Escape', 'Enter'], 3);
+    await leadsTo(['Escape', 'End', 'ArrowUp'], OBJECTS - 3);
+    await page.keyboard.press('Escape');
+    await eventually(() => isInView(page.getByTitle(`ticket/default/${nameOf(OBJECTS - 3)}`).locator('b')));
+  });
+}
+
+inBrowser("each replica's row of an every-replica controller has its own details, also through a link", async (t) => {
+  await objectFor(t, 'notice');
+  const page = await open(t);
+  await page.getByRole('button', { name: 'notice: 2 backoff' }).click();
+  for (const { member, pid } of replicas) {
+    await page
+      .getByRole('option')
+      .filter({ has: page.getByTitle(member, { exact: true }) })
+      .click();
+    for (const it of [page, await openPage(t, tabs, page.url())]) {
+      await fact(it, 'Runs on').getByText(member).waitFor();
+      t.regex(await fact(it, 'Last error').innerText(), RegExp(`process ${pid} cannot`));
+      t.true((await it.getByRole('option', { selected: true }).innerText()).includes(member.slice(-4)));
+    }
+  }
+});
+
+inBrowser("a search for a replica's mark finds its objects", async (t) => {
+  const page = await open(t);
+  await stuck(page, STUCK).waitFor();
+  const { member } = replicas[1];
+  const count = await page.getByRole('row', { name: member }).getByRole('cell').last().innerText();
+  t.true(Number(count) > 100);
+  for (const words of [member.slice(-4), member]) {
+    await page.getByRole('searchbox').fill(words);
+    await page.getByRole('heading', { name: `Objects ${count} of ${OBJECTS}` }).waitFor();
+  }
+});
+
+inBrowser('another site can link to each page, and to nothing else', async (t) => {
+  const paths = ['/?from=chat#state=stuck', '/stately?from=chat', '/api/past?object=ticket/default/ticket-001'];
+  const links = paths.map((path) => `<a href="${url}${path}">${path}</a>`).join(' ');
+  const site = createServer((_, response) => response.setHeader('content-type', 'text/html').end(links));
+  await once(site.listen(0, '127.0.0.1'), 'listening');
+  t.teardown(() => site.close().closeAllConnections());
+  const follow = async (path: string) => {
+    const page = await openPage(t, tabs, `http://127.0.0.1:${(site.address() as AddressInfo).port}/`);
+    const [reply] = await Promise.all([page.waitForResponse(/./), page.getByText(path).click()]);
+    return { page, code: reply.status() };
+  };
+  const [list, stately, api] = [await follow(paths[0]), await follow(paths[1]), await follow(paths[2])];
+  t.deepEqual([list.code, stately.code, api.code], [200, 200, 403]);
+  await list.page.getByRole('heading', { name: `Objects ${STUCK} of ${OBJECTS}` }).waitFor();
+  await stately.page.getByText('Start troupe inspect with --stately').waitFor();
+  await api.page.getByText(/^Only its own page/).waitFor();
+});
+
+inBrowser('an object that was deleted while NATS was down went between two times', async (t) => {
+  await cluster.apply(ticket('unheard'));
+  const { time: lastMessage } = await cluster.waitForState('ticket', at('unheard'), 'ready');
+  const page = await open(t, 'unheard');
+  await fact(page, 'State')
+    .getByText(/for ([3-9]|\d\d)s/)
+    .waitFor();
+  await cluster.nats.stop();
+  t.teardown(() => cluster.nats.start());
+  await page.getByRole('alert').getByText('NATS is disconnected').waitFor();
+  const deleted = Date.now();
+  await cluster.delete(Ticket, at('unheard'));
+  await cluster.nats.start();
+  const said = panel(page).getByText(/^deleted (at|between)/);
+  await said.waitFor();
+  t.regex(await said.innerText(), /^deleted between \d\d:\S+ and \d\d:/);
+  const [from, to] = await said.locator('time').evaluateAll((all) => all.map((it) => Date.parse(it.dateTime)));
+  t.true(Date.parse(lastMessage) < from && from <= deleted && deleted <= to);
+  await settled(page);
+});
+
+inBrowser('a shard move restarts no time, and changes nothing in the list of what is stuck', async (t) => {
+  await objectFor(t, 'reminder');
+  const page = await openPage(t, tabs, `${url}/#object=reminder/default/reminder`);
+  const seconds = async (locator: Locator) => Number(/(\d+)s/.exec(await locator.innerText())![1]);
+  await stuck(page, STUCK + 1).waitFor();
+  await eventually(async () => (await seconds(fact(page, 'Not ready'))) >= 3);
+  const seen = await record(page, '.objects .toolbar button');
+  const { replica: holder, notReadySince } = await cluster.poke('reminder', at('reminder'));
+  const old = replicas.find(({ member }) => member === holder)!;
+  replicas = [...replicas.filter((it) => it !== old), await startReplica()];
+  await old.stop();
+  await settled(page);
+  await fact(page, 'Why').getByText('nobody has read it').waitFor();
+  t.notRegex(await fact(page, 'Runs on').innerText(), RegExp(holder));
+
+  const waited = Math.floor((Date.now() - Date.parse(notReadySince!)) / 1000);
+  t.true((await seconds(fact(page, 'Not ready'))) >= waited - 2);
+  t.true((await seconds(page.getByRole('option', { selected: true }).locator('.number'))) >= waited - 2);
+  t.deepEqual(await seen(), [`${STUCK + 1} stuck`]);
+  t.regex(await troupe('describe', 'reminder/default/reminder'), /Not ready: +for \d+s\+\n/);
+});
+
+inBrowser('a frozen API server is named, and the replicas are not blamed', async (t) => {
+  const page = await open(t, nameOf(1));
+  await stuck(page, STUCK).waitFor();
+  const seen = await record(page, '[role=alert] b, .objects .toolbar button');
+  const formerIds = replicas.map(({ member }) => member);
+  const [server] = cluster.apiServers;
+  server.freeze();
+  t.teardown(() => server.thaw());
+  await page.getByText('0 of 32 held').waitFor();
+  await page.getByRole('alert').getByText('The API server does not answer.').waitFor();
+  await badge(page, 'not live').waitFor();
+  t.regex(await page.getByRole('region', { name: 'Replicas' }).innerText(), /2 answering/);
+  t.notRegex(await page.locator('main').innerText(), /No replica/);
+  t.regex(await page.getByRole('option', { selected: true }).innerText(), /there is no part-1/);
+  t.deepEqual(await axeFindings(page), []);
+  const status = await troupe('status');
+  t.is(status.match(/^The API server has not answered \S+ for \d+s: /gm)?.length, 2);
+  t.notRegex(status, /Nothing is stuck/);
+
+  server.thaw();
+  await badge(page, 'live').waitFor();
+  await settled(page);
+  t.deepEqual(await seen(), [`${STUCK} stuck`, 'The API server does not answer.']);
+  // Each has rejoined under a new id, and its old one is not left as a silent replica.
+  for (const { member } of replicas) await page.getByRole('row', { name: `${member} active` }).waitFor();
+  for (const id of formerIds) t.is(await page.getByRole('row', { name: id }).count(), 0);
+});
 
 inBrowser('axe would find a faint count', async (t) => {
   const page = await open(t);
@@ -338,5 +506,6 @@ inBrowser('when every replica is lost, they are named, and the view stays as it 
     .getByText(/No replica answers.*last known view/)
     .waitFor();
   t.true(await stuck(page, STUCK).isVisible());
+  t.notRegex(await page.getByRole('region', { name: 'Replicas' }).innerText(), /of 32 held/);
   t.regex(await page.getByRole('option').first().innerText(), /no route/);
 });

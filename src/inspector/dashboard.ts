@@ -36,6 +36,10 @@ const TYPES: Record<string, string> = {
   css: 'text/css',
   svg: 'image/svg+xml',
 };
+const PAGES = new Map([
+  ['/', 'index.html'],
+  ['/stately', 'stately.html'],
+]);
 const CODES = { NotFound: 404, Invalid: 400, Unavailable: 503, Failed: 502 };
 /** Any port, so that a forwarded one works. */
 const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/;
@@ -63,10 +67,17 @@ function addressIn(query: URLSearchParams): ActorAddress {
   return address;
 }
 
-/** Another site may link to the page, and do nothing else. The Host check stops DNS rebinding. */
-function isOwn({ headers, url }: IncomingMessage): boolean {
+/** A person who has followed a link gets a sentence, and a program gets JSON. */
+function sendError(response: ServerResponse, error: string, code: number): void {
+  if (response.req.headers['sec-fetch-dest'] !== 'document') return sendJson(response, { error }, code);
+  const text = `${error[0]?.toUpperCase()}${error.slice(1)}. The dashboard is at /.\n`;
+  response.writeHead(code, { 'content-type': 'text/plain; charset=utf-8' }).end(text);
+}
+
+/** Another site may link to the pages, and do nothing else. The Host check stops DNS rebinding. */
+function isOwn({ headers, method, url = '' }: IncomingMessage): boolean {
   const { host = '', origin = `http://${host}`, 'sec-fetch-site': site = 'none' } = headers;
-  const followsLink = headers['sec-fetch-dest'] === 'document' && url === '/';
+  const followsLink = headers['sec-fetch-dest'] === 'document' && method === 'GET' && PAGES.has(url.split('?')[0]!);
   return (
     LOOPBACK.test(host) && origin === `http://${host}` && (site === 'none' || site === 'same-origin' || followsLink)
   );
@@ -78,13 +89,13 @@ export async function startDashboard(observer: Observer, { port, stately }: Dash
   const streams = new Map<string, (channel: Channel) => unknown>([['/api/updates', (it) => streamUpdates(it, view)]]);
   if (stately) streams.set('/api/inspection', (it) => streamInspection(it, observer, view, stately.filters));
   const describe: Route = async (response, query) => {
-    const description = await observer.describe(addressIn(query));
+    const [address, replica] = [addressIn(query), query.get('on')];
+    const description = await (replica ? observer.describeOn(replica, address) : observer.describe(address));
     view.timelines.learn(description);
     sendJson(response, withShape(description));
   };
   const routes = new Map<string, Route>([
-    ['GET /', file('index.html')],
-    ['GET /stately', file('stately.html')],
+    ...[...PAGES].map(([path, name]): [string, Route] => [`GET ${path}`, file(name)]),
     ...['app.js', 'app.css', 'icon.svg', 'stately.js'].map((name): [string, Route] => [`GET /${name}`, file(name)]),
     ...[...streams].map(([path, stream]): [string, Route] => [`GET ${path}`, (it) => stream(eventChannel(it))]),
     ['GET /api/chart', (response) => sendJson(response, chartOf(builtInCharts.object!))],
@@ -105,8 +116,9 @@ export async function startDashboard(observer: Observer, { port, stately }: Dash
   async function serve(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
     response.setHeader('content-security-policy', policy).setHeader('x-content-type-options', 'nosniff');
     response.setHeader('cache-control', 'no-store').setHeader('referrer-policy', 'same-origin');
-    if (!isOwn(request))
-      return sendJson(response, { error: 'only its own page, on loopback, may use the dashboard' }, 403);
+    // The site that linked here keeps no hold on the window, or on its frame.
+    response.setHeader('cross-origin-opener-policy', 'same-origin');
+    if (!isOwn(request)) return sendError(response, 'only its own page, on loopback, may use the dashboard', 403);
     const { pathname, searchParams } = new URL(request.url!, 'http://localhost');
     const route = routes.get(`${request.method} ${pathname}`);
     if (!route) throw new Refusal('NotFound', `there is no ${request.method} ${pathname}`);
@@ -125,7 +137,7 @@ export async function startDashboard(observer: Observer, { port, stately }: Dash
   const server = createServer((request, response) => {
     serve(request, response).catch((error: unknown) => {
       if (response.headersSent) response.destroy();
-      else sendJson(response, { error: messageOf(error) }, error instanceof Refusal ? CODES[error.code] : 500);
+      else sendError(response, messageOf(error), error instanceof Refusal ? CODES[error.code] : 500);
     });
   });
   server.on('upgrade', upgrade);

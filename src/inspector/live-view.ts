@@ -4,9 +4,10 @@ import type { Observer } from '../bus/observer.js';
 import type { ShardMessage, SnapshotPage, StatusMessage } from '../bus/protocol.js';
 import { clustersOf } from './clusters.js';
 import { type Link, RollCall } from './roll-call.js';
+import { sightingOf } from './sightings.js';
 import { actorKey } from './summary.js';
 import { Timelines } from './timelines.js';
-import type { Overview, ReplicaView } from './updates.js';
+import type { Outage, Overview, ReplicaView, Sighting } from './updates.js';
 
 const POLL_MS = 1000;
 /** A publish that is still refused is tried again within this time. */
@@ -15,15 +16,20 @@ const KEPT_MOVES = 200;
 
 /** What a group looks like now, kept up to date from NATS. */
 export class LiveView extends EventEmitter<{ actor: [key: string] }> {
-  readonly actors = new Map<string, StatusMessage>();
+  readonly actors = new Map<string, Sighting>();
   readonly timelines = new Timelines();
   private readonly rollCall = new RollCall(Date.now());
-  private readonly replicas = new Map<string, Omit<ReplicaView, 'silent'> & Pick<SnapshotPage, 'clusters'>>();
+  private readonly replicas = new Map<
+    string,
+    Omit<ReplicaView, 'silent'> & Pick<SnapshotPage, 'clusters' | 'firstId'>
+  >();
   private readonly shards = new Map<number, { replica: string; epoch: number }>();
   private readonly moves: ShardMessage[] = [];
   private readonly stops: (() => void)[];
   private shardCount = 0;
   private loaded = false;
+  private outage: Outage | undefined;
+  private liveSince: string | undefined;
   private link: Link = 'answered';
   /** Each with the time until which it holds. */
   private readonly refusals = new Map<string, number>();
@@ -31,7 +37,7 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
   constructor(private readonly observer: Observer) {
     super();
     this.setMaxListeners(0);
-    const following = followStatus(observer, undefined, (status) => this.note(status));
+    const following = followStatus(observer, undefined, (status) => this.note(this.narrowed(status)));
     void following.ready.then(() => (this.loaded = true));
     const timer = setInterval(() => this.poll(), POLL_MS);
     // A subscription is made once for each connection.
@@ -50,16 +56,17 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
 
   overview(): Overview {
     const replicas = [...this.replicas.values()]
-      .map(({ clusters, ...info }) => ({ ...info, silent: this.rollCall.isSilent(info.replica) }))
+      .map(({ clusters, firstId, ...info }) => ({ ...info, silent: this.rollCall.isSilent(info.replica) }))
       .sort((a, b) => a.replica.localeCompare(b.replica));
     return {
       group: this.observer.group,
       nats: this.observer.bus.connected,
-      outage: this.rollCall.outage,
+      outage: this.outage,
+      liveSince: this.liveSince,
       loaded: this.loaded,
       refusal: [...this.refusals.keys()].at(-1) ?? '',
       replicas,
-      clusters: clustersOf([...this.replicas.values()].filter(({ replica }) => !this.rollCall.isSilent(replica))),
+      clusters: clustersOf(this.answering()),
       shards: Array.from(
         { length: this.shardCount },
         (_, shard) => this.shards.get(shard) ?? { replica: '', epoch: 0 },
@@ -72,6 +79,23 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
     for (const stop of this.stops) stop();
   }
 
+  private answering(): Pick<SnapshotPage, 'clusters' | 'apiOutage'>[] {
+    return [...this.replicas.values()].filter(({ replica }) => !this.rollCall.isSilent(replica));
+  }
+
+  /** It is an outage when no replica that answers reaches the API server. */
+  private apiOutage(): Outage | undefined {
+    const times = this.answering().map(({ apiOutage }) => apiOutage?.since);
+    return times.length && times.every(Boolean) ? { culprit: 'api-server', since: times.sort()[0]! } : undefined;
+  }
+
+  /** An object that went unheard was still there for as long as its replica was heard. */
+  private narrowed(status: StatusMessage): StatusMessage {
+    const until = status.goneAfter && this.rollCall.heardUntil(status.replica);
+    if (!until || until < Date.parse(status.goneAfter!)) return status;
+    return { ...status, goneAfter: new Date(until).toISOString() };
+  }
+
   private note(status: StatusMessage): void {
     const key = actorKey(status);
     // An every-replica actor is released only when its replica stops, and no other takes its place.
@@ -79,13 +103,16 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
     if (stopped) this.timelines.forget(key);
     else this.timelines.note(status);
     if (stopped || status.state === 'gone') this.actors.delete(key);
-    else this.actors.set(key, status);
+    else this.actors.set(key, sightingOf(status, this.actors.get(key)));
     this.emit('actor', key);
   }
 
   private poll(): void {
     const link = this.observer.bus.connected ? this.link : 'disconnected';
     for (const replica of this.rollCall.endRound(link, Date.now())) this.forget(replica);
+    const outage = this.rollCall.outage ?? this.apiOutage();
+    if (this.outage && !outage) this.liveSince = new Date().toISOString();
+    this.outage = outage;
     for (const [reason, until] of this.refusals) if (until < performance.now()) this.refusals.delete(reason);
     this.ask();
   }
@@ -104,8 +131,23 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
     }
   }
 
-  private heard({ replica, version, phase, fence, controllers, clusters, shards, shardCount }: SnapshotPage): void {
-    this.replicas.set(replica, { replica, version, phase, fence, controllers, clusters });
+  private heard(page: SnapshotPage): void {
+    const {
+      replica,
+      firstId = replica,
+      version,
+      phase,
+      fence,
+      apiOutage,
+      controllers,
+      clusters,
+      shards,
+      shardCount,
+    } = page;
+    // A process that has rejoined under a new id has not left a silent replica behind.
+    for (const it of this.replicas.values())
+      if (it.firstId === firstId && it.replica !== replica) this.forget(it.replica);
+    this.replicas.set(replica, { replica, firstId, version, phase, fence, apiOutage, controllers, clusters });
     this.rollCall.heard(replica);
     this.shardCount = shardCount || this.shardCount;
     for (const held of this.shards.values()) if (held.replica === replica) held.replica = '';

@@ -21,7 +21,7 @@ export const TROUBLES = ['failing', 'unattended', 'slow', 'waiting'] as const;
 export type Trouble = (typeof TROUBLES)[number];
 
 /** A durable chart that waits for its timer or for an event is doing its job. */
-export function restsInChart({ state, step, message }: StatusMessage): boolean {
+export function restsInChart({ state, step, message }: Partial<StatusMessage>): boolean {
   return state === 'waiting' && step !== undefined && message === restingMessage(step);
 }
 
@@ -39,13 +39,20 @@ export function isPaused({ state, reason }: Pick<StatusMessage, 'state' | 'reaso
   return state === 'waiting' && reason === 'Paused';
 }
 
-/** `attended` says whether its replica still answers. */
+/** No run is under way or about to be, and it is not between two replicas. */
+export function isAtRest({ state }: Pick<StatusMessage, 'state'>): boolean {
+  return state === 'ready' || state === 'waiting' || state === 'backoff';
+}
+
+/** `attended` says whether a replica that answers runs it, or is about to. */
 export function troubleOf(status: StatusMessage, now: number, attended = true): Trouble | undefined {
   // A failing actor passes through `pending` and `syncing` on each retry.
   if (status.attempt > 0) return 'failing';
-  if (!attended || status.state === 'released') return 'unattended';
+  if (!attended) return 'unattended';
   if (status.state === 'waiting') return isPaused(status) || restsInChart(status) ? undefined : 'waiting';
-  return status.state !== 'ready' && now - Date.parse(status.time) > SLOW_MS ? 'slow' : undefined;
+  return status.state !== 'ready' && status.state !== 'released' && now - Date.parse(status.time) > SLOW_MS
+    ? 'slow'
+    : undefined;
 }
 
 export function rankOf(trouble: Trouble | undefined): number {
@@ -70,12 +77,15 @@ export function actorKey(status: StatusMessage): string {
   return status.shard === null ? `${pathOf(status)}@${status.replica}` : pathOf(status);
 }
 
-export type Counts = Partial<Record<ActorState, number>>;
+export type Counts<State extends string = ActorState> = Partial<Record<State, number>>;
 
-export function countStates(controllers: Iterable<string>, actors: Iterable<StatusMessage>): Map<string, Counts> {
-  const counts = new Map<string, Counts>([...controllers].sort().map((controller) => [controller, {}]));
+export function countStates<State extends string>(
+  controllers: Iterable<string>,
+  actors: Iterable<{ controller: string; state: State }>,
+): Map<string, Counts<State>> {
+  const counts = new Map<string, Counts<State>>([...controllers].sort().map((controller) => [controller, {}]));
   for (const { controller, state } of actors) {
-    const row = counts.get(controller) ?? {};
+    const row: Counts<State> = counts.get(controller) ?? {};
     row[state] = (row[state] ?? 0) + 1;
     counts.set(controller, row);
   }

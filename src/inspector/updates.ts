@@ -1,17 +1,21 @@
 /** What the dashboard's server tells its page. */
 import type { ClusterInfo, ReplicaInfo, ShardMessage, StatusMessage, Transition } from '../bus/protocol.js';
+import type { Trouble } from './summary.js';
 
 /** Every stream says something this often, so that a page can tell a quiet server from a hung one. */
 export const HEARTBEAT_MS = 1000;
 
-export interface ReplicaView extends Pick<ReplicaInfo, 'replica' | 'version' | 'phase' | 'fence' | 'controllers'> {
+export interface ReplicaView extends Pick<
+  ReplicaInfo,
+  'replica' | 'version' | 'phase' | 'fence' | 'controllers' | 'apiOutage'
+> {
   /** It has stopped answering. */
   silent: boolean;
 }
 
 /** Why the view is no longer being kept up to date. */
 export interface Outage {
-  culprit: 'dashboard' | 'nats-disconnected' | 'nats-silent' | 'replicas';
+  culprit: 'dashboard' | 'nats-disconnected' | 'nats-silent' | 'replicas' | 'api-server';
   /** When it last was. */
   since: string;
 }
@@ -21,6 +25,8 @@ export interface Overview {
   nats: boolean;
   /** During one, the rest is as it was last known. */
   outage?: Outage;
+  /** When the last outage ended. */
+  liveSince?: string;
   /** The first snapshot is in. */
   loaded: boolean;
   /** What NATS does not permit, or `''`. */
@@ -33,11 +39,25 @@ export interface Overview {
   moves: ShardMessage[];
 }
 
+/** The last state in which an object stayed. */
+export interface Rest extends Pick<StatusMessage, 'state' | 'reason'> {
+  /** Through the runs and moves that have left it as it was. */
+  since: string;
+  trouble?: Trouble;
+  /** Set with `trouble`. */
+  why?: string;
+}
+
+/** An object's last message, with what the dashboard remembers from before it. */
+export interface Sighting extends StatusMessage {
+  rest?: Rest;
+}
+
 export interface Update {
   /** Left out while it has not changed. */
   overview?: Overview;
   /** By key; `null` for one that is gone. The first update on a connection has them all. */
-  actors: [key: string, status: StatusMessage | null][];
+  actors: [key: string, status: Sighting | null][];
 }
 
 /** A state that an object entered, and where. */

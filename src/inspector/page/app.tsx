@@ -1,33 +1,16 @@
 import { type JSX, render } from 'preact';
 import { useEffect, useLayoutEffect, useMemo, useRef } from 'preact/hooks';
-import { formatAge } from '../summary.js';
+import { Banner } from './banner.js';
 import { Clusters } from './clusters.js';
 import { Controllers } from './controllers.js';
 import { Detail } from './detail.js';
 import { ObjectList } from './list.js';
 import { Replicas } from './replicas.js';
 import { type Navigate, useRoute } from './route.js';
-import { rowsOf } from './rows.js';
-import { type Live, useAnswer, useLive, useNow } from './state.js';
-import { clockTime, OUTAGES } from './words.js';
+import { indexOfChosen, rowsOf } from './rows.js';
+import { useAnswer, useLive, useNow } from './state.js';
 
-/** What is wrong with the page's own view. */
-function Banner({ live: { outage, overview, actors }, now }: { live: Live; now: number }): JSX.Element | null {
-  const refusal = overview?.refusal && `NATS refused a request: ${overview.refusal}.`;
-  if (!outage && !refusal) return null;
-  const { title, advice } = OUTAGES[outage?.culprit ?? 'replicas'];
-  const known = outage && (actors.size > 0 || Boolean(overview?.replicas.length));
-  return (
-    <p class="banner">
-      <span role="alert">
-        {outage && <b>{title}. </b>}
-        {refusal || advice}
-        {known && ` This is the last known view, from ${clockTime(outage.since)}`}
-      </span>
-      {known && `, ${formatAge(outage.since, now)} ago.`}
-    </p>
-  );
-}
+const CLOSED = { object: '', on: '' };
 
 function useKeys(navigate: Navigate): void {
   useEffect(() => {
@@ -36,7 +19,7 @@ function useKeys(navigate: Navigate): void {
       if (event.key === 'Escape' && isOpen) {
         // It would empty the search box too.
         event.preventDefault();
-        navigate({ object: '' });
+        navigate(CLOSED);
       }
       if (event.key !== '/' || event.target instanceof HTMLInputElement) return;
       event.preventDefault();
@@ -72,7 +55,7 @@ function App(): JSX.Element {
   const rows = useMemo(() => rowsOf(live, now), [live, now]);
   const stuck = rows.filter(({ trouble }) => trouble).length;
   const { object } = route;
-  const selected = object ? rows.find(({ key }) => key === object || key.startsWith(`${object}@`)) : undefined;
+  const selected = rows[indexOfChosen(rows, route)];
   const loaded = overview?.loaded ?? false;
 
   useEffect(() => {
@@ -115,12 +98,12 @@ function App(): JSX.Element {
           </div>
           {object && (
             <Detail
-              key={object}
+              key={selected?.status.shard === null ? selected.key : object}
               path={object}
               row={selected}
               outage={outage}
               loaded={loaded}
-              close={() => navigate({ object: '' })}
+              close={() => navigate(CLOSED)}
               now={now}
             />
           )}

@@ -3,6 +3,7 @@ import { countStates, LIVE_STATES } from '../summary.js';
 import type { Overview } from '../updates.js';
 import type { Navigate, Route } from './route.js';
 import type { Row } from './rows.js';
+import { type ShownState, shownState } from './words.js';
 
 interface Props {
   overview: Overview;
@@ -11,16 +12,21 @@ interface Props {
   navigate: Navigate;
 }
 
-/** These come and go in an instant, so each gets a column when it is first seen, and keeps it. */
-const unseen = new Set<string>(['restarting', 'finalizing']);
+const STATES = LIVE_STATES.flatMap((state): ShownState[] =>
+  state === 'ready' ? [state, 'resting', 'paused'] : [state],
+);
+/** These are rare, or come and go in an instant, so each gets a column when it is first seen, and keeps it. */
+const unseen = new Set<string>(['resting', 'paused', 'restarting', 'finalizing']);
 
 export function Controllers({ overview, rows, route, navigate }: Props): JSX.Element {
   const counts = countStates(
     overview.replicas.flatMap(({ controllers }) => controllers),
-    rows.map(({ status }) => status),
+    rows.map(({ status }) => ({ controller: status.controller, state: shownState(status) })),
   );
   for (const row of counts.values()) for (const state of Object.keys(row)) unseen.delete(state);
-  const states = LIVE_STATES.filter((state) => !unseen.has(state));
+  const states = STATES.filter((state) => !unseen.has(state));
+  // A hand-off is over in a moment, unless there is no API server to take the shard from.
+  if (overview.outage && rows.some(({ status }) => status.state === 'released')) states.push('released');
   const choose = (controller: string, state: string, text: string): JSX.Element => {
     const chosen = route.controller === controller && route.state === state;
     return (

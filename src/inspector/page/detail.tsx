@@ -1,26 +1,28 @@
 import type { JSX } from 'preact';
-import { useEffect, useRef } from 'preact/hooks';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Description, ReadRef, ThingDescription } from '../../bus/protocol.js';
 import type { Chart } from '../charts.js';
 import {
   formatAge,
   formatCause,
   formatDuration,
+  formatNotReady,
   formatObservation,
   formatReason,
   formatRef,
   restsInChart,
 } from '../summary.js';
-import type { Outage, Past } from '../updates.js';
+import type { Outage, Past, Sighting } from '../updates.js';
 import { call } from './call.js';
+import { isListCovered } from './choice.js';
 import { Mark } from './mark.js';
 import { useNotice } from './notice.js';
 import { OwnChart } from './own-chart.js';
-import type { Row } from './rows.js';
+import { type Row, sinceOf } from './rows.js';
 import { useAnswer } from './state.js';
 import { Statechart } from './statechart.js';
 import { Timeline } from './timeline.js';
-import { clockTime, OUTAGES, stateName } from './words.js';
+import { clockTime, OUTAGES, shownState, stateName } from './words.js';
 
 function Refs({ title, refs, omitted }: { title: string; refs: ReadRef[]; omitted: number }): JSX.Element {
   return (
@@ -61,18 +63,26 @@ function Things({ things, now }: { things: ThingDescription[]; now: number }): J
   );
 }
 
-function Facts({ status, lastError, now }: Pick<Description, 'status' | 'lastError'> & { now: number }): JSX.Element {
-  const { state, step, time, cause, retryAt, attempt, replica, shard, epoch } = status;
+function Facts({
+  status,
+  lastError,
+  now,
+}: Pick<Description, 'lastError'> & { status: Sighting; now: number }): JSX.Element {
+  const { state, step, stepSince, cause, retryAt, attempt, replica, shard, epoch } = status;
+  const isInChart = state === 'ready' || restsInChart(status);
   const facts: [string, JSX.Element | string | null | undefined][] = [
     [
       'State',
       <>
-        <span class={`badge ${state}`}>{[stateName(status), step].filter(Boolean).join(': ')}</span> for{' '}
-        {formatAge(time, now)}
+        <span class={`badge ${shownState(status)}`}>
+          {[stateName(status), isInChart && step].filter(Boolean).join(': ')}
+        </span>{' '}
+        for {formatAge(sinceOf(status), now)}
       </>,
     ],
+    ['Chart state', step && !isInChart ? step + (stepSince ? ` for ${formatAge(stepSince, now)}` : '') : ''],
     ['Why', restsInChart(status) ? '' : formatReason(status)],
-    ['Not ready', status.notReadySince && `for ${formatAge(status.notReadySince, now)}`],
+    ['Not ready', status.notReadySince && `for ${formatNotReady(status, now)}`],
     ['Last run', formatCause(cause)],
     ['Next retry', retryAt && `in ${formatDuration(Date.parse(retryAt) - now)}, attempt ${attempt + 1}`],
     [
@@ -96,10 +106,12 @@ function Facts({ status, lastError, now }: Pick<Description, 'status' | 'lastErr
 
 function Absence({ past }: { past: Past }): JSX.Element {
   if (!past.gone) return <p>No replica reports an object of this name. Check its spelling, and its controller's.</p>;
+  const { goneAfter, time } = past.gone;
+  const clock = (at: string): JSX.Element => <time dateTime={at}>{clockTime(at)}</time>;
   return (
     <p>
-      <span class="badge gone">deleted</span> at {clockTime(past.gone.time)}{' '}
-      <span class="dim">or taken out of what its controller selects</span>
+      <span class="badge gone">deleted</span> {goneAfter ? ['between ', clock(goneAfter), ' and '] : 'at '}
+      {clock(time)} <span class="dim">or taken out of what its controller selects</span>
     </p>
   );
 }
@@ -116,9 +128,9 @@ interface Props {
 
 export function Detail({ path, row, outage, loaded, close, now }: Props): JSX.Element {
   const status = row?.status;
-  const query = new URLSearchParams({ object: path }).toString();
+  const query = new URLSearchParams({ object: path, on: status?.shard === null ? status.replica : '' }).toString();
   const version = `${status?.epoch} ${status?.seq}`;
-  const answers = status && !outage && row.trouble !== 'unattended';
+  const answers = status && !outage && row.trouble !== 'unattended' && status.state !== 'released';
   const described = useAnswer<Description & { shape?: Chart }>(`describe?${query}`, answers ? version : undefined, now);
   const description = status && described.value;
   // The server adds what the actor has told it to the timeline.
@@ -130,9 +142,8 @@ export function Detail({ path, row, outage, loaded, close, now }: Props): JSX.El
     outage ? Promise.reject(new Error(OUTAGES[outage.culprit].title)) : call(`poke?${query}`, { method: 'POST' });
 
   const aside = useRef<HTMLElement>(null);
-  // In a narrow window it covers the list, which cannot keep the focus then.
-  useEffect(() => {
-    if (getComputedStyle(aside.current!).position === 'absolute') aside.current!.focus();
+  useLayoutEffect(() => {
+    if (isListCovered()) aside.current!.focus();
   }, []);
 
   return (

@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { useId } from 'preact/hooks';
 import { ANY, type Drawing } from './layout.js';
 
 interface Props {
@@ -14,12 +15,12 @@ interface Props {
 
 export function Diagram({ drawing, title, tone, labelled, isActive, wasTaken }: Props): JSX.Element {
   const { width, height, nodes, frames, edges } = drawing;
-  const arrow = labelled ? 'own-arrow' : 'arrow';
+  const arrow = useId();
   const kindOf = (id: string): string => (frames.some((frame) => frame.id === id) ? 'node title' : 'node');
   return (
     <svg
-      class={labelled ? 'own-chart' : 'chart'}
-      width={labelled ? width : undefined}
+      class="chart"
+      style={{ '--width': `${width}px` }}
       viewBox={`0 0 ${width} ${height}`}
       role="img"
       aria-label={title}

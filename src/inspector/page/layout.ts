@@ -43,7 +43,13 @@ function flat(states: ChartState[], parent?: ChartState): { state: ChartState; p
 /** With `labelled`, there is room for each transition's label. */
 export function draw(chart: Chart, labelled: boolean): Drawing {
   const graph = new Graph({ compound: true, multigraph: true });
-  graph.setGraph({ nodesep: 14, edgesep: 12, ranksep: labelled ? 18 : 30, marginx: 6, marginy: 6 });
+  graph.setGraph({
+    nodesep: labelled ? 14 : 8,
+    edgesep: labelled ? 12 : 4,
+    ranksep: labelled ? 18 : 30,
+    marginx: 6,
+    marginy: 6,
+  });
   const description = 'These transitions apply in every state.';
   const any = { id: ANY, name: 'any state', description, final: false, initial: false, parallel: false, states: [] };
   const all = flat([...chart.states, ...(chart.edges.some(({ from }) => from === ANY) ? [any] : [])]);
@@ -55,12 +61,12 @@ export function draw(chart: Chart, labelled: boolean): Drawing {
   const node = (id: string): string => `node ${id}`;
   const frame = (id: string): string => `frame ${id}`;
   for (const { state, parent } of all) {
-    graph.setNode(node(state.id), { width: Math.max(84, state.name.length * 7.5 + 16), height: HEIGHT });
+    graph.setNode(node(state.id), { width: state.name.length * 7.5 + 16, height: HEIGHT });
     if (state.states.length) graph.setNode(frame(state.id), {}).setParent(node(state.id), frame(state.id));
     if (parent) graph.setParent((state.states.length ? frame : node)(state.id), frame(parent.id));
   }
   edges.forEach(({ from, to, label }, index) => {
-    const size = labelled ? { width: label.length * 5.2, height: 12 } : { width: 8, height: 8 };
+    const size = labelled ? { width: label.length * 6.4, height: 14 } : { width: 2, height: 8 };
     graph.setEdge(node(from), node(to), { ...size, labelpos: 'c' }, String(index));
   });
   layout(graph);

@@ -1,31 +1,41 @@
 import type { JSX } from 'preact';
-import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { formatAge, formatReason, isTerminating, pathOf, restsInChart } from '../summary.js';
-import { Mark } from './mark.js';
+import { useEffect, useMemo, useRef } from 'preact/hooks';
+import { formatAge, formatNotReady, formatReason, isAtRest, isTerminating, pathOf, restsInChart } from '../summary.js';
+import { useChoice } from './choice.js';
+import { Mark, markOf } from './mark.js';
 import type { Navigate, Route } from './route.js';
-import type { Row } from './rows.js';
+import { type Row, sinceOf } from './rows.js';
 import { useVirtualRows } from './virtual-rows.js';
-import { stateName } from './words.js';
+import { shownState, stateName } from './words.js';
+
+/** By its mark, or its id with or without the random end. Any less of an id would match every row. */
+function names(word: string, replica: string): boolean {
+  return word === markOf(replica).text || word === replica || word === replica.slice(0, replica.lastIndexOf('-'));
+}
 
 function select(rows: Row[], { q, controller, state, replica }: Route): Row[] {
   const words = q.toLowerCase().split(/\s+/).filter(Boolean);
-  return rows.filter(({ key, status, trouble }) => {
+  return rows.filter(({ status, trouble }) => {
     if ((controller && status.controller !== controller) || (replica && status.replica !== replica)) return false;
-    if (state && !(state === 'stuck' ? trouble : status.state === state)) return false;
+    if (state && !(state === 'stuck' ? trouble : shownState(status) === state)) return false;
     if (!words.length) return true;
-    const text =
-      `${key} ${status.kind} ${status.state} ${status.step ?? ''} ${status.reason} ${status.message}`.toLowerCase();
-    return words.every((word) => text.includes(word));
+    const { kind, step = '', reason, message } = status;
+    const text = `${pathOf(status)} ${kind} ${stateName(status)} ${step} ${reason} ${message}`.toLowerCase();
+    return words.every((word) => text.includes(word) || names(word, status.replica.toLowerCase()));
   });
 }
 
 function noteOf({ status, trouble }: Row): string {
-  if (trouble === 'unattended')
-    return ['No replica that answers runs it', formatReason(status)].filter(Boolean).join('. Last: ');
+  const why = formatReason(status) || (status.rest?.why ?? '');
+  if (trouble === 'unattended') return ['No replica that answers runs it', why].filter(Boolean).join('. Last: ');
   if (isTerminating(status)) return status.message.replace(/^.* and waits/, 'waits');
   const attempts = status.attempt ? `${status.attempt}× ` : '';
   if (status.step && (status.state === 'ready' || restsInChart(status))) return status.step;
-  return attempts + (formatReason(status) || (status.step ?? (trouble === 'slow' ? 'for over a minute' : '')));
+  return attempts + (why || (status.step ?? (trouble === 'slow' ? 'for over a minute' : '')));
+}
+
+function ageOf({ status, trouble }: Row, now: number): string {
+  return (trouble && formatNotReady(status, now)) || formatAge(sinceOf(status), now);
 }
 
 interface Props {
@@ -42,14 +52,12 @@ export function ObjectList({ rows, stuck, loaded, route, navigate, now }: Props)
   const shown = useMemo(() => select(rows, route), [rows, route]);
   const scroller = useRef<HTMLDivElement>(null);
   const { virtualizer, lines, height } = useVirtualRows(scroller, shown.length);
-  // The actors that an every-replica controller has for one object share a path, so the key tells them apart.
-  const [lastKey, setLastKey] = useState('');
-  const chosen = useMemo(() => {
-    if (!route.object) return -1;
-    const wanted = lastKey.startsWith(`${route.object}@`) ? lastKey : route.object;
-    const exact = shown.findIndex(({ key }) => key === wanted);
-    return exact >= 0 ? exact : shown.findIndex(({ key }) => key.startsWith(`${route.object}@`));
-  }, [shown, lastKey, route.object]);
+  const { chosen, place, choose, onSearchKey, onListKey } = useChoice(
+    shown,
+    route,
+    navigate,
+    virtualizer.scrollToIndex,
+  );
 
   // The chosen row is kept in view as it moves, until someone scrolls to look at others.
   const leftBehind = useRef('');
@@ -62,20 +70,7 @@ export function ObjectList({ rows, stuck, loaded, route, navigate, now }: Props)
     if (chosen >= 0) scroller.current!.parentElement!.scrollIntoView({ block: 'nearest' });
   }, [route.object, chosen < 0, lines, loaded]);
 
-  const choose = (row: Row, gesture?: 'arrows'): void => {
-    setLastKey(row.key);
-    navigate({ object: pathOf(row.status) }, gesture);
-  };
-  const onKeyDown = (event: KeyboardEvent): void => {
-    const inList = event.currentTarget === scroller.current;
-    const steps: Record<string, number> = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, Enter: 0 };
-    const step = (inList ? { ...steps, Home: -Infinity, End: Infinity } : steps)[event.key];
-    if (step === undefined || !shown.length) return;
-    event.preventDefault();
-    const index = Math.max(0, Math.min(shown.length - 1, chosen + step));
-    choose(shown[index]!, 'arrows');
-    virtualizer.scrollToIndex(index);
-  };
+  const drawn = virtualizer.getVirtualItems();
   const filters = (['controller', 'state', 'replica'] as const).filter((key) => route[key] && route[key] !== 'stuck');
 
   return (
@@ -104,10 +99,10 @@ export function ObjectList({ rows, stuck, loaded, route, navigate, now }: Props)
           type="search"
           class="push"
           aria-label="Search"
-          placeholder="Search names, states and messages"
+          placeholder="Search names, states, messages, marks"
           value={route.q}
           onInput={(event) => navigate({ q: event.currentTarget.value }, 'typing')}
-          onKeyDown={onKeyDown}
+          onKeyDown={onSearchKey}
         />
       </div>
       <div class="row head" aria-hidden>
@@ -124,28 +119,28 @@ export function ObjectList({ rows, stuck, loaded, route, navigate, now }: Props)
         role="listbox"
         tabIndex={0}
         aria-label="Objects, stuck ones first"
-        aria-activedescendant={chosen >= 0 ? `row-${chosen}` : undefined}
-        onKeyDown={onKeyDown}
+        aria-activedescendant={drawn.some(({ index }) => index === place) ? `row-${place}` : undefined}
+        onKeyDown={onListKey}
         onWheel={leave}
         onPointerDown={leave}
       >
         <div style={{ height: `${virtualizer.getTotalSize()}px` }}>
-          {virtualizer.getVirtualItems().map(({ index, start, size }) => {
+          {drawn.map(({ index, start, size }) => {
             const row = shown[index]!;
-            const { state, controller, namespace, name, time, replica } = row.status;
+            const { controller, namespace, name, replica } = row.status;
             return (
               <div
                 key={row.key}
                 id={`row-${index}`}
                 role="option"
-                class="row"
+                class={index === place ? 'row place' : 'row'}
                 aria-selected={index === chosen}
                 aria-posinset={index + 1}
                 aria-setsize={shown.length}
                 style={{ top: `${start}px`, height: `${size}px` }}
                 onClick={() => choose(row)}
               >
-                <span class={`badge ${row.trouble === 'unattended' ? 'released' : state}`}>
+                <span class={`badge ${row.trouble === 'unattended' ? 'released' : shownState(row.status)}`}>
                   {stateName(row.status)}
                 </span>
                 <span class="dim" title={controller}>
@@ -158,14 +153,14 @@ export function ObjectList({ rows, stuck, loaded, route, navigate, now }: Props)
                 <span class={row.trouble ? '' : 'dim'} title={noteOf(row)}>
                   {noteOf(row)}
                 </span>
-                <span class="number dim">{formatAge((row.trouble && row.status.notReadySince) || time, now)}</span>
+                <span class="number dim">{ageOf(row, now)}</span>
                 <Mark replica={replica} />
               </div>
             );
           })}
         </div>
       </div>
-      {!shown.length && <p class="dim empty">{rows.length ? 'No object matches.' : 'No objects yet.'}</p>}
+      {!shown.length && <p class="dim empty">{rows.length ? 'No object matches.' : 'No object is known yet.'}</p>}
     </section>
   );
 }

@@ -5,9 +5,11 @@ import type { StatusMessage } from '../../bus/protocol.js';
 import { activePaths } from '../../chart/states.js';
 import { formatLeft, sendCommand, SPEC_PENDING } from '../chart-words.js';
 import type { Chart } from '../charts.js';
-import { formatAge, restsInChart } from '../summary.js';
+import { formatAge, isPaused } from '../summary.js';
 import { Diagram } from './diagram.js';
+import { Figure } from './figure.js';
 import { draw } from './layout.js';
+import { shownState } from './words.js';
 
 interface Props {
   chart: ChartDescription;
@@ -29,7 +31,7 @@ export function OwnChart({ chart, shape, status, now, copy }: Props): JSX.Elemen
         {chart.timers.map(({ name, deadline }) => [
           <dt>Timer</dt>,
           <dd title={deadline}>
-            {name}: {formatLeft(deadline, now)}
+            {name}: {formatLeft(deadline, now, isPaused(status))}
           </dd>,
         ])}
         {chart.steps.map(({ name }) => [<dt>Step</dt>, <dd>{name}</dd>])}
@@ -47,16 +49,19 @@ export function OwnChart({ chart, shape, status, now, copy }: Props): JSX.Elemen
           ];
         })}
       </dl>
-      <figure>
-        <Diagram
-          drawing={drawing}
-          title={`The controller's chart, in the state ${chart.state}`}
-          tone={restsInChart(status) ? 'syncing' : status.state}
-          labelled
-          isActive={(id) => active.has(id)}
-          wasTaken={() => false}
-        />
-      </figure>
+      <Figure
+        state={chart.state}
+        diagram={() => (
+          <Diagram
+            drawing={drawing}
+            title={`The controller's chart, in the state ${chart.state}`}
+            tone={shownState(status)}
+            labelled
+            isActive={(id) => active.has(id)}
+            wasTaken={() => false}
+          />
+        )}
+      />
       <details>
         <summary>Context and last transitions</summary>
         <pre tabIndex={0}>{JSON.stringify(chart.context, undefined, 2)}</pre>

@@ -29,14 +29,16 @@ export function Replicas({ overview, rows, route, navigate, now }: Props): JSX.E
   const silent = new Set(replicas.map(({ replica }) => replica).filter((replica) => !answering.has(replica)));
   const actors = new Map<string, number>();
   for (const { status } of rows) actors.set(status.replica, (actors.get(status.replica) ?? 0) + 1);
-  const isHeld = (replica: string): boolean => replica !== '' && !silent.has(replica);
+  const isHeld = (replica: string): boolean => replica !== '' && !silent.has(replica) && !noneAnswers;
+  const isNew = !overview.outage || noneAnswers || overview.outage.culprit === 'api-server';
+  const held = shards.filter(({ replica }) => isHeld(replica)).length;
 
   return (
     <section class="replicas" aria-label="Replicas">
       <h2>
         Replicas{' '}
         <span class="dim">
-          {noneAnswers ? 0 : answering.size} {overview.outage && !noneAnswers ? 'last heard' : 'answering'}
+          {noneAnswers ? 0 : answering.size} {isNew ? 'answering' : 'last heard'}
         </span>
       </h2>
       <table>
@@ -52,7 +54,7 @@ export function Replicas({ overview, rows, route, navigate, now }: Props): JSX.E
         <tbody>
           {replicas
             .map((it) => ({ ...it, silent: it.silent || noneAnswers }))
-            .map(({ replica, phase, fence, version, silent }) => (
+            .map(({ replica, phase, fence, version, silent, apiOutage }) => (
               <tr key={replica} class={silent ? 'silent' : ''}>
                 <th scope="row">
                   <button
@@ -67,7 +69,9 @@ export function Replicas({ overview, rows, route, navigate, now }: Props): JSX.E
                     </span>
                   </button>
                 </th>
-                <td class={silent ? 'backoff' : phase === 'active' ? '' : 'waiting'}>{silent ? 'silent' : phase}</td>
+                <td class={silent || apiOutage ? 'backoff' : phase === 'active' ? '' : 'waiting'}>
+                  {silent ? 'silent' : apiOutage ? 'no API server' : phase}
+                </td>
                 <td class={fence === 'unproven' && !silent ? 'waiting' : ''}>{silent ? '' : fence}</td>
                 <td class="number">{shards.filter((shard) => shard.replica === replica).length}</td>
                 <td class="number">{(actors.get(replica) ?? 0).toLocaleString()}</td>
@@ -76,10 +80,7 @@ export function Replicas({ overview, rows, route, navigate, now }: Props): JSX.E
         </tbody>
       </table>
       <h2>
-        Shards{' '}
-        <span class="dim">
-          {shards.filter(({ replica }) => isHeld(replica)).length} of {shards.length} held
-        </span>
+        Shards <span class="dim">{noneAnswers ? 'no holder answers' : `${held} of ${shards.length} held`}</span>
         <span class="dim push clipped">{lastMoves(overview, now)}</span>
       </h2>
       <ol class="shards" aria-label="Shards">

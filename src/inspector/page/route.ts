@@ -1,8 +1,11 @@
 import { useEffect, useState } from 'preact/hooks';
 
-const ROUTE_KEYS = ['object', 'q', 'controller', 'state', 'replica'] as const;
+const ROUTE_KEYS = ['object', 'on', 'q', 'controller', 'state', 'replica'] as const;
 
-/** Everything that is chosen on the page. It lives in the address, so that a link shows the same. */
+/**
+ * Everything that is chosen on the page. It lives in the address, so that a link shows the same. `on` is the
+ * replica, where each has an actor for the object.
+ */
 export type Route = Record<(typeof ROUTE_KEYS)[number], string>;
 
 /** Each change is a step that Back undoes. Changes in a row with one `gesture`, such as a word's letters, are one. */

@@ -1,24 +1,47 @@
-import type { StatusMessage } from '../../bus/protocol.js';
-import { rankOf, type Trouble, troubleOf } from '../summary.js';
+import { isAtRest, pathOf, rankOf, type Trouble, troubleOf } from '../summary.js';
+import type { Sighting } from '../updates.js';
+import type { Route } from './route.js';
 import type { Live } from './state.js';
+
+/** For so long, an object that is between two replicas is taken to be on its way. */
+const HAND_OFF_MS = 10_000;
 
 export interface Row {
   key: string;
-  status: StatusMessage;
+  status: Sighting;
   trouble: Trouble | undefined;
   rank: number;
 }
 
 export function rowsOf({ actors, overview }: Live, now: number): Row[] {
-  const answering = new Set(overview?.replicas.filter(({ silent }) => !silent).map(({ replica }) => replica));
-  // A replica that has just joined speaks of its actors before it is first asked about itself.
-  const holding = new Set(overview?.shards.map(({ replica }) => replica));
-  const known = new Set(overview?.replicas.map(({ replica }) => replica));
-  const joined = (replica: string, time: string): boolean =>
-    holding.has(replica) && !known.has(replica) && now - Date.parse(time) < 5000;
+  const silence = new Map(overview?.replicas.map(({ replica, silent }) => [replica, silent]));
+  const liveSince = Date.parse(overview?.liveSince ?? '') || 0;
+
+  const judge = (status: Sighting): Trouble | undefined => {
+    const silent = silence.get(status.replica);
+    // A replica that has just joined speaks of its actors before it is first asked about itself.
+    const isMoving = status.state === 'released' || silent === undefined;
+    const isOnItsWay = isMoving && now - Math.max(Date.parse(status.time), liveSince) < HAND_OFF_MS;
+    const own = troubleOf(status, now, isOnItsWay || (!isMoving && !silent));
+    // What was stuck stays so until a run says otherwise.
+    return own ?? (isAtRest(status) ? undefined : status.rest?.trouble);
+  };
   const rows = [...actors].map(([key, status]) => {
-    const trouble = troubleOf(status, now, answering.has(status.replica) || joined(status.replica, status.time));
+    const trouble = judge(status);
     return { key, status, trouble, rank: rankOf(trouble) };
   });
   return rows.sort((a, b) => a.rank - b.rank);
+}
+
+/** An every-replica controller has a row on each replica. If the one that a link names has gone, another stands in. */
+export function indexOfChosen(rows: Row[], { object, on }: Pick<Route, 'object' | 'on'>): number {
+  if (!object) return -1;
+  const isOfObject = ({ key, status }: Row): boolean => key.startsWith(object) && pathOf(status) === object;
+  const exact = on ? rows.findIndex((row) => row.status.replica === on && isOfObject(row)) : -1;
+  return exact >= 0 ? exact : rows.findIndex(isOfObject);
+}
+
+/** When it came to be as it is shown. */
+export function sinceOf(status: Sighting): string {
+  return (isAtRest(status) && status.rest?.since) || status.time;
 }

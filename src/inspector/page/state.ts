@@ -1,7 +1,6 @@
 /** Hooks for what the page knows: the server's updates and answers, and the time. */
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { StatusMessage } from '../../bus/protocol.js';
-import type { Outage, Overview, Update } from '../updates.js';
+import type { Outage, Overview, Sighting, Update } from '../updates.js';
 import { call } from './call.js';
 import { follow } from './stream.js';
 
@@ -9,13 +8,13 @@ export interface Live {
   outage?: Outage;
   overview?: Overview;
   /** In the order of their keys. Changed in place; `Live` itself is new after each change. */
-  actors: Map<string, StatusMessage>;
+  actors: Map<string, Sighting>;
 }
 
 export function useLive(): Live {
   const [live, setLive] = useState<Live>({ actors: new Map() });
   useEffect(() => {
-    let actors = new Map<string, StatusMessage>();
+    let actors = new Map<string, Sighting>();
     let overview: Overview | undefined;
     const take = (update: Update): void => {
       const grows = update.actors.some(([key, status]) => status && !actors.has(key));

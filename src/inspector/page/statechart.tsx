@@ -4,8 +4,9 @@ import type { StatusMessage } from '../../bus/protocol.js';
 import type { Chart } from '../charts.js';
 import { call } from './call.js';
 import { Diagram } from './diagram.js';
+import { Figure } from './figure.js';
 import { draw, type Drawing } from './layout.js';
-import { captionOf } from './words.js';
+import { captionOf, shownState } from './words.js';
 
 let drawn: Drawing | undefined;
 
@@ -19,16 +20,20 @@ export function Statechart({ status }: { status: StatusMessage }): JSX.Element |
   if (!drawing) return null;
 
   return (
-    <figure>
-      <Diagram
-        drawing={drawing}
-        title={`Statechart, in the state ${state}`}
-        tone={state}
-        labelled={false}
-        isActive={(id) => id === state}
-        wasTaken={(from, to) => from === previous && to === state}
-      />
+    <Figure
+      state={state}
+      diagram={() => (
+        <Diagram
+          drawing={drawing}
+          title={`Statechart, in the state ${state}`}
+          tone={shownState(status)}
+          labelled={false}
+          isActive={(id) => id === state}
+          wasTaken={(from, to) => from === previous && to === state}
+        />
+      )}
+    >
       <figcaption class="dim">{captionOf(status)}</figcaption>
-    </figure>
+    </Figure>
   );
 }

@@ -1,7 +1,7 @@
 /** The page's own sentences. The charts' names for their events and guards mean nothing to whoever is on call. */
 import type { ActorState } from '../../api/types.js';
 import type { StatusMessage } from '../../bus/protocol.js';
-import { isTerminating, restsInChart } from '../summary.js';
+import { isPaused, isTerminating, restsInChart } from '../summary.js';
 import type { Outage } from '../updates.js';
 
 const CAPTIONS: Record<ActorState, string> = {
@@ -19,13 +19,24 @@ const CAPTIONS: Record<ActorState, string> = {
 export function captionOf(status: StatusMessage): string {
   if (isTerminating(status)) return "Is being deleted, and stays until others' finalizers are removed.";
   if (restsInChart(status)) return 'Its chart rests until an event or a timer moves it.';
-  const paused = status.state === 'waiting' && status.reason === 'Paused';
-  return paused ? 'Paused. Runs again when the annotation troupe.dev/paused is removed.' : CAPTIONS[status.state];
+  return isPaused(status)
+    ? 'Paused. Runs again when the annotation troupe.dev/paused is removed.'
+    : CAPTIONS[status.state];
 }
 
-export function stateName(status: Pick<StatusMessage, 'state' | 'reason'>): string {
+export type ShownState = ActorState | 'resting' | 'paused';
+type Stated = Pick<StatusMessage, 'state' | 'reason'> & Partial<Pick<StatusMessage, 'step' | 'message'>>;
+
+/** For counts, filters and colours. Of the three ways to be `waiting`, only the one that needs a look keeps the name. */
+export function shownState(status: Stated): ShownState {
+  if (isPaused(status)) return 'paused';
+  return restsInChart(status) ? 'resting' : status.state;
+}
+
+export function stateName(status: Stated): string {
   if (isTerminating(status)) return 'terminating';
-  return status.state === 'gone' ? 'deleted' : status.state;
+  if (status.state === 'gone') return status.reason === 'Vanished' ? 'found deleted' : 'deleted';
+  return shownState(status);
 }
 
 export const OUTAGES: Record<Outage['culprit'], { title: string; advice: string }> = {
@@ -36,8 +47,13 @@ export const OUTAGES: Record<Outage['culprit'], { title: string; advice: string 
   'nats-disconnected': { title: 'NATS is disconnected', advice: 'Controllers work without it.' },
   'nats-silent': { title: 'NATS does not answer', advice: 'Controllers work without it.' },
   replicas: { title: 'No replica answers', advice: 'Check that the replicas run, with this --nats and --group.' },
+  'api-server': { title: 'The API server does not answer', advice: 'The replicas do, and go on when it is back.' },
 };
 
+/** With the date, unless it is today's. */
 export function clockTime(time: string): string {
-  return new Date(time).toLocaleTimeString('en-GB');
+  const date = new Date(time);
+  const isToday = date.toDateString() === new Date().toDateString();
+  const clock = date.toLocaleTimeString('en-GB');
+  return isToday ? clock : `${date.toLocaleDateString('en-GB', { day: 'numeric', month: 'short' })} ${clock}`;
 }
