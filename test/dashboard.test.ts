@@ -371,6 +371,19 @@ inBrowser('a frozen API server is named, and the replicas are not blamed', async
   for (const id of formerIds) t.is(await page.getByRole('row', { name: id }).count(), 0);
 });
 
+inBrowser('one replica that is cut off from the API server is named, and the page stays live', async (t) => {
+  const page = await open(t);
+  const cutOff = await cluster.startReplica({ proxy: true });
+  t.teardown(() => (cutOff.kill(), settled(page)));
+  cutOff.proxy!.partition();
+  await page
+    .getByRole('alert')
+    .getByText(`The API server does not answer ${cutOff.member.slice(-4)}:`)
+    .waitFor();
+  await page.getByRole('row', { name: `${cutOff.member} no API server` }).waitFor();
+  t.true(await badge(page, 'live').isVisible());
+});
+
 inBrowser('axe would find a faint count', async (t) => {
   const page = await open(t);
   await page.emulateMedia({ colorScheme: 'dark' });

@@ -20,10 +20,15 @@ export interface Outage {
   since: string;
 }
 
+/** Without the API server, replicas still say what they do. In any other outage, the view is the last known one. */
+export function isUnheard(outage: Outage | undefined): boolean {
+  return outage !== undefined && outage.culprit !== 'api-server';
+}
+
 export interface Overview {
   group: string;
   nats: boolean;
-  /** During one, the rest is as it was last known. */
+  /** If it `isUnheard`, the rest is as it was last known. */
   outage?: Outage;
   /** When the last outage ended. */
   liveSince?: string;

@@ -1,5 +1,6 @@
 import { type JSX, render } from 'preact';
 import { useEffect, useLayoutEffect, useMemo, useRef } from 'preact/hooks';
+import { isUnheard } from '../updates.js';
 import { Banner } from './banner.js';
 import { Clusters } from './clusters.js';
 import { Controllers } from './controllers.js';
@@ -51,7 +52,7 @@ function App(): JSX.Element {
   const stately = useAnswer<{ url?: string }>('stately', 'once', clock).value?.url;
   const { overview, outage } = live;
   // The last known view does not age.
-  const now = outage ? Date.parse(outage.since) : clock;
+  const now = outage && isUnheard(outage) ? Date.parse(outage.since) : clock;
   const rows = useMemo(() => rowsOf(live, now), [live, now]);
   const stuck = rows.filter(({ trouble }) => trouble).length;
   const { object } = route;

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { formatAge } from '../summary.js';
-import type { Overview } from '../updates.js';
+import { isUnheard, type Overview } from '../updates.js';
 import { markOf } from './mark.js';
 import type { Live } from './state.js';
 import { clockTime, OUTAGES } from './words.js';
@@ -17,17 +17,18 @@ function apiProblem({ replicas }: Overview, isOutage: boolean): string {
 /** What is wrong with the page's own view. */
 export function Banner({ live: { outage, overview, actors }, now }: { live: Live; now: number }): JSX.Element | null {
   const refusal = overview?.refusal && `NATS refused a request: ${overview.refusal}.`;
-  const repliesAreNew = !outage || outage.culprit === 'api-server';
-  const problem = overview && repliesAreNew && apiProblem(overview, Boolean(outage));
+  const unheard = isUnheard(outage);
+  const problem = overview && !unheard && apiProblem(overview, Boolean(outage));
   if (!outage && !refusal && !problem) return null;
   const words = outage && OUTAGES[outage.culprit];
-  const known = outage && (actors.size > 0 || (!repliesAreNew && Boolean(overview?.replicas.length)));
+  const known = outage && (actors.size > 0 || Boolean(overview?.replicas.length));
+  const lead = unheard ? 'This is the last known view, from' : 'It fell silent at';
   return (
     <p class="banner">
       <span role="alert">
         {words && <b>{words.title}. </b>}
         {[refusal || words?.advice, problem].filter(Boolean).join(' ')}
-        {known && ` This is the last known view, from ${clockTime(outage.since)}`}
+        {known && ` ${lead} ${clockTime(outage.since)}`}
       </span>
       {known && `, ${formatAge(outage.since, now)} ago.`}
     </p>

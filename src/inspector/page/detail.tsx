@@ -147,7 +147,7 @@ export function Detail({ path, row, outage, loaded, close, now }: Props): JSX.El
   }, []);
 
   return (
-    <aside ref={aside} aria-label="Object" tabIndex={-1}>
+    <aside ref={aside} class={status?.step ? 'charted' : ''} aria-label="Object" tabIndex={-1}>
       <div class="toolbar">
         <h2>
           <span class="dim">{(status ?? past.value?.gone)?.kind}</span> {path.slice(path.indexOf('/') + 1)}

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useEffect, useMemo, useRef } from 'preact/hooks';
-import { formatAge, formatNotReady, formatReason, isAtRest, isTerminating, pathOf, restsInChart } from '../summary.js';
+import { formatAge, formatNotReady, formatReason, isTerminating, pathOf, restsInChart } from '../summary.js';
 import { useChoice } from './choice.js';
 import { Mark, markOf } from './mark.js';
 import type { Navigate, Route } from './route.js';

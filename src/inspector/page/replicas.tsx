@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { formatAge } from '../summary.js';
-import type { Overview } from '../updates.js';
+import { isUnheard, type Overview } from '../updates.js';
 import { Mark, markOf } from './mark.js';
 import type { Navigate, Route } from './route.js';
 import type { Row } from './rows.js';
@@ -30,7 +30,7 @@ export function Replicas({ overview, rows, route, navigate, now }: Props): JSX.E
   const actors = new Map<string, number>();
   for (const { status } of rows) actors.set(status.replica, (actors.get(status.replica) ?? 0) + 1);
   const isHeld = (replica: string): boolean => replica !== '' && !silent.has(replica) && !noneAnswers;
-  const isNew = !overview.outage || noneAnswers || overview.outage.culprit === 'api-server';
+  const isNew = noneAnswers || !isUnheard(overview.outage);
   const held = shards.filter(({ replica }) => isHeld(replica)).length;
 
   return (

@@ -13,9 +13,10 @@ export interface Row {
   rank: number;
 }
 
-export function rowsOf({ actors, overview }: Live, now: number): Row[] {
+export function rowsOf({ actors, overview, outage }: Live, now: number): Row[] {
   const silence = new Map(overview?.replicas.map(({ replica, silent }) => [replica, silent]));
-  const liveSince = Date.parse(overview?.liveSince ?? '') || 0;
+  // No shard can be taken without the API server.
+  const liveSince = outage?.culprit === 'api-server' ? now : Date.parse(overview?.liveSince ?? '') || 0;
 
   const judge = (status: Sighting): Trouble | undefined => {
     const silent = silence.get(status.replica);
