@@ -36,8 +36,8 @@ export class Arena {
   kubeconfig: string;
   private client: KubeClient;
 
-  async open(script = 'troupe'): Promise<void> {
-    const cluster = (this.cluster = await startCluster({ record: false, onProgress: console.error }));
+  async open(script = 'troupe', { history = false } = {}): Promise<void> {
+    const cluster = (this.cluster = await startCluster({ record: false, history, onProgress: console.error }));
     process.env.BENCH_CA_FILE = cluster.tls.caFile;
     await cluster.install({ controllers: [contender(script), 'secret-sync'] });
     await cluster.kubectl('create', 'clusterrole', 'peers', '--verb=update', '--resource=configmaps,endpoints');

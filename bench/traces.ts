@@ -1,22 +1,17 @@
-/**
- * `npm run bench:traces`: two groups do the main benchmark's job at once, and one of them is traced. One after the other,
- * the drift of the machine's speed would hide the difference.
- */
+/** `npm run bench:traces`: two groups do the main benchmark's job at once, and one of them is traced. */
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { ConfigMap } from 'kube-troupe';
-import { Arena, contender } from './arena.js';
-import { cpuOf, memoryOf, metricsOf, printTable, quantile, show, sumOf, target } from './measure.js';
+import { Arena } from './arena.js';
+import { printTable, quantile, show, target } from './measure.js';
+import { converge, groupsIn, installPair } from './paired.js';
 
 const { values: flags } = parseArgs({
   options: { size: { type: 'string', default: '10000' }, rounds: { type: 'string', default: '4' } },
 });
-const GROUPS = ['east', 'west'];
-const controllers = contender('paired');
 
 let received = 0;
 const collector = createServer(async (request, response) => {
@@ -28,24 +23,11 @@ const collector = createServer(async (request, response) => {
 await once(collector.listen(0, '127.0.0.1'), 'listening');
 const endpoint = `http://127.0.0.1:${(collector.address() as AddressInfo).port}`;
 
-async function converge({ cluster, namespaces }: Arena, group: string, variables: object) {
-  const env = { BENCH_NAME: `publisher-${group}`, ...variables };
-  const nodeArgs = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : [];
-  const startedAt = performance.now();
-  const replica = await cluster.startReplica({ group, env, nodeArgs });
-  const synced = async () => sumOf(await metricsOf(replica), /^controller_runtime_reconcile_total.*"success"/);
-  while ((await synced()) < namespaces.length) await sleep(1000);
-  const seconds = (performance.now() - startedAt) / 1000;
-  const result = { seconds, cpu: cpuOf(replica.pid) / namespaces.length, peak: memoryOf(replica.pid, 'VmHWM') };
-  await replica.stop();
-  return result;
-}
-
 async function round(arena: Arena, groups: string[], mode: 'takes' | 'hangs') {
   await arena.erase(ConfigMap);
   received = 0;
   const traced = { OTEL_EXPORTER_OTLP_ENDPOINT: `${endpoint}/${mode}` };
-  const [off, on] = await Promise.all([converge(arena, groups[0], {}), converge(arena, groups[1], traced)]);
+  const [off, on] = await Promise.all([converge(arena, groups[0]), converge(arena, groups[1], { env: traced })]);
   if (mode === 'takes' && received < arena.namespaces.length) throw new Error(`only ${received} runs were exported`);
   const row = {
     collector: mode,
@@ -60,16 +42,16 @@ const arena = new Arena();
 await arena.open();
 try {
   await arena.growTo(Number(flags.size));
-  for (const group of GROUPS) await arena.cluster.install({ controllers, group });
+  await installPair(arena);
   const rows = [];
   for (let index = 0; index < Number(flags.rounds); index++) {
-    rows.push(await round(arena, index % 2 ? GROUPS.toReversed() : GROUPS, 'takes'));
+    rows.push(await round(arena, groupsIn(index), 'takes'));
   }
   const ratio = quantile(
     rows.map((row) => row.ratio),
     0.5,
   );
-  printTable(`${arena.namespaces.length} objects`, [...rows, await round(arena, GROUPS, 'hangs')]);
+  printTable(`${arena.namespaces.length} objects`, [...rows, await round(arena, groupsIn(0), 'hangs')]);
   printTable('Targets', [target('CPU with every run traced, of that with none', ratio, 'at most', 1.15)]);
 } finally {
   collector.close().closeAllConnections();

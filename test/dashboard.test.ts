@@ -450,7 +450,7 @@ inBrowser(
     const page = await open(t, name);
     await page.getByRole('button', { name: 'Sync now' }).click();
     await timeline(page).getByText('poke').waitFor();
-    const moveOn = async (end: (replica: Replica) => unknown, how: string) => {
+    const moveOn = async (end: (replica: Replica) => unknown) => {
       const joined = await startReplica();
       await eventually(
         async () => (await cluster.shards()).filter(({ holder }) => holder === joined.member).length >= 10,
@@ -459,12 +459,13 @@ inBrowser(
       const all = [...replicas, joined];
       replicas = all.filter(({ member }) => member !== holder);
       await end(all.find(({ member }) => member === holder)!);
-      const move = RegExp(`moved from ${holder.slice(-4)} to \\w+ ?${how}$`);
+      const move = RegExp(`moved from ${holder.slice(-4)} to \\w+$`);
       await timeline(page).getByRole('row', { name: move }).first().waitFor();
     };
-    await moveOn((replica) => replica.stop(), '');
-    await moveOn((replica) => replica.kill(), ', with no hand-off heard');
-    t.regex(await timeline(page).innerText(), /takeover[^]*no hand-off[^]*moved from[^]*released[^]*poke/);
+    await moveOn((replica) => replica.stop());
+    await moveOn((replica) => replica.kill());
+    t.is(await timeline(page).getByText('its replica was lost').count(), 1);
+    t.regex(await timeline(page).innerText(), /takeover[^]*moved from[^]*its replica was lost[^]*moved from[^]*poke/);
 
     const other = await startInspect();
     t.teardown(() => other.running.child.kill());

@@ -9,6 +9,7 @@ import { eventually, startCluster } from 'kube-troupe/testing';
 import { connect } from 'nats';
 import { Canary } from '../examples/canary.js';
 import { Child, scratchFolder } from '../src/testing/child.js';
+import { axeFindings, chromiumPath, launchBrowser, openPage } from './support/browser.js';
 import { startTroupe } from './support/troupe-command.js';
 
 const HOUR = 3_600_000;
@@ -24,6 +25,8 @@ const configure = (text) => writeFileSync(configFile, `${text}\nno_auth_user: ad
 let cluster;
 let admin;
 let replicas;
+/** The object of the first test, which has gone. */
+let rolledOut;
 
 const as = (user, url = cluster.natsUrl) => url.replace('//', `//${user}:secret@`);
 const troupe = (...args) => startTroupe(args, { TROUPE_NATS: as('viewer') }).done;
@@ -95,6 +98,7 @@ test.serial('a rollout can be read after its object has gone: causes, transition
   await it.chart.send('approve');
   const { replica } = await cluster.waitForState('canary', it.ref, 'ready');
   await cluster.delete(Canary, it.ref);
+  rolledOut = it.path;
   const messages = await it.history(({ state }) => state === 'gone');
   t.deepEqual(
     messages.filter(({ gap }) => gap),
@@ -106,13 +110,13 @@ test.serial('a rollout can be read after its object has gone: causes, transition
     /^The record begins at \d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\n/,
     `ready +promoted +\\[created; ${replica}\\]\\n`,
     `  create Deployment ${it.ref.namespace}/web-stable\\n`,
-    /waiting +rolling.baking +\[changed: edited;/,
     /chart +rolling.shifting, on spec.changed/,
+    /waiting +rolling.baking +\[changed: edited;/,
     /\[\d runs changed nothing \(.*poke/,
     /Paused.*\[changed: paused;/,
     /\[changed: resumed;/,
-    /\[changed: the event approve;/,
     /chart +promoting, on approve/,
+    /\[changed: the event approve;/,
     /gone +\[deleted;/,
   ];
   t.regex(stdout, new RegExp(lines.map((line) => line.source ?? line).join('[^]*')));
@@ -122,6 +126,29 @@ test.serial('a rollout can be read after its object has gone: causes, transition
   t.regex((await troupe('history', 'canary/none/web', '--since', '1h')).stdout, /nothing on such an object/);
   t.like(await troupe('history', 'canery'), { code: 1 });
   t.regex((await troupe('history', '--since', 'yesterday')).stderr, /Give a duration such as 12h/);
+});
+
+const inBrowser = chromiumPath ? test.serial : test.serial.skip;
+inBrowser('a dashboard that starts after a rollout has ended shows all of it, and its chart as it was', async (t) => {
+  const [browser, inspect] = [await launchBrowser(), startTroupe(['inspect', '--port', '0', '--nats', as('viewer')])];
+  t.teardown(() => Promise.all([inspect.child.kill(), browser.close()]));
+  const page = await openPage(t, browser, `${(await inspect.prints(/Dashboard: (\S+)/))[1]}/#object=${rolledOut}`);
+  const timeline = page.getByRole('table', { name: 'Timeline' });
+  await page.getByText(/^deleted at \d\d:/).waitFor();
+  t.regex(
+    await timeline.innerText(),
+    /deleted[^]*the event approve[^]*resumed[^]*paused[^]*runs changed nothing[^]*edited[^]*created/,
+  );
+  const [shifting, baking] = ['rolling.shifting', 'rolling.baking'];
+  t.deepEqual((await timeline.getByRole('button').allInnerTexts()).reverse(), [
+    ...['promoting', 'promoted', shifting, baking, shifting, baking],
+    ...['rolling.awaitingApproval', 'promoting', 'promoted'],
+  ]);
+  await timeline.getByRole('button', { name: 'rolling.awaitingApproval' }).click();
+  const then = timeline.getByRole('img', { name: /^The chart at .* rolling.awaitingApproval$/ });
+  await then.waitFor();
+  t.deepEqual(await then.locator('.node.lit:not(.title) text').allTextContents(), ['awaitingApproval']);
+  t.deepEqual(await axeFindings(page), []);
 });
 
 test.serial('after kill -9 of its replica and a restart of NATS, each stored transition is there once', async (t) => {
@@ -228,8 +255,7 @@ test.serial('an object that flaps loses only its own past, and a full stream say
   for (let count = 0; count < 3000; count++) send(`other-${count}`, 1);
   await says(/^History is full, and goes back .* of 1 MiB\. Raise --history-size/m);
   await (await streams()).update(STREAM, { discard: 'new', max_bytes: 2 ** 19 });
-  for (let count = 0; count < 100; count++) admin.publish('troupe.status.filler._.x', '');
-  await says(/^History is not being kept: JetStream says: maximum bytes exceeded\.$/m);
+  await says(/^History is not being kept: (the stream is full|JetStream says: maximum bytes exceeded)/m);
   await quiet.roll('shop:2');
 });
 

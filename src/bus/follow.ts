@@ -1,7 +1,7 @@
 import { type Heard, withEarlierStart } from './not-ready.js';
 import { coversIn, type Observer } from './observer.js';
 import type { ActorFilter, StatusMessage } from './protocol.js';
-import { actorKey, subjects } from './subjects.js';
+import { actorIdOf, subjects } from './subjects.js';
 
 const RESNAPSHOT_DELAY_MS = 500;
 
@@ -33,7 +33,7 @@ export function followStatus(
   let timer: NodeJS.Timeout | undefined;
 
   const accept = (message: StatusMessage): void => {
-    const key = actorKey(message);
+    const key = actorIdOf(message);
     const last = latest.get(key);
     // It may be of an object that has gone since, and a snapshot follows whatever made it necessary.
     if (message.repeated && !last) return;

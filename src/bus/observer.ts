@@ -122,6 +122,15 @@ export class Observer {
     });
   }
 
+  /** The states and transitions of a controller's chart. */
+  chartOf(controller: string): Promise<object> {
+    return new Promise((resolve, reject) => {
+      void this.snapshot({ actors: false, chartOf: controller }, ({ chart }) => chart && resolve(chart)).then(() =>
+        reject(new Refusal('NotFound', `no replica that answers has the chart of ${controller}`)),
+      );
+    });
+  }
+
   /** Resolves when the actor has been woken, not when it has run. */
   async poke(address: wire.ActorAddress, timeout = 5000): Promise<void> {
     await this.request('poke', address, timeout);

@@ -52,6 +52,6 @@ export function addressKey({ controller, namespace, name }: ActorAddress): strin
 }
 
 /** A controller that runs on every replica has one actor on each for the same object. */
-export function actorKey(status: StatusMessage): string {
+export function actorIdOf(status: StatusMessage): string {
   return status.shard === null ? `${addressKey(status)}@${status.replica}` : addressKey(status);
 }

@@ -9,6 +9,7 @@ import { messageOf, UsageError } from '../api/errors.js';
 import type { Observer } from '../bus/observer.js';
 import type { ActorAddress, ActorFilter, Description } from '../bus/protocol.js';
 import { Refusal } from '../bus/requests.js';
+import { archiveOf } from './archive.js';
 import { builtInCharts } from './built-in-charts.js';
 import { type Channel, eventChannel, socketChannel } from './channel.js';
 import { chartOf } from './charts.js';
@@ -94,6 +95,17 @@ export async function startDashboard(observer: Observer, { port, stately }: Dash
     view.timelines.learn(description);
     sendJson(response, withShape(description));
   };
+  const storedOf = archiveOf(observer);
+  const past: Route = async (response, query) => {
+    const key = query.get('object') ?? '';
+    const stored = await storedOf(view.timelines.addressOf(key) ?? addressIn(query));
+    sendJson(
+      response,
+      view.timelines.pastOf(key, stored, (status) => view.covers(status)),
+    );
+  };
+  const shape: Route = async (response, query) =>
+    sendJson(response, chartOf(createMachine(await observer.chartOf(query.get('controller') ?? ''))));
   const routes = new Map<string, Route>([
     ...[...PAGES].map(([path, name]): [string, Route] => [`GET ${path}`, file(name)]),
     ...['app.js', 'app.css', 'icon.svg', 'stately.js'].map((name): [string, Route] => [`GET /${name}`, file(name)]),
@@ -101,7 +113,8 @@ export async function startDashboard(observer: Observer, { port, stately }: Dash
     ['GET /api/chart', (response) => sendJson(response, chartOf(builtInCharts.object!))],
     ['GET /api/stately', (response) => sendJson(response, { url: stately?.url })],
     ['GET /api/describe', describe],
-    ['GET /api/past', (response, query) => sendJson(response, view.timelines.pastOf(query.get('object') ?? ''))],
+    ['GET /api/past', past],
+    ['GET /api/shape', shape],
     ['POST /api/poke', (response, query) => observer.poke(addressIn(query)).then(() => sendJson(response, {}))],
   ]);
   const inspector = stately?.url.origin;

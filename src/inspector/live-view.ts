@@ -75,6 +75,11 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
     };
   }
 
+  /** Whether this actor would have been heard of, if it existed. */
+  covers({ shard }: StatusMessage): boolean {
+    return this.loaded && !this.outage && (shard === null || Boolean(this.shards.get(shard)?.replica));
+  }
+
   stop(): void {
     for (const stop of this.stops) stop();
   }

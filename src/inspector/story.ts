@@ -5,6 +5,7 @@ import { formatCause, formatReason, restsInChart } from './summary.js';
 /** One run from its wake on, or several in a row that changed nothing. */
 export interface RunEntry {
   type: 'run';
+  /** When it ended, or the first of them. */
   time: string;
   /** Its latest message, which says how it ended, if it has. */
   status: StatusMessage;
@@ -35,8 +36,6 @@ export const GAPS: Record<GapReason, string> = {
 const isUnderWay = ({ state }: StatusMessage): boolean =>
   state === 'pending' || state === 'syncing' || state === 'restarting' || state === 'finalizing';
 
-export const isOngoing = ({ status }: RunEntry): boolean => isUnderWay(status);
-
 /** What a run came to, beyond its state. */
 export function outcomeOf(status: StatusMessage): string {
   const { state, step } = status;
@@ -50,34 +49,40 @@ export function formatCauses({ causes, runs }: RunEntry): string {
 }
 
 export function formatWrites({ writes, moreWrites }: RunEntry): string[] {
-  return [...writes.map(({ verb, object }) => `${verb} ${object}`), ...(moreWrites ? [`and ${moreWrites} more`] : [])];
+  return [
+    ...new Set(writes.map(({ verb, object }) => `${verb} ${object}`)),
+    ...(moreWrites ? [`and ${moreWrites} more`] : []),
+  ];
 }
 
+function runFrom(status: StatusMessage): RunEntry {
+  const ends = status.state === 'gone' ? 'deleted' : status.state === 'released' && 'its replica let go of it';
+  const causes = [ends || formatCause(status.cause)];
+  return { type: 'run', time: status.time, status, causes, writes: [], moreWrites: 0, runs: 1 };
+}
+
+/** A run stands at its end, after the transitions that it has made. */
 function entriesOf(messages: readonly RecordedStatus[]): Entry[] {
   const entries: Entry[] = [];
   let run: RunEntry | undefined;
+  const endRun = (): void => {
+    if (run) entries.push(run);
+    run = undefined;
+  };
   messages.forEach((status, index) => {
-    const { time, gap, replica, transitions = [] } = status;
-    const last = messages[index - 1];
-    const moves = transitions.map((it): Entry => ({ type: 'transition', status, ...it }));
-    const isNewRun = !run || !isOngoing(run) || gap !== undefined || status.previous === null;
+    const { time, gap, replica, transitions = [], writes = [], moreWrites = 0 } = status;
+    const [last, next] = [messages[index - 1], messages[index + 1]];
+    if (gap || status.previous === null) endRun();
     if (gap) entries.push({ type: 'gap', time, status, reason: gap, since: last?.time });
-    // A new actor, or a message after a gap, brings transitions from before it.
-    if (isNewRun) entries.push(...moves);
-    if (gap === 'EndNotKept') return;
+    entries.push(...transitions.map((it): Entry => ({ type: 'transition', status, ...it })));
     if (last && last.replica !== replica) entries.push({ type: 'move', time, status, from: last.replica });
-    // The move says it.
-    if (isNewRun && status.state === 'released' && messages[index + 1]?.replica !== (messages[index + 1] && replica))
-      return;
-    if (isNewRun) {
-      const ends = status.state === 'gone' ? 'deleted' : status.state === 'released' && 'its shard left';
-      const causes = [ends || formatCause(status.cause)];
-      entries.push((run = { type: 'run', time, status, causes, writes: [], moreWrites: 0, runs: 1 }));
-    } else entries.push(...moves);
-    run!.status = status;
-    run!.writes.push(...(status.writes ?? []));
-    run!.moreWrites += status.moreWrites ?? 0;
+    const isHandOver = !run && status.state === 'released' && next && next.replica !== replica;
+    if (isHandOver || gap === 'EndNotKept') return;
+    run ??= runFrom(status);
+    run = { ...run, time, status, writes: [...run.writes, ...writes], moreWrites: run.moreWrites + moreWrites };
+    if (!isUnderWay(status)) endRun();
   });
+  endRun();
   return entries;
 }
 
@@ -92,8 +97,14 @@ export function storyOf(messages: readonly RecordedStatus[]): Entry[] {
   /** The last entry, if it is of runs that changed nothing. */
   let idle: RunEntry | undefined;
   for (const entry of entriesOf(messages)) {
+    // Only a message with `after` would have had its writes.
     const isIdle =
-      entry.type === 'run' && !entry.writes.length && !isOngoing(entry) && earlier && endsAlike(entry.status, earlier);
+      entry.type === 'run' &&
+      entry.status.after &&
+      !entry.writes.length &&
+      !isUnderWay(entry.status) &&
+      earlier &&
+      endsAlike(entry.status, earlier);
     if (entry.type === 'run') earlier = entry.status;
     if (isIdle && idle) {
       idle.runs++;

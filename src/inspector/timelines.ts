@@ -1,70 +1,87 @@
-import type { Description, StatusMessage, Transition } from '../bus/protocol.js';
-import { actorKey } from './summary.js';
-import type { Moment, Past } from './updates.js';
+import { Continuity } from '../bus/history/continuity.js';
+import { unknownEnd } from '../bus/history/past.js';
+import type { ActorAddress, Description, StatusMessage } from '../bus/protocol.js';
+import { storyOf } from './story.js';
+import { actorKey, parsePath, pathOf } from './summary.js';
+import type { Past } from './updates.js';
 
-const KEPT_MOMENTS = 48;
+const KEPT_MESSAGES = 48;
 const KEPT_GONE = 1000;
 
-function momentOf({ state, reason, cause, time }: Transition, { replica, epoch, seq, uid }: StatusMessage): Moment {
-  return { state, reason, cause, time, replica, epoch, seq, uid };
+/** What the history has of one object. */
+export interface Stored extends Pick<Past, 'begins' | 'problem'> {
+  messages: readonly StatusMessage[];
 }
 
-/** A description may have overtaken the message. */
-function withMessage(moments: Moment[], status: StatusMessage): Moment[] {
-  const ahead = moments.filter((it) => (it.epoch - status.epoch || it.seq - status.seq) >= 0);
-  const [first] = ahead;
-  if (first?.epoch === status.epoch && first.time <= status.time) return moments;
-  return [...moments.slice(0, moments.length - ahead.length), momentOf(status, status), ...ahead];
-}
+const isLater = (a: StatusMessage, b: StatusMessage | undefined): boolean =>
+  !b || (a.epoch - b.epoch || a.seq - b.seq) > 0;
 
-/** What each object has been through, on any replica. An actor knows only its own part, and ends with its object. */
+/** What each object has been through: its history, and then what this process has heard. */
 export class Timelines {
-  private readonly moments = new Map<string, Moment[]>();
-  /** The last message of each deleted object, oldest first. */
-  private readonly gone = new Map<string, StatusMessage>();
+  private readonly heard = new Map<string, StatusMessage[]>();
+  /** The keys of deleted objects, oldest first. */
+  private readonly gone = new Set<string>();
 
   /** Takes each object's messages in order. */
   note(status: StatusMessage): void {
     const key = actorKey(status);
-    const moments = this.moments.get(key) ?? [];
-    const last = moments.at(-1);
-    // A step of the controller's own chart repeats the state.
-    const repeats = last?.state === status.state && last.time === status.time && last.epoch === status.epoch;
-    if (!repeats) this.keep(key, withMessage(moments, status));
+    const earlier = this.heard.get(key) ?? [];
+    // Each message brings its own copies of these.
+    const { controller, kind, namespace, name } = earlier[0] ?? status;
+    this.heard.set(key, [...earlier.slice(1 - KEPT_MESSAGES), { ...status, controller, kind, namespace, name }]);
     this.gone.delete(key);
-    if (status.state === 'gone') this.gone.set(key, status);
-    const [oldest] = this.gone.keys();
+    if (status.state === 'gone') this.gone.add(key);
+    const [oldest] = this.gone;
     if (this.gone.size > KEPT_GONE) this.forget(oldest!);
   }
 
-  /** An actor's own account covers the time before the dashboard started, and messages that were lost. */
-  learn({ status, transitions }: Description): void {
-    const key = actorKey(status);
-    const heard = this.moments.get(key);
-    const [first] = transitions;
-    if (!heard || !first) return;
-    const isLater = ({ epoch, seq }: Moment): boolean => (epoch - status.epoch || seq - status.seq) > 0;
-    const isCovered = ({ epoch, uid, time }: Moment): boolean =>
-      epoch === status.epoch && uid === status.uid && time >= first.time;
-    this.keep(key, [
-      ...heard.filter((moment) => !isLater(moment) && !isCovered(moment)),
-      ...transitions.map((transition) => momentOf(transition, status)),
-      ...heard.filter(isLater),
+  /** Without a history, an actor's own account is all there is of the time before the dashboard started. */
+  learn({ status, transitions, chart }: Description): void {
+    const [first, ...later] = this.heard.get(actorKey(status)) ?? [];
+    if (first?.epoch !== status.epoch || first.uid !== status.uid) return;
+    const count = transitions.findIndex(({ state, time }) => state === first.state && time === first.time);
+    if (count < 0 || first.seq < 0) return;
+    const unknown = { message: '', step: undefined, after: undefined, writes: undefined, transitions: undefined };
+    const moves = chart?.transitions.filter(({ time }) => time <= first.time);
+    // Below every real one, so that the history's own go first.
+    const earlier = transitions.slice(0, count).map((it, index) => ({
+      ...first,
+      ...unknown,
+      ...it,
+      previous: transitions[index - 1]?.state ?? null,
+      seq: index - count,
+    }));
+    this.heard.set(actorKey(status), [
+      ...earlier,
+      {
+        ...first,
+        ...(count && { after: undefined, previous: earlier.at(-1)!.state }),
+        transitions: first.transitions ?? moves,
+      },
+      ...later,
     ]);
   }
 
   forget(key: string): void {
-    this.moments.delete(key);
+    this.heard.delete(key);
     this.gone.delete(key);
   }
 
-  /** Takes an actor's key, or the path of a deleted object. */
-  pastOf(path: string): Past {
-    const key = this.moments.has(path) ? path : [...this.gone.keys()].find((it) => it.startsWith(`${path}@`));
-    return key ? { moments: this.moments.get(key)!, gone: this.gone.get(key) } : { moments: [] };
+  addressOf(key: string): ActorAddress | undefined {
+    return this.heard.get(key)?.[0] ?? parsePath(key);
   }
 
-  private keep(key: string, moments: Moment[]): void {
-    this.moments.set(key, moments.slice(-KEPT_MOMENTS));
+  /** Takes an actor's key, or the path of a deleted object. `covers` says whether its actor would have been heard of. */
+  pastOf(asked: string, { messages, ...about }: Stored, covers: (status: StatusMessage) => boolean): Past {
+    const known = this.heard.has(asked) ? asked : [...this.gone].find((it) => it.startsWith(`${asked}@`));
+    const last = messages.findLast((it) => pathOf(it) === asked);
+    const key = known ?? (last ? actorKey(last) : asked);
+    const stored = messages.filter((it) => actorKey(it) === key);
+    const heard = this.heard.get(key)?.filter((it) => isLater(it, stored.at(-1))) ?? [];
+    const continuity = new Continuity();
+    const all = [...stored, ...heard].flatMap((it) => continuity.take(it) ?? []);
+    if (!known && all.length) all.push(...unknownEnd(all.at(-1)!, covers));
+    const end = all.at(-1);
+    return { ...about, entries: storyOf(all), gone: end?.state === 'gone' ? end : undefined };
   }
 }

@@ -1,5 +1,6 @@
 /** What the dashboard's server tells its page. */
-import type { ClusterInfo, ReplicaInfo, ShardMessage, StatusMessage, Transition } from '../bus/protocol.js';
+import type { ClusterInfo, RecordedStatus, ReplicaInfo, ShardMessage, StatusMessage } from '../bus/protocol.js';
+import type { Entry } from './story.js';
 import type { Trouble } from './summary.js';
 
 /** Every stream says something this often, so that a page can tell a quiet server from a hung one. */
@@ -65,12 +66,12 @@ export interface Update {
   actors: [key: string, status: Sighting | null][];
 }
 
-/** A state that an object entered, and where. */
-export interface Moment extends Transition, Pick<StatusMessage, 'replica' | 'epoch' | 'seq' | 'uid'> {}
-
 export interface Past {
   /** Oldest first. */
-  moments: Moment[];
+  entries: Entry[];
+  /** When the group's history begins, or why there is none. */
+  begins?: string;
+  problem?: string;
   /** The last message of an object that has been deleted. */
-  gone?: StatusMessage;
+  gone?: RecordedStatus | undefined;
 }

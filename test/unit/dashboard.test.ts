@@ -4,7 +4,6 @@ import { type Heard, withEarlierStart } from '../../src/bus/not-ready.js';
 import { rowsOf } from '../../src/inspector/page/rows.js';
 import { type Link, RollCall } from '../../src/inspector/roll-call.js';
 import { sightingOf } from '../../src/inspector/sightings.js';
-import { Timelines } from '../../src/inspector/timelines.js';
 
 /** A round is the names that answered, `-` for a frozen NATS, or `x` for a lost one. */
 function play(rounds: string[], call = new RollCall(0)) {
@@ -65,44 +64,6 @@ const STATES = ['pending', 'syncing', 'ready'];
 const message = (seq: number, epoch = 1, more = {}) => ({
   ...{ controller: 'c', namespace: 'n', name: 'x', uid: 'u', shard: 0, replica: `r${epoch}`, epoch, seq },
   ...{ state: STATES[seq % 3], reason: `${epoch}.${seq}`, time: new Date(epoch * 1000 + seq).toISOString(), ...more },
-});
-
-test('whichever messages are lost, and whenever a description comes, a timeline is in order and has nothing twice', (t) => {
-  const all = [1, 2].flatMap((epoch) => Array.from({ length: 12 }, (_, seq) => message(seq, epoch)));
-  const index = fc.nat(all.length - 1);
-  const property = fc.property(fc.subarray(all, { minLength: 1 }), index, index, (heard, describedAt, arrivesAfter) => {
-    const timelines = new Timelines();
-    const status = all[describedAt];
-    const transitions = all
-      .slice(0, describedAt + 1)
-      .filter(({ epoch }) => epoch === status.epoch)
-      .slice(-5);
-    heard.forEach((it, position) => {
-      timelines.note(it);
-      if (position === arrivesAfter % heard.length) timelines.learn({ status, transitions });
-    });
-    const reasons = timelines.pastOf('c/n/x').moments.map(({ reason }) => reason);
-    t.deepEqual(
-      reasons,
-      all.filter((it) => heard.includes(it) || transitions.includes(it)).map(({ reason }) => reason),
-    );
-  });
-  fc.assert(property, { seed: 18, numRuns: 500 });
-});
-
-test('a timeline and the deleted objects are bounded, and a new object of the same name goes on', (t) => {
-  const timelines = new Timelines();
-  for (let seq = 0; seq < 100; seq++) timelines.note(message(seq));
-  timelines.note(message(100, 1, { state: 'gone' }));
-  t.like(timelines.pastOf('c/n/x'), { gone: { seq: 100 } });
-  timelines.note(message(102, 1, { uid: 'next' }));
-  for (let n = 0; n <= 1000; n++) timelines.note(message(n, 1, { name: `y${n}`, state: 'gone' }));
-  const { moments, gone } = timelines.pastOf('c/n/x');
-  t.deepEqual([moments.length, moments.at(-2).state, gone], [48, 'gone', undefined]);
-  t.deepEqual(
-    ['y0', 'y1'].map((name) => timelines.pastOf(`c/n/${name}`).moments.length),
-    [0, 1],
-  );
 });
 
 const second = (count: number) => new Date(count * 1000).toISOString();

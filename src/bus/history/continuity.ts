@@ -1,6 +1,6 @@
 /** Makes one account of each object from stored messages: nothing twice, and a mark wherever something may be missing. */
 import type { ChartTransition, GapReason, RecordedStatus, StatusMessage } from '../protocol.js';
-import { actorKey } from '../subjects.js';
+import { actorIdOf } from '../subjects.js';
 
 /** A replica may repeat an object's last message, so so many objects are remembered after their end. */
 const KEPT_ENDED = 20_000;
@@ -40,7 +40,7 @@ export class Continuity {
 
   /** Gives `undefined` for a message that is no news. */
   take(message: StatusMessage): RecordedStatus | undefined {
-    const key = actorKey(message);
+    const key = actorIdOf(message);
     const last = this.known.get(key);
     if (last && !isNewer(message, last)) return undefined;
     const { uid, state, epoch, seq, time, revision, transitions: latest = [] } = message;

@@ -1,4 +1,4 @@
-import { nanos, type StreamInfo, type StreamUpdateConfig } from 'nats';
+import { DiscardPolicy, nanos, type StreamInfo, type StreamUpdateConfig } from 'nats';
 import type { Logger } from '../../api/types.js';
 import type { Bus } from '../connection.js';
 import type { HistoryBounds, HistoryInfo } from '../protocol.js';
@@ -93,6 +93,9 @@ export class HistoryKeeper {
       await repeatAfter(this.storedUpTo);
     } else onStored((this.storedUpTo = seq));
     const isFull = config.max_bytes > 0 && state.bytes >= config.max_bytes * FULL;
+    // The probe is small, and may have fitted where a status message does not.
+    if (isFull && config.discard === DiscardPolicy.New)
+      return { state: 'failing', problem: 'the stream is full, and is set to discard new messages' };
     const since = new Date(state.messages ? state.first_ts : created).toISOString();
     return { state: isFull ? 'full' : 'kept', since, bytes: state.bytes, maxBytes: config.max_bytes };
   }

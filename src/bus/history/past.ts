@@ -1,5 +1,5 @@
 import type { ActorFilter, RecordedStatus, StatusMessage } from '../protocol.js';
-import { actorKey } from '../subjects.js';
+import { actorIdOf } from '../subjects.js';
 import { Continuity } from './continuity.js';
 import type { HistoryReader } from './reader.js';
 
@@ -8,6 +8,13 @@ export interface Present {
   actors: readonly StatusMessage[];
   /** Whether a replica that answered would have had this actor. */
   covers(status: StatusMessage): boolean;
+}
+
+/** What follows the last message of an object that no replica reports. */
+export function unknownEnd(last: RecordedStatus, covers: Present['covers']): RecordedStatus[] {
+  if (last.state === 'gone' || !covers(last) || (last.state === 'released' && last.shard === null)) return [];
+  const unknown = { writes: undefined, moreWrites: undefined, transitions: undefined };
+  return [{ ...last, ...unknown, state: 'gone', previous: last.state, goneAfter: last.time, gap: 'EndNotKept' }];
 }
 
 /**
@@ -23,31 +30,21 @@ export async function readPast(
   const continuity = new Continuity();
   const add = (message: StatusMessage): void => {
     const status = continuity.take(message);
-    if (status && !past.get(actorKey(status))?.push(status)) past.set(actorKey(status), [status]);
+    if (status && !past.get(actorIdOf(status))?.push(status)) past.set(actorIdOf(status), [status]);
   };
   const absent = new Set<string>();
   for (const filter of filters) {
     for await (const { message, sequence } of reader.read(filter)) {
       add(message);
-      if (sequence <= reader.span.last) absent.add(actorKey(message));
-      else absent.delete(actorKey(message));
+      if (sequence <= reader.span.last) absent.add(actorIdOf(message));
+      else absent.delete(actorIdOf(message));
     }
   }
   for (const status of present.actors) {
-    absent.delete(actorKey(status));
+    absent.delete(actorIdOf(status));
     add({ ...status, repeated: true });
   }
-  for (const messages of [...absent].map((key) => past.get(key)!)) {
-    const last = messages.at(-1)!;
-    if (last.state === 'gone' || last.state === 'released' || !present.covers(last)) continue;
-    messages.push({
-      ...last,
-      state: 'gone',
-      previous: last.state,
-      writes: undefined,
-      transitions: undefined,
-      gap: 'EndNotKept',
-    });
-  }
+  for (const messages of [...absent].map((key) => past.get(key)!))
+    messages.push(...unknownEnd(messages.at(-1)!, present.covers));
   return past;
 }

@@ -106,11 +106,12 @@ function Facts({
 
 function Absence({ past }: { past: Past }): JSX.Element {
   if (!past.gone) return <p>No replica reports an object of this name. Check its spelling, and its controller's.</p>;
-  const { goneAfter, time } = past.gone;
+  const { goneAfter, time, gap } = past.gone;
   const clock = (at: string): JSX.Element => <time dateTime={at}>{clockTime(at)}</time>;
   return (
     <p>
-      <span class="badge gone">deleted</span> {goneAfter ? ['between ', clock(goneAfter), ' and '] : 'at '}
+      <span class="badge gone">deleted</span>{' '}
+      {gap === 'EndNotKept' ? 'after ' : goneAfter ? ['between ', clock(goneAfter), ' and '] : 'at '}
       {clock(time)} <span class="dim">or taken out of what its controller selects</span>
     </p>
   );
@@ -134,7 +135,7 @@ export function Detail({ path, row, outage, loaded, close, now }: Props): JSX.El
   const described = useAnswer<Description & { shape?: Chart }>(`describe?${query}`, answers ? version : undefined, now);
   const description = status && described.value;
   // The server adds what the actor has told it to the timeline.
-  const pastVersion = `${version} ${description?.status.epoch} ${description?.status.seq}`;
+  const pastVersion = `${loaded} ${version} ${description?.status.epoch} ${description?.status.seq}`;
   const past = useAnswer<Past>(`past?${new URLSearchParams({ object: row?.key ?? path })}`, pastVersion, now);
   const [notice, report] = useNotice(Boolean(outage));
   const error = answers && described.version === version ? described.error : undefined;
@@ -189,10 +190,10 @@ export function Detail({ path, row, outage, loaded, close, now }: Props): JSX.El
           {description.things && <Things things={description.things} now={now} />}
         </>
       )}
-      {past.value?.moments[0] && (
+      {past.value?.entries[0] && (
         <>
           <h3>Timeline</h3>
-          <Timeline moments={past.value.moments} now={now} />
+          <Timeline past={past.value} now={now} />
         </>
       )}
     </aside>

@@ -5,7 +5,7 @@ import type { StatusMessage } from '../../bus/protocol.js';
 import { activePaths } from '../../chart/states.js';
 import { formatLeft, sendCommand, SPEC_PENDING } from '../chart-words.js';
 import type { Chart } from '../charts.js';
-import { formatAge, isPaused } from '../summary.js';
+import { isPaused } from '../summary.js';
 import { Diagram } from './diagram.js';
 import { Figure } from './figure.js';
 import { draw } from './layout.js';
@@ -63,21 +63,8 @@ export function OwnChart({ chart, shape, status, now, copy }: Props): JSX.Elemen
         )}
       />
       <details>
-        <summary>Context and last transitions</summary>
+        <summary>Context</summary>
         <pre tabIndex={0}>{JSON.stringify(chart.context, undefined, 2)}</pre>
-        <table class="timeline" aria-label="Chart transitions">
-          <tbody>
-            {chart.transitions.toReversed().map(({ state, event, time }) => (
-              <tr>
-                <td class="dim" title={time}>
-                  {formatAge(time, now)} ago
-                </td>
-                <td>{state}</td>
-                <td class="wide">{event}</td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
       </details>
     </section>
   );

@@ -37,8 +37,8 @@ data:
           user: troupe
           password: $QUOTED_PASSWORD
           permissions: {
-            publish: ["troupe.>", "troupe-ping.*", "_INBOX.>"]
-            subscribe: ["troupe.>", "troupe-ping.*", "_INBOX.>"]
+            publish: ["troupe.>","troupe-ping.*","_INBOX.>","$JS.API.STREAM.*.troupe-history","$JS.API.CONSUMER.*.troupe-history.>","$JS.API.CONSUMER.MSG.NEXT.troupe-history.*"]
+            subscribe: ["troupe.>","troupe-ping.*","_INBOX.>"]
           }
         }
       ]
@@ -101,6 +101,9 @@ spec:
           args:
             - --config
             - /etc/nats/nats.conf
+            - --jetstream
+            - --store_dir
+            - /var/lib/nats
           env:
             - name: NATS_PASSWORD
               valueFrom:
@@ -109,6 +112,10 @@ spec:
                   key: password
             - name: QUOTED_PASSWORD
               value: '"$(NATS_PASSWORD)"'
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
           ports:
             - name: nats
               containerPort: 4222
@@ -121,10 +128,10 @@ spec:
               port: nats
           resources:
             limits:
-              memory: 256Mi
+              memory: 512Mi
             requests:
               cpu: 20m
-              memory: 32Mi
+              memory: 64Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -135,7 +142,11 @@ spec:
             - name: config
               mountPath: /etc/nats
               readOnly: true
+            - name: history
+              mountPath: /var/lib/nats
       volumes:
         - name: config
           configMap:
             name: troupe-nats
+        - name: history
+          emptyDir: {}
