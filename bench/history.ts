@@ -1,5 +1,6 @@
 /** `npm run bench:history`: what history costs a replica, and how long one object's takes to read from a large stream. */
 import { randomUUID } from 'node:crypto';
+import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { ConfigMap, type StatusMessage } from 'kube-troupe';
@@ -56,8 +57,8 @@ async function fill(bus: Bus, run: StatusMessage[], count: number): Promise<void
 
 async function timeRead(bus: Bus, { controller, namespace }: StatusMessage, name: string) {
   const startedAt = performance.now();
-  let count = 0;
-  for await (const _ of (await HistoryReader.open(bus, 'large')).read({ controller, namespace, name })) count++;
+  const reader = await HistoryReader.open(bus, 'large');
+  const { length: count } = await Readable.from(reader.read({ controller, namespace, name })).toArray();
   if (!count) throw new Error(`nothing of ${name} was read`);
   return { count, ms: performance.now() - startedAt };
 }

@@ -30,7 +30,12 @@ const options = new Command('npm run chaos --')
 const { seed, apiServers } = options;
 console.log(`seed ${seed}, ${apiServers} API server${apiServers > 1 ? 's' : ''}`);
 putProxiesFirst();
-const cluster = await startCluster({ apiServers, controllerManager: ['garbagecollector'], onProgress: console.log });
+const cluster = await startCluster({
+  apiServers,
+  history: true,
+  controllerManager: ['garbagecollector'],
+  onProgress: console.log,
+});
 try {
   const report = await runChaos(cluster, { ...options, say: console.log });
   const { offences, refused } = report;

@@ -148,7 +148,8 @@ test("without a history, a timeline begins with the actor's own account, however
   const timelines = new Timelines();
   for (const message of messages.slice(5)) timelines.note(message);
   const transitions = messages.map(({ state, reason, cause, time }) => ({ state, reason, cause, time }));
-  for (const _ of [1, 2]) timelines.learn({ status: messages.at(-1), transitions });
+  timelines.learn({ status: messages.at(-1), transitions });
+  timelines.learn({ status: messages.at(-1), transitions });
   t.is(summary(pastOf(timelines, 'x').entries), '1 created; 1 resync; 1 resync');
   t.is(summary(pastOf(timelines, 'x', messages).entries), '1 created; 2 resync');
 });
