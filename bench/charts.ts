@@ -7,7 +7,7 @@ import { KubeClient } from '../src/kube/client/client.js';
 import { numberFrom } from '../test/support/flags.js';
 import { contender } from './arena.js';
 import { Loaf } from './contenders/baking.js';
-import { cpuOf, metricsOf, printTable, quantile, sumOf, target } from './measure.js';
+import { cpuOf, metricsOf, printTable, printTargets, quantile, sumOf, target } from './measure.js';
 
 const { charts, rest } = new Command('npm run bench:charts --')
   .option('--charts <number>', 'how many rest on a timer', numberFrom(1), 10_000)
@@ -98,7 +98,7 @@ try {
       'p99 ms': quantile(lateness, 0.99),
     },
   ]);
-  printTable('Targets', [
+  printTargets([
     target('status writes per transition', (resting.statusWrites - atStart.statusWrites) / (2 * charts), 'at most', 1),
     target('the same, with a timer and an always', timedWrites / (3 * TIMED), 'at most', 1),
     target(`requests in ${rest} s of rest`, rested.all - resting.all, 'at most', 0),

@@ -10,7 +10,7 @@ import { memberManifestsFor } from '../src/runtime/manifests.js';
 import { operatorOf } from '../src/runtime/operator.js';
 import spread, { Spread } from '../test/fixtures/spread.js';
 import { numberFrom } from '../test/support/flags.js';
-import { cpuOf, heapOf, memoryOf, printTable, quantile, target, untilActors } from './measure.js';
+import { cpuOf, heapOf, memoryOf, printTable, printTargets, quantile, target, untilActors } from './measure.js';
 
 const { clusters, rounds } = new Command('npm run bench:clusters --')
   .option('--clusters <number>', 'how many are registered', numberFrom(1), 100)
@@ -150,7 +150,7 @@ try {
   // First, since a hundred fences slow the servers down.
   await isolation(servers);
   await costs();
-  printTable('Targets', targets);
+  printTargets(targets);
   process.exitCode = Number(targets.some(({ met }) => met === 'no'));
 } finally {
   await Promise.all([home, ...servers].map((it) => it.stop()));

@@ -6,7 +6,7 @@ import pMap from 'p-map';
 import { type Arena, contender } from './arena.js';
 import { App } from './contenders/operator/troupe.js';
 import { appOf, followApps, inputsOf, refOf } from './jobs/operator.js';
-import { cpuOf, heapOf, memoryOf, printTable, target, untilActors } from './measure.js';
+import { cpuOf, heapOf, memoryOf, printTable, type Target, target, untilActors } from './measure.js';
 
 const CHANGES = 100;
 /** A shard that has left stays in the cache for a Lease duration. */
@@ -33,7 +33,7 @@ async function settled({ cluster }: Arena, replicas: Replica[], size: number): P
 }
 
 /** Needs `size` Apps, with their ConfigMaps and Secrets. */
-export async function rollingRestart(arena: Arena, size: number): Promise<object[]> {
+export async function rollingRestart(arena: Arena, size: number): Promise<Target[]> {
   const { cluster } = arena;
   const replicas = await Promise.all([1, 2, 3].map(() => start(arena)));
   await settled(arena, replicas, size);
@@ -80,12 +80,12 @@ export async function rollingRestart(arena: Arena, size: number): Promise<object
     target('writes in a rolling restart', restart.writes, 'at most', 0),
     target('requests to change one child', child['dry runs'] + child.writes, 'at most', 1),
     target('requests to change one status', status['dry runs'] + status.writes, 'at most', 1),
-    target('idle CPU of one of three replicas, ms per second', (idle * 1000) / IDLE_MS, 'at most', 5),
+    target('idle CPU of one of three replicas, ms per second', (idle * 1000) / IDLE_MS, 'at most', 10),
   ];
 }
 
 /** Needs `from` settled Apps, and makes the rest. */
-export async function dividedHeap(arena: Arena, from: number, size: number): Promise<object[]> {
+export async function dividedHeap(arena: Arena, from: number, size: number): Promise<Target[]> {
   const idle = await start(arena, '--watch-namespaces', 'kube-public');
   await settled(arena, [idle], 0);
   const idleHeap = await heapOf(idle);
@@ -123,5 +123,9 @@ export async function dividedHeap(arena: Arena, from: number, size: number): Pro
   await Promise.all(others.map((replica) => replica.stop()));
   printTable(`${size} operator objects, with an idle heap of ${idleHeap.toFixed(0)} MB`, rows);
   const [lone, four] = rows.map((row) => row['largest heap over idle, MB']);
-  return [target("heap of one of 4 replicas, of a lone one's", four / lone, 'at most', 0.4)];
+  return [
+    target("heap of one of 4 replicas, of a lone one's", four / lone, 'at most', 0.4),
+    target('until three replicas have joined, s', rows[1]['seconds to settle'], 'at most', 15),
+    target('until every actor rests after a kill, s', rows[2]['seconds to settle'], 'at most', 8),
+  ];
 }

@@ -8,7 +8,7 @@ import { Bus } from '../src/bus/connection.js';
 import { HistoryReader } from '../src/bus/history/reader.js';
 import { statusSubject } from '../src/bus/subjects.js';
 import { Arena } from './arena.js';
-import { cpuOf, memoryOf, printTable, quantile, target } from './measure.js';
+import { cpuOf, memoryOf, printTable, printTargets, quantile, target } from './measure.js';
 import { converge, groupsIn, installPair } from './paired.js';
 
 const { values: flags } = parseArgs({
@@ -106,13 +106,10 @@ try {
     `${state.messages} messages in ${(state.bytes / 2 ** 20).toFixed(0)} MiB; NATS peaked at ${peak} MB`,
     rows,
   );
-  printTable('Targets', [
+  printTargets([
     target(
       'CPU with history, of that without',
-      quantile(
-        rounds.map(({ row }) => row.ratio),
-        0.5,
-      ),
+      rounds.map(({ row }) => row.ratio),
       'at most',
       1.05,
     ),

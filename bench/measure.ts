@@ -52,7 +52,7 @@ export async function heapOf(replica: Replica): Promise<number> {
 
 export function show(value: unknown): string {
   if (typeof value !== 'number') return String(value ?? '');
-  return Number.isNaN(value) ? '' : value >= 100 ? value.toFixed(0) : String(Number(value.toPrecision(3)));
+  return !Number.isFinite(value) ? '' : value >= 100 ? value.toFixed(0) : String(Number(value.toPrecision(3)));
 }
 
 export function printTable(title: string, rows: Record<string, unknown>[]): void {
@@ -61,12 +61,37 @@ export function printTable(title: string, rows: Record<string, unknown>[]): void
   console.log(`\n## ${title}\n\n${lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n')}\n`);
 }
 
-/** A row of the table of targets. */
-export function target(figure: string, measured: number, bound: 'at most' | 'at least', limit: number): object {
-  return {
-    figure,
-    measured,
-    target: `${bound} ${limit}`,
-    met: (bound === 'at most' ? measured <= limit : measured >= limit) ? 'yes' : 'no',
-  };
+/** The median, and the least and the most. */
+export function withSpread(values: number[]): string {
+  const [least, median, most] = [0, 0.5, 1].map((q) => show(quantile(values, q)));
+  return least === most ? median : `${median} (${least} to ${most})`;
+}
+
+export interface Target {
+  figure: string;
+  measured: string;
+  target: string;
+  met: 'yes' | 'no';
+}
+
+/** Takes one value, or one for each round, of which the median counts. */
+export function target(
+  figure: string,
+  values: number | number[],
+  bound: 'at most' | 'at least',
+  limit: number,
+): Target {
+  const measured = quantile([values].flat(), 0.5);
+  const isMet = bound === 'at most' ? measured <= limit : measured >= limit;
+  return { figure, measured: withSpread([values].flat()), target: `${bound} ${limit}`, met: isMet ? 'yes' : 'no' };
+}
+
+/** A miss makes the command exit with 1. A figure whose contender was left out is not judged. */
+export function printTargets(targets: Target[]): void {
+  const judged = targets.filter(({ measured }) => measured);
+  printTable(
+    'Targets',
+    judged.map((it) => ({ ...it })),
+  );
+  if (judged.some(({ met }) => met === 'no')) process.exitCode = 1;
 }

@@ -7,7 +7,7 @@ import { KubeClient } from '../src/kube/client/client.js';
 import { Site } from '../test/fixtures/networks.js';
 import { Cloud } from '../test/support/cloud.js';
 import { numberFrom } from '../test/support/flags.js';
-import { cpuOf, metricsOf, printTable, sumOf, target, untilActors } from './measure.js';
+import { cpuOf, metricsOf, printTable, printTargets, sumOf, target, untilActors } from './measure.js';
 
 const { things, poll, rate } = new Command('npm run bench:outside --')
   .option('--things <number>', 'one for each object', numberFrom(1), 10_000)
@@ -102,7 +102,7 @@ try {
   await takeover('takeover, with list', replicas);
 
   printTable(`${things} things on three replicas, polled every ${poll} s at up to ${rate} calls a second`, rows);
-  printTable('Targets', targets);
+  printTargets(targets);
   process.exitCode = Number(targets.some(({ met }) => met === 'no'));
 } finally {
   service.stop();

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from 'kube-troupe/testing';
 import type { Arena } from './arena.js';
 import type { Running } from './launch.js';
-import { cpuOf, memoryOf, metricsOf, printTable, quantile, show, sumOf } from './measure.js';
+import { cpuOf, memoryOf, metricsOf, printTable, quantile, show, sumOf, withSpread } from './measure.js';
 import type { Progress } from './progress.js';
 
 const REPAIRS = { count: 600, perSecond: 60 };
@@ -116,8 +116,8 @@ async function runOnce(arena: Arena, job: Job, name: string): Promise<Result> {
   }
 }
 
-/** Each contender's medians over the rounds. Every other round runs in the opposite order. */
-export async function race(arena: Arena, job: Job, chosen: string[], rounds: number): Promise<Record<string, Result>> {
+/** Each contender's result in each round. Every other round runs in the opposite order. */
+export async function race(arena: Arena, job: Job, chosen: string[], rounds: number): Promise<Map<string, Result[]>> {
   const names = chosen.filter((name) => job.contenders[name]);
   const results = new Map<string, Result[]>(names.map((name) => [name, []]));
   for (let round = 0; round < rounds; round++) {
@@ -127,22 +127,10 @@ export async function race(arena: Arena, job: Job, chosen: string[], rounds: num
       console.error(`${job.title}, round ${round + 1}, ${name}: ${Object.values(result).map(show).join(' ')}`);
     }
   }
-  const median = (runs: Result[]): Result =>
-    Object.fromEntries(
-      Object.keys(runs[0]).map((figure) => [
-        figure,
-        quantile(
-          runs.map((run) => run[figure]),
-          0.5,
-        ),
-      ]),
-    );
-  const medians = Object.fromEntries([...results].map(([name, runs]) => [name, median(runs)]));
-  const figures = [...new Set(Object.values(medians).flatMap(Object.keys))];
-  const rows = figures.map((figure) => ({
-    '': figure,
-    ...Object.fromEntries(names.map((name) => [name, medians[name][figure]])),
-  }));
-  printTable(`${job.title}, median of ${rounds}`, rows);
-  return medians;
+  const figures = [...new Set([...results.values()].flat().flatMap(Object.keys))];
+  const cellsOf = (figure: string): string[][] =>
+    [...results].map(([name, runs]) => [name, withSpread(runs.map((run) => run[figure]))]);
+  const rows = figures.map((figure) => ({ '': figure, ...Object.fromEntries(cellsOf(figure)) }));
+  printTable(`${job.title}: the median of ${rounds} rounds, and their range`, rows);
+  return results;
 }

@@ -6,11 +6,11 @@ import { SyncSecretDefinition } from 'kube-troupe/secret-sync';
 import { eventually, type Replica } from 'kube-troupe/testing';
 import pMap from 'p-map';
 import { type Arena, contender } from './arena.js';
-import { cpuOf, heapOf, memoryOf, printTable, quantile, target, untilActors } from './measure.js';
+import { cpuOf, heapOf, memoryOf, printTable, quantile, type Target, target, untilActors } from './measure.js';
 
 const PATIENCE = { timeout: 1_800_000 };
 
-export async function restingActors(arena: Arena): Promise<object[]> {
+export async function restingActors(arena: Arena): Promise<Target[]> {
   const size = arena.namespaces.length;
   const rows = [];
   for (const controllers of [1, 10]) {
@@ -42,7 +42,7 @@ export async function restingActors(arena: Arena): Promise<object[]> {
   ];
 }
 
-export async function fanOut(arena: Arena): Promise<object[]> {
+export async function fanOut(arena: Arena): Promise<Target[]> {
   const { cluster, namespaces } = arena;
   const replica = await cluster.startReplica({ controllers: 'secret-sync' });
   const source = { name: 'shared', namespace: 'default' };
@@ -86,7 +86,7 @@ export async function fanOut(arena: Arena): Promise<object[]> {
 }
 
 /** A ConfigMap that every actor reads appears, and each then has a child to write. Meanwhile new objects keep coming. */
-export async function behindFanOut(arena: Arena): Promise<object[]> {
+export async function behindFanOut(arena: Arena): Promise<Target[]> {
   const { cluster, namespaces } = arena;
   const readers = namespaces.length;
   await arena.erase(ConfigMap);
@@ -118,7 +118,7 @@ export async function behindFanOut(arena: Arena): Promise<object[]> {
   return [target('a new object behind a fan-out, worst ms', worst, 'at most', 1000)];
 }
 
-export async function unreadSecrets(arena: Arena): Promise<object[]> {
+export async function unreadSecrets(arena: Arena): Promise<Target[]> {
   const { cluster } = arena;
   /** The collector gives memory back some seconds after a process has gone quiet. */
   const settled = async ({ pid }: Replica): Promise<number> => (await sleep(25_000), memoryOf(pid));

@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { parseArgs } from 'node:util';
 import { ConfigMap } from 'kube-troupe';
 import { Arena } from './arena.js';
-import { printTable, quantile, show, target } from './measure.js';
+import { printTable, printTargets, quantile, show, target } from './measure.js';
 import { converge, groupsIn, installPair } from './paired.js';
 
 const { values: flags } = parseArgs({
@@ -52,7 +52,7 @@ try {
     0.5,
   );
   printTable(`${arena.namespaces.length} objects`, [...rows, await round(arena, groupsIn(0), 'hangs')]);
-  printTable('Targets', [target('CPU with every run traced, of that with none', ratio, 'at most', 1.15)]);
+  printTargets([target('CPU with every run traced, of that with none', ratio, 'at most', 1.15)]);
 } finally {
   collector.close().closeAllConnections();
   await arena.close();

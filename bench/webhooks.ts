@@ -9,7 +9,7 @@ import { eventually, type Replica } from 'kube-troupe/testing';
 import { freePort } from '../src/testing/child.js';
 import { numberFrom } from '../test/support/flags.js';
 import { Arena, contender } from './arena.js';
-import { cpuOf, metricsOf, printTable, quantile, sumOf, target } from './measure.js';
+import { cpuOf, metricsOf, printTable, printTargets, quantile, sumOf, target } from './measure.js';
 
 const BATCH = 100;
 const WARM_BATCHES = 10;
@@ -138,7 +138,7 @@ try {
 
   const worst = (rows: object[], column: string): number => Math.max(...rows.map((row) => row[column]));
   const busy = rounds.filter(({ phase }) => phase === 'backlog');
-  printTable('Targets', [
+  printTargets([
     target('added to a write at the median, ms', worst(writes, 'added ms'), 'at most', 3),
     target('answer at p99 behind the backlog, ms', worst(busy, 'p99 ms'), 'at most', 50),
   ]);

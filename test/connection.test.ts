@@ -141,6 +141,11 @@ test('a list is read in pages, and starts over when its token expires', async (t
   const expiry = own.reply(({ path }) => path.includes('continue='), { code: 410, reason: 'Expired' }, { times: 1 });
   const listed = await (await reader(t, { server: own.url })).list(ConfigMap, { namespace });
   t.deepEqual([listed.length, listed[500].kind, expiry.caught.length], [501, 'ConfigMap', 1]);
+
+  const client = await KubeClient.load({ kubeconfig: cluster.kubeconfig });
+  t.teardown(() => client.close());
+  t.is((await client.list(ConfigMap, { namespace, maxBytes: 1e6 })).items.length, 501);
+  await t.throwsAsync(client.list(ConfigMap, { namespace, maxBytes: 1e4 }), { message: /configmaps is too large/ });
 });
 
 let files = 0;

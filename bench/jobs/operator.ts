@@ -38,8 +38,9 @@ export function followApps(arena: Arena, count: number): Promise<Progress> {
   return arena.follow({ path, id: /"name":"(a\d+)"/, right: '"reason":"Synced"', total: () => count });
 }
 
-export async function operatorJob(arena: Arena, size: number): Promise<Job> {
-  await arena.populate(0, size, inputsOf);
+/** The inputs of the first `from` objects are there already. */
+export async function operatorJob(arena: Arena, size: number, from = 0): Promise<Job> {
+  await arena.populate(from, size, inputsOf);
   return {
     title: `${size} operator objects`,
     size,

@@ -1,6 +1,6 @@
 /** What the cache cannot know is never taken for an absence, and no change is missed. */
 import test from 'ava';
-import { at, controller, emptyScene, manifest, scene, Thing } from './things.js';
+import { at, controller, emptyScene, manifest, scene, sleep, Thing } from './things.js';
 import { ConfigMap, defineKind, defineResource, Secret, z } from '../../src/index.js';
 
 const labels = { role: 'child' };
@@ -172,4 +172,44 @@ test.serial("every hook and read gets a resource's defaults and transforms, and 
     it.writes({ resource: 'events' }).find(({ body }) => body.reason === 'InvalidDependency').body.note,
     /^Typed home\/invalid is not valid: spec.size/,
   );
+});
+
+/** Each Thing reads the Secret of its name, among so many. */
+async function backlogAmong(t, things, secrets) {
+  const it = await emptyScene(t);
+  for (let index = 0; index < secrets; index++) it.put(Secret, `n${index}`, { stringData: { key: 'old' } });
+  for (let index = 0; index < things; index++) it.thing(`n${index}`);
+  const seen = new Map();
+  async function sync({ metadata: { name } }, ctx) {
+    seen.set(name, atob((await ctx.get(Secret, { name })).data.key));
+    await sleep(20);
+  }
+  await it.start(controller({ reads: [Secret], sync }));
+  const { store } = it.replicas[0].cache.informers.find(({ kind }) => kind.kind === 'Secret');
+  return Object.assign(it, {
+    seen,
+    whole: () => store.keys().filter((key) => !store.lacksBody(key)).length,
+    asked: (verb) =>
+      it.network.sent.filter((request) => request.resource === 'secrets' && request.verb === verb).length,
+  });
+}
+
+test.serial(
+  'a backlog that reads much of a kind lists it, follows it, and then keeps only what was read',
+  async (t) => {
+    const it = await backlogAmong(t, 400, 480);
+    await it.until(() => it.whole() === 480);
+    const late = Array.from({ length: 400 }, (_, index) => `n${index}`).findLast((name) => !it.seen.has(name));
+    it.put(Secret, late, { stringData: { key: 'new' } });
+    await it.until(() => it.seen.size === 400 && it.seen.get(late) === 'new');
+    t.true(it.asked('get') < 80);
+    await it.until(() => it.whole() === 400);
+    t.is(it.asked('list'), 2);
+  },
+);
+
+test.serial('a backlog that reads little of a kind fetches only that', async (t) => {
+  const it = await backlogAmong(t, 100, 900);
+  await it.until(() => it.seen.size === 100);
+  t.deepEqual([it.whole(), it.asked('get'), it.asked('list')], [100, 100, 1]);
 });

@@ -1,4 +1,5 @@
 import type { KubeObject } from '../../api/types.js';
+import type { Backlog } from '../../kube/cache/prefetch.js';
 import { refOf } from '../../kube/objects/paths.js';
 import type { Result } from '../../machines/object-context.js';
 import { isFailure } from '../../machines/pace.js';
@@ -27,6 +28,7 @@ interface Needs {
   blueprint: Blueprint;
   kinds: DeclaredKinds;
   services: Services;
+  backlog: Backlog;
   log: Log;
   /** What the controller's `setup` returned. */
   setup(): unknown;
@@ -83,7 +85,7 @@ export class Runs {
     );
     origin.generation = kinds.objectAt(key)?.metadata.generation;
     const lifetime = new Lifetime(() => tenure?.check());
-    const reader = new CacheReader(kinds, actor, actor);
+    const reader = new CacheReader(kinds, actor, actor, this.needs.backlog);
     const writer = this.writerFor(actor, reader, origin, lifetime);
     let taken = 0;
     const active: ActiveRun = {

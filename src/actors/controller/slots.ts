@@ -40,13 +40,14 @@ const LOW_TURNS: readonly (readonly Priority[])[] = [
 /** Bounds one controller's runs. Urgent work goes first, and the rest leaves some slots free for it. */
 export class Slots<Item extends object> {
   private static waitingForTurn = 0;
-  private readonly waiting = new Map<Item, Priority>();
+  /** How many slots it has offered. */
+  begun = 0;
+  private readonly queued = new Map<Item, Priority>();
   private readonly granted = new Map<Item, Priority>();
   private readonly running = { direct: 0, related: 0, backlog: 0 };
   private readonly queues: Record<Priority, Queue<Item>>;
   /** How many slots the backlog may take, and how many all but direct work may. */
   private readonly caps: { backlog: number; indirect: number };
-  private grants = 0;
   private scheduled = false;
   private gathering: NodeJS.Timeout | undefined;
   private hold: NodeJS.Timeout | undefined;
@@ -56,10 +57,14 @@ export class Slots<Item extends object> {
     /** Offers a slot. Whoever takes it must `free` it. */
     private readonly offer: (item: Item) => boolean,
   ) {
-    const queue = (priority: Priority): Queue<Item> => new Queue((item) => this.waiting.get(item) === priority);
+    const queue = (priority: Priority): Queue<Item> => new Queue((item) => this.queued.get(item) === priority);
     const indirect = Math.max(1, limit - Math.ceil(limit / 8));
     this.queues = { direct: queue('direct'), related: queue('related'), backlog: queue('backlog') };
     this.caps = { backlog: Math.min(Math.ceil(limit * 0.75), indirect), indirect };
+  }
+
+  get waiting(): number {
+    return this.queued.size;
   }
 
   get taken(): number {
@@ -68,15 +73,15 @@ export class Slots<Item extends object> {
 
   /** An item that already waits can only move up. */
   enqueue(item: Item, priority: Priority): void {
-    const present = this.waiting.get(item);
+    const present = this.queued.get(item);
     if (present && !outranks(priority, present)) return;
-    this.waiting.set(item, priority);
+    this.queued.set(item, priority);
     this.queues[priority].push(item);
     this.schedule();
   }
 
   withdraw(item: Item): void {
-    this.waiting.delete(item);
+    this.queued.delete(item);
   }
 
   /** While much of the backlog is still running, a freed slot waits for others: runs that start together cost less. */
@@ -123,13 +128,13 @@ export class Slots<Item extends object> {
   }
 
   private grant(): boolean {
-    const round = Math.floor(this.grants / LOW_TURN);
-    const order = this.grants % LOW_TURN === LOW_TURN - 1 ? LOW_TURNS[round % LOW_TURNS.length]! : USUAL;
+    const round = Math.floor(this.begun / LOW_TURN);
+    const order = this.begun % LOW_TURN === LOW_TURN - 1 ? LOW_TURNS[round % LOW_TURNS.length]! : USUAL;
     for (const priority of order) {
       const item = this.hasRoom(priority) && this.queues[priority].shift();
       if (!item) continue;
-      this.grants++;
-      this.waiting.delete(item);
+      this.begun++;
+      this.queued.delete(item);
       this.granted.set(item, priority);
       this.running[priority]++;
       if (!this.offer(item)) this.free(item);

@@ -72,6 +72,7 @@ export class Supervisor {
       blueprint,
       kinds,
       services,
+      backlog: slots,
       log,
       setup: () => this.setup,
       peersOn: (object) => peers.filter((_, index) => peerHooks[index]!.wouldWant(object)).map((it) => it.identity),

@@ -8,6 +8,7 @@ import { PARALLEL_READS } from '../../kube/cache/bodies.js';
 import { type Entry, wholeOf } from '../../kube/cache/entry.js';
 import { checkedKey, indexFailure, type OnOmitted } from '../../kube/cache/indexes.js';
 import type { Informer } from '../../kube/cache/informer.js';
+import type { Backlog } from '../../kube/cache/prefetch.js';
 import type { Topics } from '../../kube/cache/topics.js';
 import { keyOf, refOf, titleOf } from '../../kube/objects/paths.js';
 import { checkWithin, matches, scopeOf } from '../../kube/objects/selector.js';
@@ -32,7 +33,10 @@ export class Reads {
   closed = false;
 
   /** `watcher` is subscribed to each topic that is read. */
-  constructor(readonly watcher: Watcher) {}
+  constructor(
+    readonly watcher: Watcher,
+    readonly backlog?: Backlog,
+  ) {}
 }
 
 /** Serves `ctx.get` and `ctx.list` from the cache, or from the API server where the cache cannot say. */
@@ -180,7 +184,9 @@ export class KindReader {
     this.track(informer.topics, key, 'controller');
     if (informer.fault) throw informer.fault;
     const cached = informer.store.get(key);
-    return !cached || cached.whole ? cached : this.whole(place);
+    if (!cached || cached.whole) return cached;
+    if (this.reads.backlog) informer.prefetch.missed(this.reads.backlog);
+    return this.whole(place);
   }
 
   private async whole(place: Place): Promise<Entry | undefined> {

@@ -4,6 +4,7 @@ import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { PARALLEL_READS } from '../../kube/cache/bodies.js';
 import type { Stub } from '../../kube/cache/entry.js';
 import type { Informer } from '../../kube/cache/informer.js';
+import type { Backlog } from '../../kube/cache/prefetch.js';
 import { keyOf } from '../../kube/objects/paths.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
 import type { OwnedKinds } from '../definition/owned-kinds.js';
@@ -20,8 +21,9 @@ export class CacheReader extends ChildReader implements RunReader {
     protected override readonly kinds: DeclaredKinds,
     self: { key: string; ownerId: string },
     watcher: Watcher,
+    backlog?: Backlog,
   ) {
-    super(kinds, self, new Reads(watcher));
+    super(kinds, self, new Reads(watcher, backlog));
   }
 
   /** The same run's reader in a member cluster. */

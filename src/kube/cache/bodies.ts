@@ -6,7 +6,7 @@ import type { Store } from './store.js';
 
 export const PARALLEL_READS = 16;
 /** About how many items of a list cost the server and this process as much as one object that is asked for alone. */
-const ITEMS_PER_GET = 8;
+export const ITEMS_PER_GET = 8;
 
 interface Source {
   store: Pick<Store, 'lacksBody' | 'select'>;

@@ -10,6 +10,7 @@ import { type Cached, type Entry, type FieldTree, isNewer, stubOf, toEntry } fro
 import type { Indexes } from './indexes.js';
 import { parseJson } from '../objects/json.js';
 import { Lag } from './lag.js';
+import { Prefetch } from './prefetch.js';
 import { collectionPath, keyOf, placed, refOf } from '../objects/paths.js';
 import { formatSelector, matches, nameSelector } from '../objects/selector.js';
 import { type StoreChange, Store } from './store.js';
@@ -67,6 +68,7 @@ export class Informer implements WatchEffects {
     for (const key of list ? this.store.select(list) : [id]) this.store.trim(key);
   });
   readonly bodies: BodyLoader;
+  readonly prefetch: Prefetch;
   readonly listeners: ((change: StoreChange) => void)[] = [];
   /** Resolves when the first list has been read, or there is a fault. */
   readonly settled: Promise<void>;
@@ -103,7 +105,7 @@ export class Informer implements WatchEffects {
     this.cluster = options.cluster;
     this.store = new Store(
       onChange,
-      keeps && ((key, it) => this.topics.cover(key, it) || keeps(it.object)),
+      keeps && ((key, it) => this.topics.cover(key, it) || keeps(it.object) || this.prefetch.holds(key)),
       Boolean(fields),
     );
     this.bodies = new BodyLoader({
@@ -111,6 +113,7 @@ export class Informer implements WatchEffects {
       refresh: (key) => this.refresh(key),
       scan: (scope, take) => this.scan(scope, true, take),
     });
+    this.prefetch = new Prefetch({ store: this.store, scan: (maxBytes, take) => this.scan({}, true, take, maxBytes) });
     this.settled = new Promise((resolve) => (this.settle = resolve));
     this.selectors = {
       labelSelector: formatSelector(kind.selection.selector),
@@ -308,10 +311,21 @@ export class Informer implements WatchEffects {
   }
 
   /** Lists a part of the kind, and reads into the cache each object that `take` passes. */
-  private async scan(list: ListOptions, whole: boolean, take: (object: KubeObject) => boolean): Promise<void> {
+  private async scan(
+    list: ListOptions,
+    whole: boolean,
+    take: (object: KubeObject) => boolean,
+    maxBytes?: number,
+  ): Promise<void> {
     const { client, namespace } = this.options;
     const labelSelector = [this.selectors.labelSelector, formatSelector(list.selector)].filter(Boolean).join();
-    const request = { ...this.selectors, labelSelector, namespace: list.namespace ?? namespace, metadataOnly: !whole };
+    const request = {
+      ...this.selectors,
+      labelSelector,
+      namespace: list.namespace ?? namespace,
+      metadataOnly: !whole,
+      maxBytes,
+    };
     await client.list(this.kind, request, (object) => void (take(object) && this.observe(object, whole)));
   }
 

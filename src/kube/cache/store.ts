@@ -49,6 +49,10 @@ export class Store {
     private readonly projected = false,
   ) {}
 
+  get size(): number {
+    return this.entries.size;
+  }
+
   get(key: string): Cached | undefined {
     return this.entries.get(key);
   }

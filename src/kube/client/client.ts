@@ -48,6 +48,8 @@ export interface Request {
   signal?: AbortSignal;
   gate?: Gate;
   onText?(text: string): void;
+  /** Hears the length of each part of the reply, and may throw to end it. */
+  onLength?: ((length: number) => void) | undefined;
   /** For the server's warnings, in which a webhook may quote what was sent. */
   redact?(text: string): string;
 }
@@ -60,6 +62,8 @@ export interface ListRequest {
   labelSelector?: string;
   fieldSelector?: string;
   metadataOnly?: boolean;
+  /** It fails as soon as the replies have brought more than this. */
+  maxBytes?: number | undefined;
   signal?: AbortSignal;
 }
 
@@ -195,7 +199,7 @@ export class KubeClient {
   }
 
   private async exchange(request: Request, span?: RequestSpan): Promise<string> {
-    const { method = 'GET', retries = 4, timeout = 30_000, signal, gate, onText } = request;
+    const { method = 'GET', retries = 4, timeout = 30_000, signal, gate, onText, onLength } = request;
     const path = withQuery(request.path, request.query);
     const body = typeof request.body === 'object' ? toJson(request.body) : (request.body as string | undefined);
     const { userAgent, member, around } = this.identity;
@@ -214,7 +218,7 @@ export class KubeClient {
     const onWarning = (header: string): void =>
       warningsIn(header).forEach((it) => this.identity.onWarning?.(request.redact?.(it) ?? it));
     const cancel = signal ?? gate?.signal;
-    const exchange = { method, path, headers, body, timeout, signal: cancel, beforeSend, onText, onWarning };
+    const exchange = { method, path, headers, body, timeout, signal: cancel, beforeSend, onText, onLength, onWarning };
 
     for (let attempt = 0, renewed = false; ; attempt++) {
       for (let opening; (opening = gate?.opening?.());) await opening;
@@ -297,7 +301,11 @@ export class KubeClient {
     options: ListRequest = {},
     shrink: (object: T) => Item = (object) => object as unknown as Item,
   ): Promise<{ items: Item[]; resourceVersion: string }> {
-    const { namespace, labelSelector, fieldSelector, signal } = options;
+    const { namespace, labelSelector, fieldSelector, signal, maxBytes } = options;
+    let bytes = 0;
+    const onLength = (length: number): void => {
+      if ((bytes += length) > maxBytes!) throw new TerminalError(`the list of ${kind.plural} is too large`);
+    };
     let items: Item[] = [];
     for (let token: string | undefined, restarts = 0; ;) {
       try {
@@ -307,6 +315,7 @@ export class KubeClient {
           accept: options.metadataOnly ? METADATA_LIST : undefined,
           timeout: 65_000,
           signal,
+          onLength: maxBytes ? onLength : undefined,
         });
         const type = { apiVersion: kind.apiVersion, kind: kind.kind };
         for (const item of page.items ?? []) items.push(shrink(Object.assign(item, type)));

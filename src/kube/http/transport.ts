@@ -19,6 +19,8 @@ export interface Exchange {
   beforeSend?(): void;
   /** Takes the body of a 200 reply as it arrives, starting with `''`. A character is never split. */
   onText?(text: string): void;
+  /** Hears the length of each part of the body, and may throw to end the exchange. */
+  onLength?: ((length: number) => void) | undefined;
   /** Takes the `Warning` header as soon as it arrives, which for a watch is long before the end. */
   onWarning?(header: string): void;
 }
@@ -100,6 +102,7 @@ export class Transport {
         const take = status === 200 && onText ? onText : (chunk: string): void => void (text += chunk);
         const feed = (chunk: string): void => {
           try {
+            exchange.onLength?.(chunk.length);
             if (!done) take(chunk);
           } catch (error) {
             fail(error as Error);

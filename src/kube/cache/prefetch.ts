@@ -1,0 +1,75 @@
+import type { KubeObject } from '../../api/types.js';
+import { keyOf } from '../objects/paths.js';
+import { ITEMS_PER_GET } from './bodies.js';
+import type { Store } from './store.js';
+
+/** So many misses show how often a backlog's runs miss. */
+const SAMPLE = 32;
+/** A stub does not say how large its object is, so the list is cut off when it has brought more than this. */
+const BYTES = { each: 8 * 1024, inAll: 64 * 2 ** 20 };
+const LOOK_MS = 1000;
+/** After a list that was too large, or failed. */
+const PAUSE_MS = 600_000;
+
+/** One controller's runs. */
+export interface Backlog {
+  readonly waiting: number;
+  /** How many have begun so far. */
+  readonly begun: number;
+}
+
+interface Source {
+  store: Pick<Store, 'size' | 'lacksBody' | 'trim'>;
+  /** Shows each whole object to `take`, and reads those into the store for which it gives true. */
+  scan(maxBytes: number, take: (object: KubeObject) => boolean): Promise<void>;
+}
+
+/**
+ * Lists a kind once, where a backlog's runs would fetch much of it one by one. Nobody knows which objects they will read,
+ * so it holds all bodies until that backlog has ended. No run waits for it, and none depends on it.
+ */
+export class Prefetch {
+  private readonly held = new Set<string>();
+  /** The misses of each backlog since it was last empty, and how many runs had begun at the first. */
+  private readonly samples = new Map<Backlog, { misses: number; from: number }>();
+  private listed: Promise<unknown> | undefined;
+  private pausedUntil = 0;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly source: Source) {}
+
+  holds(key: string): boolean {
+    return this.held.has(key);
+  }
+
+  /** A run is about to fetch one body. */
+  missed(backlog: Backlog): void {
+    const { waiting, begun } = backlog;
+    if (waiting < SAMPLE || performance.now() < this.pausedUntil) return;
+    const sample = this.samples.get(backlog) ?? { misses: 0, from: begun };
+    this.samples.set(backlog, sample);
+    this.timer ??= setInterval(() => this.look(), LOOK_MS).unref();
+    // Runs that began together with the first count too.
+    const expected = (waiting * ++sample.misses) / Math.max(SAMPLE, begun - sample.from);
+    if (sample.misses >= SAMPLE && expected * ITEMS_PER_GET > this.source.store.size) this.listed ??= this.list();
+  }
+
+  private async list(): Promise<void> {
+    const { store, scan } = this.source;
+    const take = ({ metadata }: KubeObject): boolean => {
+      const key = keyOf(metadata);
+      return this.samples.size > 0 && store.lacksBody(key) && Boolean(this.held.add(key));
+    };
+    await scan(Math.min(BYTES.each * store.size, BYTES.inAll), take).catch(() => {
+      this.pausedUntil = performance.now() + PAUSE_MS;
+    });
+  }
+
+  private look(): void {
+    for (const backlog of this.samples.keys()) if (!backlog.waiting) this.samples.delete(backlog);
+    if (this.samples.size) return;
+    clearInterval(this.timer);
+    this.timer = this.listed = undefined;
+    for (const key of this.held) if (this.held.delete(key)) this.source.store.trim(key);
+  }
+}
