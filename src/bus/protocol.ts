@@ -124,11 +124,15 @@ export interface Transition {
 /** Something that a run read: one object if it has a `name`, else a list. */
 export interface ReadRef extends Partial<ObjectRef> {
   kind: string;
+  /** Unset for the registered clusters and for an outside thing, and from an earlier release. */
+  apiVersion?: string;
   /** The member cluster that it is in. */
   cluster?: string;
   selector?: string;
   /** For a list by an index. Its key is any text that the run had, so it is not shown. */
   indexed?: boolean;
+  /** For a list: what the replica's watch of the kind is narrowed to, which narrows the list too. */
+  watch?: { namespace?: string; name?: string; selector?: string };
   /** For one object: whether it exists. */
   found?: boolean;
 }
@@ -150,9 +154,11 @@ export interface ThingDescription {
 /** The answer to `describe`. */
 export interface Description {
   status: StatusMessage;
+  /** That in which the controller reads the object. Unset from an earlier release. */
+  apiVersion?: string;
   lastError: { message: string; time: string } | null;
   reads: ReadRef[];
-  owns: (ObjectRef & { kind: string; cluster?: string })[];
+  owns: (ObjectRef & { kind: string; apiVersion?: string; cluster?: string })[];
   /** In the order of their making. Unset if it has none. */
   things?: ThingDescription[];
   /** Entries left off `reads` and `owns` to keep the answer small. */

@@ -71,16 +71,19 @@ export function statusOf(actor: ObjectActor, replica: string): StatusMessage {
   };
 }
 
-function readOf({ source, id, list }: Topic): ReadRef {
-  const { cluster } = source;
-  const kind = isRegistration(source.kind) ? 'Cluster' : source.kind.kind;
-  if (!list) return { kind, cluster, ...refOf(id), found: Boolean(source.store.get(id)) };
+export function readOf({ source, id, list }: Topic): ReadRef {
+  const { cluster, namespace } = source;
+  const { kind, apiVersion }: ReadRef = isRegistration(source.kind) ? { kind: 'Cluster' } : source.kind;
+  if (!list) return { kind, apiVersion, cluster, ...refOf(id), found: Boolean(source.store.get(id)) };
+  const { name, selector } = source.kind.selection;
   return {
     kind,
+    apiVersion,
     cluster,
     namespace: list.namespace,
     selector: formatSelector(list.selector),
     indexed: list.indexKey ? true : undefined,
+    watch: { namespace, name, selector: formatSelector(selector) || undefined },
   };
 }
 
@@ -117,10 +120,12 @@ export function describe(actor: ObjectActor, replica: string, children: readonly
   const reads = [...(follower ? thingsReadBy(follower) : []), ...objects.map(readOf)];
   return {
     status: statusOf(actor, replica),
+    apiVersion: actor.host.blueprint.for.apiVersion,
     lastError: lastError ? { message: lastError.message, time: iso(lastError.time) } : null,
     reads: reads.slice(0, MAX_LISTED),
     owns: children.slice(0, MAX_LISTED).map(({ kind, cluster, object: { metadata } }) => ({
       kind: kind.kind,
+      apiVersion: kind.apiVersion,
       cluster,
       namespace: metadata.namespace,
       name: metadata.name,

@@ -58,6 +58,7 @@ const RESUMED_SILENCE_MS = 2000;
 /** The cache of one kind, in one namespace or all, kept current by list and watch. */
 export class Informer implements WatchEffects {
   readonly kind: Kind;
+  readonly namespace: string | undefined;
   readonly cluster: string | undefined;
   readonly store: Store;
   readonly lag: Lag;
@@ -95,6 +96,7 @@ export class Informer implements WatchEffects {
       for (const listener of this.listeners) listener(change);
     };
     this.kind = kind;
+    this.namespace = options.namespace;
     this.cluster = options.cluster;
     this.store = new Store(
       onChange,
