@@ -13,6 +13,7 @@ const summaries: Record<string, string> = {
   migrate: "rewrite stored objects in their CRD's storage version",
   dev: 'start a local cluster with three replicas',
   check: 'find the bugs in a controller, from samples of its objects',
+  capture: 'save an object and what its last run read, for runOnce and check',
   init: 'make a project for a controller of your own',
   types: "write a typed kind for someone else's CRD",
   status: 'show replicas, shards, counts and what is stuck',

@@ -1,9 +1,9 @@
 import type { KubeObject } from '../api/types.js';
 
 /** Shorter values, such as `1`, occur in any text by chance, and masking them would give them away. */
-const MIN_LENGTH = 4;
+export const MIN_LENGTH = 4;
 /** Shorter ones, such as `postgres`, may be in a name or an image by chance. */
-const TELLING_LENGTH = 16;
+export const TELLING_LENGTH = 16;
 const MASK = '[redacted]';
 
 interface SecretBody {
@@ -13,6 +13,18 @@ interface SecretBody {
 
 export function isSecret({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
   return kind === 'Secret' && apiVersion === 'v1';
+}
+
+/** The ways in which a value commonly gets into a text. */
+export function formsOf(value: string): string[] {
+  const bytes = Buffer.from(value);
+  const encoded = [JSON.stringify(value).slice(1, -1), encodeURIComponent(bytes.toString()), bytes.toString('base64')];
+  return [value, value.trim(), ...encoded];
+}
+
+/** The lines of a longer value that are secret by themselves. */
+export function linesOf(value: string): string[] {
+  return value.includes('\n') ? value.split('\n').filter((line) => line.length >= TELLING_LENGTH) : [];
 }
 
 const everywhere = new Set<string>();
@@ -40,14 +52,7 @@ export class Redactor {
 
   noteValue(value: string): void {
     if (typeof value !== 'string' || value.length < MIN_LENGTH || this.names.includes(value)) return;
-    const lines = value.includes('\n') ? value.split('\n').filter((line) => line.length >= 16) : [];
-    const bytes = Buffer.from(value);
-    const encoded = [
-      JSON.stringify(value).slice(1, -1),
-      encodeURIComponent(bytes.toString()),
-      bytes.toString('base64'),
-    ];
-    for (const form of [value, value.trim(), ...lines, ...encoded]) if (form.length >= MIN_LENGTH) this.forms.add(form);
+    for (const form of [...formsOf(value), ...linesOf(value)]) if (form.length >= MIN_LENGTH) this.forms.add(form);
     this.longestFirst = undefined;
   }
 

@@ -57,9 +57,12 @@ const checkRequest = keyCheck<RawRequest>({
 
 /** @internal */
 export function parseDocuments(yaml: string): Document[] {
-  return parseAllDocuments(yaml, { version: '1.1', customTags: withoutTimestamps }).flatMap((document, index) => {
+  const reviver = (_: unknown, value: unknown): unknown =>
+    typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
+  const options = { version: '1.1', customTags: withoutTimestamps, intAsBigInt: true } as const;
+  return parseAllDocuments(yaml, options).flatMap((document, index) => {
     if (document.errors[0]) throw new Error(`YAML document ${index + 1}: ${document.errors[0].message}`);
-    return (document.toJS() as Document | null) ?? [];
+    return (document.toJS({ reviver }) as Document | null) ?? [];
   });
 }
 

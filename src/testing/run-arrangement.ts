@@ -41,15 +41,19 @@ function sentAll(given: KubeObject, { send = [], generation, advance = 0 }: RunO
   return { metadata: { annotations: object.metadata.annotations } };
 }
 
+export function withTimersNearer(object: KubeObject, milliseconds: number): KubeObject {
+  const nearer = (deadline: string): string => new Date(Date.parse(deadline) - milliseconds).toISOString();
+  const timers = storedOf(object)?.timers?.map((timer) => ({ ...timer, deadline: nearer(timer.deadline) }));
+  return timers ? merged(object, { status: { chart: { timers } } }) : object;
+}
+
 /** The object with what has happened to it since its last run. */
 function overtaken(given: KubeObject, { finalizer }: Blueprint, { deleting, advance }: RunOptions): KubeObject {
   let object = given;
   if (advance !== undefined) {
-    const stored = storedOf(object);
-    if (!stored) throw new UsageError('`advance` needs the `object` of an earlier run, which has its chart stored');
-    const nearer = (deadline: string): string => new Date(Date.parse(deadline) - advance).toISOString();
-    const timers = stored.timers?.map((timer) => ({ ...timer, deadline: nearer(timer.deadline) }));
-    object = merged(object, { status: { chart: { timers } } });
+    if (!storedOf(object))
+      throw new UsageError('`advance` needs the `object` of an earlier run, which has its chart stored');
+    object = withTimersNearer(object, advance);
   }
   if (!deleting) return object;
   const finalizers = [...new Set([...(object.metadata.finalizers ?? []), ...(finalizer ? [finalizer] : [])])];
@@ -62,7 +66,13 @@ export interface Arranged {
   object: KubeObject;
 }
 
-export function arrange(blueprint: Blueprint, given: Document, options: RunOptions): Arranged {
+/** One of `options.objects` takes the place of the `captured` object of its name. */
+export function arrange(
+  blueprint: Blueprint,
+  given: Document,
+  options: RunOptions,
+  captured: readonly KubeObject[] = [],
+): Arranged {
   checkOptions(options, 'runOnce');
   const { name, for: kind, subresources } = blueprint;
   if (kindId(given) !== kindId(kind)) throw new UsageError(`${name} is for ${kind.kind}, and not for ${given.kind}`);
@@ -72,5 +82,6 @@ export function arrange(blueprint: Blueprint, given: Document, options: RunOptio
   const edited = cluster.storage.patch(kind, metadata, options.edit ?? {})!;
   const object = cluster.storage.patch(kind, metadata, sentAll(edited, options))!;
   for (const other of options.objects ?? []) cluster.load(other, metadata.namespace);
+  for (const other of captured) if (!cluster.storage.get(other, other.metadata)) cluster.restore(other);
   return { cluster, object };
 }

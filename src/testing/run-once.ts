@@ -36,6 +36,7 @@ import { ClusterAccess } from '../runtime/cluster.js';
 import { createSink, Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { alwaysRedact } from '../telemetry/redact.js';
+import { Replay } from './capture/replay.js';
 import type { Accepted } from './memory/cluster.js';
 import type { Document } from './objects.js';
 import { RunMembers } from './run-members.js';
@@ -77,7 +78,13 @@ function postTo(messages: SentMessage[], answer: RunOptions['answer']): Post {
 async function runIn(
   { cluster: { client }, object: { metadata } }: Arranged,
   input: Pick<RunInput, 'blueprint' | 'setup' | 'inbox' | 'ownerId' | 'stalled'>,
-  { post, externals, fleet, log }: { post: Post; externals: Externals; fleet: RunMembers; log: Log },
+  {
+    post,
+    externals,
+    fleet,
+    log,
+    replay,
+  }: { post: Post; externals: Externals; fleet: RunMembers; log: Log; replay?: Replay },
 ): Promise<RunResult> {
   const { blueprint, ownerId } = input;
   const key = keyOf(metadata);
@@ -125,10 +132,12 @@ async function runIn(
       peers: [],
       namespace: metadata.namespace ?? HOME,
     };
-    return await run(
+    const result = await run(
       { ...input, ...first, object: kinds.objectAt(key) },
       { reader, writer, observer, origin, lifetime, post, outside, members },
     );
+    replay?.checkReads(reader.topics);
+    return result;
   } finally {
     clearInterval(alive);
     follower.dispose();
@@ -174,15 +183,18 @@ function outcomeOf<T>(
 /**
  * Runs a controller or its chart once for `object`, and reports what it did. What the controller throws is a verdict,
  * and is not thrown. What it writes gets the commoner defaults and checks of an API server, but no webhook and no RBAC.
+ *
+ * `object` may be the path of a file from `troupe capture`. It then throws if the run needs what that file lacks.
  */
-export async function runOnce<T extends Document>(
+export async function runOnce<T extends Document = KubeObject>(
   controller: Controller,
-  object: T,
+  object: T | string | URL,
   given: RunOptions = {},
 ): Promise<RunReport<T>> {
   const blueprint = blueprintOf(controller, given.options);
   const { name, spec, options } = blueprint;
-  const arranged = arrange(blueprint, object, given);
+  const replay = typeof object === 'string' || object instanceof URL ? new Replay(blueprint, object, given) : undefined;
+  const arranged = replay?.arranged ?? arrange(blueprint, object as T, given);
   const fleet = new RunMembers(blueprint, arranged, given);
   const inbox = inboxOf(blueprint, given.inbox);
   const log = new Log(createSink('warn'), () => ({ controller: name }));
@@ -216,7 +228,7 @@ export async function runOnce<T extends Document>(
   const setup = isGiven ? given.setup : await spec.setup?.(context);
   try {
     const input = { blueprint, setup, inbox, ownerId, stalled: hooks.filterFailure(arranged.object) };
-    const ports = { post: postTo(messages, given.answer), externals, fleet, log };
+    const ports = { post: postTo(messages, given.answer), externals, fleet, log, replay };
     const { verdict, requeueIn, dueIn = Infinity } = await runIn(arranged, input, ports);
     const { type, reason, message } = verdict;
     return report({ verdict: VERDICTS[type], reason, message }, Math.min(requeueIn, dueIn));

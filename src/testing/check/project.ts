@@ -26,6 +26,8 @@ export interface Project {
   operator: Operator;
   samples: Sample[];
   members: Members;
+  /** What the captures among the files say that they lack. */
+  notCaptured: string[];
   /** By `kindId`: the status that a child gets, where a sample of such a child has one. */
   answers: Map<string, object>;
   kinds: Kind[];
@@ -77,7 +79,7 @@ export function projectOf(present: Loaded, earlier: Loaded | undefined, options:
   const earlierOptions = Object.fromEntries(earlier?.definitions.map((it) => [it.name, optionsFor(it, options)]) ?? []);
   const old = earlier ? [operatorOf(earlier.definitions, earlierOptions)] : [];
   checkModelled([operator, ...old].flatMap(({ blueprints }) => blueprints));
-  const { documents, crds: given } = readDocuments(files);
+  const { documents, crds: given, notCaptured } = readDocuments(files);
   const declared = [operator, ...old].flatMap(declaredBy);
   const withSchemaFirst = [...declared.filter(({ custom }) => custom), ...declared];
   const all = [...withSchemaFirst, ...given.flatMap(kindsIn), EventKind, ...Object.values(builtIn)] as Kind[];
@@ -105,6 +107,7 @@ export function projectOf(present: Loaded, earlier: Loaded | undefined, options:
     operator,
     samples: samples.filter((it) => !isChild(it)),
     members,
+    notCaptured,
     answers: new Map(samples.flatMap((it) => (isChild(it) && it.status ? [[kindId(it.kind), it.status]] : []))),
     kinds,
     crds,

@@ -1,17 +1,17 @@
 /** Reads the sample files, and refuses what no cluster would take. */
-import { readFileSync } from 'node:fs';
 import type { ZodType } from 'zod';
 import { converterOf } from '../../admission/conversion.js';
 import { withData } from '../../actors/definition/ownership.js';
-import { messageOf, UsageError } from '../../api/errors.js';
+import { UsageError } from '../../api/errors.js';
 import { issuesOf } from '../../api/issues.js';
 import { type Kind, makeKind } from '../../api/kind.js';
 import { isMap, own } from '../../api/shape.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { placed, titleOf } from '../../kube/objects/paths.js';
+import { type Capture, covers, isCapture, parseCapture, readOfObject } from '../capture/format.js';
 import type { Crd } from '../memory/resources.js';
-import { parseDocuments } from '../objects.js';
+import { readYamlFile } from '../yaml-file.js';
 
 export interface Sample {
   title: string;
@@ -34,16 +34,21 @@ export interface Document {
 /** On a sample that is to exist in a member cluster. Its value is that cluster's name. */
 export const IN_CLUSTER_ANNOTATION = 'troupe.dev/in-cluster';
 
-const MAX_BYTES = 20_000_000;
 const MAX_SAMPLES = 200;
 /** A copy from a cluster has these. The first repeats a Secret's data. */
-const ADDED = /^(kubectl\.kubernetes\.io\/last-applied-configuration$|troupe\.dev\/chart-begun$|event\.troupe\.dev\/)/;
+const ADDED =
+  /^(kubectl\.kubernetes\.io\/last-applied-configuration$|troupe\.dev\/(chart-begun$|things-|clusters-)|event\.troupe\.dev\/)/;
 
-function documentsIn(file: string): Document[] {
-  const bytes = readFileSync(file);
-  if (bytes.length > MAX_BYTES) throw new Error(`it has more than ${MAX_BYTES / 1e6} MB`);
+interface Contents {
+  file: string;
+  documents: Document[];
+  gaps: Capture['notCaptured'];
+}
+
+function contentsOf(file: string, parsed: unknown[]): Contents {
   const items = (it: unknown): unknown[] => (isMap(it) && Array.isArray(it.items) ? it.items : [it]);
-  return parseDocuments(new TextDecoder('utf-8', { fatal: true }).decode(bytes))
+  const captures = parsed.filter(isCapture).map(parseCapture);
+  const documents = [...captures.flatMap((it) => [it.object, ...it.objects]), ...parsed.filter((it) => !isCapture(it))]
     .flatMap(items)
     .map((object, at) => {
       const { apiVersion, kind, metadata } = isMap(object) ? object : ({} as Record<string, unknown>);
@@ -52,16 +57,23 @@ function documentsIn(file: string): Document[] {
       if (missing) throw new Error(`object ${at + 1} needs ${missing[0]}, as text`);
       return { file, object: object as KubeObject };
     });
+  return { file, documents, gaps: captures.flatMap(({ notCaptured }) => notCaptured) };
 }
 
-export function readDocuments(files: readonly string[]): { documents: Document[]; crds: Crd[] } {
-  const all = files.flatMap((file) => {
-    try {
-      return documentsIn(file);
-    } catch (cause) {
-      throw new UsageError(`cannot read ${file}: ${messageOf(cause)}`, { cause });
-    }
-  });
+/** A read that a capture could not make must not pass for an absence. Its children are made anew, so none is missed. */
+function refuseUnread({ file, gaps }: Contents, all: readonly Document[]): void {
+  for (const { what, read, needs } of gaps) {
+    if (!read || needs || all.some(({ object }) => read.name && covers(read, readOfObject(object)))) continue;
+    const remedy = read.name ? 'Give it in another file, or if it was absent,' : 'Give those in another file, and';
+    throw new UsageError(`${file} has not captured ${what}. ${remedy} remove its entry from \`notCaptured\``);
+  }
+}
+
+export function readDocuments(files: readonly string[]): { documents: Document[]; crds: Crd[]; notCaptured: string[] } {
+  const contents = files.map((file) => readYamlFile(file, (parsed) => contentsOf(file, parsed)));
+  const all = contents.flatMap(({ documents }) => documents);
+  for (const it of contents) refuseUnread(it, all);
+  const notCaptured = contents.flatMap(({ file, gaps }) => gaps.map(({ what }) => `${file} has not captured ${what}`));
   const isCrd = ({ object }: Document): boolean => object.kind === 'CustomResourceDefinition';
   const documents = all.filter((it) => !isCrd(it));
   if (documents.length > MAX_SAMPLES)
@@ -75,7 +87,7 @@ export function readDocuments(files: readonly string[]): { documents: Document[]
     const annotations = { 'api-approved.kubernetes.io': 'unapproved', ...metadata.annotations };
     return { apiVersion, kind, metadata: { name: metadata.name, annotations }, spec };
   });
-  return { documents, crds };
+  return { documents, crds, notCaptured };
 }
 
 export function kindsIn({ spec: { group, names, scope, versions } }: Crd): Kind[] {

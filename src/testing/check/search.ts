@@ -220,6 +220,7 @@ export class Search {
       unreached: [
         ...this.stops,
         ...this.visits.defaults(),
+        ...project.notCaptured,
         ...(this.findings.all.length ? [] : this.unreached),
         ...unconfirmed,
       ],

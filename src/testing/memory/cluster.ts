@@ -1,6 +1,7 @@
 /** A cluster in memory that only one run or one webhook uses, so that its watches have nothing to say. */
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { withData } from '../../actors/definition/ownership.js';
 import { UsageError } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject } from '../../api/types.js';
@@ -39,6 +40,14 @@ export class QuietCluster {
     if (this.kinds.some((kind) => kind.namespaced && kindId(kind) === kindId(given))) metadata.namespace ??= home;
     if (this.storage.get(object, metadata)) throw new UsageError(`${titleOf(object, metadata)} is given twice`);
     return this.storage.load(object);
+  }
+
+  /** The same for an object from a real cluster. It keeps its resourceVersion, which code may have put in a child. */
+  restore(object: KubeObject): void {
+    const { uid, resourceVersion } = object.metadata;
+    if (uid && Number.isSafeInteger(Number(resourceVersion)))
+      this.storage.mirror(object, object.metadata, withData(object) as KubeObject);
+    else this.load(object);
   }
 
   private async send(exchange: Exchange): Promise<Reply> {

@@ -17,6 +17,9 @@ export interface ServiceFaults {
   losesReply?: readonly ModelCall['verb'][];
 }
 
+/** Always the same, so that a record stays valid from one run to the next. */
+export const TEST_SEAL_KEY = 'test';
+
 const VERBS = ['create', 'find', 'observe', 'update', 'delete'];
 
 const checkFaults = keyCheck<ServiceFaults>({ lags: true, fails: true, losesReply: true });
@@ -59,7 +62,6 @@ export function servicesFor(
   };
   const metrics = { called: (): void => undefined };
   const externals = new Externals({ kinds, log, metrics, driverOf: (kind) => model.driverOf(kind, carry) });
-  // A record stays valid from one run to the next.
-  externals.sealKey = 'test';
+  externals.sealKey = TEST_SEAL_KEY;
   return { externals, outcome: () => ({ things: model.things.map(({ thing }) => thing), calls }) };
 }

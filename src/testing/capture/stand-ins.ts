@@ -1,0 +1,152 @@
+/** Replaces secret values, each with the same text wherever it is. A stand-in is a serial number, so it tells nothing. */
+import { hash } from 'node:crypto';
+import { CONTROLLER_LABEL, OWNER_ANNOTATION, OWNER_LABEL } from '../../api/identity.js';
+import { isMap, own } from '../../api/shape.js';
+import type { KubeObject } from '../../api/types.js';
+import { textsIn } from '../../kube/objects/json.js';
+import { formsOf, isSecret, linesOf, MIN_LENGTH, TELLING_LENGTH } from '../../telemetry/redact.js';
+
+type Pair = readonly [real: string, standIn: string];
+type Data = Record<string, string>;
+
+const ALGORITHMS = ['md5', 'sha1', 'sha256', 'sha512'];
+const BASE64_RUN = /[A-Za-z0-9+/]{6,}={0,2}/g;
+const DIGEST_KEY = /checksum|digest|hash|^troupe\.dev\/restart-/i;
+const DIGEST = /^(?:\w+:)?([0-9a-f]{12,}|[A-Za-z0-9+/]{22,}={0,2})$/;
+
+const dataOf = (object: KubeObject): Data => (isSecret(object) && (own(object, 'data') as Data)) || {};
+const base64 = (text: string): string => Buffer.from(text).toString('base64');
+
+function digestsOf(value: string | Buffer): string[] {
+  return ALGORITHMS.flatMap((algorithm) => [hash(algorithm, value, 'hex'), hash(algorithm, value, 'base64')]);
+}
+
+function encodingsOf(bytes: Buffer): string[] {
+  const text = bytes.toString();
+  const [encoded, hex] = [bytes.toString('base64'), bytes.toString('hex')];
+  const asInGo = JSON.stringify(text).replace(/[<>&]/g, (it) => `\\u00${it.charCodeAt(0).toString(16)}`);
+  return [...formsOf(text), asInGo.slice(1, -1), encoded, bytes.toString('base64url'), hex, hex.toUpperCase()];
+}
+
+/** The texts by which objects and their parts find each other. */
+function namesOf(object: KubeObject): string[] {
+  const { labels = {}, annotations = {}, ...metadata } = object.metadata;
+  const managers = (own(metadata, 'managedFields') ?? []) as object[];
+  const marks = [labels[OWNER_LABEL], labels[CONTROLLER_LABEL], annotations[OWNER_ANNOTATION]];
+  const managedFields = managers.map((it) => ({ ...it, fieldsV1: undefined }));
+  return textsIn([object.apiVersion, object.kind, { ...metadata, managedFields }, marks, Object.keys(dataOf(object))]);
+}
+
+/** The values of the fields that are named and shaped like a digest. */
+function digestsIn(value: unknown, key = ''): string[] {
+  if (typeof value === 'string') return (DIGEST_KEY.test(key) && DIGEST.exec(value)?.slice(1)) || [];
+  return typeof value === 'object' ? Object.entries(value ?? {}).flatMap(([name, it]) => digestsIn(it, name)) : [];
+}
+
+/** `pairs` has the longest first. What has been put in is not searched again. */
+function swapped(text: string, pairs: readonly Pair[]): string {
+  const pair = pairs.find(([real]) => text.includes(real));
+  if (pair) {
+    const pieces = text.split(pair[0]);
+    return pieces.map((piece) => swapped(piece, pairs)).join(pair[1]);
+  }
+  return text.replace(BASE64_RUN, (run) => {
+    const decoded = Buffer.from(run, 'base64').toString();
+    const replaced = swapped(decoded, pairs);
+    return replaced === decoded ? run : base64(replaced);
+  });
+}
+
+export class StandIns {
+  /** Whether a digest was replaced whose source is unknown, so that a replay cannot come to the same. */
+  readonly guessed: boolean;
+  private readonly serials = new Map<string, string>();
+  private readonly forms = new Map<string, string>();
+  private readonly digests = new Map<string, string>();
+  private readonly names: Set<string>;
+  private readonly inValues: Pair[];
+  private readonly inKeys: Pair[];
+
+  /** `names` stay as they are, like those of the objects. */
+  constructor(objects: readonly KubeObject[], names: readonly string[]) {
+    this.names = new Set([...names, ...objects.flatMap(namesOf)]);
+    for (const secret of objects.filter(isSecret)) this.noteSecret(dataOf(secret));
+    const known = [...this.digests];
+    const unknown = digestsIn(objects).filter((digest) => !this.notePrefix(digest, known));
+    for (const digest of unknown)
+      this.digests.set(digest, hash('sha512', this.serialOf(digest)).slice(0, digest.length));
+    this.guessed = unknown.length > 0;
+    this.inValues = [...this.forms, ...this.digests].sort(([a], [b]) => b.length - a.length);
+    this.inKeys = this.inValues.filter(([real]) => real.length >= TELLING_LENGTH);
+  }
+
+  /** A Secret comes back with `stringData`, which people can read and edit. */
+  object(object: KubeObject): KubeObject {
+    if (!isSecret(object)) return this.value(object);
+    const { data, ...rest } = object as KubeObject & { data?: Data };
+    return { ...this.value(rest), ...(data && { stringData: this.standInsFor(data) }) };
+  }
+
+  value<T>(value: T): T {
+    if (typeof value === 'string') return this.text(value, this.inValues) as T;
+    if (Array.isArray(value)) return value.map((item: unknown) => this.value(item)) as T;
+    if (!isMap(value)) return value;
+    const entries = Object.entries(value).map(([key, item]) => [this.text(key, this.inKeys), this.value(item)]);
+    return Object.fromEntries(entries) as T;
+  }
+
+  private text(text: string, pairs: readonly Pair[]): string {
+    return this.names.has(text) ? text : swapped(text, pairs);
+  }
+
+  /** Its twelve characters need no padding in base64, so it can stand inside a longer text there. */
+  private serialOf(text: string): string {
+    if (!this.serials.has(text)) this.serials.set(text, `redacted-${String(this.serials.size + 1).padStart(3, '0')}`);
+    return this.serials.get(text)!;
+  }
+
+  /** It keeps the line breaks at the end, a common cause of faults, and is JSON where the API server may demand that. */
+  private standInFor(bytes: Buffer): string {
+    const text = bytes.toString('latin1');
+    let end = text.length;
+    while (end && '\r\n'.includes(text[end - 1]!)) end--;
+    if (!end) return text;
+    const serial = this.serialOf(text.slice(0, end));
+    return (text.startsWith('{') && text[end - 1] === '}' ? `{"${serial}":{}}` : serial) + text.slice(end);
+  }
+
+  private standInsFor(data: Data, encode = (text: string): string => text): Data {
+    const entries = Object.entries(data).map(([key, it]) => [key, encode(this.standInFor(Buffer.from(it, 'base64')))]);
+    return Object.fromEntries(entries) as Data;
+  }
+
+  private noteSecret(data: Data): void {
+    for (const encoded of Object.values(data)) {
+      const bytes = Buffer.from(encoded, 'base64');
+      const text = bytes.toString();
+      for (const part of [bytes, ...[text.trim(), ...linesOf(text)].map((it) => Buffer.from(it))]) this.noteValue(part);
+    }
+    this.noteDigests(JSON.stringify(data), JSON.stringify(this.standInsFor(data, base64)));
+  }
+
+  private noteValue(real: Buffer): void {
+    const standIn = this.standInFor(real);
+    this.noteDigests(real, standIn);
+    this.noteDigests(real.toString('base64'), base64(standIn));
+    if (real.toString().trim().length < MIN_LENGTH) return;
+    const others = encodingsOf(Buffer.from(standIn));
+    for (const [at, form] of encodingsOf(real).entries()) if (!this.forms.has(form)) this.forms.set(form, others[at]!);
+  }
+
+  private noteDigests(real: string | Buffer, standIn: string): void {
+    const others = digestsOf(standIn);
+    for (const [at, digest] of digestsOf(real).entries()) this.digests.set(digest, others[at]!);
+  }
+
+  /** False unless it is one of the `known` digests, or the start of one. */
+  private notePrefix(digest: string, known: readonly Pair[]): boolean {
+    const whole = known.find(([real]) => real.startsWith(digest));
+    if (whole) this.digests.set(digest, whole[1].slice(0, digest.length));
+    return Boolean(whole);
+  }
+}

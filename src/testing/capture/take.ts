@@ -1,0 +1,66 @@
+/** Makes a capture of one actor, and names all that it lacks. */
+import { isDeepStrictEqual } from 'node:util';
+import type { KubeObject } from '../../api/types.js';
+import type { Description } from '../../bus/protocol.js';
+import type { KubeClient } from '../../kube/client/client.js';
+import { titleOf } from '../../kube/objects/paths.js';
+import { isSecret } from '../../telemetry/redact.js';
+import { Collector } from './collect.js';
+import { CAPTURE, type Capture, type Gap } from './format.js';
+import { StandIns } from './stand-ins.js';
+
+const ALWAYS: Gap = { what: "the controller's options, its setup, its messages and the answers of subresources" };
+
+const named = (names: string[]): string => [...new Set(names)].join(', ');
+
+/** What the caller's rights in the home cluster cannot bring. */
+function gapsIn({ status, reads, owns, things = [], omitted }: Description, { metadata }: KubeObject): Gap[] {
+  const foreign = reads.filter(({ apiVersion }) => !apiVersion);
+  const clusters = [...reads, ...owns].flatMap(({ cluster }) => cluster ?? []);
+  const outside = [...things, ...foreign.filter(({ name }) => name)].map(({ kind, name }) => `${kind} ${name}`);
+  const gaps: Gap[] = [];
+  if ((status.generation ?? metadata.generation) !== metadata.generation)
+    gaps.push({ what: `generation ${status.generation}, which the last run saw: the object has been edited since` });
+  if (omitted.reads) gaps.push({ what: `${omitted.reads} further reads: a replica lists only ${reads.length}` });
+  if (omitted.owns)
+    gaps.push({ what: `${omitted.owns} further children: a replica lists only ${owns.length}`, needs: 'objects' });
+  if (clusters.length || foreign.some(({ name }) => !name))
+    gaps.push({ what: `the member clusters${clusters.length ? `: ${named(clusters)}` : ''}`, needs: 'clusters' });
+  if (outside.length) gaps.push({ what: `the things outside Kubernetes: ${named(outside)}`, needs: 'things' });
+  return gaps;
+}
+
+function secretGaps(standIns: StandIns, objects: KubeObject[], gaps: Gap[]): Gap[] {
+  const holders = objects.filter((it) => !isSecret(it) && !isDeepStrictEqual(standIns.value(it), it));
+  const titles = named(holders.map((it) => titleOf(it, it.metadata)));
+  return [
+    objects.some(isSecret) && 'the values of Secrets: code that parses one, or makes one from others, may go otherwise',
+    titles && `secret values or digests in ${titles}: they have stand-ins too`,
+    standIns.guessed && 'digests that may be of a secret value: a replay may write them anew',
+    gaps.some(({ read }) => read && isSecret(read)) &&
+      'the values of Secrets that could not be read: a copy of one in another object is NOT replaced',
+  ].flatMap((what) => (what ? { what } : []));
+}
+
+export async function takeCapture(client: KubeClient, description: Description): Promise<Capture> {
+  const { controller, state, reason, message } = description.status;
+  const time = new Date().toISOString();
+  const { object, objects, kinds, reads, gaps } = await new Collector(client).collect(description);
+  const all = [object, ...objects];
+  const asked = [...reads, ...gaps.flatMap(({ read }) => read ?? [])];
+  const names = asked.flatMap(({ name }) => name ?? []);
+  const standIns = isSecret(object) || asked.some(isSecret) ? new StandIns(all, names) : undefined;
+  const ofSecrets = standIns ? secretGaps(standIns, all, gaps) : [];
+  const [subject, ...others] = all.map((it) => standIns?.object(it) ?? it);
+  return {
+    ...CAPTURE,
+    controller,
+    time,
+    actor: { state, reason, message: standIns?.value(message) ?? message },
+    notCaptured: [...gaps, ...gapsIn(description, object), ...ofSecrets, ALWAYS],
+    object: subject!,
+    objects: others,
+    kinds,
+    reads,
+  };
+}
