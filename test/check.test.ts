@@ -1,9 +1,11 @@
-/** `troupe check`. `npm run test:check` has the whole set of planted mistakes, on twenty seeds. */
+/** `troupe check` and `troupe capture`. `npm run test:check` has the whole set of planted mistakes, on twenty seeds. */
 import { execFile } from 'node:child_process';
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import test from 'ava';
-import { check, CheckFailed, startCluster } from 'kube-troupe/testing';
+import { ConfigMap, Deployment, Secret } from 'kube-troupe';
+import { check, CheckFailed, eventually, runOnce, startCluster } from 'kube-troupe/testing';
 import { filesOf, MISTAKES } from './check/mistakes.js';
+import portal, { Portal } from './fixtures/check/portal.js';
 import { sized } from './support/soak.js';
 
 const SITE = { controllers: 'test/fixtures/check/site.ts', samples: 'test/fixtures/check/site.yaml' };
@@ -274,6 +276,94 @@ export default defineController({ name: 'door', for: Door, owns: [Key], effects:
   };
   const samples = saved('doors.json', JSON.stringify({ items: [door, key] }));
   t.deepEqual((await reportOf({ controllers, samples })).findings, []);
+});
+
+test.serial('a fault that a replica meets is captured, replayed and found by the check', async (t) => {
+  const [controllers, group, namespace] = ['test/fixtures/check/portal.js', 'portals', await cluster.namespace()];
+  const password = 'c0rrect/horse&"battery"';
+  const made = ({ apiVersion, kind }, name, body, labels?) => ({
+    apiVersion,
+    kind,
+    metadata: { namespace, name, labels },
+    ...body,
+  });
+  await cluster.install({ controllers, group });
+  const replica = await cluster.startReplica({ group, args: ['--shards', '1'] });
+  await cluster.kubectl(
+    'apply',
+    '-f',
+    saved('login.json', JSON.stringify(made(Secret, 'login', { stringData: { password } }))),
+  );
+  await cluster.apply([
+    made(ConfigMap, 'home', { data: { portal: 'calm', path: '/home' } }, { page: 'yes' }),
+    made(ConfigMap, 'draft', { data: { portal: 'odd' } }, { page: 'yes' }),
+    made(ConfigMap, 'unrelated', { data: { portal: 'calm' } }),
+    ...['calm', 'odd'].map((name) => made(Portal, name, { spec: {} })),
+  ]);
+  const troupe = (...args) => node(['dist/cli/main.js', ...args, '--nats', cluster.natsUrl, '--group', group]);
+  const capture = (name, file, ...args) =>
+    troupe(
+      'capture',
+      `portal/${namespace}/${name}`,
+      '-o',
+      `${SCRATCH}/${file}`,
+      '--kubeconfig',
+      cluster.kubeconfig,
+      ...args,
+    );
+  t.like(await troupe('wait', `portal/${namespace}/calm`, '--for', 'ready'), { code: 0 });
+  t.like(await troupe('wait', `portal/${namespace}/odd`, '--for', 'backoff'), { code: 0 });
+  await eventually(async () => (await cluster.get(Portal, { namespace, name: 'calm' })).status.pages === 1);
+
+  t.regex(
+    (await capture('calm', 'calm.yaml')).stdout,
+    /^Saved portal\/.*\/calm \(ready\) and 7 other objects.*\nNot captured:\n/,
+  );
+  const settled = await runOnce(portal, `${SCRATCH}/calm.yaml`);
+  t.like(settled, { verdict: 'ready', writes: { length: 0 }, status: { pages: 1 } });
+  const text = readFileSync(`${SCRATCH}/calm.yaml`, 'utf8');
+  const { data } = await cluster.get(ConfigMap, { namespace, name: 'calm' });
+  const { checksum } = (await cluster.get(Deployment, { namespace, name: 'calm' })).spec.template.metadata.annotations;
+  for (const form of ['horse', btoa(password), data.basic, checksum, 'unrelated']) t.false(text.includes(form), form);
+
+  t.like(await capture('odd', 'calm.yaml'), { code: 1, stdout: '' });
+  t.is(readFileSync(`${SCRATCH}/calm.yaml`, 'utf8'), text);
+  t.like(await capture('odd', 'calm.yaml', '--force'), { code: 0 });
+  const { lastError } = JSON.parse((await troupe('describe', `portal/${namespace}/odd`, '-o', 'json')).stdout);
+  t.like(await runOnce(portal, `${SCRATCH}/calm.yaml`), { verdict: 'failed', message: lastError.message });
+  t.regex((await capture('nobody', 'nobody.yaml')).stderr, /^error: .*nobody/);
+  t.false(existsSync(`${SCRATCH}/nobody.yaml`) || readdirSync(SCRATCH).some((name) => name.endsWith('.tmp')));
+
+  const rules = [
+    {
+      apiGroups: ['', 'apps', Portal.group],
+      resources: ['configmaps', 'namespaces', 'deployments', 'portals'],
+      verbs: ['get', 'list'],
+    },
+  ];
+  const rbac = { apiVersion: 'rbac.authorization.k8s.io/v1', metadata: { name: 'no-secrets' } };
+  const subjects = [{ kind: 'ServiceAccount', namespace, name: 'viewer' }];
+  await cluster.apply([
+    made({ apiVersion: 'v1', kind: 'ServiceAccount' }, 'viewer', {}),
+    { ...rbac, kind: 'ClusterRole', rules },
+    { ...rbac, kind: 'ClusterRoleBinding', subjects, roleRef: { kind: 'ClusterRole', name: 'no-secrets' } },
+  ]);
+  const viewer = await cluster.kubeconfigFor({ namespace, name: 'viewer' });
+  await eventually(async () =>
+    (await capture('odd', 'part.yaml', '--force', '--kubeconfig', viewer)).stdout.includes('login: you may not get it'),
+  );
+  const part = `${SCRATCH}/part.yaml`;
+  await t.throwsAsync(runOnce(portal, part), { message: /has not captured: Secret .*\/login: you may not get it/ });
+  await t.throwsAsync(check({ controllers, samples: part, cluster }), { message: /has not captured Secret .*\/login/ });
+  const objects = [made(Secret, 'login', { stringData: { password: 'any' } })];
+  t.like(await runOnce(portal, part, { objects }), { verdict: 'failed', message: lastError.message });
+
+  await replica.stop();
+  await cluster.kubectl('delete', 'portals,configmaps,secrets,deployments', '--all', '-n', namespace, '--wait=false');
+  const { findings, unreached } = await reportOf({ controllers, samples: `${SCRATCH}/calm.yaml` });
+  t.like(findings[0], { law: 'accepts', steps: [`create Portal ${namespace}/odd`] });
+  t.regex(findings[0].problem, /toLowerCase/);
+  t.regex(unreached.join(), /calm\.yaml has not captured the controller's options/);
 });
 
 test('the command reports a bug as the manual shows it, and saves a test that fails until it is mended', async (t) => {

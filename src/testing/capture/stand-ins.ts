@@ -1,4 +1,5 @@
 /** Replaces secret values, each with the same text wherever it is. A stand-in is a serial number, so it tells nothing. */
+import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
 import { CONTROLLER_LABEL, OWNER_ANNOTATION, OWNER_LABEL } from '../../api/identity.js';
 import { isMap, own } from '../../api/shape.js';
@@ -10,6 +11,8 @@ type Pair = readonly [real: string, standIn: string];
 type Data = Record<string, string>;
 
 const ALGORITHMS = ['md5', 'sha1', 'sha256', 'sha512'];
+/** Any object has these by chance, and depends on them. */
+const BOOLEAN = /^(true|false)$/i;
 const BASE64_RUN = /[A-Za-z0-9+/]{6,}={0,2}/g;
 const DIGEST_KEY = /checksum|digest|hash|^troupe\.dev\/restart-/i;
 const DIGEST = /^(?:\w+:)?([0-9a-f]{12,}|[A-Za-z0-9+/]{22,}={0,2})$/;
@@ -123,8 +126,9 @@ export class StandIns {
   private noteSecret(data: Data): void {
     for (const encoded of Object.values(data)) {
       const bytes = Buffer.from(encoded, 'base64');
-      const text = bytes.toString();
-      for (const part of [bytes, ...[text.trim(), ...linesOf(text)].map((it) => Buffer.from(it))]) this.noteValue(part);
+      const text = isUtf8(bytes) ? bytes.toString() : '';
+      this.noteValue(bytes);
+      for (const part of [text.trim(), ...linesOf(text)]) this.noteValue(Buffer.from(part));
     }
     this.noteDigests(JSON.stringify(data), JSON.stringify(this.standInsFor(data, base64)));
   }
@@ -133,7 +137,8 @@ export class StandIns {
     const standIn = this.standInFor(real);
     this.noteDigests(real, standIn);
     this.noteDigests(real.toString('base64'), base64(standIn));
-    if (real.toString().trim().length < MIN_LENGTH) return;
+    const text = real.toString().trim();
+    if (text.length < MIN_LENGTH || BOOLEAN.test(text)) return;
     const others = encodingsOf(Buffer.from(standIn));
     for (const [at, form] of encodingsOf(real).entries()) if (!this.forms.has(form)) this.forms.set(form, others[at]!);
   }
