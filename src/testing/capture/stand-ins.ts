@@ -6,6 +6,7 @@ import { isMap, own } from '../../api/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import { textsIn } from '../../kube/objects/json.js';
 import { formsOf, isSecret, linesOf, MIN_LENGTH, TELLING_LENGTH } from '../../telemetry/redact.js';
+import { Swaps } from './swaps.js';
 
 type Pair = readonly [real: string, standIn: string];
 type Data = Record<string, string>;
@@ -13,7 +14,6 @@ type Data = Record<string, string>;
 const ALGORITHMS = ['md5', 'sha1', 'sha256', 'sha512'];
 /** Any object has these by chance, and depends on them. */
 const BOOLEAN = /^(true|false)$/i;
-const BASE64_RUN = /[A-Za-z0-9+/]{6,}={0,2}/g;
 const DIGEST_KEY = /checksum|digest|hash|^troupe\.dev\/restart-/i;
 const DIGEST = /^(?:\w+:)?([0-9a-f]{12,}|[A-Za-z0-9+/]{22,}={0,2})$/;
 
@@ -46,20 +46,6 @@ function digestsIn(value: unknown, key = ''): string[] {
   return typeof value === 'object' ? Object.entries(value ?? {}).flatMap(([name, it]) => digestsIn(it, name)) : [];
 }
 
-/** `pairs` has the longest first. What has been put in is not searched again. */
-function swapped(text: string, pairs: readonly Pair[]): string {
-  const pair = pairs.find(([real]) => text.includes(real));
-  if (pair) {
-    const pieces = text.split(pair[0]);
-    return pieces.map((piece) => swapped(piece, pairs)).join(pair[1]);
-  }
-  return text.replace(BASE64_RUN, (run) => {
-    const decoded = Buffer.from(run, 'base64').toString();
-    const replaced = swapped(decoded, pairs);
-    return replaced === decoded ? run : base64(replaced);
-  });
-}
-
 export class StandIns {
   /** Whether a digest was replaced whose source is unknown, so that a replay cannot come to the same. */
   readonly guessed: boolean;
@@ -67,8 +53,7 @@ export class StandIns {
   private readonly forms = new Map<string, string>();
   private readonly digests = new Map<string, string>();
   private readonly names: Set<string>;
-  private readonly inValues: Pair[];
-  private readonly inKeys: Pair[];
+  private readonly swaps: Swaps;
 
   /** `names` stay as they are, like those of the objects. */
   constructor(objects: readonly KubeObject[], names: readonly string[]) {
@@ -79,8 +64,7 @@ export class StandIns {
     for (const digest of unknown)
       this.digests.set(digest, hash('sha512', this.serialOf(digest)).slice(0, digest.length));
     this.guessed = unknown.length > 0;
-    this.inValues = [...this.forms, ...this.digests].sort(([a], [b]) => b.length - a.length);
-    this.inKeys = this.inValues.filter(([real]) => real.length >= TELLING_LENGTH);
+    this.swaps = new Swaps(new Map([...this.digests, ...this.forms]));
   }
 
   /** A Secret comes back with `stringData`, which people can read and edit. */
@@ -91,15 +75,15 @@ export class StandIns {
   }
 
   value<T>(value: T): T {
-    if (typeof value === 'string') return this.text(value, this.inValues) as T;
+    if (typeof value === 'string') return this.text(value, MIN_LENGTH) as T;
     if (Array.isArray(value)) return value.map((item: unknown) => this.value(item)) as T;
     if (!isMap(value)) return value;
-    const entries = Object.entries(value).map(([key, item]) => [this.text(key, this.inKeys), this.value(item)]);
+    const entries = Object.entries(value).map(([key, item]) => [this.text(key, TELLING_LENGTH), this.value(item)]);
     return Object.fromEntries(entries) as T;
   }
 
-  private text(text: string, pairs: readonly Pair[]): string {
-    return this.names.has(text) ? text : swapped(text, pairs);
+  private text(text: string, least: number): string {
+    return this.names.has(text) ? text : this.swaps.applyTo(text, least);
   }
 
   /** Its twelve characters need no padding in base64, so it can stand inside a longer text there. */
@@ -127,20 +111,24 @@ export class StandIns {
     for (const encoded of Object.values(data)) {
       const bytes = Buffer.from(encoded, 'base64');
       const text = isUtf8(bytes) ? bytes.toString() : '';
-      this.noteValue(bytes);
-      for (const part of [text.trim(), ...linesOf(text)]) this.noteValue(Buffer.from(part));
+      for (const whole of [bytes, Buffer.from(text.trim())]) {
+        const standIn = this.noteValue(whole);
+        this.noteDigests(whole, standIn);
+        this.noteDigests(whole.toString('base64'), base64(standIn));
+      }
+      for (const line of linesOf(text)) this.noteValue(Buffer.from(line));
     }
     this.noteDigests(JSON.stringify(data), JSON.stringify(this.standInsFor(data, base64)));
   }
 
-  private noteValue(real: Buffer): void {
+  /** Gives its stand-in. */
+  private noteValue(real: Buffer): string {
     const standIn = this.standInFor(real);
-    this.noteDigests(real, standIn);
-    this.noteDigests(real.toString('base64'), base64(standIn));
     const text = real.toString().trim();
-    if (text.length < MIN_LENGTH || BOOLEAN.test(text)) return;
+    if (text.length < MIN_LENGTH || BOOLEAN.test(text)) return standIn;
     const others = encodingsOf(Buffer.from(standIn));
     for (const [at, form] of encodingsOf(real).entries()) if (!this.forms.has(form)) this.forms.set(form, others[at]!);
+    return standIn;
   }
 
   private noteDigests(real: string | Buffer, standIn: string): void {
