@@ -95,6 +95,19 @@ test('names stay, and no digest does that could test a guess', (t) => {
   t.regex(copy.data['checksum/login'], RegExp(`^(?!${digest})[0-9a-f]{64}$`));
 });
 
+test('a selector that was made from a secret value replays with its stand-in', async (t) => {
+  const labelled = { ...manifest(ConfigMap, 'plan'), metadata: { name: 'plan', labels: { tenant: 'hunter2' } } };
+  const reads = [ref(Secret, 'login'), ref(ConfigMap, undefined, { selector: 'tenant=hunter2' })];
+  const capture = await captured([chore, secret('login', { tenant: 'hunter2' }), labelled], { reads });
+  t.notRegex(formatCapture(capture), /hunter2/);
+  const sync = async (_, ctx) => {
+    const tenant = atob((await ctx.get(Secret, { name: 'login' })).data.tenant);
+    const found = await ctx.list(ConfigMap, { namespace: 'default', selector: { matchLabels: { tenant } } });
+    return ctx.wait('Found', String(found.length));
+  };
+  t.like(await runOnce(controller({ reads: [Secret, ConfigMap], sync }), saved(capture)), { message: '1' });
+});
+
 test('namesakes, absences, versions and long integers replay as they were, however the file is saved', async (t) => {
   const pools = [
     manifest(Ours, 'a', { size: 2n ** 60n + 1n }),
@@ -115,18 +128,10 @@ test('namesakes, absences, versions and long integers replay as they were, howev
   }
 });
 
-test('a read that was not captured is no absence, even if the code catches its failure', async (t) => {
+test('a read that was not captured is no absence', async (t) => {
   const capture = await captured([chore], { omitted: { reads: 3, owns: 0 } });
   t.regex(capture.notCaptured[0].what, /^3 further reads/);
-  const reader = (read) =>
-    controller({
-      reads: [ConfigMap],
-      sync: (_, ctx) =>
-        read(ctx).then(
-          () => {},
-          () => {},
-        ),
-    });
+  const reader = (read) => controller({ owns: [ConfigMap], sync: async (_, ctx) => void (await read(ctx)) });
   const [getter, lister] = [
     reader((ctx) => ctx.get(ConfigMap, { name: 'more' })),
     reader((ctx) => ctx.list(ConfigMap)),
@@ -135,6 +140,11 @@ test('a read that was not captured is no absence, even if the code catches its f
   await t.throwsAsync(runOnce(getter, saved(capture)), { message: /has not captured: ConfigMap default\/more/ });
   await t.throwsAsync(runOnce(lister, saved(capture), { objects }), { message: /has not captured: every ConfigMap/ });
   t.like(await runOnce(getter, saved(capture), { objects }), { verdict: 'ready' });
+
+  // The name of a new child is taken to be free, unless a read that was left out may have found it taken.
+  const maker = reader((ctx) => ctx.apply(objects[0]));
+  t.like(await runOnce(maker, saved(await captured([chore]))), { writes: [{ name: 'more' }] });
+  await t.throwsAsync(runOnce(maker, saved(capture)), { message: /has not captured: ConfigMap default\/more/ });
 });
 
 test('children that were left out, member clusters and outside things must be given', async (t) => {

@@ -15,7 +15,14 @@ const HEADING = `# From \`troupe capture\`, for runOnce and \`troupe check\`. Th
 const typed = { apiVersion: z.string(), kind: z.string() };
 
 const objectSchema = z
-  .looseObject({ ...typed, metadata: z.looseObject({ name: z.string(), resourceVersion: z.string().optional() }) })
+  .looseObject({
+    ...typed,
+    metadata: z.looseObject({
+      name: z.string(),
+      resourceVersion: z.string().optional(),
+      generation: z.int().optional(),
+    }),
+  })
   .transform((it) => it as unknown as KubeObject);
 
 /** One object if it has a `name`, else a list. */
@@ -31,6 +38,8 @@ const gapSchema = z.strictObject({
   what: z.string(),
   /** The read that has no answer. */
   read: readSchema.optional(),
+  /** It stands for reads that the replica did not list, which may have been of anything. */
+  unlisted: z.literal(true).optional(),
   /** The option of `runOnce` that has to make up for it, whatever the run reads. */
   needs: z.enum(['objects', 'clusters', 'things']).optional(),
 });

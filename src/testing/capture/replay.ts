@@ -50,6 +50,7 @@ export class Replay {
   checkReads(topics: ReadonlyMap<Topic, ReadBy>): void {
     const { reads, notCaptured } = this.capture;
     const known = [...reads, ...this.present.map(readOfObject)];
+    const unlisted = notCaptured.find((it) => it.unlisted);
     for (const [topic, by] of topics) {
       const { kind, cluster } = topic.source;
       if (cluster || isRegistration(kind)) {
@@ -58,14 +59,14 @@ export class Replay {
       }
       const read = askedBy(readOf(topic));
       if (known.some((it) => covers(it, read) && (read.name || !it.name))) continue;
-      const gap = notCaptured.find((it) => it.read && covers(it.read, read));
+      const gap = notCaptured.find((it) => it.read && covers(it.read, read)) ?? unlisted;
       // Mended code may make a child that the captured run never came to.
       if (!gap && by === 'runtime' && this.blueprint.owns.some((it) => kindId(it) === kindId(kind))) continue;
       const entry = `add ${JSON.stringify(read)} to the file's \`reads\``;
       const remedy = read.name
         ? `Give it in runOnce's \`objects\`, or if it was absent, ${entry}`
         : `Give those in runOnce's \`objects\`, and ${entry}`;
-      throw this.refusal(gap?.what ?? `${formatRef(read)}: it is not among the captured reads`, remedy);
+      throw this.refusal(gap?.read ? gap.what : `${formatRef(read)}: it is not among the captured reads`, remedy);
     }
   }
 

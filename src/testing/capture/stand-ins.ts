@@ -58,7 +58,10 @@ export class StandIns {
   /** `names` stay as they are, like those of the objects. */
   constructor(objects: readonly KubeObject[], names: readonly string[]) {
     this.names = new Set([...names, ...objects.flatMap(namesOf)]);
-    for (const secret of objects.filter(isSecret)) this.noteSecret(dataOf(secret));
+    const secrets = objects.filter(isSecret).map(dataOf);
+    // Whole values are numbered first, or the gaps between their numbers would count their lines.
+    for (const data of secrets) this.standInsFor(data);
+    for (const data of secrets) this.noteSecret(data);
     const known = [...this.digests];
     const unknown = digestsIn(objects).filter((digest) => !this.notePrefix(digest, known));
     for (const digest of unknown)

@@ -6,7 +6,7 @@ import type { KubeClient } from '../../kube/client/client.js';
 import { titleOf } from '../../kube/objects/paths.js';
 import { isSecret } from '../../telemetry/redact.js';
 import { Collector } from './collect.js';
-import { CAPTURE, type Capture, type Gap } from './format.js';
+import { CAPTURE, type Capture, type Gap, type Read } from './format.js';
 import { StandIns } from './stand-ins.js';
 
 const ALWAYS: Gap = { what: "the controller's options, its setup, its messages and the answers of subresources" };
@@ -21,7 +21,8 @@ function gapsIn({ status, reads, owns, things = [], omitted }: Description, { me
   const gaps: Gap[] = [];
   if ((status.generation ?? metadata.generation) !== metadata.generation)
     gaps.push({ what: `generation ${status.generation}, which the last run saw: the object has been edited since` });
-  if (omitted.reads) gaps.push({ what: `${omitted.reads} further reads: a replica lists only ${reads.length}` });
+  if (omitted.reads)
+    gaps.push({ what: `${omitted.reads} further reads: a replica lists only ${reads.length}`, unlisted: true });
   if (omitted.owns)
     gaps.push({ what: `${omitted.owns} further children: a replica lists only ${owns.length}`, needs: 'objects' });
   if (clusters.length || foreign.some(({ name }) => !name))
@@ -42,6 +43,17 @@ function secretGaps(standIns: StandIns, objects: KubeObject[], gaps: Gap[]): Gap
   ].flatMap((what) => (what ? { what } : []));
 }
 
+/** A selector may have been made from a secret value, like the labels that it selects. */
+function withSelectorsReplaced(capture: Capture, standIns: StandIns): Capture {
+  const replaced = (read: Read): Read => ({ ...read, selector: standIns.value(read.selector) });
+  const notCaptured = capture.notCaptured.map((gap): Gap => {
+    const { what, read } = gap;
+    if (!read?.selector) return gap;
+    return { ...gap, what: what.replace(read.selector, standIns.value(read.selector)), read: replaced(read) };
+  });
+  return { ...capture, notCaptured, reads: capture.reads.map(replaced) };
+}
+
 export async function takeCapture(client: KubeClient, description: Description): Promise<Capture> {
   const { controller, state, reason, message } = description.status;
   const time = new Date().toISOString();
@@ -52,7 +64,7 @@ export async function takeCapture(client: KubeClient, description: Description):
   const standIns = isSecret(object) || asked.some(isSecret) ? new StandIns(all, names) : undefined;
   const ofSecrets = standIns ? secretGaps(standIns, all, gaps) : [];
   const [subject, ...others] = all.map((it) => standIns?.object(it) ?? it);
-  return {
+  const capture = {
     ...CAPTURE,
     controller,
     time,
@@ -63,4 +75,5 @@ export async function takeCapture(client: KubeClient, description: Description):
     kinds,
     reads,
   };
+  return standIns ? withSelectorsReplaced(capture, standIns) : capture;
 }
