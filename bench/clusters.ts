@@ -6,7 +6,7 @@ import { ConfigMap } from 'kube-troupe';
 import { type Cluster, type Replica, startCluster } from 'kube-troupe/testing';
 import pMap from 'p-map';
 import { shardOf } from '../src/api/identity.js';
-import { memberManifestsFor } from '../src/runtime/manifests.js';
+import { memberManifestsFor } from '../src/runtime/installation/manifests.js';
 import { operatorOf } from '../src/runtime/operator.js';
 import spread, { Spread } from '../test/fixtures/spread.js';
 import { numberFrom } from '../test/support/flags.js';

@@ -56,9 +56,9 @@ export class Bus extends EventEmitter<BusEvents> {
   private behind = false;
 
   /** Starts connecting, and keeps at it until closed. */
-  constructor(options: NatsOptions) {
+  constructor(readonly given: NatsOptions) {
     super();
-    this.options = connectionOptions(options);
+    this.options = connectionOptions(given);
     void this.run();
   }
 

@@ -13,7 +13,7 @@ import { plan } from '../leader/shards/plan.js';
 import { systemClock, type Workload } from '../leader/ports.js';
 import { Roster } from '../leader/members/roster.js';
 import type { ClusterAccess } from './cluster.js';
-import { writtenBy } from './permissions.js';
+import { writtenBy } from './installation/permissions.js';
 import type { Settings } from './settings.js';
 
 export interface JoinOptions {

@@ -1,3 +1,4 @@
+import type { ReplicaInfo } from '../bus/protocol.js';
 import { type Blueprint, blueprintOf, externalsOf } from '../actors/definition/blueprint.js';
 import { type Admission, admissionOf, hookOf } from '../admission/hooks.js';
 import { type Controller, isController } from '../api/controller.js';
@@ -31,4 +32,16 @@ export function operatorOf(
   if (namesake) throw new UsageError(`two external kinds are named ${namesake.name}; define it once, or rename one`);
   const hooks = definitions.filter(isWebhook).map((it) => hookOf(it, options[it.name]));
   return { blueprints, admission: admissionOf(blueprints, hooks) };
+}
+
+/** What a replica tells observers of its controllers. */
+export function controllersOf({
+  blueprints,
+}: Operator): Pick<ReplicaInfo, 'controllers' | 'formerNames' | 'unsharded'> {
+  const renamed = blueprints.filter(({ name, identity }) => name !== identity);
+  return {
+    controllers: blueprints.map(({ name }) => name),
+    formerNames: renamed.length ? Object.fromEntries(renamed.map(({ name, identity }) => [name, identity])) : undefined,
+    unsharded: blueprints.filter(({ sharded }) => !sharded).map(({ name }) => name),
+  };
 }

@@ -20,25 +20,21 @@ import type { Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { traceRequest } from '../telemetry/trace-request.js';
 import { version } from '../telemetry/version.js';
-import { Announcer } from './announcer.js';
 import { StrikeHolds } from './blockers/holds.js';
 import { startWatchdog, type Watchdog } from './blockers/watchdog.js';
-import { reportBusHealth } from './bus-health.js';
 import { ClusterAccess } from './cluster.js';
 import { Fleet } from './clusters/fleet.js';
-import { Footprints } from './footprints.js';
+import { Footprints } from './installation/footprints.js';
 import { addGauges } from './gauges.js';
 import { ReplicaIdentity } from './identity.js';
-import { Inspection } from './inspection.js';
 import { joinGroup, type Membership } from './membership.js';
-import { Messenger } from './messenger.js';
-import type { Operator } from './operator.js';
+import { controllersOf, type Operator } from './operator.js';
 import { externalsFor, loadSealKey, ownsExternals } from './outside.js';
-import { fleetGrants, kindGrants, leaseGrants, sealGrants, webhookGrants } from './permissions.js';
-import { checkPermissions, whoAmI } from './preflight.js';
+import { replicaGrants } from './installation/permissions.js';
+import { checkPermissions, whoAmI } from './installation/preflight.js';
 import { serveProbes } from './probes.js';
 import type { Settings } from './settings.js';
-import { serveSnapshots } from './snapshots.js';
+import { NatsServices } from './nats/services.js';
 import { Tracing } from './tracing.js';
 import { ShardWorkload } from './workload.js';
 
@@ -55,9 +51,7 @@ export class Replica {
   private readonly fleet: Fleet | undefined;
   private readonly workload: ShardWorkload;
   private readonly bus: Bus | undefined;
-  private readonly announcer: Announcer | undefined;
-  private readonly messenger: Messenger | undefined;
-  private readonly inspection: Inspection | undefined;
+  private readonly nats: NatsServices | undefined;
   private readonly tracing: Tracing | undefined;
   private readonly webhooks: Webhooks | undefined;
   private readonly withdrawal: Withdrawal | undefined;
@@ -80,10 +74,10 @@ export class Replica {
     private readonly identity: ReplicaIdentity,
     private readonly dryRun?: DryRunListener,
   ) {
-    const { group, namespace, history, leaseDuration } = settings;
+    const { group, namespace, nats } = settings;
     const { blueprints, admission } = operator;
     const { client, cache } = cluster;
-    const { log, replicaId, firstId } = identity;
+    const { log, replicaId } = identity;
     const { metrics } = this;
     const info = (): ReplicaInfo => this.info();
     this.ended = new Promise((resolve, reject) => {
@@ -109,8 +103,7 @@ export class Replica {
       knowsGone: ({ controller, key, uid }) => this.supervisorOf(controller)?.knowsGone(key, uid) ?? false,
       generationOf: ({ controller, key, uid }) => this.supervisorOf(controller)?.generationOf(key, uid),
     });
-    const nats = typeof settings.nats === 'string' ? { servers: settings.nats } : settings.nats;
-    const bus = settings.nats && !dryRun ? new Bus(nats!) : undefined;
+    const bus = nats && !dryRun ? new Bus(typeof nats === 'string' ? { servers: nats } : nats) : undefined;
     this.bus = bus;
     this.tracing = Tracing.ifWanted({ bus, group, log, replicaId });
     if (this.tracing) client.identity.trace = traceRequest;
@@ -143,26 +136,10 @@ export class Replica {
       this.withdrawal = new Withdrawal({ admission, site: settings, client, log, memberId: replicaId });
     }
 
-    if (bus) {
-      const shardCount = (): number => this.membership?.shardCount ?? 0;
-      this.messenger = new Messenger({ bus, group, supervisors, shardCount, timeout: leaseDuration * 1.5 + 2000 });
-      this.inspection = new Inspection({ bus, group, supervisors, replicaId, firstId });
-      const announcer = new Announcer({ bus, nats: nats!, group, history, supervisors, replicaId, metrics, log });
-      this.announcer = announcer;
-      serveSnapshots({ bus, answering: () => announcer.answering, group, supervisors, replicaId, info });
-      reportBusHealth(bus, log);
-    }
-    const [messenger, members] = [this.messenger, this.fleet?.clusters];
-    this.workload = new ShardWorkload({
-      supervisors,
-      cluster,
-      members,
-      metrics,
-      bus: this.announcer,
-      messenger,
-      group,
-      log,
-    });
+    const shardCount = (): number => this.membership?.shardCount ?? 0;
+    this.nats = bus && new NatsServices({ bus, settings, identity, supervisors, metrics, shardCount, info });
+    const [{ messenger, announcer } = {}, members] = [this.nats, this.fleet?.clusters];
+    this.workload = new ShardWorkload({ supervisors, cluster, members, metrics, announcer, messenger, group, log });
     addGauges({ metrics, supervisors, cache, bus, info });
   }
 
@@ -225,8 +202,6 @@ export class Replica {
   }
 
   private info(): ReplicaInfo {
-    const { blueprints } = this.operator;
-    const renamed = blueprints.filter(({ name, identity }) => name !== identity);
     return {
       replica: this.id,
       firstId: this.id === this.identity.firstId ? undefined : this.identity.firstId,
@@ -235,14 +210,10 @@ export class Replica {
       fence: this.cluster.fence?.state ?? 'off',
       fenceProblem: this.cluster.fence?.problem || undefined,
       apiOutage: this.cluster.contact.outage,
-      history: this.announcer?.history,
-      controllers: blueprints.map(({ name }) => name),
-      formerNames: renamed.length
-        ? Object.fromEntries(renamed.map(({ name, identity }) => [name, identity]))
-        : undefined,
+      history: this.nats?.announcer.history,
+      ...controllersOf(this.operator),
       stranded: this.footprints.stranded.length ? [...this.footprints.stranded] : undefined,
       clusters: this.fleet?.clusters.info(),
-      unsharded: blueprints.filter(({ sharded }) => !sharded).map(({ name }) => name),
       shardCount: this.membership?.shardCount ?? 0,
       shards: [...this.workload.held.keys()]
         .map(({ shard, epoch }) => ({ shard, epoch }))
@@ -252,9 +223,9 @@ export class Replica {
 
   private async open(): Promise<void> {
     const { settings, log, supervisors, webhooks } = this;
-    const { blueprints, admission } = this.operator;
+    const { blueprints } = this.operator;
     const { client } = this.cluster;
-    const { httpAddr, namespace } = settings;
+    const { httpAddr } = settings;
     await this.tracing?.start();
     if (httpAddr) {
       const state = { isActive: () => this.phase === 'active', servesWebhooks: webhooks && (() => webhooks.isReady()) };
@@ -264,11 +235,12 @@ export class Replica {
     const joins = !this.dryRun && supervisors.some(({ blueprint }) => blueprint.sharded);
     const user = await this.cluster.contact.follow(whoAmI(client, log, this.stopping.signal));
     const fix = 'troupe manifests (with the same flags) | kubectl apply --server-side -f -';
-    const grants = blueprints.flatMap((it) => kindGrants(it, settings.watchNamespaces));
-    if (webhooks) grants.push(...webhookGrants(admission, settings));
-    if (joins)
-      grants.push(...leaseGrants(namespace), ...sealGrants(blueprints, settings), ...fleetGrants(blueprints, settings));
-    await checkPermissions(client, user, grants, fix);
+    await checkPermissions(
+      client,
+      user,
+      replicaGrants(this.operator, settings, { joins, serves: Boolean(webhooks) }),
+      fix,
+    );
     if (blueprints.some(ownsExternals)) this.externals.sealKey = await loadSealKey(client, settings, joins);
     await (webhooks ?? this.withdrawal)?.start(user);
     for (const supervisor of supervisors) {
@@ -302,7 +274,7 @@ export class Replica {
       onPhase: (phase) => this.entered(phase),
       onLost: () => this.metrics.rejoins.inc(),
       onFatal: this.fail,
-      inspect: (chart, shard) => this.inspection?.followChart(chart, shard),
+      inspect: (chart, shard) => this.nats?.inspection.followChart(chart, shard),
     });
     this.identity.member = this.membership.member;
     this.holds.follow(this.membership.leases);
@@ -316,7 +288,7 @@ export class Replica {
     await this.fleet?.start({ renews: !this.dryRun });
     for (const supervisor of this.supervisors) {
       supervisor.listen(shardCount);
-      if (!supervisor.blueprint.sharded) this.messenger?.answerFor(supervisor.blueprint.name);
+      if (!supervisor.blueprint.sharded) this.nats?.messenger.answerFor(supervisor.blueprint.name);
     }
   }
 
@@ -345,7 +317,7 @@ export class Replica {
     this.stopping.abort();
     this.end();
     for (const supervisor of this.supervisors) supervisor.stop();
-    await this.messenger?.flush();
+    await this.nats?.messenger.flush();
     this.watchdog?.stop();
     await Promise.all([
       (this.webhooks ?? this.withdrawal)?.stop(),
@@ -356,11 +328,11 @@ export class Replica {
     this.closeProbes?.();
     this.cluster.client.close();
     await this.tracing?.stop();
-    await Promise.all([this.announcer?.close(), this.bus?.close()]);
+    await Promise.all([this.nats?.announcer.close(), this.bus?.close()]);
   }
 
   private async post(...[to, request, signal]: Parameters<Post>): Promise<unknown> {
-    if (this.messenger) return this.messenger.post(to, request, signal);
+    if (this.nats) return this.nats.messenger.post(to, request, signal);
     if (this.dryRun && request.type === 'send') return undefined;
     throw new Error(`cannot ${request.type} ${request.message}: messages between actors need NATS; pass --nats`);
   }
@@ -375,7 +347,6 @@ export class Replica {
         cause: context.wake.cause,
       });
     }
-    this.announcer?.announce(actor, writes);
-    this.inspection?.objectStepped(actor, event);
+    this.nats?.announce(actor, event, writes);
   }
 }

@@ -2,14 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { MemberClusters } from '../actors/clusters/registry.js';
 import type { Supervisor } from '../actors/controller/supervisor.js';
 import type { Logger } from '../api/types.js';
-import type { Bus } from '../bus/connection.js';
 import type { ShardMessage } from '../bus/protocol.js';
 import { subjects } from '../bus/subjects.js';
 import type { Workload } from '../leader/ports.js';
 import type { Tenure } from '../leader/shards/tenure.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { ClusterAccess } from './cluster.js';
-import type { Messenger } from './messenger.js';
+import type { Announcer } from './nats/announcer.js';
+import type { Messenger } from './nats/messenger.js';
 
 /** With the release that follows, this fits a Pod's usual grace period of 30 s. */
 const DRAIN_MS = 20_000;
@@ -19,7 +19,7 @@ interface Needs {
   cluster: Pick<ClusterAccess, 'cache' | 'division'>;
   members: Pick<MemberClusters, 'acquired' | 'opened'> | undefined;
   metrics: Pick<Metrics, 'failovers'>;
-  bus: Pick<Bus, 'publish'> | undefined;
+  announcer: Pick<Announcer, 'publish'> | undefined;
   messenger: Pick<Messenger, 'answerFor'> | undefined;
   group: string;
   log: Logger;
@@ -76,7 +76,7 @@ export class ShardWorkload implements Workload {
   }
 
   private announce({ shard, epoch, terms }: Tenure, event: ShardMessage['event'], reason: string): void {
-    const { bus, group, log } = this.needs;
+    const { announcer, group, log } = this.needs;
     const message: ShardMessage = {
       v: 1,
       shard,
@@ -86,7 +86,7 @@ export class ShardWorkload implements Workload {
       reason,
       time: new Date().toISOString(),
     };
-    bus?.publish(subjects.shards(group), message);
+    announcer?.publish(subjects.shards(group), message);
     log[reason === 'fresh' || reason === 'drained' ? 'debug' : 'info'](`${event} shard ${shard}`, {
       shard,
       epoch,

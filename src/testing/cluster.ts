@@ -8,7 +8,7 @@ import { keyCheck } from '../api/known-keys.js';
 import type { ActorState, ObjectRef } from '../api/types.js';
 import type { StatusMessage } from '../bus/protocol.js';
 import { KubeClient } from '../kube/client/client.js';
-import { checkCrds } from '../runtime/crd-check.js';
+import { checkCrds } from '../runtime/installation/crd-check.js';
 import { type AuditEntry, AuditLog } from './audit.js';
 import { ChartDriver, type ChartOptions } from './charts.js';
 import { scratchFolder } from './child.js';

@@ -3,7 +3,7 @@ import test from 'ava';
 import { issue } from '../../src/admission/certificates/issue.js';
 import { dataOf, materialOf, nextMove } from '../../src/admission/certificates/material.js';
 import { ConfigMap, defineController, defineWebhook, Deployment, Namespace, Secret, z } from '../../src/index.js';
-import { manifestsFor } from '../../src/runtime/manifests.js';
+import { manifestsFor } from '../../src/runtime/installation/manifests.js';
 import { operatorOf } from '../../src/runtime/operator.js';
 import { admit } from '../../src/testing/admit.js';
 

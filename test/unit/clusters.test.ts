@@ -7,7 +7,7 @@ import { stringify } from 'yaml';
 import fleet, { Fleet } from '../../examples/fleet.js';
 import { clustersOf } from '../../src/inspector/clusters.js';
 import { memberTarget } from '../../src/runtime/clusters/kubeconfig.js';
-import { memberManifestsFor } from '../../src/runtime/manifests.js';
+import { memberManifestsFor } from '../../src/runtime/installation/manifests.js';
 import { operatorOf } from '../../src/runtime/operator.js';
 import { judgeRollouts } from '../chaos/fleet/judge.js';
 import spread, { Spread } from '../fixtures/spread.js';

@@ -4,7 +4,7 @@ import { converterOf } from '../../src/admission/conversion.js';
 import { changedImmutables } from '../../src/admission/immutable.js';
 import { lossesOf, restore } from '../../src/admission/loss.js';
 import { defineController, defineResource, z } from '../../src/index.js';
-import { manifestsFor } from '../../src/runtime/manifests.js';
+import { manifestsFor } from '../../src/runtime/installation/manifests.js';
 import { operatorOf } from '../../src/runtime/operator.js';
 import { checkRoundTrips } from '../../src/testing/round-trips.js';
 import { Store } from '../fixtures/stores.js';

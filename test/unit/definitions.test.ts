@@ -7,7 +7,7 @@ import { TerminalError } from '../../src/api/errors.js';
 import { Secret } from '../../src/api/kinds.js';
 import { defineResource } from '../../src/api/resource.js';
 import { structuralSchema } from '../../src/api/structural-schema.js';
-import { manifestsFor } from '../../src/runtime/manifests.js';
+import { manifestsFor } from '../../src/runtime/installation/manifests.js';
 import { operatorOf } from '../../src/runtime/operator.js';
 import { Metrics } from '../../src/telemetry/metrics.js';
 

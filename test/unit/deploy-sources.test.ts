@@ -9,7 +9,7 @@ import { parseAllDocuments } from 'yaml';
 import { servingObjects } from '../../src/admission/manifests.js';
 import { POD_LABEL } from '../../src/admission/names.js';
 import { builtInNames, loadControllers } from '../../src/cli/controllers.js';
-import { manifestsFor } from '../../src/runtime/manifests.js';
+import { manifestsFor } from '../../src/runtime/installation/manifests.js';
 import { operatorOf } from '../../src/runtime/operator.js';
 
 const run = async (command, ...args) => (await promisify(execFile)(command, args, { maxBuffer: 2 ** 24 })).stdout;

@@ -3,7 +3,7 @@ import { crdNameOf, installedKinds } from '../../admission/hooks.js';
 import { messageOf, UsageError } from '../../api/errors.js';
 import { KubeClient } from '../../kube/client/client.js';
 import type { TargetOptions } from '../../kube/config/target.js';
-import { migrate as migrateCrd } from '../../runtime/migration.js';
+import { migrate as migrateCrd } from '../../runtime/installation/migration.js';
 import { operatorOf } from '../../runtime/operator.js';
 import { addInstallationFlags } from '../controllers.js';
 import { contextFlag, kubeconfigFlag } from '../flags.js';

@@ -11,7 +11,7 @@ import { readCertificates } from '../../kube/config/access.js';
 import { keyOf, titleOf } from '../../kube/objects/paths.js';
 import { FenceKind } from '../../leader/fence/policy.js';
 import { GROUP_LABEL } from '../../leader/members/lease-format.js';
-import { type MemberOptions, memberManifestsFor } from '../manifests.js';
+import { type MemberOptions, memberManifestsFor } from '../installation/manifests.js';
 import type { Operator } from '../operator.js';
 import {
   ACCOUNT_LABEL,

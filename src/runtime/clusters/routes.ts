@@ -16,7 +16,7 @@ import { systemClock } from '../../leader/ports.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { Membership } from '../membership.js';
-import { writtenInMembers } from '../permissions.js';
+import { writtenInMembers } from '../installation/permissions.js';
 import type { Settings } from '../settings.js';
 import { claimAccount, clusterIdOf, defaultAccountOf, HOME_ID_ANNOTATION, homeOf, shortHome } from './identity.js';
 import { kubeconfigIn, memberTarget } from './kubeconfig.js';

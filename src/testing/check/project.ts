@@ -7,7 +7,7 @@ import type { Kind } from '../../api/kind.js';
 import * as builtIn from '../../api/kinds.js';
 import type { KubeObject } from '../../api/types.js';
 import { kindId, versionId } from '../../kube/cache/cache.js';
-import { manifestsFor } from '../../runtime/manifests.js';
+import { manifestsFor } from '../../runtime/installation/manifests.js';
 import { type Definition, type Operator, operatorOf } from '../../runtime/operator.js';
 import { type Crd, crdFor } from '../memory/resources.js';
 import { GROUP, HOME } from '../simulation/names.js';

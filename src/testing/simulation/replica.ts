@@ -99,7 +99,7 @@ export class SimulatedReplica {
       group: GROUP,
       log,
       members,
-      bus: undefined,
+      announcer: undefined,
       messenger: undefined,
     });
   }

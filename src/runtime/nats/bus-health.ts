@@ -1,5 +1,5 @@
-import type { Logger } from '../api/types.js';
-import type { Bus } from '../bus/connection.js';
+import type { Logger } from '../../api/types.js';
+import type { Bus } from '../../bus/connection.js';
 
 const MAX_REFUSALS_LOGGED = 10;
 

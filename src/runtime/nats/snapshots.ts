@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import type { Supervisor } from '../actors/controller/supervisor.js';
-import { statusOf } from '../actors/object/describe.js';
-import type { Bus, Incoming } from '../bus/connection.js';
-import type { ReplicaInfo, SnapshotPage, StatusMessage } from '../bus/protocol.js';
-import { filterSchema, parseIncoming, Refusal, refusalOf } from '../bus/requests.js';
-import { subjects } from '../bus/subjects.js';
-import { definitionOf } from '../machines/definition.js';
-import { actorsOf } from './actors.js';
+import type { Supervisor } from '../../actors/controller/supervisor.js';
+import { statusOf } from '../../actors/object/describe.js';
+import type { Bus, Incoming } from '../../bus/connection.js';
+import type { ReplicaInfo, SnapshotPage, StatusMessage } from '../../bus/protocol.js';
+import { filterSchema, parseIncoming, Refusal, refusalOf } from '../../bus/requests.js';
+import { subjects } from '../../bus/subjects.js';
+import { definitionOf } from '../../machines/definition.js';
+import { actorsOf } from '../actors.js';
 
 /** With the longest messages, a page stays under NATS's default limit of 1 MiB. */
 const PAGE = 250;

@@ -4,15 +4,15 @@
  * namespace.
  */
 import { z } from 'zod';
-import type { Blueprint } from '../actors/definition/blueprint.js';
-import { hasCode, messageOf } from '../api/errors.js';
-import type { Kind } from '../api/kind.js';
-import { Lease } from '../api/kinds.js';
-import type { Logger } from '../api/types.js';
-import { namespacesOf } from '../kube/cache/cache.js';
-import type { KubeClient } from '../kube/client/client.js';
-import { collectionPath } from '../kube/objects/paths.js';
-import { GROUP_LABEL, ROLE_LABEL } from '../leader/members/lease-format.js';
+import type { Blueprint } from '../../actors/definition/blueprint.js';
+import { hasCode, messageOf } from '../../api/errors.js';
+import type { Kind } from '../../api/kind.js';
+import { Lease } from '../../api/kinds.js';
+import type { Logger } from '../../api/types.js';
+import { namespacesOf } from '../../kube/cache/cache.js';
+import type { KubeClient } from '../../kube/client/client.js';
+import { collectionPath } from '../../kube/objects/paths.js';
+import { GROUP_LABEL, ROLE_LABEL } from '../../leader/members/lease-format.js';
 
 const PREFIX = 'controller.troupe.dev/';
 /** Only while something is left behind, or is being cleared away. */

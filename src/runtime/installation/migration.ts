@@ -1,13 +1,13 @@
 /** Rewrites a CRD's objects in its storage version, so that the other versions can be removed. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
-import { hasCode, messageOf } from '../api/errors.js';
-import { defineKind, type Kind, makeKind } from '../api/kind.js';
-import { CustomResourceDefinition } from '../api/kinds.js';
-import type { KubeObject } from '../api/types.js';
-import { faultOf } from '../api/versions.js';
-import type { KubeClient } from '../kube/client/client.js';
-import { keyOf } from '../kube/objects/paths.js';
+import { hasCode, messageOf } from '../../api/errors.js';
+import { defineKind, type Kind, makeKind } from '../../api/kind.js';
+import { CustomResourceDefinition } from '../../api/kinds.js';
+import type { KubeObject } from '../../api/types.js';
+import { faultOf } from '../../api/versions.js';
+import type { KubeClient } from '../../kube/client/client.js';
+import { keyOf } from '../../kube/objects/paths.js';
 
 const AT_ONCE = 8;
 const SHOWN_FAILURES = 10;

@@ -1,17 +1,19 @@
 /** The least RBAC that a set of controllers needs. The manifests grant it, and a replica checks it when it starts. */
-import { type Blueprint, type Declared, finalizersOf, kindsIn, kindsOf } from '../actors/definition/blueprint.js';
-import { mayHaveAnchors } from '../actors/run/children/orphaning.js';
-import { type Admission, isServed } from '../admission/hooks.js';
-import { rolloutRights, servingRights } from '../admission/manifests.js';
-import type { Site } from '../admission/names.js';
-import type { Kind } from '../api/kind.js';
-import type { PolicyRule } from '../api/types.js';
-import { namespacesOf } from '../kube/cache/cache.js';
-import type { WrittenResource } from '../leader/fence/coverage.js';
-import { EPOCH_EXTRA, policyName, SHARD_EXTRA } from '../leader/fence/policy.js';
-import { keeperName, listName, tenureRule } from '../leader/fence/tenure-list.js';
-import { KUBE_SYSTEM } from './clusters/identity.js';
-import { ownsExternals, sealSecretName } from './outside.js';
+import { type Blueprint, type Declared, finalizersOf, kindsIn, kindsOf } from '../../actors/definition/blueprint.js';
+import { mayHaveAnchors } from '../../actors/run/children/orphaning.js';
+import { type Admission, isServed } from '../../admission/hooks.js';
+import { rolloutRights, servingRights } from '../../admission/manifests.js';
+import type { Site } from '../../admission/names.js';
+import type { Kind } from '../../api/kind.js';
+import type { PolicyRule } from '../../api/types.js';
+import { namespacesOf } from '../../kube/cache/cache.js';
+import type { WrittenResource } from '../../leader/fence/coverage.js';
+import { EPOCH_EXTRA, policyName, SHARD_EXTRA } from '../../leader/fence/policy.js';
+import { keeperName, listName, tenureRule } from '../../leader/fence/tenure-list.js';
+import { KUBE_SYSTEM } from '../clusters/identity.js';
+import { ownsExternals, sealSecretName } from '../outside.js';
+import type { Operator } from '../operator.js';
+import type { Settings } from '../settings.js';
 
 /** A rule in one namespace, or everywhere. */
 export interface Grant {
@@ -182,4 +184,21 @@ export function rulesByNamespace(grants: readonly Grant[]): Map<string | undefin
   const rules = new Map<string | undefined, PolicyRule[]>();
   for (const { namespace, rule } of joined.values()) rules.set(namespace, [...(rules.get(namespace) ?? []), rule]);
   return rules;
+}
+
+/** What one replica needs. One that only reads, as in a dry run, neither `joins` its group nor `serves` webhooks. */
+export function replicaGrants(
+  { blueprints, admission }: Operator,
+  settings: Settings,
+  { joins, serves }: { joins: boolean; serves: boolean },
+): Grant[] {
+  const grants = blueprints.flatMap((it) => kindGrants(it, settings.watchNamespaces));
+  if (serves) grants.push(...webhookGrants(admission, settings));
+  if (joins)
+    grants.push(
+      ...leaseGrants(settings.namespace),
+      ...sealGrants(blueprints, settings),
+      ...fleetGrants(blueprints, settings),
+    );
+  return grants;
 }

@@ -1,15 +1,15 @@
 import type { AnyActorRef, AnyMachineSnapshot } from 'xstate';
 import { z } from 'zod';
-import type { Supervisor } from '../actors/controller/supervisor.js';
-import type { ObjectActor } from '../actors/object/actor.js';
-import { addressOf } from '../actors/object/describe.js';
-import type { Bus, Incoming } from '../bus/connection.js';
-import type { ActorAddress, ActorFilter, InspectionEvent } from '../bus/protocol.js';
-import { filterSchema, parseIncoming, refusalOf } from '../bus/requests.js';
-import { addressKey, isSelected, subjects } from '../bus/subjects.js';
-import { storedOf } from '../chart/stored.js';
-import { definitionOf } from '../machines/definition.js';
-import { actorsOf } from './actors.js';
+import type { Supervisor } from '../../actors/controller/supervisor.js';
+import type { ObjectActor } from '../../actors/object/actor.js';
+import { addressOf } from '../../actors/object/describe.js';
+import type { Bus, Incoming } from '../../bus/connection.js';
+import type { ActorAddress, ActorFilter, InspectionEvent } from '../../bus/protocol.js';
+import { filterSchema, parseIncoming, refusalOf } from '../../bus/requests.js';
+import { addressKey, isSelected, subjects } from '../../bus/subjects.js';
+import { storedOf } from '../../chart/stored.js';
+import { definitionOf } from '../../machines/definition.js';
+import { actorsOf } from '../actors.js';
 
 type Step = Omit<InspectionEvent, 'v' | 'replica' | 'time'>;
 

@@ -1,14 +1,14 @@
-import { crdNameOf, installedKinds, isServed } from '../admission/hooks.js';
-import { configurations, servingObjects, withConversion } from '../admission/manifests.js';
-import type { Site } from '../admission/names.js';
-import { UsageError } from '../api/errors.js';
-import type { KubeObject, PolicyRule } from '../api/types.js';
-import { crdSchema } from '../chart/stored.js';
-import type { WrittenResource } from '../leader/fence/coverage.js';
-import { fenceCrd, fencePolicy, policyName } from '../leader/fence/policy.js';
-import { keeperName, listName } from '../leader/fence/tenure-list.js';
-import { ACCOUNT_LABEL, defaultAccountOf } from './clusters/identity.js';
-import type { Operator } from './operator.js';
+import { crdNameOf, installedKinds, isServed } from '../../admission/hooks.js';
+import { configurations, servingObjects, withConversion } from '../../admission/manifests.js';
+import type { Site } from '../../admission/names.js';
+import { UsageError } from '../../api/errors.js';
+import type { KubeObject, PolicyRule } from '../../api/types.js';
+import { crdSchema } from '../../chart/stored.js';
+import type { WrittenResource } from '../../leader/fence/coverage.js';
+import { fenceCrd, fencePolicy, policyName } from '../../leader/fence/policy.js';
+import { keeperName, listName } from '../../leader/fence/tenure-list.js';
+import { ACCOUNT_LABEL, defaultAccountOf } from '../clusters/identity.js';
+import type { Operator } from '../operator.js';
 import {
   anchorGrants,
   fenceGrants,

@@ -1,9 +1,9 @@
 /** What a replica asks before it starts, so that a mistake gives one message and not a stream of failures. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
-import { ApiError, hasCode, messageOf, UsageError } from '../api/errors.js';
-import type { Logger, PolicyRule } from '../api/types.js';
-import type { KubeClient } from '../kube/client/client.js';
+import { ApiError, hasCode, messageOf, UsageError } from '../../api/errors.js';
+import type { Logger, PolicyRule } from '../../api/types.js';
+import type { KubeClient } from '../../kube/client/client.js';
 import { type Grant, rulesByNamespace } from './permissions.js';
 
 const PATIENCE_MS = 30_000;

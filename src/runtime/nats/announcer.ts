@@ -1,15 +1,14 @@
-import type { Supervisor } from '../actors/controller/supervisor.js';
-import { latestSeq, type ObjectActor } from '../actors/object/actor.js';
-import { announcementOf, repetitionOf } from '../actors/object/announcement.js';
-import type { Written } from '../actors/loops/write-loops.js';
-import type { Logger } from '../api/types.js';
-import { Bus } from '../bus/connection.js';
-import { HistoryKeeper } from '../bus/history/keeper.js';
-import type { NatsOptions } from '../bus/options.js';
-import type { HistoryBounds, HistoryInfo, StatusMessage } from '../bus/protocol.js';
-import { statusSubject, subjects } from '../bus/subjects.js';
-import type { Metrics } from '../telemetry/metrics.js';
-import { actorsOf } from './actors.js';
+import type { Supervisor } from '../../actors/controller/supervisor.js';
+import { latestSeq, type ObjectActor } from '../../actors/object/actor.js';
+import { announcementOf, repetitionOf } from '../../actors/object/announcement.js';
+import type { Written } from '../../actors/loops/write-loops.js';
+import type { Logger } from '../../api/types.js';
+import { Bus } from '../../bus/connection.js';
+import { HistoryKeeper } from '../../bus/history/keeper.js';
+import type { HistoryBounds, HistoryInfo, StatusMessage } from '../../bus/protocol.js';
+import { statusSubject, subjects } from '../../bus/subjects.js';
+import type { Metrics } from '../../telemetry/metrics.js';
+import { actorsOf } from '../actors.js';
 
 const KEPT_GONE = 10_000;
 const PAGE = 250;
@@ -17,7 +16,6 @@ const PAGE = 250;
 interface Needs {
   /** The one that replicas talk to each other on. */
   bus: Bus;
-  nats: NatsOptions;
   group: string;
   history: HistoryBounds | false;
   supervisors: readonly Pick<Supervisor, 'blueprint' | 'actors'>[];
@@ -77,8 +75,8 @@ export class Announcer {
   }
 
   private keepHistory(bounds: HistoryBounds): void {
-    const { nats, group, log } = this.needs;
-    const bus = (this.own = new Bus(nats));
+    const { group, log } = this.needs;
+    const bus = (this.own = new Bus(this.needs.bus.given));
     this.reportLosses(bus);
     // The keeper has its own words for a refusal by JetStream.
     bus.on('refused', (reason) => reason.includes('$JS.') || this.needs.bus.emit('refused', reason));

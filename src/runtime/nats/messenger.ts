@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Supervisor } from '../actors/controller/supervisor.js';
-import type { Post } from '../actors/ports.js';
-import { InFlight } from '../actors/time/in-flight.js';
-import type { Messages, Recipient } from '../api/context.js';
-import { identityOf, isController } from '../api/controller.js';
-import { shardOf } from '../api/identity.js';
-import type { Bus } from '../bus/connection.js';
-import type { ActorRequest } from '../bus/protocol.js';
-import { Refusal, requestActor, requestServer } from '../bus/requests.js';
-import { subjects } from '../bus/subjects.js';
+import type { Supervisor } from '../../actors/controller/supervisor.js';
+import type { Post } from '../../actors/ports.js';
+import { InFlight } from '../../actors/time/in-flight.js';
+import type { Messages, Recipient } from '../../api/context.js';
+import { identityOf, isController } from '../../api/controller.js';
+import { shardOf } from '../../api/identity.js';
+import type { Bus } from '../../bus/connection.js';
+import type { ActorRequest } from '../../bus/protocol.js';
+import { Refusal, requestActor, requestServer } from '../../bus/requests.js';
+import { subjects } from '../../bus/subjects.js';
 
 const LAST_POSTS_MS = 2000;
 

@@ -1,7 +1,7 @@
-import { explainCrdRefusal } from '../api/crd-rules.js';
-import { hasCode, UsageError } from '../api/errors.js';
-import { CustomResourceDefinition } from '../api/kinds.js';
-import { APPLY, type KubeClient } from '../kube/client/client.js';
+import { explainCrdRefusal } from '../../api/crd-rules.js';
+import { hasCode, UsageError } from '../../api/errors.js';
+import { CustomResourceDefinition } from '../../api/kinds.js';
+import { APPLY, type KubeClient } from '../../kube/client/client.js';
 
 type Crd = {
   kind: string;
