@@ -317,7 +317,8 @@ inBrowser('an object that was deleted while NATS was down went between two times
   await said.waitFor();
   t.regex(await said.innerText(), /^deleted between \d\d:\S+ and \d\d:/);
   const [from, to] = await said.locator('time').evaluateAll((all) => all.map((it) => Date.parse(it.dateTime)));
-  t.true(Date.parse(lastMessage) < from && from <= deleted && deleted <= to);
+  // It is the last message's time if a replica has missed a roll call just before that.
+  t.true(Date.parse(lastMessage) <= from && from <= deleted && deleted <= to);
   await settled(page);
 });
 
