@@ -186,6 +186,22 @@ test('what has changed since the run is named', async (t) => {
   t.regex(notCaptured.map(({ what }) => what).join('\n'), /gone .*is gone now\n.*new .*has not seen it\ngeneration 7/);
 });
 
+test('a login is found in base64 and in a URL, however those are written', (t) => {
+  const formsOf = (user, password) => ({
+    basic: base64(`${user}:${password}`),
+    followed: base64(`${user}:${password}@db`),
+    claims: Buffer.from(JSON.stringify({ user, password })).toString('base64url'),
+    prefixed: `token-${Buffer.from(password).toString('base64url')}`,
+    url: Object.assign(new URL('postgres://db'), { username: user, password }).href,
+    path: encodeURI(`/${password}`),
+    query: String(new URLSearchParams({ password })),
+    strict: encodeURIComponent(password).replace('!', '%21'),
+  });
+  const [user, password] = ['admin', 'p@ss word$???~~~!'];
+  const copy = manifest(ConfigMap, 'copy', { data: formsOf(user, password) });
+  t.deepEqual(replaced(secret('login', { user, password }), copy)[1].data, formsOf('redacted-001', 'redacted-002'));
+});
+
 test('the wrong cluster, release, controller or file gets a message', async (t) => {
   await t.throwsAsync(captured([chore], { status: { uid: 'other' } }), { message: /name another cluster/ });
   await t.throwsAsync(captured([chore], { apiVersion: undefined }), { message: /upgrade it first/ });

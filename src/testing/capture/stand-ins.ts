@@ -5,7 +5,7 @@ import { CONTROLLER_LABEL, OWNER_ANNOTATION, OWNER_LABEL } from '../../api/ident
 import { isMap, own } from '../../api/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import { textsIn } from '../../kube/objects/json.js';
-import { formsOf, isSecret, linesOf, MIN_LENGTH, TELLING_LENGTH } from '../../telemetry/redact.js';
+import { isSecret, linesOf, MIN_LENGTH, TELLING_LENGTH } from '../../telemetry/redact.js';
 import { Swaps } from './swaps.js';
 
 type Pair = readonly [real: string, standIn: string];
@@ -24,11 +24,23 @@ function digestsOf(value: string | Buffer): string[] {
   return ALGORITHMS.flatMap((algorithm) => [hash(algorithm, value, 'hex'), hash(algorithm, value, 'base64')]);
 }
 
+/** Each way to put a text in a URL leaves other characters as they are. */
+function urlFormsOf(text: string): string[] {
+  const strict = encodeURIComponent(text).replace(
+    /[!'()*]/g,
+    (it) => `%${it.charCodeAt(0).toString(16).toUpperCase()}`,
+  );
+  const { password } = Object.assign(new URL('x://x'), { password: text });
+  const query = String(new URLSearchParams({ '': text })).slice(1);
+  return [strict, strict.replaceAll('%20', '+'), password, query, encodeURI(text)];
+}
+
 function encodingsOf(bytes: Buffer): string[] {
   const text = bytes.toString();
-  const [encoded, hex] = [bytes.toString('base64'), bytes.toString('hex')];
+  const hex = bytes.toString('hex');
+  const plain = [text, text.trim(), JSON.stringify(text).slice(1, -1), encodeURIComponent(text)];
   const asInGo = JSON.stringify(text).replace(/[<>&]/g, (it) => `\\u00${it.charCodeAt(0).toString(16)}`);
-  return [...formsOf(text), asInGo.slice(1, -1), encoded, bytes.toString('base64url'), hex, hex.toUpperCase()];
+  return [...plain, ...urlFormsOf(text), asInGo.slice(1, -1), hex, hex.toUpperCase()];
 }
 
 /** The texts by which objects and their parts find each other. */
@@ -51,6 +63,7 @@ export class StandIns {
   readonly guessed: boolean;
   private readonly serials = new Map<string, string>();
   private readonly forms = new Map<string, string>();
+  private readonly encoded = new Map<string, string>();
   private readonly digests = new Map<string, string>();
   private readonly names: Set<string>;
   private readonly swaps: Swaps;
@@ -67,7 +80,7 @@ export class StandIns {
     for (const digest of unknown)
       this.digests.set(digest, hash('sha512', this.serialOf(digest)).slice(0, digest.length));
     this.guessed = unknown.length > 0;
-    this.swaps = new Swaps(new Map([...this.digests, ...this.forms]));
+    this.swaps = new Swaps(new Map([...this.digests, ...this.forms]), new Swaps(this.encoded));
   }
 
   /** A Secret comes back with `stringData`, which people can read and edit. */
@@ -131,6 +144,8 @@ export class StandIns {
     if (text.length < MIN_LENGTH || BOOLEAN.test(text)) return standIn;
     const others = encodingsOf(Buffer.from(standIn));
     for (const [at, form] of encodingsOf(real).entries()) if (!this.forms.has(form)) this.forms.set(form, others[at]!);
+    for (const it of ['base64url', 'base64'] as const)
+      this.encoded.set(real.toString(it), Buffer.from(standIn).toString(it));
     return standIn;
   }
 
