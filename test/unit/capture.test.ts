@@ -4,9 +4,10 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import test from 'ava';
-import { ConfigMap, defineController, defineKind, Secret } from 'kube-troupe';
+import { ConfigMap, defineController, defineExternal, defineKind, Secret, z } from 'kube-troupe';
 import { runOnce } from 'kube-troupe/testing';
 import { createMachine } from 'xstate';
+import { digestOf } from '../../src/actors/external/record.js';
 import { formatCapture } from '../../src/testing/capture/format.js';
 import { StandIns } from '../../src/testing/capture/stand-ins.js';
 import { takeCapture } from '../../src/testing/capture/take.js';
@@ -200,6 +201,25 @@ test('a login is found in base64 and in a URL, however those are written', (t) =
   const [user, password] = ['admin', 'p@ss word$???~~~!'];
   const copy = manifest(ConfigMap, 'copy', { data: formsOf(user, password) });
   t.deepEqual(replaced(secret('login', { user, password }), copy)[1].data, formsOf('redacted-001', 'redacted-002'));
+});
+
+test("a settled thing is not taken for edited because its digest has the group's key", async (t) => {
+  const Disk = defineExternal({
+    name: 'disk',
+    spec: z.object({ size: z.int() }),
+    id: () => 'disk',
+    create: async () => undefined,
+    find: async () => [],
+    observe: async () => undefined,
+    delete: async () => undefined,
+  });
+  const keeper = controller({ owns: [Disk], sync: async (_, ctx) => void (await ctx.manage(Disk, 'a', { size: 1 })) });
+  const { object, things } = await runOnce(keeper, chore);
+  const key = 'troupe.dev/things-unit';
+  const text = object.metadata.annotations[key].replace(/(?<="spec":")[^"]+/, digestOf('of its group', { size: 1 }));
+  const subject = { ...object, metadata: { ...object.metadata, annotations: { [key]: text } } };
+  const file = saved(await captured([subject], { things: [{ kind: 'disk', name: 'a' }] }));
+  t.like(await runOnce(keeper, file, { things: things.map(({ key, ...thing }) => thing) }), { verdict: 'ready' });
 });
 
 test('the wrong cluster, release, controller or file gets a message', async (t) => {

@@ -82,7 +82,10 @@ export class Replay {
     const text = object.metadata.annotations?.[key];
     if (text === undefined) return object;
     const ownerId = ownerIdOf(identity, kind, object.metadata);
-    const record = formatRecord(ownerId, parseRecord(text, ownerId, undefined), TEST_SEAL_KEY);
+    const { revision, things } = parseRecord(text, ownerId, undefined);
+    // These digests have the group's key too, so that each spec and login would seem changed.
+    const unkeyed = things.map((it) => ({ ...it, spec: it.spec && undefined, seenWith: undefined }));
+    const record = formatRecord(ownerId, { revision, things: unkeyed }, TEST_SEAL_KEY);
     return merged(object, { metadata: { annotations: { [key]: record } } });
   }
 

@@ -28,6 +28,7 @@ function gapsIn({ status, reads, owns, things = [], omitted }: Description, { me
   if (clusters.length || foreign.some(({ name }) => !name))
     gaps.push({ what: `the member clusters${clusters.length ? `: ${named(clusters)}` : ''}`, needs: 'clusters' });
   if (outside.length) gaps.push({ what: `the things outside Kubernetes: ${named(outside)}`, needs: 'things' });
+  if (things.length) gaps.push({ what: 'the spec and credentials that each thing was last given' });
   return gaps;
 }
 
