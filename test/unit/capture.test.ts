@@ -222,6 +222,17 @@ test("a settled thing is not taken for edited because its digest has the group's
   t.like(await runOnce(keeper, file, { things: things.map(({ key, ...thing }) => thing) }), { verdict: 'ready' });
 });
 
+test('a run that may have ended before it read a Secret warns of the copies', async (t) => {
+  const objects = [chore, manifest(ConfigMap, 'copy', { data: { password: 'hunter2' } })];
+  const warns = async (said) =>
+    (await captured(objects, { owns: [ref(ConfigMap, 'copy')], ...said })).notCaptured.some(({ what }) =>
+      what.includes('NOT replaced'),
+    );
+  t.true(await warns({ status: { state: 'backoff' } }));
+  t.true(await warns({ omitted: { reads: 1, owns: 0 } }));
+  t.false(await warns({}));
+});
+
 test('the wrong cluster, release, controller or file gets a message', async (t) => {
   await t.throwsAsync(captured([chore], { status: { uid: 'other' } }), { message: /name another cluster/ });
   await t.throwsAsync(captured([chore], { apiVersion: undefined }), { message: /upgrade it first/ });

@@ -29,6 +29,9 @@ function gapsIn({ status, reads, owns, things = [], omitted }: Description, { me
     gaps.push({ what: `the member clusters${clusters.length ? `: ${named(clusters)}` : ''}`, needs: 'clusters' });
   if (outside.length) gaps.push({ what: `the things outside Kubernetes: ${named(outside)}`, needs: 'things' });
   if (things.length) gaps.push({ what: 'the spec and credentials that each thing was last given' });
+  // Its children and status may be from an earlier run, which read more than the last one, or other values.
+  if (status.state !== 'ready' || omitted.reads || omitted.owns)
+    gaps.push({ what: 'other Secrets and former values that a run may have read: a copy of one is NOT replaced' });
   return gaps;
 }
 
