@@ -233,6 +233,18 @@ test('a run that may have ended before it read a Secret warns of the copies', as
   t.false(await warns({}));
 });
 
+test('a selector keeps a name that a Secret holds too, as the labels do', async (t) => {
+  const labels = { 'postgres/app': 'postgres' };
+  const labelled = { ...manifest(ConfigMap, 'plan'), metadata: { name: 'plan', labels } };
+  const reads = [ref(Secret, 'postgres'), ref(ConfigMap, undefined, { selector: 'postgres/app=postgres' })];
+  const capture = await captured([chore, secret('postgres', { user: 'postgres' }), labelled], { reads });
+  const sync = async (_, ctx) => {
+    const found = await ctx.list(ConfigMap, { namespace: 'default', selector: { matchLabels: labels } });
+    return ctx.wait('Found', String(found.length));
+  };
+  t.like(await runOnce(controller({ reads: [ConfigMap], sync }), saved(capture)), { message: '1' });
+});
+
 test('the wrong cluster, release, controller or file gets a message', async (t) => {
   await t.throwsAsync(captured([chore], { status: { uid: 'other' } }), { message: /name another cluster/ });
   await t.throwsAsync(captured([chore], { apiVersion: undefined }), { message: /upgrade it first/ });

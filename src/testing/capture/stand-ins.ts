@@ -98,6 +98,14 @@ export class StandIns {
     return Object.fromEntries(entries) as T;
   }
 
+  /** Its keys and values become what they do in labels. */
+  selector(selector: string): string {
+    return selector.replace(/=([\w.-]+)|\((.*?)\)|[\w./-]+/g, (part, value?: string, set?: string) => {
+      if (value) return `=${this.value(value)}`;
+      return set ? `(${this.value(set.split(',')).join()})` : this.text(part, TELLING_LENGTH);
+    });
+  }
+
   private text(text: string, least: number): string {
     return this.names.has(text) ? text : this.swaps.applyTo(text, least);
   }

@@ -49,11 +49,11 @@ function secretGaps(standIns: StandIns, objects: KubeObject[], gaps: Gap[]): Gap
 
 /** A selector may have been made from a secret value, like the labels that it selects. */
 function withSelectorsReplaced(capture: Capture, standIns: StandIns): Capture {
-  const replaced = (read: Read): Read => ({ ...read, selector: standIns.value(read.selector) });
+  const replaced = (read: Read): Read => ({ ...read, selector: read.selector && standIns.selector(read.selector) });
   const notCaptured = capture.notCaptured.map((gap): Gap => {
     const { what, read } = gap;
     if (!read?.selector) return gap;
-    return { ...gap, what: what.replace(read.selector, standIns.value(read.selector)), read: replaced(read) };
+    return { ...gap, what: what.replaceAll(read.selector, standIns.selector(read.selector)), read: replaced(read) };
   });
   return { ...capture, notCaptured, reads: capture.reads.map(replaced) };
 }
