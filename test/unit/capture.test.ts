@@ -245,6 +245,14 @@ test('a selector keeps a name that a Secret holds too, as the labels do', async 
   t.like(await runOnce(controller({ reads: [ConfigMap], sync }), saved(capture)), { message: '1' });
 });
 
+test('a Secret keeps its type, and is named if more than its data is replaced', async (t) => {
+  const login = { ...secret('login', { username: 'kubernetes' }), type: 'kubernetes.io/basic-auth' };
+  const metadata = { name: 'login', annotations: { note: 'made by kubernetes' } };
+  const { objects, notCaptured } = await captured([chore, { ...login, metadata }], { reads: [ref(Secret, 'login')] });
+  t.is(objects[0].type, login.type);
+  t.regex(JSON.stringify(notCaptured), /digests in Secret default\/login:/);
+});
+
 test('the wrong cluster, release, controller or file gets a message', async (t) => {
   await t.throwsAsync(captured([chore], { status: { uid: 'other' } }), { message: /name another cluster/ });
   await t.throwsAsync(captured([chore], { apiVersion: undefined }), { message: /upgrade it first/ });

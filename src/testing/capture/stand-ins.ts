@@ -49,7 +49,8 @@ function namesOf(object: KubeObject): string[] {
   const managers = (own(metadata, 'managedFields') ?? []) as object[];
   const marks = [labels[OWNER_LABEL], labels[CONTROLLER_LABEL], annotations[OWNER_ANNOTATION]];
   const managedFields = managers.map((it) => ({ ...it, fieldsV1: undefined }));
-  return textsIn([object.apiVersion, object.kind, { ...metadata, managedFields }, marks, Object.keys(dataOf(object))]);
+  const ofSecret = isSecret(object) ? [own(object, 'type'), Object.keys(dataOf(object))] : [];
+  return textsIn([object.apiVersion, object.kind, { ...metadata, managedFields }, marks, ofSecret]);
 }
 
 /** The values of the fields that are named and shaped like a digest. */

@@ -36,7 +36,9 @@ function gapsIn({ status, reads, owns, things = [], omitted }: Description, { me
 }
 
 function secretGaps(standIns: StandIns, objects: KubeObject[], gaps: Gap[]): Gap[] {
-  const holders = objects.filter((it) => !isSecret(it) && !isDeepStrictEqual(standIns.value(it), it));
+  const holders = objects
+    .map((it) => (isSecret(it) ? { ...it, data: undefined } : it))
+    .filter((it) => !isDeepStrictEqual(standIns.value(it), it));
   const titles = named(holders.map((it) => titleOf(it, it.metadata)));
   return [
     objects.some(isSecret) && 'the values of Secrets: code that parses one, or makes one from others, may go otherwise',
