@@ -253,6 +253,13 @@ test('a Secret keeps its type, and is named if more than its data is replaced', 
   t.regex(JSON.stringify(notCaptured), /digests in Secret default\/login:/);
 });
 
+test('a text of only white space is saved as it is', async (t) => {
+  const data = { rendered: '  \n', tabbed: ' \n\t\n' };
+  const capture = await captured([chore, manifest(ConfigMap, 'blank', { data })], { reads: [ref(ConfigMap, 'blank')] });
+  const { objects } = await runOnce(controller({ sync() {} }), saved(capture));
+  t.deepEqual(objects[0].data, data);
+});
+
 test('the wrong cluster, release, controller or file gets a message', async (t) => {
   await t.throwsAsync(captured([chore], { status: { uid: 'other' } }), { message: /name another cluster/ });
   await t.throwsAsync(captured([chore], { apiVersion: undefined }), { message: /upgrade it first/ });

@@ -1,5 +1,5 @@
 /** The file that `troupe capture` writes. It is one document, so that `kubectl apply` cannot put it in a cluster. */
-import { stringify } from 'yaml';
+import { Scalar, stringify } from 'yaml';
 import { z } from 'zod';
 import { issuesOf } from '../../api/issues.js';
 import { own } from '../../api/shape.js';
@@ -77,7 +77,10 @@ export function parseCapture(document: unknown): Capture {
 }
 
 export function formatCapture(capture: Capture): string {
-  return HEADING + stringify(capture, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
+  // As a block, a text of only white space would lose some of it, or not parse.
+  const quoted = (_: unknown, it: unknown): unknown =>
+    typeof it === 'string' && !it.trim() ? Object.assign(new Scalar(it), { type: Scalar.QUOTE_DOUBLE }) : it;
+  return HEADING + stringify(capture, quoted, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
 }
 
 /** What a read in Kubernetes asks for, with what the controller's declaration adds to it. */
