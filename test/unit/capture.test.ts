@@ -4,9 +4,10 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import test from 'ava';
-import { ConfigMap, defineController, defineKind, Secret } from 'kube-troupe';
+import { ConfigMap, defineController, defineExternal, defineKind, Secret, z } from 'kube-troupe';
 import { runOnce } from 'kube-troupe/testing';
 import { createMachine } from 'xstate';
+import { digestOf } from '../../src/actors/external/record.js';
 import { formatCapture } from '../../src/testing/capture/format.js';
 import { StandIns } from '../../src/testing/capture/stand-ins.js';
 import { takeCapture } from '../../src/testing/capture/take.js';
@@ -184,6 +185,79 @@ test('what has changed since the run is named', async (t) => {
   const reads = [ref(ConfigMap, 'gone', { found: true }), ref(ConfigMap, 'new', { found: false })];
   const { notCaptured } = await captured([chore, manifest(ConfigMap, 'new')], { reads, status: { generation: 7 } });
   t.regex(notCaptured.map(({ what }) => what).join('\n'), /gone .*is gone now\n.*new .*has not seen it\ngeneration 7/);
+});
+
+test('a login is found in base64 and in a URL, however those are written', (t) => {
+  const formsOf = (user, password) => ({
+    basic: base64(`${user}:${password}`),
+    followed: base64(`${user}:${password}@db`),
+    claims: Buffer.from(JSON.stringify({ user, password })).toString('base64url'),
+    prefixed: `token-${Buffer.from(password).toString('base64url')}`,
+    url: Object.assign(new URL('postgres://db'), { username: user, password }).href,
+    path: encodeURI(`/${password}`),
+    query: String(new URLSearchParams({ password })),
+    strict: encodeURIComponent(password).replace('!', '%21'),
+  });
+  const [user, password] = ['admin', 'p@ss word$???~~~!'];
+  const copy = manifest(ConfigMap, 'copy', { data: formsOf(user, password) });
+  t.deepEqual(replaced(secret('login', { user, password }), copy)[1].data, formsOf('redacted-001', 'redacted-002'));
+});
+
+test("a settled thing is not taken for edited because its digest has the group's key", async (t) => {
+  const Disk = defineExternal({
+    name: 'disk',
+    spec: z.object({ size: z.int() }),
+    id: () => 'disk',
+    create: async () => undefined,
+    find: async () => [],
+    observe: async () => undefined,
+    delete: async () => undefined,
+  });
+  const keeper = controller({ owns: [Disk], sync: async (_, ctx) => void (await ctx.manage(Disk, 'a', { size: 1 })) });
+  const { object, things } = await runOnce(keeper, chore);
+  const key = 'troupe.dev/things-unit';
+  const text = object.metadata.annotations[key].replace(/(?<="spec":")[^"]+/, digestOf('of its group', { size: 1 }));
+  const subject = { ...object, metadata: { ...object.metadata, annotations: { [key]: text } } };
+  const file = saved(await captured([subject], { things: [{ kind: 'disk', name: 'a' }] }));
+  t.like(await runOnce(keeper, file, { things: things.map(({ key, ...thing }) => thing) }), { verdict: 'ready' });
+});
+
+test('a run that may have ended before it read a Secret warns of the copies', async (t) => {
+  const objects = [chore, manifest(ConfigMap, 'copy', { data: { password: 'hunter2' } })];
+  const warns = async (said) =>
+    (await captured(objects, { owns: [ref(ConfigMap, 'copy')], ...said })).notCaptured.some(({ what }) =>
+      what.includes('NOT replaced'),
+    );
+  t.true(await warns({ status: { state: 'backoff' } }));
+  t.true(await warns({ omitted: { reads: 1, owns: 0 } }));
+  t.false(await warns({}));
+});
+
+test('a selector keeps a name that a Secret holds too, as the labels do', async (t) => {
+  const labels = { 'postgres/app': 'postgres' };
+  const labelled = { ...manifest(ConfigMap, 'plan'), metadata: { name: 'plan', labels } };
+  const reads = [ref(Secret, 'postgres'), ref(ConfigMap, undefined, { selector: 'postgres/app=postgres' })];
+  const capture = await captured([chore, secret('postgres', { user: 'postgres' }), labelled], { reads });
+  const sync = async (_, ctx) => {
+    const found = await ctx.list(ConfigMap, { namespace: 'default', selector: { matchLabels: labels } });
+    return ctx.wait('Found', String(found.length));
+  };
+  t.like(await runOnce(controller({ reads: [ConfigMap], sync }), saved(capture)), { message: '1' });
+});
+
+test('a Secret keeps its type, and is named if more than its data is replaced', async (t) => {
+  const login = { ...secret('login', { username: 'kubernetes' }), type: 'kubernetes.io/basic-auth' };
+  const metadata = { name: 'login', annotations: { note: 'made by kubernetes' } };
+  const { objects, notCaptured } = await captured([chore, { ...login, metadata }], { reads: [ref(Secret, 'login')] });
+  t.is(objects[0].type, login.type);
+  t.regex(JSON.stringify(notCaptured), /digests in Secret default\/login:/);
+});
+
+test('a text of only white space is saved as it is', async (t) => {
+  const data = { rendered: '  \n', tabbed: ' \n\t\n' };
+  const capture = await captured([chore, manifest(ConfigMap, 'blank', { data })], { reads: [ref(ConfigMap, 'blank')] });
+  const { objects } = await runOnce(controller({ sync() {} }), saved(capture));
+  t.deepEqual(objects[0].data, data);
 });
 
 test('the wrong cluster, release, controller or file gets a message', async (t) => {

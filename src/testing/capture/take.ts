@@ -28,11 +28,17 @@ function gapsIn({ status, reads, owns, things = [], omitted }: Description, { me
   if (clusters.length || foreign.some(({ name }) => !name))
     gaps.push({ what: `the member clusters${clusters.length ? `: ${named(clusters)}` : ''}`, needs: 'clusters' });
   if (outside.length) gaps.push({ what: `the things outside Kubernetes: ${named(outside)}`, needs: 'things' });
+  if (things.length) gaps.push({ what: 'the spec and credentials that each thing was last given' });
+  // Its children and status may be from an earlier run, which read more than the last one, or other values.
+  if (status.state !== 'ready' || omitted.reads || omitted.owns)
+    gaps.push({ what: 'other Secrets and former values that a run may have read: a copy of one is NOT replaced' });
   return gaps;
 }
 
 function secretGaps(standIns: StandIns, objects: KubeObject[], gaps: Gap[]): Gap[] {
-  const holders = objects.filter((it) => !isSecret(it) && !isDeepStrictEqual(standIns.value(it), it));
+  const holders = objects
+    .map((it) => (isSecret(it) ? { ...it, data: undefined } : it))
+    .filter((it) => !isDeepStrictEqual(standIns.value(it), it));
   const titles = named(holders.map((it) => titleOf(it, it.metadata)));
   return [
     objects.some(isSecret) && 'the values of Secrets: code that parses one, or makes one from others, may go otherwise',
@@ -45,11 +51,11 @@ function secretGaps(standIns: StandIns, objects: KubeObject[], gaps: Gap[]): Gap
 
 /** A selector may have been made from a secret value, like the labels that it selects. */
 function withSelectorsReplaced(capture: Capture, standIns: StandIns): Capture {
-  const replaced = (read: Read): Read => ({ ...read, selector: standIns.value(read.selector) });
+  const replaced = (read: Read): Read => ({ ...read, selector: read.selector && standIns.selector(read.selector) });
   const notCaptured = capture.notCaptured.map((gap): Gap => {
     const { what, read } = gap;
     if (!read?.selector) return gap;
-    return { ...gap, what: what.replace(read.selector, standIns.value(read.selector)), read: replaced(read) };
+    return { ...gap, what: what.replaceAll(read.selector, standIns.selector(read.selector)), read: replaced(read) };
   });
   return { ...capture, notCaptured, reads: capture.reads.map(replaced) };
 }
