@@ -12,6 +12,7 @@ const BATCH_MS = 25;
 const DIAGNOSE_MS = 2000;
 
 export interface Incoming {
+  readonly subject: string;
   readonly size: number;
   /** `undefined` if the payload is not JSON. */
   json(): unknown;
@@ -46,6 +47,8 @@ export class Bus extends EventEmitter<BusEvents> {
   connected = false;
   /** Counts connections, so that what was learned on one is not trusted on the next. */
   generation = 0;
+  /** Gives the reply subject for the last message of a batch. */
+  replyToBatch: (() => string) | undefined;
   private connection?: NatsConnection;
   private readonly options: ConnectionOptions;
   private readonly subscribers = new Set<(connection: NatsConnection) => void>();
@@ -115,6 +118,7 @@ export class Bus extends EventEmitter<BusEvents> {
     const callback = (error: NatsError | null, message: Msg): void => {
       if (error) return;
       handle({
+        subject: message.subject,
         size: message.data.length,
         json: () => jsonOf(message),
         respond: (value, on = this) => message.reply && on.publish(message.reply, value),
@@ -143,9 +147,13 @@ export class Bus extends EventEmitter<BusEvents> {
     }
   }
 
+  newInbox(): string {
+    return createInbox(this.options.inboxPrefix);
+  }
+
   /** A request with any number of replies. Returns the function that stops listening. */
   gather(subject: string, value: unknown, handle: (reply: unknown) => void): () => void {
-    const inbox = createInbox(this.options.inboxPrefix);
+    const inbox = this.newInbox();
     const stop = this.subscribe(inbox, (message) => handle(message.json()));
     this.publish(subject, value, inbox);
     return stop;
@@ -155,6 +163,11 @@ export class Bus extends EventEmitter<BusEvents> {
   async flush(): Promise<void> {
     this.sendBatch();
     if (this.connected) await this.connection!.flush().catch(() => undefined);
+  }
+
+  /** A server that is frozen, or does not read this connection, stays connected for some seconds. */
+  answersWithin(milliseconds: number): Promise<boolean> {
+    return Promise.race([this.flush().then(() => this.connected), sleep(milliseconds, false, { ref: false })]);
   }
 
   /** Await this between the parts of a long answer: it lets the server catch up, and other work run. */
@@ -170,7 +183,12 @@ export class Bus extends EventEmitter<BusEvents> {
   }
 
   private sendBatch(): void {
-    if (this.batch.length) for (const [subject, value] of this.batch.splice(0)) this.publish(subject, value);
+    if (!this.batch.length) return;
+    this.batch
+      .splice(0)
+      .forEach(([subject, value], index, { length }) =>
+        this.publish(subject, value, index === length - 1 ? this.replyToBatch?.() : undefined),
+      );
   }
 
   private drop(): void {

@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { shardOf } from '../api/identity.js';
 import { Bus } from './connection.js';
 import type { NatsOptions } from './options.js';
@@ -42,8 +41,7 @@ export class Observer {
 
   /** A frozen server stays connected for some seconds, and its silence looks like the replicas'. */
   natsAnswers(): Promise<boolean> {
-    const answered = this.bus.flush().then(() => this.bus.connected);
-    return Promise.race([answered, sleep(ROUND_TRIP_MS, false, { ref: false })]);
+    return this.bus.answersWithin(ROUND_TRIP_MS);
   }
 
   /** Changes only. `followStatus` gives the present state too. */

@@ -91,7 +91,7 @@ export interface HistoryBounds {
 export interface HistoryInfo {
   /** `full`: its size, and not their age, ends the oldest messages. `failing`: new ones may not be stored. */
   state: 'kept' | 'full' | 'failing' | 'off';
-  /** Why it is failing or off. */
+  /** Why it is failing or off, or does not have the bounds that were asked for. */
   problem?: string;
   /** When the record begins. */
   since?: string;
@@ -298,4 +298,9 @@ export interface InspectionEvent {
 
 export function isVersion1<T>(value: unknown, key: keyof T & string): value is T {
   return typeof value === 'object' && value !== null && 'v' in value && value.v === 1 && key in value;
+}
+
+/** Whether no other replica is to go on with the object. */
+export function isOver({ state, reason }: Pick<StatusMessage, 'state' | 'reason'>): boolean {
+  return state === 'gone' || (state === 'released' && reason === 'Filtered');
 }

@@ -54,7 +54,7 @@ function countCharts(actors: readonly StatusMessage[]): StatusReport['charts'] {
 }
 
 function worstHistory(replicas: { history?: HistoryInfo }[]): HistoryInfo | undefined {
-  const said = replicas.flatMap(({ history }) => history ?? []);
+  const said = replicas.flatMap(({ history }) => history ?? []).sort((a, b) => Number(!a.problem) - Number(!b.problem));
   return ['failing', 'full', 'kept', 'off'].flatMap((state) => said.filter((it) => it.state === state))[0];
 }
 

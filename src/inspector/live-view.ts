@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import { followStatus } from '../bus/follow.js';
 import type { Observer } from '../bus/observer.js';
-import type { ShardMessage, SnapshotPage, StatusMessage } from '../bus/protocol.js';
+import { isOver, type ShardMessage, type SnapshotPage, type StatusMessage } from '../bus/protocol.js';
 import { clustersOf } from './clusters.js';
 import { type Link, RollCall } from './roll-call.js';
 import { sightingOf } from './sightings.js';
@@ -107,7 +107,7 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
     const stopped = status.state === 'released' && status.shard === null;
     if (stopped) this.timelines.forget(key);
     else this.timelines.note(status);
-    if (stopped || status.state === 'gone') this.actors.delete(key);
+    if (stopped || isOver(status)) this.actors.delete(key);
     else this.actors.set(key, sightingOf(status, this.actors.get(key)));
     this.emit('actor', key);
   }

@@ -1,5 +1,11 @@
 /** One actor's messages as people read them: a line for each run, and what happened between. It runs in the browser too. */
-import type { ChartTransition, GapReason, RecordedStatus, StatusMessage } from '../bus/protocol.js';
+import {
+  type ChartTransition,
+  type GapReason,
+  isOver,
+  type RecordedStatus,
+  type StatusMessage,
+} from '../bus/protocol.js';
 import { formatCause, formatReason, restsInChart } from './summary.js';
 
 /** One run from its wake on, or several in a row that changed nothing. */
@@ -56,7 +62,8 @@ export function formatWrites({ writes, moreWrites }: RunEntry): string[] {
 }
 
 function runFrom(status: StatusMessage): RunEntry {
-  const ends = status.state === 'gone' ? 'deleted' : status.state === 'released' && 'its replica let go of it';
+  const released = isOver(status) ? "it left its controller's filter" : 'its replica let go of it';
+  const ends = status.state === 'gone' ? 'deleted' : status.state === 'released' && released;
   const causes = [ends || formatCause(status.cause)];
   return { type: 'run', time: status.time, status, causes, writes: [], moreWrites: 0, runs: 1 };
 }
@@ -76,7 +83,7 @@ function entriesOf(messages: readonly RecordedStatus[]): Entry[] {
     if (gap) entries.push({ type: 'gap', time, status, reason: gap, since: last?.time });
     entries.push(...transitions.map((it): Entry => ({ type: 'transition', status, ...it })));
     if (last && last.replica !== replica) entries.push({ type: 'move', time, status, from: last.replica });
-    const isHandOver = !run && status.state === 'released' && next && next.replica !== replica;
+    const isHandOver = !run && status.state === 'released' && !isOver(status) && next && next.replica !== replica;
     if (isHandOver || gap === 'EndNotKept') return;
     run ??= runFrom(status);
     run = { ...run, time, status, writes: [...run.writes, ...writes], moreWrites: run.moreWrites + moreWrites };

@@ -1,6 +1,6 @@
 import { Continuity } from '../bus/history/continuity.js';
 import { unknownEnd } from '../bus/history/past.js';
-import type { ActorAddress, Description, StatusMessage } from '../bus/protocol.js';
+import { type ActorAddress, type Description, isOver, type StatusMessage } from '../bus/protocol.js';
 import { storyOf } from './story.js';
 import { actorKey, parsePath, pathOf } from './summary.js';
 import type { Past } from './updates.js';
@@ -30,7 +30,7 @@ export class Timelines {
     const { controller, kind, namespace, name } = earlier[0] ?? status;
     this.heard.set(key, [...earlier.slice(1 - KEPT_MESSAGES), { ...status, controller, kind, namespace, name }]);
     this.gone.delete(key);
-    if (status.state === 'gone') this.gone.add(key);
+    if (isOver(status)) this.gone.add(key);
     const [oldest] = this.gone;
     if (this.gone.size > KEPT_GONE) this.forget(oldest!);
   }
@@ -82,6 +82,6 @@ export class Timelines {
     const all = [...stored, ...heard].flatMap((it) => continuity.take(it) ?? []);
     if (!known && all.length) all.push(...unknownEnd(all.at(-1)!, covers));
     const end = all.at(-1);
-    return { ...about, entries: storyOf(all), gone: end?.state === 'gone' ? end : undefined };
+    return { ...about, entries: storyOf(all), gone: end && isOver(end) ? end : undefined };
   }
 }

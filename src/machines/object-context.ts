@@ -75,7 +75,8 @@ export type ObjectEvent =
   | { type: 'RESULT'; result: Result; time: number; jitter: number }
   | { type: 'SETTLED' }
   | { type: 'DRAIN' }
-  | { type: 'RELEASE' }
+  /** With `Filtered`, its shard stays, and its controller no longer wants it. */
+  | { type: 'RELEASE'; reason?: 'Filtered' }
   | { type: 'GONE' };
 
 export type EventOf<Type extends ObjectEvent['type']> = Extract<ObjectEvent, { type: Type }>;

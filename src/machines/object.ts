@@ -70,6 +70,7 @@ export const updates = {
   }),
   recordResult: ({ context, event }) => afterRun(context, event as EventOf<'RESULT'>),
   recordDrain: () => ({ draining: true }),
+  recordRelease: ({ event }) => ({ reason: (event as EventOf<'RELEASE'>).reason ?? '', message: '', step: undefined }),
   forgetReason: () => ({ reason: '', message: '', step: undefined }),
 } satisfies Record<string, Update>;
 
@@ -119,7 +120,7 @@ export const objectMachine = chart.createMachine({
     SHARD: { actions: 'recordShard' },
     SETTLED: { actions: 'recordSettled' },
     GONE: { target: '.gone', actions: 'forgetReason' },
-    RELEASE: { target: '.released', actions: 'forgetReason' },
+    RELEASE: { target: '.released', actions: 'recordRelease' },
     DRAIN: { target: '.released', actions: 'forgetReason' },
   },
   states: {

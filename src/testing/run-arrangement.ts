@@ -71,17 +71,19 @@ export function arrange(
   blueprint: Blueprint,
   given: Document,
   options: RunOptions,
-  captured: readonly KubeObject[] = [],
+  captured?: readonly KubeObject[],
 ): Arranged {
   checkOptions(options, 'runOnce');
   const { name, for: kind, subresources } = blueprint;
   if (kindId(given) !== kindId(kind)) throw new UsageError(`${name} is for ${kind.kind}, and not for ${given.kind}`);
   const others = [...subresources.map((it) => it.kind), ...(options.kinds ?? []), EventKind, PodTemplate, Secret];
   const cluster = new QuietCluster([...kindsOf(blueprint), ...others]);
-  const { metadata } = cluster.load(overtaken(given as KubeObject, blueprint, options));
+  const subject = overtaken(given as KubeObject, blueprint, options);
+  if (captured) cluster.restore(subject);
+  const { metadata } = captured ? subject : cluster.load(subject);
   const edited = cluster.storage.patch(kind, metadata, options.edit ?? {})!;
   const object = cluster.storage.patch(kind, metadata, sentAll(edited, options))!;
   for (const other of options.objects ?? []) cluster.load(other, metadata.namespace);
-  for (const other of captured) if (!cluster.storage.get(other, other.metadata)) cluster.restore(other);
+  for (const other of captured ?? []) if (!cluster.storage.get(other, other.metadata)) cluster.restore(other);
   return { cluster, object };
 }

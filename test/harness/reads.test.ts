@@ -175,7 +175,7 @@ test.serial("every hook and read gets a resource's defaults and transforms, and 
 });
 
 /** Each Thing reads the Secret of its name, among so many. */
-async function backlogAmong(t, things, secrets) {
+async function backlogAmong(t, things, secrets, then?) {
   const it = await emptyScene(t);
   for (let index = 0; index < secrets; index++) it.put(Secret, `n${index}`, { stringData: { key: 'old' } });
   for (let index = 0; index < things; index++) it.thing(`n${index}`);
@@ -183,6 +183,7 @@ async function backlogAmong(t, things, secrets) {
   async function sync({ metadata: { name } }, ctx) {
     seen.set(name, atob((await ctx.get(Secret, { name })).data.key));
     await sleep(20);
+    then?.(ctx);
   }
   await it.start(controller({ reads: [Secret], sync }));
   const { store } = it.replicas[0].cache.informers.find(({ kind }) => kind.kind === 'Secret');
@@ -212,4 +213,11 @@ test.serial('a backlog that reads little of a kind fetches only that', async (t)
   const it = await backlogAmong(t, 100, 900);
   await it.until(() => it.seen.size === 100);
   t.deepEqual([it.whole(), it.asked('get'), it.asked('list')], [100, 100, 1]);
+});
+
+test.serial('what was listed for a backlog goes after it, although some run always waits', async (t) => {
+  const it = await backlogAmong(t, 200, 300, (ctx) => ctx.requeueAfter(1));
+  await it.until(() => it.whole() === 300);
+  await it.until(() => it.whole() === 200);
+  t.true(it.actors().some(({ state }) => state === 'pending'));
 });

@@ -273,3 +273,10 @@ test('the wrong cluster, release, controller or file gets a message', async (t) 
   for (const [change, message] of cases)
     await t.throwsAsync(runOnce(controller({ sync() {} }), saved(capture, change)), { message });
 });
+
+test('a replay keeps the resourceVersion of its own object', async (t) => {
+  const capture = await captured([chore]);
+  capture.object.metadata.resourceVersion = '4711';
+  const sync = ({ metadata }) => void t.is(metadata.resourceVersion, '4711');
+  t.like(await runOnce(controller({ sync }), saved(capture)), { verdict: 'ready' });
+});

@@ -26,6 +26,7 @@ import type { HeldShards } from './shards.js';
 
 /** A change that more actors than this read is bulk work. */
 const FAN_OUT = 32;
+const FILTERED = { type: 'RELEASE', reason: 'Filtered' } as const;
 
 interface Needs {
   blueprint: Blueprint;
@@ -117,7 +118,7 @@ export class Router {
     const entry = this.needs.kinds.entryAt(key);
     if (!entry?.whole) return;
     if (this.wants(entry.object)) this.actorFor(key)?.wake(wakes.holdChanged);
-    else this.needs.actors.get(key)?.step({ type: 'RELEASE' });
+    else this.needs.actors.get(key)?.step(FILTERED);
   }
 
   /** The actor has begun a run, which sees every change so far, or has ended. */
@@ -146,7 +147,7 @@ export class Router {
       return this.wakeFor(actor, was?.whole ? was.object : undefined, after.object);
     }
     const gone = !isSame || (after.whole && after.object.metadata.deletionTimestamp);
-    actor?.step({ type: gone ? 'GONE' : 'RELEASE' });
+    actor?.step(gone ? { type: 'GONE' } : after.whole ? FILTERED : { type: 'RELEASE' });
     if (!this.actorFor(key, before ? wakes.changed : wakes.created) && !shards.covers(key)) this.recent.add(key);
   }
 

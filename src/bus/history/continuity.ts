@@ -1,11 +1,11 @@
 /** Makes one account of each object from stored messages: nothing twice, and a mark wherever something may be missing. */
-import type { ChartTransition, GapReason, RecordedStatus, StatusMessage } from '../protocol.js';
+import { type ChartTransition, type GapReason, isOver, type RecordedStatus, type StatusMessage } from '../protocol.js';
 import { actorIdOf } from '../subjects.js';
 
 /** A replica may repeat an object's last message, so so many objects are remembered after their end. */
 const KEPT_ENDED = 20_000;
 
-interface Known extends Pick<StatusMessage, 'uid' | 'state' | 'epoch' | 'seq' | 'time' | 'revision'> {
+interface Known extends Pick<StatusMessage, 'uid' | 'state' | 'reason' | 'epoch' | 'seq' | 'time' | 'revision'> {
   transition: ChartTransition | undefined;
 }
 
@@ -18,13 +18,14 @@ function isNewer(message: StatusMessage, last: Known): boolean {
 }
 
 function gapBefore(message: StatusMessage, last: Known | undefined): GapReason | undefined {
-  const { previous, after, epoch, cause, repeated } = message;
-  if (!last) return previous === null && cause.type === 'created' ? undefined : 'NotKept';
+  const { previous, after, epoch, shard, cause, repeated } = message;
+  // Only an object that was taken over has had an actor before.
+  if (!last) return previous === null && (cause.type !== 'takeover' || shard === null) ? undefined : 'NotKept';
   if (epoch !== last.epoch && !hasEnded(last)) return 'NoHandOver';
   // A repeated message lacks its writes.
   if (repeated) return 'MessagesLost';
   if (previous === null) {
-    const missesTenure = last.state === 'released' && epoch > last.epoch + 1;
+    const missesTenure = !isOver(last) && epoch > last.epoch + 1;
     return hasEnded(last) && !missesTenure ? undefined : 'MessagesLost';
   }
   const follows = after === undefined ? previous === last.state : after === last.seq;
@@ -43,7 +44,7 @@ export class Continuity {
     const key = actorIdOf(message);
     const last = this.known.get(key);
     if (last && !isNewer(message, last)) return undefined;
-    const { uid, state, epoch, seq, time, revision, transitions: latest = [] } = message;
+    const { uid, state, reason, epoch, seq, time, revision, transitions: latest = [] } = message;
     const life = last?.uid === uid ? last : undefined;
     const overlap = latest.findLastIndex((it) => isSame(it, life?.transition));
     const transitions = latest.slice(overlap + 1);
@@ -51,14 +52,14 @@ export class Continuity {
     const skips = life?.transition && overlap < 0 && transitions.length > 0 && !isNextWrite;
     const gap = skips || message.moreTransitions ? 'TransitionsLost' : gapBefore(message, last);
     const transition = latest.at(-1) ?? life?.transition;
-    this.remember(key, { uid, state, epoch, seq, time, revision, transition });
+    this.remember(key, { uid, state, reason, epoch, seq, time, revision, transition });
     return { ...message, transitions: transitions.length ? transitions : undefined, gap };
   }
 
   private remember(key: string, known: Known): void {
     this.known.set(key, known);
     this.ended.delete(key);
-    if (hasEnded(known) && (known.state === 'gone' || !known.epoch)) this.ended.add(key);
+    if (isOver(known) || (hasEnded(known) && !known.epoch)) this.ended.add(key);
     const [oldest] = this.ended;
     if (this.ended.size > KEPT_ENDED && this.ended.delete(oldest!)) this.known.delete(oldest!);
   }

@@ -1,8 +1,9 @@
-import { DiscardPolicy, nanos, type StreamInfo, type StreamUpdateConfig } from 'nats';
+import { DiscardPolicy, nanos, type NatsError, type StreamInfo, type StreamUpdateConfig } from 'nats';
 import type { Logger } from '../../api/types.js';
 import type { Bus } from '../connection.js';
 import type { HistoryBounds, HistoryInfo } from '../protocol.js';
-import { statusPattern, subjects } from '../subjects.js';
+import { subjects } from '../subjects.js';
+import { Receipts } from './receipts.js';
 import { isMissing, problemOf, streamOf } from './stream.js';
 
 const DEFAULT_BOUNDS = { age: 7 * 86_400_000, size: 256 * 2 ** 20, perObject: 1000 };
@@ -34,26 +35,28 @@ function limitsOf({ age, size, perObject }: HistoryBounds): Partial<StreamUpdate
 }
 
 /**
- * Sees that the stream exists, and finds out whether it stores. Status messages ask for no acknowledgement, so that no
- * run waits for one. A probe follows them on their connection, and its acknowledgement stands for them all.
+ * Sees that the stream exists, and finds out whether it stores. No run waits for that. A probe follows the
+ * status messages on their connection, so when it is acknowledged, their receipts have come or never will.
  */
 export class HistoryKeeper {
   /** Unset until the first look has ended. */
   info: HistoryInfo | undefined;
-  /** Whether the server has left the last look unanswered. */
-  isSlow = false;
   private created: string | undefined;
   private storedUpTo = 0;
   private mayHaveLost = false;
-  private hasSetBounds = false;
+  private readonly receipts: Receipts;
+  private hasTriedBounds = false;
+  /** Why the stream does not have the bounds that were asked for. */
+  private refusal: string | undefined;
   private isLooking = false;
   private timer: NodeJS.Timeout | undefined;
   private stopped = false;
 
   constructor(private readonly needs: Needs) {
+    this.receipts = new Receipts(needs.bus);
     const doubt = (): unknown => (this.mayHaveLost = true);
     needs.bus.on('dropped', doubt).on('down', doubt);
-    needs.bus.on('up', () => void this.keep());
+    needs.bus.on('up', () => void this.keep()).once('down', () => void this.keep());
   }
 
   stop(): void {
@@ -68,13 +71,10 @@ export class HistoryKeeper {
     clearTimeout(this.timer);
     let wait = LOOK_MS;
     try {
-      this.report(bus.connected ? await this.look() : { state: 'failing', problem: 'NATS is not connected' });
+      if (!bus.connected) throw new Error('a replica needs a second NATS connection for it, and has none');
+      this.report(await this.look());
     } catch (error) {
-      const { code, permissionContext } = error as { code?: string; permissionContext?: unknown };
-      this.isSlow = code === 'TIMEOUT';
-      // What a slow server has taken is not lost, and repeating it would slow it more.
-      this.mayHaveLost ||= !this.isSlow;
-      if (permissionContext) wait = FORBIDDEN_MS;
+      if ((error as NatsError).permissionContext) wait = FORBIDDEN_MS;
       this.report({ state: 'failing', problem: problemOf(error, group) });
     }
     this.isLooking = false;
@@ -86,9 +86,10 @@ export class HistoryKeeper {
     const { config, state, created } = await this.stream();
     if (created !== this.created) [this.created, this.storedUpTo, this.mayHaveLost] = [created, 0, true];
     const seq = lastSeq();
-    await (await bus.jetStream(ANSWER_MS)).client.publish(subjects.history(group));
-    this.isSlow = false;
-    if (this.mayHaveLost) {
+    const { client } = await bus.jetStream(ANSWER_MS);
+    const { asked } = this.receipts;
+    await client.publish(subjects.history(group));
+    if (this.receipts.lackAny(asked) || this.mayHaveLost) {
       this.mayHaveLost = false;
       await repeatAfter(this.storedUpTo);
     } else onStored((this.storedUpTo = seq));
@@ -97,30 +98,45 @@ export class HistoryKeeper {
     if (isFull && config.discard === DiscardPolicy.New)
       return { state: 'failing', problem: 'the stream is full, and is set to discard new messages' };
     const since = new Date(state.messages ? state.first_ts : created).toISOString();
-    return { state: isFull ? 'full' : 'kept', since, bytes: state.bytes, maxBytes: config.max_bytes };
+    return {
+      state: isFull ? 'full' : 'kept',
+      problem: this.refusal,
+      since,
+      bytes: state.bytes,
+      maxBytes: config.max_bytes,
+    };
   }
 
   private async stream(): Promise<StreamInfo> {
     const { bus, group, bounds } = this.needs;
     const { streams } = (await bus.jetStream(ANSWER_MS)).manager;
     const [name, limits] = [streamOf(group), limitsOf(bounds)];
-    let info = await streams.info(name).catch((error: unknown) => {
+    const captured = [`${group}.status.>`, subjects.history(group)];
+    const info = await streams.info(name).catch((error: unknown) => {
       if (!isMissing(error)) throw error;
-      const captured = [statusPattern(group), subjects.history(group)];
       return streams.add({ name, subjects: captured, ...limitsOf(DEFAULT_BOUNDS), ...limits });
     });
+    const lacking = captured.find((it) => !info.config.subjects?.includes(it));
+    if (lacking) throw new Error(`the stream ${name} lacks the subject ${lacking}`);
     const differs = Object.entries(limits).some(([key, value]) => info.config[key as keyof typeof limits] !== value);
+    const keep = (error: NatsError): StreamInfo => {
+      if (!error.api_error && !error.permissionContext) throw error;
+      this.refusal = `its bounds could not be changed: ${problemOf(error, group)}`;
+      return info;
+    };
     // Once, or two replicas with different flags would take turns.
-    if (differs && !this.hasSetBounds) info = await streams.update(name, limits);
-    this.hasSetBounds = true;
-    return info;
+    const changed = differs && !this.hasTriedBounds ? await streams.update(name, limits).catch(keep) : info;
+    this.hasTriedBounds = true;
+    return changed;
   }
 
   private report(info: HistoryInfo): void {
     const { log } = this.needs;
     if (this.stopped) return;
-    if (info.problem && info.problem !== this.info?.problem) log.warn(`history is not being kept: ${info.problem}`);
-    if (!info.problem && this.info?.problem) log.info('history is being kept again');
+    const isFailing = info.state === 'failing';
+    if (info.problem && info.problem !== this.info?.problem)
+      log.warn(`history is ${isFailing ? 'not being kept:' : 'being kept, but'} ${info.problem}`);
+    if (!isFailing && this.info?.state === 'failing') log.info('history is being kept again');
     this.info = info;
   }
 }

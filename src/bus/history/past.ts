@@ -1,4 +1,4 @@
-import type { ActorFilter, RecordedStatus, StatusMessage } from '../protocol.js';
+import { type ActorFilter, isOver, type RecordedStatus, type StatusMessage } from '../protocol.js';
 import { actorIdOf } from '../subjects.js';
 import { Continuity } from './continuity.js';
 import type { HistoryReader } from './reader.js';
@@ -12,7 +12,7 @@ export interface Present {
 
 /** What follows the last message of an object that no replica reports. */
 export function unknownEnd(last: RecordedStatus, covers: Present['covers']): RecordedStatus[] {
-  if (last.state === 'gone' || !covers(last) || (last.state === 'released' && last.shard === null)) return [];
+  if (isOver(last) || last.shard === null || !covers(last)) return [];
   const unknown = { writes: undefined, moreWrites: undefined, transitions: undefined };
   return [{ ...last, ...unknown, state: 'gone', previous: last.state, goneAfter: last.time, gap: 'EndNotKept' }];
 }

@@ -4,21 +4,19 @@ import { UsageError } from '../../api/errors.js';
 import type { Observer } from '../observer.js';
 import type { ActorFilter, RecordedStatus } from '../protocol.js';
 import { Continuity } from './continuity.js';
-import { HistoryReader, NoHistory } from './reader.js';
+import { HistoryReader, NoHistory, type Stored } from './reader.js';
 
 const RETRY_MS = 500;
 
-interface Start {
-  time?: number;
-  stream?: string;
-  sequence?: number;
-}
+/** A stream has no id that lasts, and one that is made anew counts from 1. So a position has a time too. */
+type Position = Pick<Stored, 'sequence' | 'storedAt'>;
 
-function startOf(from: Date | string): Start {
-  if (from instanceof Date && !Number.isNaN(from.getTime())) return { time: from.getTime() };
-  const [, stream, sequence] = (typeof from === 'string' && /^(\d+)-(\d+)$/.exec(from)) || [];
-  if (!stream) throw new UsageError("subscribeStatus takes a Date as `from`, or an earlier message's `position`");
-  return { stream, sequence: Number(sequence) };
+function positionOf(from: Date | string): Position {
+  if (from instanceof Date && !Number.isNaN(from.getTime()))
+    return { sequence: Infinity, storedAt: from.getTime() - 1 };
+  const [, storedAt, sequence] = (typeof from === 'string' && /^(\d+)-(\d+)$/.exec(from)) || [];
+  if (!sequence) throw new UsageError("subscribeStatus takes a Date as `from`, or an earlier message's `position`");
+  return { sequence: Number(sequence), storedAt: Number(storedAt) };
 }
 
 /** Rejects if the stream cannot be read at first. After that it tries again for ever, until `signal` aborts. */
@@ -28,30 +26,23 @@ export async function replay(
   from: Date | string,
   signal: AbortSignal,
 ): Promise<AsyncGenerator<RecordedStatus>> {
-  const start = startOf(from);
+  let given = positionOf(from);
   let reader = await HistoryReader.open(bus, group);
   // A right to make a consumer shows only when that is tried.
-  await reader.read(filter, reader.span.last).next();
+  await reader.read({ controller: '_' }).next();
 
   // Earlier messages are read too, since only they can show a repeat or a gap.
   const continuity = new Continuity();
-  let read = 0;
-  let given = { stream: start.stream ?? reader.id, sequence: start.sequence ?? 0 };
-  let lacksSome = start.time !== undefined && Date.parse(reader.begins) > start.time;
 
   async function* readOn(): AsyncGenerator<RecordedStatus> {
-    const { id, span } = reader;
-    if (id !== given.stream || span.last < given.sequence)
-      [read, given, lacksSome] = [0, { stream: id, sequence: 0 }, true];
-    lacksSome ||= given.sequence > 0 && span.first > given.sequence + 1;
-    for await (const { message, sequence, storedAt } of reader.read(filter, read, signal)) {
-      read = sequence;
+    let lacksSome = Date.parse(reader.begins) > given.storedAt + 1 && reader.span.first !== given.sequence + 1;
+    for await (const { message, sequence, storedAt, followsLoss } of reader.read(filter, signal)) {
       const status = continuity.take(message);
-      if (!status || sequence <= given.sequence || storedAt < (start.time ?? 0)) continue;
-      given.sequence = sequence;
-      const gap = status.gap ?? (lacksSome ? 'NotKept' : undefined);
+      lacksSome ||= followsLoss;
+      if (!status || (sequence <= given.sequence && storedAt <= given.storedAt)) continue;
+      given = { sequence, storedAt };
+      yield { ...status, gap: status.gap ?? (lacksSome ? 'NotKept' : undefined), position: `${storedAt}-${sequence}` };
       lacksSome = false;
-      yield { ...status, gap, position: `${id}-${sequence}` };
     }
   }
 

@@ -16,10 +16,10 @@ function clusterLines(clusters: ClusterInfo[]): string[] {
 }
 
 function historyLine({ state, problem, since, bytes = 0, maxBytes = -1 }: HistoryInfo, now: number): string {
-  if (problem) return `History is ${state === 'off' ? 'off' : 'not being kept'}: ${plain(problem)}.`;
+  if (!since) return `History is ${state === 'off' ? 'off' : 'not being kept'}: ${plain(problem)}.`;
   const mebibytes = (count: number): string => (count / 2 ** 20).toFixed(count % 2 ** 20 ? 1 : 0);
   const size = `${mebibytes(bytes)}${maxBytes > 0 ? ` of ${mebibytes(maxBytes)}` : ''} MiB`;
-  const reach = `goes back ${formatAge(since!, now)}, in ${size}`;
+  const reach = `goes back ${formatAge(since, now)}, in ${size}${problem ? `; ${plain(problem)}` : ''}`;
   return state === 'full' ? `History is full, and ${reach}. Raise --history-size to keep more.` : `History ${reach}.`;
 }
 

@@ -30,8 +30,8 @@ interface Source {
  */
 export class Prefetch {
   private readonly held = new Set<string>();
-  /** The misses of each backlog since it was last empty, and how many runs had begun at the first. */
-  private readonly samples = new Map<Backlog, { misses: number; from: number }>();
+  /** The misses of each backlog, how many runs had begun at the first, and how many will have when it is over. */
+  private readonly samples = new Map<Backlog, { misses: number; from: number; to: number }>();
   private listed: Promise<unknown> | undefined;
   private pausedUntil = 0;
   private timer: NodeJS.Timeout | undefined;
@@ -46,7 +46,8 @@ export class Prefetch {
   missed(backlog: Backlog): void {
     const { waiting, begun } = backlog;
     if (waiting < SAMPLE || performance.now() < this.pausedUntil) return;
-    const sample = this.samples.get(backlog) ?? { misses: 0, from: begun };
+    const sample = this.samples.get(backlog) ?? { misses: 0, from: begun, to: 0 };
+    sample.to = begun + waiting;
     this.samples.set(backlog, sample);
     this.timer ??= setInterval(() => this.look(), LOOK_MS).unref();
     // Runs that began together with the first count too.
@@ -66,7 +67,8 @@ export class Prefetch {
   }
 
   private look(): void {
-    for (const backlog of this.samples.keys()) if (!backlog.waiting) this.samples.delete(backlog);
+    for (const [backlog, { to }] of this.samples)
+      if (!backlog.waiting || backlog.begun >= to) this.samples.delete(backlog);
     if (this.samples.size) return;
     clearInterval(this.timer);
     this.timer = this.listed = undefined;

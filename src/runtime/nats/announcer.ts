@@ -12,6 +12,9 @@ import { actorsOf } from '../actors.js';
 
 const KEPT_GONE = 10_000;
 const PAGE = 250;
+/** A connection that the server has stopped reading is replaced sooner than this. */
+const RECONNECT_MS = 5000;
+const STUCK_MS = 500;
 
 interface Needs {
   /** The one that replicas talk to each other on. */
@@ -30,6 +33,8 @@ interface Needs {
  */
 export class Announcer {
   private own: Bus | undefined;
+  /** Until then, `own` is expected back. */
+  private patienceEnds = 0;
   private keeper: HistoryKeeper | undefined;
   /** The last messages of deleted objects, oldest first, until they are known to be stored. */
   private gone: StatusMessage[] = [];
@@ -47,20 +52,26 @@ export class Announcer {
   }
 
   /** For an answer that should keep its place among the status messages, unless that would hold it up. */
-  get answering(): Bus {
-    return this.own?.connected && !this.keeper!.isSlow ? this.own : this.needs.bus;
+  async answering(): Promise<Bus> {
+    return (await this.own?.answersWithin(STUCK_MS)) ? this.own! : this.needs.bus;
+  }
+
+  /** Subscribers must hear a replica that is allowed only one connection. */
+  private get bus(): Bus {
+    const { own } = this;
+    return own && (own.connected || performance.now() < this.patienceEnds) ? own : this.needs.bus;
   }
 
   announce(actor: ObjectActor, writes: readonly Written[]): void {
-    const { bus, group, replicaId } = this.needs;
+    const { group, replicaId } = this.needs;
     const status = announcementOf(actor, replicaId(), writes);
-    (this.own ?? bus).publishSoon(statusSubject(group, status), status);
+    this.bus.publishSoon(statusSubject(group, status), status);
     if (this.keeper && status.state === 'gone' && this.gone.push(status) > 2 * KEPT_GONE)
       this.gone.splice(0, KEPT_GONE);
   }
 
   publish(subject: string, value: unknown): void {
-    (this.own ?? this.needs.bus).publish(subject, value);
+    this.bus.publish(subject, value);
   }
 
   async close(): Promise<void> {
@@ -78,6 +89,7 @@ export class Announcer {
     const { group, log } = this.needs;
     const bus = (this.own = new Bus(this.needs.bus.given));
     this.reportLosses(bus);
+    bus.on('up', () => bus.once('down', () => (this.patienceEnds = performance.now() + RECONNECT_MS)));
     // The keeper has its own words for a refusal by JetStream.
     bus.on('refused', (reason) => reason.includes('$JS.') || this.needs.bus.emit('refused', reason));
     this.keeper = new HistoryKeeper({
@@ -96,7 +108,7 @@ export class Announcer {
     const until = latestSeq();
     let sent = 0;
     const repeat = (status: StatusMessage): unknown => {
-      bus.publish(statusSubject(group, status), { ...status, repeated: true });
+      bus.publishSoon(statusSubject(group, status), { ...status, repeated: true });
       return ++sent % PAGE || bus.pace();
     };
     for (const status of [...this.gone]) await repeat(status);

@@ -34,7 +34,7 @@ export class NatsServices {
     this.messenger = new Messenger({ bus, group, supervisors, shardCount, timeout: leaseDuration * 1.5 + 2000 });
     this.inspection = new Inspection({ bus, group, supervisors, replicaId, firstId });
     this.announcer = new Announcer({ bus, group, history, supervisors, replicaId, metrics, log });
-    serveSnapshots({ bus, answering: () => this.announcer.answering, group, supervisors, replicaId, info });
+    serveSnapshots({ bus, answering: () => this.announcer.answering(), group, supervisors, replicaId, info });
     reportBusHealth(bus, log);
   }
 

@@ -23,7 +23,7 @@ const snapshotSchema = z.object({
 interface Needs {
   bus: Bus;
   /** The connection to answer on. */
-  answering(): Bus;
+  answering(): Promise<Bus>;
   group: string;
   supervisors: readonly Pick<Supervisor, 'blueprint' | 'actors' | 'starting'>[];
   replicaId(): string;
@@ -37,7 +37,7 @@ export function serveSnapshots({ bus, answering, group, supervisors, replicaId, 
   async function snapshot(incoming: Incoming): Promise<void> {
     const request = incoming.size ? parseIncoming(incoming, snapshotSchema) : snapshotSchema.parse({ v: 1 });
     const { source } = supervisors.find(({ blueprint }) => blueprint.name === request.chartOf)?.blueprint.chart ?? {};
-    const [on, chart] = [answering(), source && definitionOf(source)];
+    const [on, chart] = [await answering(), source && definitionOf(source)];
     let page = 0;
     let actors: StatusMessage[] = [];
     const send = (last: boolean): void => {
