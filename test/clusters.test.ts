@@ -1,6 +1,8 @@
 /** A home and two real member clusters, judged from their audit logs. The orderings are in `harness/clusters`. */
 import { createPrivateKey, sign } from 'node:crypto';
+import { once } from 'node:events';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import test from 'ava';
 import { ClusterRole, ConfigMap, Deployment, Secret, ServiceAccount } from 'kube-troupe';
@@ -20,11 +22,22 @@ let eu;
 let us;
 let proxy;
 let replicas;
+let spans = '';
+const collector = createServer((request, response) =>
+  request.on('data', (text) => (spans += text)).on('end', () => response.end()),
+);
 
 const at = (name) => ({ name, namespace: 'default' });
 const secretOf = (cluster) => ({ name: `troupe-cluster-${cluster}`, namespace: 'troupe-system' });
 const startReplica = (...more) =>
-  home.startReplica({ args: ['--shards', String(SHARDS), '--lease-duration', '4s', ...more] });
+  home.startReplica({
+    args: ['--shards', String(SHARDS), '--lease-duration', '4s', ...more],
+    env: {
+      OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${collector.address().port}`,
+      OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json',
+      OTEL_BSP_SCHEDULE_DELAY: '500',
+    },
+  });
 const troupe = (...args) => startTroupe(args).done;
 const atHome = () => ['--kubeconfig', home.kubeconfig];
 const valueIn = async (member, name) => (await member.get(ConfigMap, at(name)))?.data.value;
@@ -55,6 +68,7 @@ test.before(async () => {
     startCluster(),
     startCluster(),
   ]);
+  await once(collector.listen(0, '127.0.0.1').unref(), 'listening');
   proxy = await eu.startProxy();
   await home.install({ controllers });
   await Promise.all([
@@ -88,6 +102,7 @@ test.serial('no replica connects before an actor needs it, and then each write i
     /^troupe_cluster_requests_total\{cluster="eu",code="201"/m,
   ])
     t.regex(pages.join(), series);
+  await eventually(() => spans.includes('{"key":"troupe.cluster","value":{"stringValue":"eu"}}'));
   t.truthy(
     replicas
       .flatMap(({ logs }) => logs)

@@ -22,6 +22,7 @@ import { eventually, findProgram, startCluster } from 'kube-troupe/testing';
 import { parse } from 'yaml';
 import { tenureRule } from '../src/leader/fence/tenure-list.js';
 import { runNats, runPod } from './support/pods.js';
+import { startTroupe } from './support/troupe-command.js';
 import { unpackRelease } from './support/release.js';
 import { testWithRelease } from './support/test-with-release.js';
 import { scene } from './support/secret-sync.js';
@@ -75,6 +76,9 @@ test.serial('Helm: install, a rolling upgrade under load that adds a controller,
 
   const it = await scene(cluster, 3, 'value-0');
   await it.define();
+  const password = atob((await cluster.get(Secret, { ...ref, name: 'ops-nats' })).data.password);
+  const history = ['history', 'secret-sync', '--group', 'ops', '--nats', `nats://troupe:${password}@${nats}`];
+  await eventually(async () => /^ +create Secret /m.test((await startTroupe(history).done).stdout));
   let [changes, loading] = [0, true];
   t.teardown(() => (loading = false));
   const load = (async () => {

@@ -128,6 +128,7 @@ inBrowser('a stuck object is found by keyboard, explained, synced and linked to'
   t.is(await page.locator('.node.lit text').textContent(), 'waiting');
   await page.getByRole('button', { name: 'Sync now' }).press('Enter');
   await page.getByRole('table', { name: 'Timeline' }).getByText('poke').waitFor();
+  await page.getByText("The group's history begins at").waitFor();
 
   const shared = await open(t, page.url());
   kubectl('-n', 'platform', 'create', 'secret', 'generic', 'licence', '--from-literal=key=hunter2');
