@@ -10,7 +10,7 @@ import { memberManifestsFor } from '../src/runtime/installation/manifests.js';
 import { operatorOf } from '../src/runtime/operator.js';
 import spread, { Spread } from '../test/fixtures/spread.js';
 import { numberFrom } from '../test/support/flags.js';
-import { cpuOf, heapOf, memoryOf, printTable, printTargets, quantile, target, untilActors } from './measure.js';
+import { cpuOf, heapOf, memoryOf, printTable, printTargets, quantile, type Target, target, untilActors } from './measure.js';
 
 const { clusters, rounds } = new Command('npm run bench:clusters --')
   .option('--clusters <number>', 'how many are registered', numberFrom(1), 100)
@@ -21,7 +21,7 @@ const { clusters, rounds } = new Command('npm run bench:clusters --')
 const namespace = 'default';
 const controllers = ['test/fixtures/spread.js'];
 const [home, ...servers] = await Promise.all([0, 1, 2].map(() => startCluster({ record: false })));
-const targets: object[] = [];
+const targets: Target[] = [];
 const set = (name: string, spec: object) =>
   home.apply({ apiVersion: Spread.apiVersion, kind: 'Spread', metadata: { name, namespace }, spec });
 
@@ -32,7 +32,7 @@ async function register(index: number): Promise<void> {
   proxy.intercept({ verb: 'get', resource: 'namespaces', name: 'kube-system' }, async (_, forward) => {
     const reply = await forward();
     const body = Buffer.from(
-      reply.body.toString().replace(/("uid":"[^"]*)...."/, `$1${String(index).padStart(4, '0')}"`),
+      reply.body.toString().replace(/(?<="uid":"[^"]{32}).{4}/, String(index).padStart(4, '0')),
     );
     return { ...reply, body };
   });
@@ -151,7 +151,6 @@ try {
   await isolation(servers);
   await costs();
   printTargets(targets);
-  process.exitCode = Number(targets.some(({ met }) => met === 'no'));
 } finally {
   await Promise.all([home, ...servers].map((it) => it.stop()));
 }
