@@ -4,7 +4,7 @@ import { type Cluster, eventually, startCluster } from 'kube-troupe/testing';
 import pMap from 'p-map';
 import { KubeClient, METADATA_LIST } from '../src/kube/client/client.js';
 import { collectionPath } from '../src/kube/objects/paths.js';
-import { sumOf } from './measure.js';
+import { cpuOf, sumOf } from './measure.js';
 import { Progress } from './progress.js';
 
 export const NAME = 'kube-root-ca.crt';
@@ -54,6 +54,11 @@ export class Arena {
     const replica = await cluster.startReplica({ controllers: 'secret-sync' });
     await eventually(() => replica.logs.some(({ message }) => message === 'the fence is proven'));
     await replica.stop();
+  }
+
+  /** Milliseconds, of the API server and etcd together. */
+  get serverCpu(): number {
+    return cpuOf(this.cluster.apiServer.pid) + cpuOf(this.cluster.etcd.pid);
   }
 
   close(): Promise<void> {

@@ -6,7 +6,7 @@ import pMap from 'p-map';
 import { type Arena, contender } from './arena.js';
 import { App } from './contenders/operator/troupe.js';
 import { appOf, followApps, inputsOf, refOf } from './jobs/operator.js';
-import { cpuOf, heapOf, memoryOf, printTable, type Target, target, untilActors } from './measure.js';
+import { cpuOf, heapOf, memoryOf, printTable, profiling, type Target, target, untilActors } from './measure.js';
 
 const CHANGES = 100;
 /** A shard that has left stays in the cache for a Lease duration. */
@@ -16,7 +16,7 @@ const IDLE_MS = 10_000;
 function start({ cluster }: Arena, ...args: string[]): Promise<Replica> {
   return cluster.startReplica({
     controllers: contender('operator/troupe'),
-    nodeArgs: ['--expose-gc'],
+    nodeArgs: ['--expose-gc', ...profiling],
     args,
     wait: false,
   });
@@ -99,27 +99,31 @@ export async function dividedHeap(arena: Arena, from: number, size: number): Pro
   await settled(arena, [first], size);
 
   const rows = [];
-  async function measure(what: string, replicas: Replica[], since?: number): Promise<void> {
+  let living = [first];
+  async function measure(what: string, change: () => Promise<Replica[]> | Replica[]): Promise<Replica[]> {
+    const used = new Map(living.map(({ pid }) => [pid, cpuOf(pid)]));
+    const [since, serverCpu, requests] = [performance.now(), arena.serverCpu, (await arena.requests()).work];
+    const replicas = await change();
     await settled(arena, replicas, size);
-    const seconds = since && (performance.now() - since) / 1000;
+    const cost = {
+      'seconds to settle': (performance.now() - since) / 1000,
+      "replicas' CPU s": replicas.reduce((sum, { pid }) => sum + cpuOf(pid) - (used.get(pid) ?? 0), 0) / 1000,
+      "servers' CPU s": (arena.serverCpu - serverCpu) / 1000,
+      requests: (await arena.requests()).work - requests,
+    };
     if (replicas.length > 1) await sleep(LINGER_MS);
     const heaps = await Promise.all(replicas.map(heapOf));
-    const newest = replicas.at(-1);
     rows.push({
       '': what,
-      'seconds to settle': seconds,
+      ...cost,
       'largest heap over idle, MB': Math.max(...heaps) - idleHeap,
-      "newest one's peak MB": memoryOf(newest.pid, 'VmHWM'),
-      "newest one's CPU s": cpuOf(newest.pid) / 1000,
+      "newest one's peak MB": memoryOf(replicas.at(-1).pid, 'VmHWM'),
     });
+    return (living = replicas);
   }
-  await measure('one replica', [first]);
-  const joinedAt = performance.now();
-  const others = await Promise.all([1, 2, 3].map(() => start(arena)));
-  await measure('three more join', [first, ...others], joinedAt);
-  const killedAt = performance.now();
-  first.kill();
-  await measure('the first is killed', others, killedAt);
+  await measure('one replica', () => [first]);
+  await measure('three more join', async () => [first, ...(await Promise.all([1, 2, 3].map(() => start(arena))))]);
+  const others = await measure('the first is killed', () => (first.kill(), living.slice(1)));
   await Promise.all(others.map((replica) => replica.stop()));
   printTable(`${size} operator objects, with an idle heap of ${idleHeap.toFixed(0)} MB`, rows);
   const [lone, four] = rows.map((row) => row['largest heap over idle, MB']);

@@ -5,6 +5,7 @@ import { findProgram, type Replica, type TestReplicaOptions } from 'kube-troupe/
 import { parse } from 'yaml';
 import { Child } from '../src/testing/child.js';
 import { type Arena, contender } from './arena.js';
+import { profiling } from './measure.js';
 
 export interface Running {
   pid: number;
@@ -41,11 +42,10 @@ export async function troupe(
   script: string,
   options: TestReplicaOptions = {},
 ): Promise<Running> {
-  const profile = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : [];
   const replica = await cluster.startReplica({
     controllers: contender(script),
     kubeconfig,
-    nodeArgs: profile,
+    nodeArgs: profiling,
     wait: false,
     ...options,
   });

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TestReplicaOptions } from 'kube-troupe/testing';
 import { type Arena, contender } from './arena.js';
-import { cpuOf, memoryOf, metricsOf, sumOf } from './measure.js';
+import { cpuOf, memoryOf, metricsOf, profiling, sumOf } from './measure.js';
 
 const GROUPS = ['east', 'west'];
 
@@ -15,9 +15,8 @@ export const groupsIn = (round: number): string[] => (round % 2 ? GROUPS.toRever
 
 export async function converge({ cluster, namespaces }: Arena, group: string, options: TestReplicaOptions = {}) {
   const env = { BENCH_NAME: `publisher-${group}`, ...options.env };
-  const nodeArgs = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : [];
   const startedAt = performance.now();
-  const replica = await cluster.startReplica({ ...options, group, env, nodeArgs });
+  const replica = await cluster.startReplica({ ...options, group, env, nodeArgs: profiling });
   const synced = async () => sumOf(await metricsOf(replica), /^controller_runtime_reconcile_total.*"success"/);
   while ((await synced()) < namespaces.length) await sleep(1000);
   const seconds = (performance.now() - startedAt) / 1000;

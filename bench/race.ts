@@ -44,10 +44,6 @@ async function steadyRepairs(job: Job, progress: Progress): Promise<number[]> {
   return Promise.all(repairs);
 }
 
-function serverCpuOf({ cluster }: Arena): number {
-  return cpuOf(cluster.apiServer.pid) + cpuOf(cluster.etcd.pid);
-}
-
 interface Start {
   at: number;
   serverCpu: number;
@@ -69,7 +65,7 @@ async function measure(
     'seconds from launch': (progress.lastAt - start.at) / 1000,
     'seconds from first write': (progress.lastAt - progress.firstAt) / 1000,
     'CPU ms per object': cpuOf(pid) / size,
-    'server CPU ms per object': (serverCpuOf(arena) - start.serverCpu) / size,
+    'server CPU ms per object': (arena.serverCpu - start.serverCpu) / size,
     'peak MB': memoryOf(pid, 'VmHWM'),
     'requests per object': ((await arena.requests()).work - start.requests) / size,
   };
@@ -105,7 +101,7 @@ async function runOnce(arena: Arena, job: Job, name: string): Promise<Result> {
   const { repairs = false, start } = job.contenders[name];
   await job.reset();
   const progress = await job.follow();
-  const before = { requests: (await arena.requests()).work, serverCpu: serverCpuOf(arena), at: performance.now() };
+  const before = { requests: (await arena.requests()).work, serverCpu: arena.serverCpu, at: performance.now() };
   const running = await start();
   const failed = running.exited.then((output) => Promise.reject(new Error(`${name} has exited:\n${output}`)));
   try {

@@ -6,7 +6,17 @@ import { SyncSecretDefinition } from 'kube-troupe/secret-sync';
 import { eventually, type Replica } from 'kube-troupe/testing';
 import pMap from 'p-map';
 import { type Arena, contender } from './arena.js';
-import { cpuOf, heapOf, memoryOf, printTable, quantile, type Target, target, untilActors } from './measure.js';
+import {
+  cpuOf,
+  heapOf,
+  memoryOf,
+  printTable,
+  profiling,
+  quantile,
+  type Target,
+  target,
+  untilActors,
+} from './measure.js';
 
 const PATIENCE = { timeout: 1_800_000 };
 
@@ -19,7 +29,7 @@ export async function restingActors(arena: Arena): Promise<Target[]> {
     const replica = await arena.cluster.startReplica({
       controllers: contender('resting'),
       env,
-      nodeArgs: ['--expose-gc'],
+      nodeArgs: ['--expose-gc', ...profiling],
     });
     const delay = await untilActors([replica], 'ready', size * controllers);
     const row = {

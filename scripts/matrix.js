@@ -15,7 +15,7 @@ const CELLS = [
 
 /** Those that depend most on the API server, or on Node's HTTP/2, TLS and threads. */
 const MAIN = [
-  'test/{charts,connection,deploy,everyday,failover,fence,mistakes,nats-access,reach,running,runs,schemas,webhooks}.test.ts',
+  'test/{charts,children,connection,deploy,everyday,failover,fence,mistakes,nats-access,reach,running,runs,schemas,webhooks}.test.ts',
   'test/controllers/{keda,request-header}.test.ts',
   'test/unit/request-header.test.ts',
 ];

@@ -3,6 +3,7 @@ import test from 'ava';
 import { ConfigMap, createReader, Deployment, PersistentVolumeClaim, Service, StatefulSet } from 'kube-troupe';
 import { eventually, startCluster } from 'kube-troupe/testing';
 import { Gadget, Parent, Seeker } from './fixtures/parents.js';
+import { startTroupe } from './support/troupe-command.js';
 
 const object = (properties, more = {}) => ({ type: 'object', properties, ...more });
 const gadgets = {
@@ -98,7 +99,7 @@ const unions = {
   },
   "a volume's source": {
     kind: Deployment,
-    before: workload(Deployment, volume({})),
+    before: workload(Deployment, { ...volume({}), container: { image: 'app:1' } }),
     after: workload(Deployment, {
       ...volume({ hostPath: { path: '/data', type: '' } }),
       container: { image: 'app:2' },
@@ -144,13 +145,118 @@ test('a member of a union that was applied, and that an earlier operator had set
   });
 });
 
-test("someone else's choice is no default, and an invalid manifest writes nothing", async (t) => {
+test("someone else's choice is no default, and an invalid manifest changes nothing", async (t) => {
   const it = await family(Deployment);
   await it.applies(workload(Deployment));
   await cluster.patch(Deployment, it.ref, { spec: { strategy: { rollingUpdate: { maxSurge: 7 } } } });
   const { message } = await it.applies(workload(Deployment, { strategy: { type: 'Recreate' } }), 'waiting');
   t.regex(message, /spec\.strategy\.rollingUpdate: Forbidden/);
   t.regex((await it.applies(workload(Deployment, { replicas: -1 }), 'waiting')).message, /spec\.replicas/);
+  t.is((await it.child()).spec.strategy.rollingUpdate.maxSurge, 7);
+  t.is((await it.child()).metadata.generation, 2);
+});
+
+const labelled = (child, labels) => ({ ...child, metadata: { ...child.metadata, labels, annotations: labels } });
+const env = (...names) => ({ container: { env: names.map((name) => ({ name, value: 'x' })) } });
+const ports = (...numbers) =>
+  manifest(Service, { spec: { ports: numbers.map((port) => ({ name: `p${port}`, port })) } });
+const omissions = {
+  'a key': [ConfigMap, ...[{ a: '1', b: '2' }, { a: '1' }].map((data) => manifest(ConfigMap, { data }))],
+  'an item': [Deployment, workload(Deployment, env('A', 'B')), workload(Deployment, env('A'))],
+  'an item that is renamed': [Deployment, workload(Deployment, env('A')), workload(Deployment, env('B'))],
+  'a field that has a default': [Deployment, workload(Deployment, { replicas: 3 }), workload(Deployment)],
+  'a port': [Service, ports(80), ports(81)],
+  "a CRD's field": [
+    Gadget,
+    ...[{ size: 1, power: { mains: { volts: 110 } } }, { size: 1 }].map((spec) => manifest(Gadget, { spec })),
+  ],
+};
+for (const [what, [kind, before, after]] of Object.entries(omissions)) {
+  test(`what a child was created with goes when its manifest omits it: ${what}`, async (t) => {
+    const [it, fresh] = [await family(kind), await family(kind)];
+    await it.applies(before);
+    t.is(await it.writes(), 1);
+    await it.applies(after);
+    await fresh.applies(after);
+    const contentOf = ({ spec, data }) => data ?? { ...spec, clusterIP: undefined, clusterIPs: undefined };
+    t.deepEqual(contentOf(await it.child()), contentOf(await fresh.child()));
+    t.deepEqual([await it.writes(), await fresh.writes()], [3, 1]);
+    t.deepEqual(await cluster.audit({ namespace: fresh.namespace, name: 'child', dryRun: true }), []);
+  });
+}
+
+test("a label that goes rolls nothing out, and leaves other managers' fields", async (t) => {
+  const it = await family(Deployment);
+  await it.applies(labelled(workload(Deployment), { ours: '1' }));
+  const theirs = { metadata: { annotations: { theirs: '1' } }, spec: { replicas: 4 } };
+  const { spec } = await cluster.patch(Deployment, it.ref, theirs);
+  await it.applies(workload(Deployment));
+  t.like(await it.child(), {
+    metadata: { labels: { ours: undefined }, annotations: { ours: undefined, theirs: '1' } },
+  });
+  t.deepEqual((await it.child()).spec, spec);
+});
+
+test('a new value and a repair are one write each, and no later omission changes a default', async (t) => {
+  const it = await family(Deployment);
+  const running = (image) => workload(Deployment, { replicas: 2, container: { image } });
+  await it.applies(labelled(running('app:1'), { ours: '1' }));
+  await it.applies(labelled(running('app:latest'), { ours: '1' }));
+  t.is(await it.writes(), 2);
+  await cluster.patch(Deployment, it.ref, { spec: { replicas: 9 } });
+  await eventually(async () => (await it.child()).spec.replicas === 2);
+  t.is(await it.writes(), 3);
+  const { spec } = await it.child();
+  t.is(spec.template.spec.containers[0].imagePullPolicy, 'IfNotPresent');
+  await it.applies(running('app:latest'));
+  t.like(await it.child(), { metadata: { labels: { ours: undefined } }, spec });
+});
+
+test('a field goes after a replica of the last release has applied the child, and after many managers have written', async (t) => {
+  const holding = (data) => manifest(ConfigMap, { data });
+  const writeAs = (it, fieldManager, contentType, body) => {
+    const path = `/api/v1/namespaces/${it.namespace}/configmaps/child`;
+    return cluster.request({ method: 'PATCH', path, query: { fieldManager }, contentType, body });
+  };
+  const [mixed, crowded] = [await family(ConfigMap), await family(ConfigMap)];
+  for (const it of [mixed, crowded]) await it.applies(holding({ a: '1', b: '2' }));
+  await writeAs(mixed, 'troupe/parent', 'application/apply-patch+yaml', holding({ a: '1', c: '3' }));
+  for (let index = 0; index < 12; index++) {
+    await writeAs(crowded, `m${index}`, 'application/merge-patch+json', {
+      metadata: { labels: { [`l${index}`]: '' } },
+    });
+    await crowded.writes();
+  }
+  for (const it of [mixed, crowded]) {
+    await it.applies(holding({ a: '1' }));
+    t.deepEqual((await it.child()).data, { a: '1' });
+  }
+});
+
+test('a repeated key and an unknown field are reported with the first write', async (t) => {
+  const it = await family(Deployment);
+  const misspelt = await it.applies(workload(Deployment, { replicaz: 1 }), 'waiting');
+  t.regex(misspelt.message, /unknown field "spec\.replicaz"/);
+  t.regex((await it.applies(workload(Deployment, env('A', 'A')), 'waiting')).message, /duplicate entries for key/);
+  await it.applies(workload(Deployment, env('A')));
+  t.deepEqual((await it.child()).spec.template.spec.containers[0].env, env('A').container.env);
+});
+
+test('a dry run shows the fields that would go from a child as it was created', async (t) => {
+  const it = await family(Deployment);
+  await it.applies(labelled(workload(Deployment, env('KEPT', 'DROPPED')), { dropped: '1' }));
+  await cluster.patch(Deployment, it.ref, { metadata: { labels: { theirs: '1' } } });
+  const child = workload(Deployment, env('KEPT', 'ADDED'));
+  const args = ['--dry-run', '--controllers', 'test/fixtures/parents.js', '--watch-namespaces', it.namespace];
+  const { stdout } = await startTroupe(['run', '--kubeconfig', cluster.kubeconfig, ...args], {
+    NEXT_CHILD: JSON.stringify(child),
+  }).done;
+  const changed = stdout
+    .split('\n')
+    .filter((line) => /^\s*[-+~]/.test(line))
+    .join('\n');
+  for (const word of ['dropped', 'DROPPED', 'ADDED']) t.true(changed.includes(word), `${word} in ${stdout}`);
+  t.notRegex(changed, /KEPT|theirs|imagePullPolicy|revisionHistoryLimit/);
   t.is(await it.writes(), 1);
 });
 

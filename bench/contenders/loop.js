@@ -39,7 +39,7 @@ export function patch(path, type, body) {
   );
 }
 
-export function applyChild(path, controller, { apiVersion, kind, metadata: { name, uid } }, child) {
+export function createChild(path, controller, { apiVersion, kind, metadata: { name, uid } }, child) {
   const metadata = {
     ...child.metadata,
     labels: {
@@ -48,15 +48,11 @@ export function applyChild(path, controller, { apiVersion, kind, metadata: { nam
       'troupe.dev/controller': controller,
     },
     ownerReferences: [{ apiVersion, kind, name, uid, controller: true }],
-    resourceVersion: '1',
   };
-  return patch(
-    `${path}/${metadata.name}?force=true&fieldValidation=Ignore&fieldManager=troupe%2F${controller}`,
-    'apply-patch+yaml',
-    {
-      ...child,
-      metadata,
-    },
+  const query = `fieldValidation=Strict&fieldManager=troupe%2F${controller}`;
+  return send(
+    { ':method': 'POST', ':path': `${path}?${query}`, 'content-type': 'application/json', ...fence },
+    JSON.stringify({ ...child, metadata }),
   );
 }
 

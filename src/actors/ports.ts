@@ -108,9 +108,11 @@ export interface Writer {
   /** The versions that those writes made. */
   readonly versions: ReadonlySet<string>;
   /** If it is `contested`, the log will say from whom it takes which fields. */
-  apply(kind: Kind, desired: Manifest, before: KubeObject | undefined, contested?: boolean): Promise<Entry>;
+  apply(kind: Kind, desired: Manifest, before: Entry | undefined, contested?: boolean): Promise<Entry>;
   /** What `apply` would make of it. */
-  tryApply(kind: Kind, desired: Manifest, before: KubeObject | undefined): Promise<Entry>;
+  tryApply(kind: Kind, desired: Manifest, before: Entry | undefined): Promise<Entry>;
+  /** Lets the next `apply` remove fields that the child was created with. */
+  prepareToApply(kind: Kind, desired: Manifest, before: KubeObject): Promise<Entry>;
   /** What a JSON patch would make of it, `managedFields` included. */
   tryEdit(kind: Kind, before: KubeObject, operations: object[]): Promise<KubeObject>;
   create(kind: Kind, manifest: Manifest): Promise<Entry>;

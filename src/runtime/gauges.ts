@@ -1,5 +1,6 @@
 import type { Supervisor } from '../actors/controller/supervisor.js';
 import { notReadySince } from '../actors/object/describe.js';
+import { breathe } from '../actors/time/breathe.js';
 import type { ActorState } from '../api/types.js';
 import type { Bus } from '../bus/connection.js';
 import type { ReplicaInfo } from '../bus/protocol.js';
@@ -10,6 +11,7 @@ import type { Metrics, Sample } from '../telemetry/metrics.js';
 
 const STATES: ActorState[] = ['pending', 'syncing', 'restarting', 'ready', 'waiting', 'backoff', 'finalizing'];
 const UNKNOWN = '(unknown)';
+const SLICE = 500;
 
 interface Needs {
   metrics: Pick<Metrics, 'gauge'>;
@@ -19,68 +21,78 @@ interface Needs {
   info(): ReplicaInfo;
 }
 
-/** An object in parallel states counts in each. A state that the chart lacks makes no series of its own. */
-function chartCounts({ blueprint: { name, chart }, actors }: Needs['supervisors'][number]): Sample[] {
-  if (!chart) return [];
-  const byState = new Map([...allLeaves(chart.machine.root), UNKNOWN].map((state) => [state, 0]));
-  for (const actor of actors.values()) {
-    const text = chartStateOf(actor.charted);
-    if (text === undefined) continue;
-    const leaves = byState.has(text) ? [text] : text.split(',');
-    for (const state of leaves.every((leaf) => byState.has(leaf)) ? leaves : [UNKNOWN]) {
-      byState.set(state, byState.get(state)! + 1);
-    }
-  }
-  return [...byState].map(([state, count]) => [{ controller: name, state }, count]);
+/** One controller's actors, counted. */
+interface Census {
+  controller: string;
+  byState: Map<string, number>;
+  byChartState: Map<string, number>;
+  notReadySince: number;
 }
 
-/** A paused object and a chart that rests are not ready on purpose. */
-function longestNotReady({ blueprint, actors }: Needs['supervisors'][number]): Sample {
-  const now = Date.now();
-  let oldest = now;
+const zeros = (keys: readonly string[]): Map<string, number> => new Map(keys.map((key) => [key, 0]));
+const count = (counts: Map<string, number>, key: string): unknown => counts.set(key, counts.get(key)! + 1);
+
+/** An object in parallel states counts in each. A state that the chart lacks makes no series of its own. */
+function chartStatesIn(text: string, known: ReadonlyMap<string, unknown>): string[] {
+  const leaves = known.has(text) ? [text] : text.split(',');
+  return leaves.every((leaf) => known.has(leaf)) ? leaves : [UNKNOWN];
+}
+
+/** In slices, so that a scrape holds nothing up. */
+async function censusOf({ blueprint: { name, chart }, actors }: Needs['supervisors'][number]): Promise<Census> {
+  const byState = zeros(STATES);
+  const byChartState = zeros(chart ? [...allLeaves(chart.machine.root), UNKNOWN] : []);
+  let oldest = Infinity;
+  let seen = 0;
   for (const actor of actors.values()) {
     const { reason, message } = actor.context;
-    if (!reason || reason === 'Paused' || message === restingMessage(chartStateOf(actor.charted) ?? '')) continue;
-    oldest = Math.min(oldest, notReadySince(actor) ?? now);
+    const chartState = chartStateOf(actor.charted);
+    count(byState, actor.state);
+    if (chartState !== undefined) for (const it of chartStatesIn(chartState, byChartState)) count(byChartState, it);
+    // A paused object and a chart that rests are not ready on purpose.
+    if (reason && reason !== 'Paused' && message !== restingMessage(chartState ?? ''))
+      oldest = Math.min(oldest, notReadySince(actor) ?? Infinity);
+    if (++seen % SLICE === 0) await breathe();
   }
-  return [{ controller: blueprint.name }, (now - oldest) / 1000];
+  return { controller: name, byState, byChartState, notReadySince: oldest };
 }
+
+const samplesOf = (controller: string, counts: ReadonlyMap<string, number>): Sample[] =>
+  [...counts].map(([state, value]) => [{ controller, state }, value]);
 
 function cacheCounts({ informers }: Needs['cache']): Sample[] {
   const byKind = new Map<string, { whole: number; stub: number }>();
   for (const { kind, store } of informers) {
-    const counts = byKind.get(kind.kind) ?? { whole: 0, stub: 0 };
-    for (const key of store.keys()) counts[store.lacksBody(key) ? 'stub' : 'whole']++;
-    byKind.set(kind.kind, counts);
+    const { whole, stub } = byKind.get(kind.kind) ?? { whole: 0, stub: 0 };
+    byKind.set(kind.kind, { whole: whole + store.size - store.stubs, stub: stub + store.stubs });
   }
   return [...byKind].flatMap(([kind, counts]) =>
-    Object.entries(counts).map(([held, count]): Sample => [{ kind, held }, count]),
+    Object.entries(counts).map(([held, value]): Sample => [{ kind, held }, value]),
   );
 }
 
 /** The metrics that are read off a replica when it is scraped. */
 export function addGauges({ metrics, supervisors, cache, bus, info }: Needs): void {
-  const counts = (): Sample[] =>
-    supervisors.flatMap(({ blueprint, actors }) => {
-      const byState = new Map(STATES.map((state) => [state, 0]));
-      for (const { state } of actors.values()) byState.set(state, byState.get(state)! + 1);
-      return [...byState].map(([state, count]): Sample => [{ controller: blueprint.name, state }, count]);
+  // A scrape reads all gauges at once, so they share one count.
+  let counting: Promise<Census[]> | undefined;
+  const ofActors = (name: string, help: string, labels: string[], read: (census: Census) => Sample[]): void =>
+    metrics.gauge(name, help, labels, async () => {
+      counting ??= Promise.all(supervisors.map(censusOf)).finally(() => (counting = undefined));
+      return (await counting).flatMap(read);
     });
-  metrics.gauge('troupe_actors', 'Actors, by state.', ['controller', 'state'], counts);
-  metrics.gauge('troupe_chart_objects', 'Objects, by the state of their chart.', ['controller', 'state'], () =>
-    supervisors.flatMap(chartCounts),
+  ofActors('troupe_actors', 'Actors, by state.', ['controller', 'state'], (it) => samplesOf(it.controller, it.byState));
+  ofActors('troupe_chart_objects', 'Objects, by the state of their chart.', ['controller', 'state'], (it) =>
+    samplesOf(it.controller, it.byChartState),
   );
-  metrics.gauge(
+  ofActors(
     'troupe_not_ready_longest_seconds',
     'How long an object has not been ready, at most.',
     ['controller'],
-    () => supervisors.map(longestNotReady),
+    (it) => [[{ controller: it.controller }, Math.max(0, Date.now() - it.notReadySince) / 1000]],
   );
-  metrics.gauge('workqueue_depth', 'Actors that wait for a slot.', ['name', 'controller'], () =>
-    counts().flatMap(([{ state, controller = '' }, count]): Sample[] =>
-      state === 'pending' ? [[{ name: controller, controller }, count]] : [],
-    ),
-  );
+  ofActors('workqueue_depth', 'Actors that wait for a slot.', ['name', 'controller'], ({ controller, byState }) => [
+    [{ name: controller, controller }, byState.get('pending')!],
+  ]);
   metrics.gauge('troupe_watch_age_seconds', 'Time since a watch last delivered anything.', ['kind'], () =>
     // The oldest of a kind's watches comes last, and so is the one that stays.
     cache.informers

@@ -7,6 +7,7 @@ import type { Written } from '../actors/loops/write-loops.js';
 import type { DryRunListener } from '../actors/write/dry-run-writer.js';
 import { restartLimiter } from '../actors/write/restart-limiter.js';
 import type { Post } from '../actors/ports.js';
+import { breathe } from '../actors/time/breathe.js';
 import { isServed } from '../admission/hooks.js';
 import { Withdrawal } from '../admission/rollout/withdrawal.js';
 import { Webhooks } from '../admission/webhooks.js';
@@ -287,6 +288,7 @@ export class Replica {
     this.webhooks?.cacheIsWarm();
     await this.fleet?.start({ renews: !this.dryRun });
     for (const supervisor of this.supervisors) {
+      await breathe();
       supervisor.listen(shardCount);
       if (!supervisor.blueprint.sharded) this.nats?.messenger.answerFor(supervisor.blueprint.name);
     }

@@ -99,15 +99,16 @@ export class Metrics {
   }
 
   /** A gauge that is read when it is scraped, and so costs nothing in between. */
-  gauge(name: string, help: string, labelNames: string[], read: () => Sample[]): void {
+  gauge(name: string, help: string, labelNames: string[], read: () => Sample[] | Promise<Sample[]>): void {
     new Gauge({
       name,
       help,
       labelNames,
       registers: [this.registry],
-      collect() {
+      async collect() {
+        const samples = await read();
         this.reset();
-        for (const [labels, value] of read()) this.set(labels, value);
+        for (const [labels, value] of samples) this.set(labels, value);
       },
     });
   }

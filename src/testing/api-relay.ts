@@ -17,6 +17,11 @@ import type { CertificateFiles } from './credentials.js';
 import { type ApiRequest, apiRequestOf } from './requests.js';
 import { Uplink } from './uplink.js';
 
+/** A create has its object's name in the body, if that is JSON. */
+function nameIn(body: string): string {
+  return /"metadata":\{[^{}]*?"name":"([^"]*)"/.exec(body)?.[1] ?? '';
+}
+
 export interface ProxyRequest extends ApiRequest {
   body: string;
 }
@@ -80,6 +85,7 @@ export async function startApiRelay(
     const uplink = uplinks.get(incoming.socket.remotePort)!;
     const body = await buffer(incoming);
     const request = { ...apiRequestOf(method, path, incoming.headers['user-agent']), body: body.toString() };
+    if (request.verb === 'create') request.name ||= nameIn(request.body);
 
     async function forward(server = target): Promise<Reply> {
       const upstream = uplink.request(server, { ...endToEnd(rawHeaders), ':method': method, ':path': path });

@@ -3,8 +3,8 @@ import type { Notice } from '../actors/ports.js';
 import type { Kind } from '../api/kind.js';
 import type { Condition } from '../api/resource.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
-import { APPLY } from '../kube/client/client.js';
 import type { Accepted } from './memory/cluster.js';
+import { isApply } from './memory/request.js';
 import type { Storage } from './memory/storage.js';
 import type { Document } from './objects.js';
 import type { ModelCall, ModelThing } from './outside/model.js';
@@ -98,9 +98,9 @@ export interface RunReport<T> {
 }
 
 export function writeOf({ kind, request, reply }: Accepted): RunWrite {
-  const { verb, headers, name = reply.metadata!.name, namespace, subresource, body } = request;
+  const { verb, name = reply.metadata!.name, namespace, subresource, body } = request;
   return {
-    verb: headers['content-type'] === APPLY ? 'apply' : (verb as RunWrite['verb']),
+    verb: isApply(request) ? 'apply' : (verb as RunWrite['verb']),
     kind: kind.kind,
     name,
     ...(namespace && { namespace }),

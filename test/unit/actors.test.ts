@@ -21,8 +21,8 @@ test('an apply is skipped only if both the values and the managed fields match',
     metadata: { labels: { a: '1', theirs: '1' } },
     env: [{ name: 'A', defaulted: 1 }, { name: 'theirs' }, { name: 'B' }],
   };
-  t.true(isApplied(desired, live, managed));
-  t.false(isApplied(desired, live, undefined));
+  t.true(isApplied(desired, { object: live, managed }));
+  t.false(isApplied(desired, { object: live }));
   for (const change of [
     { env: [{ name: 'B' }, { name: 'A' }] },
     { env: [{ name: 'A' }] },
@@ -31,7 +31,7 @@ test('an apply is skipped only if both the values and the managed fields match',
     { metadata: live.metadata },
     { metadata: { labels: { a: '2' } } },
   ]) {
-    t.false(isApplied({ ...desired, ...change }, live, managed), JSON.stringify(change));
+    t.false(isApplied({ ...desired, ...change }, { object: live, managed }), JSON.stringify(change));
   }
   t.deepEqual(extraKeysPatch({ data: { a: '1' } }, { data: { a: '2', constructor: '3' } }, ['data', 'absent.map']), {
     data: { constructor: null },
@@ -46,7 +46,10 @@ test('a list item matches without the part of its key that the server fills in',
   ];
   const live = { metadata: {}, ports: ['TCP', 'UDP'].map((protocol) => ({ port: 53, protocol })) };
   const holds = (ports, managed) =>
-    isApplied({ metadata: {}, ports }, live, JSON.stringify({ 'f:metadata': {}, 'f:ports': managed }));
+    isApplied(
+      { metadata: {}, ports },
+      { object: live, managed: JSON.stringify({ 'f:metadata': {}, 'f:ports': managed }) },
+    );
   const udp = live.ports[1];
   t.true(holds([{ port: 53 }], { [member('TCP')]: bare }));
   t.true(holds([{ port: 53 }, udp], { [member('TCP')]: bare, [member('UDP')]: named }));

@@ -33,11 +33,11 @@ test('urgent work goes first, an item can move up, and nothing starves', async (
 test('the backlog leaves slots to related work, and both leave some to direct work', async (t) => {
   const it = queue(16, true);
   it.add('backlog', 20);
-  t.is(await it.started(12), 'b'.repeat(12));
+  t.is(await it.started(14), 'b'.repeat(14));
   it.add('related', 20);
-  t.is((await it.started(14)).slice(12), 'rr');
+  t.is((await it.started(15)).slice(14), 'r');
   it.add('direct', 20);
-  t.is((await it.started(16)).slice(14), 'dd');
+  t.is((await it.started(16)).slice(15), 'd');
 });
 
 test('an item that has withdrawn is not offered a slot', async (t) => {

@@ -1,4 +1,4 @@
-import { applyChild, forEachIn, get, patch } from '../loop.js';
+import { createChild, forEachIn, get, patch } from '../loop.js';
 import { APPS, childrenOf, FINALIZER, statusOf } from './job.js';
 
 const api = `/apis/${APPS.group}/${APPS.version}`;
@@ -9,7 +9,7 @@ await forEachIn(`${api}/apps`, async (app) => {
   await patch(own, 'json-patch+json', [{ op: 'add', path: '/metadata/finalizers', value: [FINALIZER] }]);
   const settings = await get(`${core}/configmaps/${name}`);
   const [deployment, service] = childrenOf(app, settings, await get(`${core}/secrets/${name}`));
-  await applyChild(`/apis/apps/v1/namespaces/${namespace}/deployments`, 'app', app, deployment);
-  await applyChild(`${core}/services`, 'app', app, service);
+  await createChild(`/apis/apps/v1/namespaces/${namespace}/deployments`, 'app', app, deployment);
+  await createChild(`${core}/services`, 'app', app, service);
   await patch(`${own}/status`, 'merge-patch+json', { status: statusOf(app, settings) });
 });

@@ -58,9 +58,8 @@ export class Slots<Item extends object> {
     private readonly offer: (item: Item) => boolean,
   ) {
     const queue = (priority: Priority): Queue<Item> => new Queue((item) => this.queued.get(item) === priority);
-    const indirect = Math.max(1, limit - Math.ceil(limit / 8));
     this.queues = { direct: queue('direct'), related: queue('related'), backlog: queue('backlog') };
-    this.caps = { backlog: Math.min(Math.ceil(limit * 0.75), indirect), indirect };
+    this.caps = { backlog: Math.max(Math.min(limit - 1, 3), limit - 2, 1), indirect: Math.max(1, limit - 1) };
   }
 
   get waiting(): number {

@@ -164,11 +164,19 @@ export class Supervisor {
   }
 
   /** Ends a shard's actors, and resolves when their work has. With `patiently`, outside calls are not cut short. */
-  release(tenure: Tenure, patiently: boolean): Promise<void> {
+  async release(tenure: Tenure, patiently: boolean): Promise<void> {
     const type = patiently && !this.blueprint.fenced ? 'DRAIN' : 'RELEASE';
     this.shards.delete(tenure);
-    for (const actor of this.actors.inShard(tenure.shard)) actor.step({ type });
-    return this.runs.settled(tenure.shard);
+    const actors = this.actors.inShard(tenure.shard);
+    // These can start no run any more, and ending a hundred thousand at once would look like a freeze.
+    const inTheirTurn = new Set(patiently ? actors.filter(({ run }) => !run) : []);
+    for (const actor of actors) if (!inTheirTurn.has(actor)) actor.step({ type });
+    const settled = this.runs.settled(tenure.shard);
+    for (const actor of inTheirTurn) {
+      await breathe();
+      if (this.actors.get(actor.key) === actor) actor.step({ type });
+    }
+    await settled;
   }
 
   stop(): void {

@@ -193,7 +193,7 @@ export class KindReader {
     const { informer, key } = place;
     const cached = informer.store.get(key);
     if (!cached || cached.whole) return cached;
-    const live = await this.fetch(place);
+    const live = await (this.reads.lagging ? this.fetch(place) : informer.fetchBody(key));
     const current = informer.store.get(key);
     return !current || current.whole ? current : live && informer.entryOf(live);
   }

@@ -2,11 +2,11 @@ import type { Kind } from '../../api/kind.js';
 import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { type Entry, toEntry, type Stub } from '../../kube/cache/entry.js';
-import { same } from '../../kube/objects/compare.js';
+import { mergePatch, overlaid, same } from '../../kube/objects/compare.js';
 import type { Origin } from '../definition/origin.js';
 import type { WouldWrite } from '../ports.js';
 import type { Write } from './requests.js';
-import { ClusterWriter, type Destination, type WriterNeeds } from './writer.js';
+import { ClusterWriter, type Destination, type Preparation, type WriterNeeds } from './writer.js';
 
 export type DryRunListener = (write: WouldWrite, origin: Origin) => void;
 
@@ -39,6 +39,12 @@ export class DryRunWriter extends ClusterWriter {
     await this.guard.beforeDestroying();
     this.tell({ action: 'replace', before: before.object });
     return before;
+  }
+
+  /** No apply can be tried on managers that were not stored, so its change is tried in the same patch. */
+  protected override preparation(...[managedFields, live, desired]: Preparation): object {
+    const patch = mergePatch(live, overlaid(live, desired, managedFields[0].fieldsV1)) as { metadata?: object };
+    return { ...patch, metadata: { ...patch.metadata, managedFields } };
   }
 
   protected override async commit(write: Write): Promise<Entry> {

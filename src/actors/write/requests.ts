@@ -2,9 +2,10 @@
 import { isBuiltInGroup, type Kind } from '../../api/kind.js';
 import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, Manifest, ObjectRef } from '../../api/types.js';
-import type { Stub } from '../../kube/cache/entry.js';
+import type { Entry, Stub } from '../../kube/cache/entry.js';
 import { APPLY, JSON_PATCH, MERGE_PATCH, type Request, STRATEGIC_PATCH } from '../../kube/client/client.js';
 import { ifUnchanged } from '../../kube/objects/compare.js';
+import { creatorOf, outlineOf } from '../../kube/objects/outline.js';
 import { collectionPath, objectPath } from '../../kube/objects/paths.js';
 import type { Change } from '../ports.js';
 import type { Written } from '../loops/write-loops.js';
@@ -17,6 +18,8 @@ export interface Write extends Pick<Written, 'content' | 'part' | 'rivals'> {
   request: Request & { body: object };
   /** Default: the controller's. */
   manager?: string;
+  /** It creates what the cache had shown to be absent, so a name that is taken means that the cache was behind. */
+  isChild?: true;
 }
 
 /** An apply is refused for an unknown field in any case. Validating would only make the server parse it twice. */
@@ -30,13 +33,15 @@ function patchOf(kind: Kind, before: Stub, content: object, contentType: string,
   return { kind, target: before.metadata, before, content, part: 'object', request };
 }
 
-/** With `resourceVersion: "1"`, an apply creates what is absent and fails on what exists. */
-export function applying(kind: Kind, desired: Manifest, before: KubeObject | undefined): Write {
-  const { uid, resourceVersion = '1' } = before?.metadata ?? {};
-  const target = desired.metadata;
-  const body = { ...desired, metadata: { ...target, uid, resourceVersion } };
-  const request = { method: 'PATCH', path: objectPath(kind, target), body, contentType: APPLY, query: FORCED };
-  return { kind, target, before, content: desired, part: 'object', request };
+/** Makes a child, or changes the one that was compared. `manager` is the controller's. */
+export function applying(kind: Kind, desired: Manifest, existing: Entry | undefined, manager: string): Write {
+  if (!existing) return { ...creating(kind, desired), manager: creatorOf(manager, outlineOf(desired)), isChild: true };
+  const { object: before, outline } = existing;
+  const { uid, resourceVersion } = before.metadata;
+  const body = { ...desired, metadata: { ...desired.metadata, uid, resourceVersion } };
+  const write = patchOf(kind, before, desired, APPLY, body);
+  const request = { ...write.request, query: FORCED };
+  return { ...write, request, manager: outline ? creatorOf(manager, outline) : manager };
 }
 
 /** A name that the server generates makes a second attempt a second object, so there is none. */

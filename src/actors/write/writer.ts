@@ -5,7 +5,9 @@ import type { KubeObject, Manifest } from '../../api/types.js';
 import type { Cache } from '../../kube/cache/cache.js';
 import { type Gate, isAbsent, JSON_PATCH, type Request } from '../../kube/client/client.js';
 import { type Entry, managerOf, namesUncached, toEntry, type Stub } from '../../kube/cache/entry.js';
+import { managersOf } from '../../kube/objects/field-sets.js';
 import { parseJson } from '../../kube/objects/json.js';
+import { asIfApplied } from '../../kube/objects/outline.js';
 import { placed, titleOf } from '../../kube/objects/paths.js';
 import { type Heard, newsIn, type Wake } from '../../machines/wake.js';
 import { isSecret } from '../../telemetry/redact.js';
@@ -63,6 +65,8 @@ export interface WriterNeeds extends Destination {
   reporting: Reporting;
 }
 
+export type Preparation = [managedFields: ReturnType<typeof asIfApplied>, live: KubeObject, desired: Manifest];
+
 /** Whether the controller's decisions rest on what it reports. */
 function isDecisive({ cause: { type }, onlyEvents }: Wake): boolean {
   return type === 'dependency' || (type === 'changed' && !onlyEvents) || type === 'deleted';
@@ -118,13 +122,19 @@ export class ClusterWriter implements Writer {
     }));
   }
 
-  apply(kind: Kind, desired: Manifest, before: KubeObject | undefined, contested = false): Promise<Entry> {
-    const write = applying(kind, desired, before);
+  apply(kind: Kind, desired: Manifest, before: Entry | undefined, contested = false): Promise<Entry> {
+    const write = applying(kind, desired, before, this.manager);
     return contested ? this.rivalsOf(write).then((rivals) => this.guarded({ ...write, rivals })) : this.guarded(write);
   }
 
-  tryApply(kind: Kind, desired: Manifest, before: KubeObject | undefined): Promise<Entry> {
-    return this.trial(applying(kind, desired, before));
+  tryApply(kind: Kind, desired: Manifest, before: Entry | undefined): Promise<Entry> {
+    return this.trial(applying(kind, desired, before, this.manager));
+  }
+
+  async prepareToApply(kind: Kind, desired: Manifest, before: KubeObject): Promise<Entry> {
+    // Should this be another version, the patch fails.
+    const live = (await this.needs.cache.client.get(kind, before.metadata)) ?? before;
+    return this.merge(kind, before, this.preparation(asIfApplied(managersOf(live), this.manager), live, desired));
   }
 
   async tryEdit(kind: Kind, before: KubeObject, operations: object[]): Promise<KubeObject> {
@@ -213,6 +223,14 @@ export class ClusterWriter implements Writer {
     return this.requests.any ? this.requests.settled() : undefined;
   }
 
+  private get manager(): string {
+    return managerOf(this.needs.identity);
+  }
+
+  protected preparation(...[managedFields]: Preparation): object {
+    return { metadata: { managedFields } };
+  }
+
   protected checkReplacement(kind: Kind, desired: Manifest, old: KubeObject): Promise<void> {
     return checkReplacement(desired, old, (manifest) => this.trial(creating(kind, manifest)));
   }
@@ -252,7 +270,7 @@ export class ClusterWriter implements Writer {
     const { kind, target, before, request } = write;
     const { method, contentType } = request;
     const dryRun = isTrial ? 'All' : undefined;
-    const fieldManager = method === 'DELETE' ? undefined : (write.manager ?? managerOf(this.needs.identity));
+    const fieldManager = method === 'DELETE' ? undefined : (write.manager ?? this.manager);
     // A delete that has a body takes its options from there alone.
     const body = method === 'DELETE' && dryRun ? { ...request.body, dryRun: [dryRun] } : request.body;
     if (isSecret(kind)) origin.redactor.noteSecret(body);
@@ -264,7 +282,7 @@ export class ClusterWriter implements Writer {
     } catch (error) {
       if (method === 'DELETE' && isAbsent(error)) return undefined;
       const overtaken =
-        (hasCode(error, 409) && method !== 'POST' && !rivalsIn(error).length) ||
+        (hasCode(error, 409) && (method !== 'POST' || write.isChild) && !rivalsIn(error).length) ||
         (before && isAbsent(error)) ||
         (hasCode(error, 422) && contentType === JSON_PATCH && !error.causes.length);
       if (!overtaken) throw error;

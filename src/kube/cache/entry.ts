@@ -1,7 +1,9 @@
 /** What the cache keeps of an object. */
 import { CONTROLLER_LABEL } from '../../api/identity.js';
 import type { KubeObject, ObjectMeta } from '../../api/types.js';
+import type { Managed } from '../objects/field-sets.js';
 import { formatJson } from '../objects/json.js';
+import { fieldsOf } from '../objects/outline.js';
 import { titleOf } from '../objects/paths.js';
 
 /**
@@ -20,6 +22,8 @@ export interface Entry {
   whole: true;
   /** The fields that the object's Troupe controller manages, as JSON. */
   managed: string | undefined;
+  /** Set while the controller has those as the object's creator. See `outline.ts`. */
+  outline: string | undefined;
   /** Its keys in the cache's declared indexes, which outlast its body. */
   indexKeys: readonly string[] | undefined;
 }
@@ -36,10 +40,6 @@ export type Cached = Entry | StubEntry;
 
 /** Nested field names. An empty node keeps everything below it. */
 export type FieldTree = Map<string, FieldTree>;
-
-interface RawMeta extends ObjectMeta {
-  managedFields?: { manager: string; operation: string; subresource?: string; fieldsV1: unknown }[];
-}
 
 /** It repeats the object, a Secret's data included. */
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
@@ -101,19 +101,19 @@ export function stubOf(object: KubeObject, indexKeys?: Entry['indexKeys']): Stub
 }
 
 export function toEntry(raw: KubeObject, fields?: FieldTree): Entry {
-  const { managedFields, ...metadata } = raw.metadata as RawMeta;
+  const { managedFields, ...metadata } = raw.metadata as ObjectMeta & { managedFields?: Managed[] };
   if (metadata.annotations?.[LAST_APPLIED] !== undefined) {
     const { [LAST_APPLIED]: dropped, ...annotations } = metadata.annotations;
     metadata.annotations = annotations;
   }
   const controller = metadata.labels?.[CONTROLLER_LABEL];
-  const manager = controller && managerOf(controller);
-  const ours = manager && managedFields?.find((it) => it.manager === manager && it.operation === 'Apply');
+  const own = controller && managedFields ? fieldsOf(managedFields, managerOf(controller)) : undefined;
   const object = { ...raw, metadata };
   return {
     object: fields ? (project(object, fields) as KubeObject) : object,
     whole: true,
-    managed: ours ? JSON.stringify(ours.fieldsV1) : undefined,
+    managed: own?.entry && JSON.stringify(own.entry.fieldsV1),
+    outline: own?.outline,
     indexKeys: undefined,
   };
 }

@@ -11,7 +11,7 @@ import type { Indexes } from './indexes.js';
 import { parseJson } from '../objects/json.js';
 import { Lag } from './lag.js';
 import { Prefetch } from './prefetch.js';
-import { collectionPath, keyOf, placed, refOf } from '../objects/paths.js';
+import { collectionPath, keyOf, placed, type Query, refOf } from '../objects/paths.js';
 import { formatSelector, matches, nameSelector } from '../objects/selector.js';
 import { type StoreChange, Store } from './store.js';
 import { Topics } from './topics.js';
@@ -112,7 +112,7 @@ export class Informer implements WatchEffects {
     );
     this.bodies = new BodyLoader({
       store: this.store,
-      refresh: (key) => this.refresh(key),
+      refresh: (key) => this.fetchBody(key),
       scan: (scope, take) => this.scan(scope, true, take),
     });
     this.prefetch = new Prefetch({ store: this.store, scan: (maxBytes, take) => this.scan({}, true, take, maxBytes) });
@@ -205,12 +205,18 @@ export class Informer implements WatchEffects {
   }
 
   /** Reads one object from the API server into the cache, and returns the server's answer. */
-  async refresh(key: string): Promise<KubeObject | undefined> {
+  async refresh(key: string, query?: Query): Promise<KubeObject | undefined> {
     const uid = this.store.get(key)?.object.metadata.uid;
-    const live = await this.options.client.get(this.kind, refOf(key));
+    const live = await this.options.client.get(this.kind, refOf(key), undefined, query);
     if (live) this.observe(live);
     else if (uid) this.store.forget(key, uid);
     return live;
+  }
+
+  /** The same for a stub, whose version is new enough. The server then answers from memory, so this confirms nothing. */
+  fetchBody(key: string): Promise<KubeObject | undefined> {
+    const resourceVersion = this.store.get(key)?.object.metadata.resourceVersion;
+    return this.refresh(key, this.broken || this.distrusted ? undefined : { resourceVersion });
   }
 
   /** Brings the answer to one list up to date from the API server. */

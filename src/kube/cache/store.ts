@@ -37,6 +37,8 @@ function differs(a: Stub, b: Stub): boolean {
 export class Store {
   /** The resourceVersion up to which the watch has reported everything. */
   position = '0';
+  /** How many of its entries lack their body. */
+  stubs = 0;
   private readonly entries = new Map<string, Cached>();
   private readonly tombstones = new Map<string, Tombstone>();
   private readonly byIndexKey = new MultiMap<string>();
@@ -161,12 +163,18 @@ export class Store {
   /** Lets go of a body that is no longer needed. */
   trim(key: string): void {
     const entry = this.entries.get(key);
-    if (entry?.whole) this.entries.set(key, this.kept(key, entry));
+    if (entry?.whole) this.hold(key, this.kept(key, entry));
   }
 
   /** The entry as it would be held. */
   kept(key: string, entry: Cached): Cached {
     return entry.whole && !this.keepsBody(key, entry) ? stubOf(entry.object, entry.indexKeys) : entry;
+  }
+
+  private hold(key: string, entry: Cached | undefined): void {
+    this.stubs += Number(entry?.whole === false) - Number(this.lacksBody(key));
+    if (entry) this.entries.set(key, entry);
+    else this.entries.delete(key);
   }
 
   private set(key: string, given: Cached | undefined): void {
@@ -181,8 +189,7 @@ export class Store {
     const after = entry?.object;
     for (const indexKey of held?.indexKeys ?? []) this.byIndexKey.delete(indexKey, key);
     for (const indexKey of entry?.indexKeys ?? []) this.byIndexKey.add(indexKey, key);
-    if (entry) this.entries.set(key, entry);
-    else this.entries.delete(key);
+    this.hold(key, entry);
     for (const { valueOf, keys } of this.indexes.values()) {
       const [was, is] = [before && valueOf(before), after && valueOf(after)];
       if (was === is) continue;

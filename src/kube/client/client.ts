@@ -259,9 +259,14 @@ export class KubeClient {
     }
   }
 
-  async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef, signal?: AbortSignal): Promise<T | undefined> {
+  async get<T extends KubeObject>(
+    kind: Kind<T>,
+    ref: ObjectRef,
+    signal?: AbortSignal,
+    query?: Query,
+  ): Promise<T | undefined> {
     try {
-      return await this.request<T>({ path: objectPath(kind, ref), signal });
+      return await this.request<T>({ path: objectPath(kind, ref), signal, query });
     } catch (error) {
       if (isAbsent(error)) return undefined;
       throw error;

@@ -1,7 +1,8 @@
 /** Decides, without a request, that an apply would change nothing. A "no" may be wrong; a "yes" must not be. */
-import { isMap } from '../../api/shape.js';
-import type { KubeObject } from '../../api/types.js';
+import { isMap, own } from '../../api/shape.js';
+import type { KubeObject, Manifest } from '../../api/types.js';
 import type { FieldSet } from './field-sets.js';
+import { outlineOf } from './outline.js';
 
 type Json = Record<string, unknown>;
 
@@ -33,38 +34,91 @@ function placeIn(desired: unknown[], member: string): number {
   return desired.findIndex((item) => isMap(item) && key.every(([name, value]) => (item[name] ?? value) === value));
 }
 
-function holdsList(desired: unknown[], live: unknown, managed: FieldSet, members: string[]): boolean {
+const membersOf = (managed: FieldSet = {}): string[] => Object.keys(managed).filter((member) => member !== '.');
+
+function holdsList(desired: unknown[], live: unknown, managed: FieldSet, exact: boolean): boolean {
+  const members = membersOf(managed);
   if (!Array.isArray(live) || members.length !== desired.length) return false;
   const positions: number[] = [];
   for (const member of members) {
     const wanted = placeIn(desired, member);
     const found = live.findIndex(isItem(member));
-    if (wanted < 0 || found < 0 || wanted in positions || !holds(desired[wanted], live[found], managed[member]!))
-      return false;
+    if (wanted < 0 || found < 0 || wanted in positions) return false;
+    if (!holds(desired[wanted], live[found], managed[member]!, exact)) return false;
     positions[wanted] = found;
   }
   // Order matters, in `env` for one.
   return positions.every((position, i) => i === 0 || position > positions[i - 1]!);
 }
 
-function holds(desired: unknown, live: unknown, managed: FieldSet): boolean {
-  const members = Object.keys(managed).filter((member) => member !== '.');
+/** Unless it is `exact`, the manager may have more fields than are desired, or fewer. */
+function holds(desired: unknown, live: unknown, managed: FieldSet, exact: boolean): boolean {
+  const members = membersOf(managed);
   // A leaf is owned whole. The server does not store an empty map or list.
   if (!members.length) return live === undefined ? same(desired, {}) || same(desired, []) : same(desired, live);
-  if (Array.isArray(desired)) return members[0]![0] !== 'f' && holdsList(desired, live, managed, members);
+  if (Array.isArray(desired)) return members[0]![0] !== 'f' && holdsList(desired, live, managed, exact);
   if (!isMap(desired) || !isMap(live)) return false;
   const keys = definedKeys(desired);
+  if (exact && (keys.length !== members.length || !keys.every((key) => managed[`f:${key}`]))) return false;
+  return keys.every((key) => holds(desired[key], live[key], managed[`f:${key}`] ?? {}, exact));
+}
+
+/** An object, and what its manager has in it. */
+interface Owned {
+  object: KubeObject;
+  managed: string | undefined;
+  outline: string | undefined;
+}
+
+/** Whether the object was created from a manifest with other fields, which an apply would therefore not remove. */
+export function hasOutgrown(desired: Manifest, { outline }: Owned): boolean {
+  return outline !== undefined && outline !== outlineOf(desired);
+}
+
+/** Whether the object has the desired values, and no field that an earlier manifest had and this one lacks. */
+export function isApplied(desired: Manifest, owned: Owned): boolean {
+  const { apiVersion, kind, metadata, ...body } = desired;
+  const { name, namespace, ...meta } = metadata;
+  const { object, managed, outline } = owned;
+  if (managed === undefined || hasOutgrown(desired, owned)) return false;
+  return holds({ ...body, metadata: meta }, object, JSON.parse(managed) as FieldSet, outline === undefined);
+}
+
+/** Whether some list has two items with one key, which a create accepts and every apply refuses. */
+export function repeatsKey(desired: unknown, managed: FieldSet): boolean {
+  const members = membersOf(managed);
+  if (isMap(desired)) return members.some((member) => repeatsKey(desired[member.slice(2)], managed[member]!));
+  if (!Array.isArray(desired) || !members.length) return false;
   return (
-    keys.length === members.length &&
-    keys.every((key) => managed[`f:${key}`] && holds(desired[key], live[key], managed[`f:${key}`]!))
+    members.length < desired.length || members.some((it) => repeatsKey(desired[placeIn(desired, it)], managed[it]!))
   );
 }
 
-/** Whether `live` has the desired values, and its manager owns exactly the desired fields. */
-export function isApplied(desired: object, live: KubeObject, managed: string | undefined): boolean {
-  const { apiVersion, kind, metadata, ...body } = desired as KubeObject;
-  const { name, namespace, ...meta } = metadata;
-  return managed !== undefined && holds({ ...body, metadata: meta }, live, JSON.parse(managed) as FieldSet);
+/** The part of a field set that a manifest names. */
+export function namedBy(desired: unknown, managed: FieldSet): FieldSet {
+  const valueOf = (member: string): unknown =>
+    Array.isArray(desired) ? desired[placeIn(desired, member)] : own(desired, member.slice(2));
+  const named = membersOf(managed).filter((member) => valueOf(member) !== undefined);
+  return Object.fromEntries(named.map((member) => [member, namedBy(valueOf(member), managed[member]!)]));
+}
+
+/** What an apply by the manager of those fields would make of `live`, before the server fills in its defaults. */
+export function overlaid(live: unknown, desired: unknown, managed: FieldSet | undefined): unknown {
+  const members = membersOf(managed);
+  if (!managed && desired === undefined) return live;
+  if (Array.isArray(live) && members.length) {
+    const wanted = Array.isArray(desired) ? desired : [];
+    const items = wanted.map((item: unknown, at) => {
+      const member = members.find((it) => placeIn(wanted, it) === at);
+      return member ? overlaid(live.find(isItem(member)), item, managed![member]) : item;
+    });
+    return [...items, ...live.filter((item) => !members.some((member) => isItem(member)(item)))];
+  }
+  const wanted = desired ?? {};
+  if (!isMap(live) || !isMap(wanted) || (managed && !members.length)) return desired;
+  const keys = Object.keys({ ...live, ...wanted });
+  const map = Object.fromEntries(keys.map((key) => [key, overlaid(live[key], wanted[key], managed?.[`f:${key}`])]));
+  return desired || definedKeys(map).length ? map : undefined;
 }
 
 /** The object without what changes on its own. */

@@ -14,6 +14,19 @@ export interface Managed {
   fieldsV1: FieldSet;
 }
 
+export function managersOf(object: { metadata: object } | undefined): Managed[] {
+  return (object?.metadata as { managedFields?: Managed[] } | undefined)?.managedFields ?? [];
+}
+
+export function unionOf(a: FieldSet, b: FieldSet): FieldSet {
+  const both = Object.entries(b).map(([member, below]) => [member, unionOf(a[member] ?? {}, below)]);
+  return { ...a, ...(Object.fromEntries(both) as FieldSet) };
+}
+
+export function covers(a: FieldSet, b: FieldSet): boolean {
+  return Object.entries(b).every(([member, below]) => member === '.' || (a[member] && covers(a[member], below)));
+}
+
 export function setAt(set: FieldSet, members: readonly string[]): FieldSet | undefined {
   return members.reduce<FieldSet | undefined>((node, member) => node?.[member], set);
 }

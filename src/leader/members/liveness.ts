@@ -10,6 +10,11 @@ const SILENT_PATIENCE = 3;
 /** Each member pings only the next few by name, so that pings grow with the group and not with its square. */
 const NEIGHBOURS = 3;
 
+/** In rounds: how often the others are pinged while the nearest answers. Waking costs an idle replica most of its CPU. */
+const OTHERS_EVERY = 5;
+/** A timer may fire so much before its time, which must not cause a second round. */
+const EARLY_MS = 2;
+
 /** The few members that follow `id` by name, going round from the last to the first. */
 function neighboursOf(id: string, members: readonly string[]): string[] {
   const sorted = members.toSorted();
@@ -24,6 +29,9 @@ export class Liveness {
   /** Unset while there is nobody to ping. */
   private timer: NodeJS.Timeout | undefined;
   private roundAt = 0;
+  private rounds = 0;
+  /** The neighbour that has answered its last ping as a member in good health, if any has. */
+  private sound: string | undefined;
   private confirming: Promise<void> | undefined;
   private stopped = false;
   private answering: { id: string; stop(): void } | undefined;
@@ -42,7 +50,7 @@ export class Liveness {
   wake(): void {
     if (this.stopped || this.timer) return;
     this.roundAt = performance.now();
-    this.timer = setInterval(() => this.round(), PING_MS);
+    this.scheduleRound();
   }
 
   /** Defined after this process has stood still for long enough to be suspected, until it knows what came of that. */
@@ -59,7 +67,7 @@ export class Liveness {
 
   stop(): void {
     this.stopped = true;
-    clearInterval(this.timer);
+    clearTimeout(this.timer);
     this.answering?.stop();
   }
 
@@ -68,6 +76,12 @@ export class Liveness {
     if (!this.heard.size) return;
     this.heard.clear();
     this.member.renewNow();
+  }
+
+  /** At the same moment as the other members, whose pings then find this process awake. */
+  private scheduleRound(): void {
+    const delay = PING_MS + EARLY_MS - ((Date.now() + EARLY_MS) % PING_MS);
+    this.timer = setTimeout(() => this.round(), delay);
   }
 
   private round(): void {
@@ -85,13 +99,14 @@ export class Liveness {
     const living = [...roster.members.values()].filter((it) => !it.evicted).map((it) => it.id);
     const ring = neighboursOf(id, living);
     for (const known of this.heard.keys()) if (!ring.includes(known)) this.heard.delete(known);
-    if (bus.connected) for (const peer of ring) void this.ping(peer);
-    if (ring.length) return;
-    clearInterval(this.timer);
+    const isCalm = ++this.rounds % OTHERS_EVERY && this.sound === ring[0] && ring.every((it) => this.heard.has(it));
+    this.sound = undefined;
+    if (bus.connected) for (const peer of isCalm ? ring.slice(0, 1) : ring) void this.ping(peer, peer === ring[0]);
     this.timer = undefined;
+    if (ring.length) this.scheduleRound();
   }
 
-  private async ping(peer: string): Promise<void> {
+  private async ping(peer: string, isNearest: boolean): Promise<void> {
     const { bus } = this;
     const { generation } = bus;
     const sentAt = performance.now();
@@ -100,6 +115,7 @@ export class Liveness {
       this.heard.set(peer, { generation, at: performance.now() });
       if ((answer.value as { failing?: boolean } | undefined)?.failing)
         await this.suspect(peer, 'it cannot renew its Lease');
+      else if (isNearest) this.sound = peer;
       return;
     }
     // Silence counts only if the server still answers on this connection.

@@ -2,8 +2,8 @@
 import { stepMarksOf } from '../../actors/run/children/step-marks.js';
 import type { KubeObject } from '../../api/types.js';
 import { isItem } from '../../kube/objects/compare.js';
-import type { FieldSet } from '../../kube/objects/field-sets.js';
-import { managersOf } from '../memory/managers.js';
+import { type FieldSet, managersOf } from '../../kube/objects/field-sets.js';
+import { isCreator } from '../../kube/objects/outline.js';
 import { childrenOf } from './acts.js';
 import { leavesIn } from './editing.js';
 import type { Outcome } from './outcome.js';
@@ -31,8 +31,8 @@ function appliedIn(value: unknown, set: FieldSet, path: Path): Path[] {
 }
 
 function tamperable(object: KubeObject): Path[] {
-  const paths = managersOf(object).flatMap(({ operation, fieldsV1 }) =>
-    operation === 'Apply' ? appliedIn(object, fieldsV1, []) : [],
+  const paths = managersOf(object).flatMap(({ manager, operation, fieldsV1 }) =>
+    operation === 'Apply' || isCreator(manager) ? appliedIn(object, fieldsV1, []) : [],
   );
   const plain = paths.filter((path) => !path.includes('metadata') && !path.includes('selector'));
   return [...new Set([plain[0], plain[plain.length >> 1], plain.at(-1)])].filter((it) => it !== undefined);

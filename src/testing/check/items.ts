@@ -2,9 +2,12 @@ import type { Blueprint } from '../../actors/definition/blueprint.js';
 import type { ObjectActor } from '../../actors/object/actor.js';
 import { ANCHOR_ANNOTATION } from '../../actors/run/children/orphaning.js';
 import { OWNER_LABEL } from '../../api/identity.js';
-import type { KubeObject } from '../../api/types.js';
+import type { KubeObject, Manifest } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
+import { namedBy } from '../../kube/objects/compare.js';
+import { managersOf } from '../../kube/objects/field-sets.js';
 import { formatJson, parseJson } from '../../kube/objects/json.js';
+import { isCreator } from '../../kube/objects/outline.js';
 import { keyOf, placed, titleOf } from '../../kube/objects/paths.js';
 import type { ModelServices } from '../outside/model.js';
 import type { World } from '../simulation/world.js';
@@ -50,6 +53,14 @@ function outsideItems({ blueprints, driver }: Needs): Item[] {
   });
 }
 
+/** A create takes the server's defaults for its own, and the controller is not to be judged by those. */
+function withoutClaimedDefaults(object: KubeObject, sent: Manifest): KubeObject {
+  const managedFields = managersOf(object).map((it) =>
+    isCreator(it.manager) ? { ...it, fieldsV1: namedBy(sent, it.fieldsV1) } : it,
+  );
+  return { ...object, metadata: { ...object.metadata, ...{ managedFields } } };
+}
+
 /** How things stand now. */
 export function endOf(needs: Needs): End {
   const { world, driver, traffic } = needs;
@@ -64,7 +75,7 @@ export function endOf(needs: Needs): End {
     );
     return {
       id: idOf(object, cluster),
-      object,
+      object: made ? withoutClaimedDefaults(object, made.body) : object,
       cluster,
       isGiven: !made,
       isMadeOnce,

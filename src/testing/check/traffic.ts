@@ -1,9 +1,8 @@
 import { own } from '../../api/shape.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
-import { APPLY } from '../../kube/client/client.js';
 import { placed } from '../../kube/objects/paths.js';
 import type { Answer } from '../memory/answers.js';
-import { isWrite } from '../memory/request.js';
+import { isApply, isWrite } from '../memory/request.js';
 import type { Network, SentRequest } from '../simulation/network.js';
 import { Broken, Unplayable } from './breach.js';
 import type { Mark, Trouble } from './scenario.js';
@@ -24,11 +23,13 @@ const resourceOf = ({ resource, subresource }: SentRequest): string =>
   [resource, subresource].filter(Boolean).join('/');
 
 function titleOfRequest(request: SentRequest, cluster: string | undefined): string {
-  const { verb, name = request.body?.metadata?.name, dryRun } = request;
-  const applies = request.headers['content-type'] === APPLY;
-  const words = [dryRun && 'dry run of', applies ? 'apply' : verb, resourceOf(request), name];
+  const { verb, name, dryRun } = request;
+  const words = [dryRun && 'dry run of', isApply(request) ? 'apply' : verb, resourceOf(request), name];
   return placed(words.filter(Boolean).join(' '), cluster);
 }
+
+const isRepeatOf = (a: SentRequest, b: SentRequest): boolean =>
+  a.raw.method === b.raw.method && a.raw.path === b.raw.path && a.name === b.name;
 
 const TOLD: Record<Trouble['type'], string> = {
   'crash-before': 'the replica crashes just before',
@@ -85,7 +86,7 @@ export class Traffic {
     const name = `${request.dryRun ? 'try' : request.verb} ${resourceOf(request)}`;
     const trouble = this.mark(placed(name, cluster), isWrite(request), cluster);
     if (trouble) this.strike(request, trouble, cluster);
-    else if (this.failures && victim?.raw.method === request.raw.method && victim.raw.path === request.raw.path) {
+    else if (this.failures && victim && isRepeatOf(victim, request)) {
       this.failures--;
       request.fault = 503;
     }
@@ -113,7 +114,7 @@ export class Traffic {
     if (type === 'reply-lost') request.fault = 'replyLost';
     if (type !== 'refused') return;
     request.fault = 503;
-    const isSentOnce = request.verb === 'create' && (request.subresource ?? !request.body.metadata?.name);
+    const isSentOnce = request.verb === 'create' && (request.subresource ?? !request.name);
     this.failures = isSentOnce ? 0 : CLIENT_TRIES - 1;
   }
 
@@ -127,9 +128,8 @@ export class Traffic {
   }
 
   private written(request: SentRequest, { metadata }: KubeObject): void {
-    const makes = request.verb === 'create' ? !request.subresource : request.body?.metadata?.resourceVersion === '1';
-    if (makes && !this.made.has(metadata.uid))
-      this.made.set(metadata.uid, { body: request.body, isCreated: request.verb === 'create' });
+    if (request.verb === 'create' && !request.subresource)
+      this.made.set(metadata.uid, { body: request.body, isCreated: !isApply(request) });
     this.needs.onWrite();
   }
 

@@ -2,7 +2,7 @@
 import { fieldShape, isMap, own, PRESERVE, type Shape } from '../../api/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import { same } from '../../kube/objects/compare.js';
-import type { FieldSet, Managed } from '../../kube/objects/field-sets.js';
+import { type FieldSet, type Managed, managersOf } from '../../kube/objects/field-sets.js';
 import { isAtomicMap, membersOf, merged } from './documents.js';
 
 /** The members that lead to a node, each after a line break, which no member holds. */
@@ -75,10 +75,6 @@ function setOf(paths: Iterable<Path>): FieldSet {
   );
   for (const end of ends) if (Object.keys(end).length) end['.'] = {};
   return root;
-}
-
-export function managersOf(object: KubeObject | undefined): Managed[] {
-  return (object?.metadata as { managedFields?: Managed[] } | undefined)?.managedFields ?? [];
 }
 
 const isSame = (a: Manager, b: Manager): boolean =>

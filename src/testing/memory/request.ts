@@ -1,5 +1,7 @@
 import type { KubeObject, LabelSelector } from '../../api/types.js';
+import { APPLY } from '../../kube/client/client.js';
 import { parseJson } from '../../kube/objects/json.js';
+import { isCreator } from '../../kube/objects/outline.js';
 import { matches, nameSelector } from '../../kube/objects/selector.js';
 import type { Exchange } from '../../kube/http/transport.js';
 import { parsePath, WRITE_VERBS } from '../requests.js';
@@ -28,22 +30,27 @@ export type RawRequest = Pick<Exchange, 'method' | 'path' | 'headers' | 'body'>;
 
 export function parseRequest({ method, path, headers, body }: RawRequest): MemoryRequest {
   const { apiGroup, version, namespace, resource, name, subresource, query } = parsePath(path);
+  const content = (body && parseJson(body)) as MemoryRequest['body'];
   return {
     verb: VERBS[method] ?? (name ? 'get' : query.watch ? 'watch' : 'list'),
     apiVersion: apiGroup ? `${apiGroup}/${version}` : version!,
     resource,
     namespace,
-    name,
+    name: name ?? (method === 'POST' ? content?.metadata?.name : undefined),
     subresource,
     dryRun: Boolean(query.dryRun),
     query,
     headers,
-    body: (body && parseJson(body)) as MemoryRequest['body'],
+    body: content,
     raw: { method, path, headers, body },
   };
 }
 
 export const isWrite = ({ verb, dryRun }: MemoryRequest): boolean => WRITE_VERBS.includes(verb) && !dryRun;
+
+/** Whether it comes from an apply in the controller's code, which creates a child that is absent. */
+export const isApply = ({ headers, query }: MemoryRequest): boolean =>
+  headers['content-type'] === APPLY || isCreator(query.fieldManager);
 
 /** The reverse of `formatSelector`. */
 function parseSelector(text: string): LabelSelector {

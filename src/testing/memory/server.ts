@@ -50,7 +50,7 @@ export class Server {
     const kind = this.kindOf(request);
     if (!kind) return refusal(404, 'the server could not find the requested resource');
     if (verb === 'list') return this.list(kind, request);
-    const name = request.name ?? body.metadata?.name ?? this.generatedName(body);
+    const name = request.name ?? this.generatedName(body);
     if (!name) return refusal(422, 'metadata.name: Required value: name or generateName is required');
     const ref = { name, ...(namespace && { namespace }) };
     const before = this.storage.get(kind, ref);

@@ -7,7 +7,15 @@ import { hasCode } from '../../../api/errors.js';
 import type { KubeObject } from '../../../api/types.js';
 import { isMap } from '../../../api/shape.js';
 import { isItem, same } from '../../../kube/objects/compare.js';
-import { type FieldSet, type Managed, setAt, withMember, withoutMember } from '../../../kube/objects/field-sets.js';
+import {
+  covers,
+  type FieldSet,
+  type Managed,
+  managersOf,
+  setAt,
+  withMember,
+  withoutMember,
+} from '../../../kube/objects/field-sets.js';
 
 /** Bounds the dry runs for a manifest that is simply invalid. */
 const MAX_SPOTS = 12;
@@ -100,10 +108,14 @@ export async function claimBlockingDefaults(
   manager: string,
   tryEdit: TryEdit,
 ): Promise<Managed[] | undefined> {
-  const { managedFields = [] } = live.metadata as { managedFields?: Managed[] };
+  const managedFields = managersOf(live);
   const ours = managedFields.find((it) => it.manager === manager && it.operation === 'Apply' && !it.subresource);
   const others = managedFields.filter((it) => it !== ours);
-  const isOurs = ({ members }: Place): boolean => Boolean(ours && setAt(ours.fieldsV1, members));
+  /** With all that is below it: a value that someone else has added there is their choice. */
+  const isOurs = ({ members }: Place): boolean => {
+    const set = ours && setAt(ours.fieldsV1, members);
+    return set !== undefined && others.every((it) => covers(set, setAt(it.fieldsV1, members) ?? {}));
+  };
   const goesAnyway = (field: Place): boolean =>
     isOurs(field) && !others.some((it) => setAt(it.fieldsV1, field.members));
   const sets = managedFields.map(({ fieldsV1 }) => fieldsV1);

@@ -17,7 +17,16 @@ import { isSecret } from '../../../telemetry/redact.js';
 import { type Blueprint, writableKind } from '../../definition/blueprint.js';
 import { describeOwner, isFree, lostMarks, marked, mendedReferences, ownerOf } from '../../definition/ownership.js';
 import { breathe } from '../../time/breathe.js';
-import { declaredPart, extraKeysPatch, isApplied, mergePatch, same } from '../../../kube/objects/compare.js';
+import {
+  declaredPart,
+  extraKeysPatch,
+  hasOutgrown,
+  isApplied,
+  mergePatch,
+  repeatsKey,
+  same,
+} from '../../../kube/objects/compare.js';
+import type { FieldSet } from '../../../kube/objects/field-sets.js';
 import { isContested, type Streaks } from '../../loops/write-loops.js';
 import type { RunOutput } from '../../report/output.js';
 import { withStepMark } from './step-marks.js';
@@ -67,7 +76,7 @@ interface Needs extends Naming {
   /** In a member cluster: the same call's children at home, and what has to precede the making of a child there. */
   member?: { home: Pick<Children, 'name' | 'names'>; record(kind: Kind): Promise<void> };
   reader: Pick<ClusterReader, 'lookUp' | 'namespaceFor' | 'children' | 'childrenListed' | 'poll'>;
-  writer: Pick<Writer, 'apply' | 'tryApply' | 'tryEdit' | 'merge' | 'replace'>;
+  writer: Pick<Writer, 'apply' | 'tryApply' | 'prepareToApply' | 'tryEdit' | 'merge' | 'replace'>;
 }
 
 interface Child {
@@ -151,7 +160,7 @@ export class Children {
   /** Throws unless the API server would accept this child now. */
   async checkFree(manifest: Manifest): Promise<void> {
     const { kind, desired, existing } = await this.declare(manifest);
-    await this.needs.writer.tryApply(kind, desired, existing?.object);
+    await this.needs.writer.tryApply(kind, desired, existing);
   }
 
   prune(kinds: readonly (Kind | External)[]): void {
@@ -274,7 +283,7 @@ export class Children {
 
   private async create({ kind, desired }: Child): Promise<Entry> {
     try {
-      return this.remember(desired, await this.needs.writer.apply(kind, desired, undefined));
+      return await this.created(kind, desired, await this.needs.writer.apply(kind, desired, undefined));
     } catch (error) {
       if (!isNamespaceTerminating(error)) throw error;
       // Nothing may be watching that namespace, and it could come back.
@@ -282,6 +291,17 @@ export class Children {
       const message = `${titleOf(kind, desired.metadata)} cannot be made, since its namespace is being deleted`;
       throw new Blocked(message, { reason: 'NamespaceTerminating' });
     }
+  }
+
+  /** A manifest that no later change could be made with must fail now, with the server's own words. */
+  private async created(kind: Kind, desired: Manifest, entry: Entry): Promise<Entry> {
+    this.remember(desired, entry);
+    const isDoubtful = this.agreed.get(entry.object.metadata.uid) !== true && entry.managed !== undefined;
+    if (isDoubtful && repeatsKey(desired, JSON.parse(entry.managed!) as FieldSet)) {
+      this.agreed.set(entry.object.metadata.uid, undefined);
+      await this.needs.writer.tryApply(kind, desired, entry);
+    }
+    return entry;
   }
 
   /** A change that the server refuses is tried without the defaults in its way, and only then as a replacement. */
@@ -308,7 +328,7 @@ export class Children {
           (await claimBlockingDefaults(desired, live, managerOf(blueprint.identity), tryEdit));
         if (managedFields)
           progress.current = await writer.merge(kind, progress.current.object, { metadata: { managedFields } });
-        else if (replace) return this.remember(desired, await writer.replace(kind, desired, progress.current));
+        else if (replace) return this.created(kind, desired, await writer.replace(kind, desired, progress.current));
         else throw error;
       }
     }
@@ -327,9 +347,11 @@ export class Children {
       const metadata = { ...(extraKeys?.metadata as object), ownerReferences };
       progress.current = await writer.merge(kind, existing.object, { ...extraKeys, metadata });
     }
-    if (!isApplied(desired, progress.current.object, progress.current.managed)) {
+    if (hasOutgrown(desired, progress.current))
+      progress.current = await writer.prepareToApply(kind, desired, progress.current.object);
+    if (!isApplied(desired, progress.current)) {
       const contested = isContested(streaks, this.titleOf(kind, desired.metadata));
-      progress.current = await writer.apply(kind, desired, progress.current.object, contested);
+      progress.current = await writer.apply(kind, desired, progress.current, contested);
     }
     // An apply cannot remove what another manager holds. It goes first, so that a renamed key changes in one step.
     const left = extraKeysPatch(desired, progress.current.object, exclusive);
@@ -339,25 +361,26 @@ export class Children {
   /** Where the values only seem to differ, because the server normalises or a webhook edits, a dry run decides. */
   private async isSettled({ kind, desired }: Child, existing: Entry): Promise<boolean> {
     const { uid } = existing.object.metadata;
-    if (isApplied(desired, existing.object, existing.managed)) {
+    if (isApplied(desired, existing)) {
       this.agreed.set(uid, true);
       return true;
     }
+    if (hasOutgrown(desired, existing)) return false;
     const agreement = this.agreed.has(uid) ? this.agreed.get(uid) : this.needs.agreements?.get(uid);
     // It matched before, and since then the manifest has changed or someone has taken a field: the difference is real.
     if (agreement === true || (agreement && !agreement.startsWith(wishDigest(desired, existing)))) return false;
     if (agreement === fingerprint(desired, existing)) return true;
     // The child then nearly always does differ, and an apply that changes nothing costs what a dry run would.
     if (hasNewSpec(this.needs.owner)) return false;
-    const tried = await this.needs.writer.tryApply(kind, desired, existing.object);
-    const settled =
-      tried.managed === existing.managed && same(declaredPart(tried.object), declaredPart(existing.object));
+    const tried = await this.needs.writer.tryApply(kind, desired, existing);
+    const hasItsFields = existing.outline !== undefined || tried.managed === existing.managed;
+    const settled = hasItsFields && same(declaredPart(tried.object), declaredPart(existing.object));
     if (settled) this.remember(desired, existing);
     return settled;
   }
 
   private remember(desired: Manifest, entry: Entry): Entry {
-    const agreement = isApplied(desired, entry.object, entry.managed) || fingerprint(desired, entry);
+    const agreement = isApplied(desired, entry) || fingerprint(desired, entry);
     this.agreed.set(entry.object.metadata.uid, agreement);
     return entry;
   }
