@@ -20,6 +20,7 @@ const longest = [
   'upgrade',
   'large-versions',
   'package',
+  'docs/guides',
   'dashboard',
   'controllers/fluent-bit',
   'chaos/chaos',

@@ -60,7 +60,7 @@ function actorRules(folder, index) {
 }
 
 export default ts.config(
-  { ignores: ['dist', '.cache'] },
+  { ignores: ['dist', '**/.cache', 'site/.vitepress/.temp'] },
   js.configs.recommended,
   ts.configs.recommended,
   {

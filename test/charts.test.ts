@@ -19,7 +19,7 @@ import { startTroupe } from './support/troupe-command.js';
 
 const HOUR = 3_600_000;
 const CANARY = fileURLToPath(import.meta.resolve('../examples/canary.js'));
-const CONTROLLERS = [CANARY, 'test/fixtures/edited.js', '.cache/documented/release.js', 'test/fixtures/gated.js'];
+const CONTROLLERS = [CANARY, 'test/fixtures/edited.js', '.cache/documented/release.ts', 'test/fixtures/gated.js'];
 const spec = { image: 'shop:1', steps: [20, 50], bakeSeconds: 3600, minAvailablePercent: 0 };
 let cluster;
 let replicas;
@@ -36,7 +36,7 @@ const startReplica = () => cluster.startReplica({ args: ['--shards', '4'] });
 
 test.before(async () => {
   mkdirSync('.cache/documented', { recursive: true });
-  writeFileSync(CONTROLLERS[2], /```js\n([^]*?)```/.exec(readFileSync('docs/charts.md', 'utf8'))[1]);
+  writeFileSync(CONTROLLERS[2], /```ts\n([^]*?)```/.exec(readFileSync('docs/guides/charts.md', 'utf8'))[1]);
   cluster = await startCluster();
   await cluster.install({ controllers: CONTROLLERS });
   replicas = await Promise.all([startReplica(), startReplica()]);

@@ -372,7 +372,7 @@ test('the command reports a bug as the manual shows it, and saves a test that fa
     ['--controllers', SITE.controllers, SITE.samples, '--write-test', written],
     'never unsets',
   );
-  const [, shown] = /```\n(site breaks[^`]*)```/.exec(readFileSync('docs/check.md', 'utf8'));
+  const [, shown] = /```text\n(site breaks[^`]*)```/.exec(readFileSync('docs/guides/check.md', 'utf8'));
   t.is(code, 1);
   t.is(stdout.slice(0, shown.length), shown);
   t.is((await node([written], 'never unsets')).code, 1);

@@ -11,15 +11,15 @@ import {
 } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import test from 'ava';
 import { findProgram } from 'kube-troupe/testing';
 import { publint } from 'publint';
 import { Child } from '../src/testing/child.js';
 import { poll } from '../src/testing/eventually.js';
+import { Reader } from './docs/follow.js';
 import { followDockerfile } from './support/dockerfile.js';
-import { followTutorial } from './support/tutorial.js';
 
 const own = JSON.parse(readFileSync('package.json', 'utf8'));
 const subpaths = Object.keys(own.exports).flatMap((path) => (own.exports[path].types ? own.name + path.slice(1) : []));
@@ -48,10 +48,14 @@ async function run(cwd, command, ...args) {
  * Unpacking is most of an install's time, so this starts from links to the packages that the image installed, before
  * it trimmed them. npm still removes those that nothing depends on, and adds those that are missing.
  */
-async function install(folder, ...args) {
+async function linkPackages(folder) {
   await image;
   await run(folder, 'cp', '-al', untrimmed, 'node_modules');
   await rm(join(folder, 'node_modules/.package-lock.json'));
+}
+
+async function install(folder, ...args) {
+  await linkPackages(folder);
   await run(folder, 'npm', 'install', ...args);
 }
 
@@ -155,27 +159,36 @@ test('a packed install has subpaths, the command and the dashboard, and importin
   await checkInstalled(t, await project);
 });
 
-test('a new project, changed as the tutorial says, compiles against every subpath and passes its tests', async (t) => {
+test('a new project compiles against every subpath, and passes its tests', async (t) => {
   const folder = await project;
   const imports = subpaths.map((name, index) => `export * as m${index} from '${name}';\n`);
   writeFileSync(join(folder, 'src/all.ts'), imports.join(''));
   await run(folder, 'node_modules/.bin/troupe', 'types', resolve('test/fixtures/crds.yaml'), '-o', 'src/kinds.ts');
   cpSync('test/fixtures/uses-kinds.txt', join(folder, 'src/uses-kinds.ts'));
-  const [first, second] = readFileSync('docs/tutorial.md', 'utf8')
-    .replaceAll('hello-operator', 'cafe-shop')
-    .split('## Part two');
-  t.is(followTutorial(first, folder), 2);
-  t.regex(await run(folder, 'npm', 'test'), /pass 4\n/);
-  t.is(followTutorial(second, folder), 8);
-  t.regex(await run(folder, 'npm', 'test'), /pass 7\n/);
+  t.regex(await run(folder, 'npm', 'test'), /pass 3\n/);
+  t.regex(
+    await run(folder, 'npm', 'run', 'manifests'),
+    /name: greetings\.cafe-shop\.example\.com\n[^]*name: cafe-shop-operator\n/,
+  );
+  t.true(existsSync(join(folder, '.gitignore')));
 });
 
-test("a new project's Dockerfile gives a command that loads its controller, in a group of its own", async (t) => {
-  const folder = await project;
-  const built = await followDockerfile(join(folder, 'Dockerfile'), folder, join(scratch, 'project-image'), env);
+test('the tutorial works as it is written, from an empty folder', async (t) => {
+  const { cwd } = await image;
+  const empty = join(scratch, 'tutorial');
+  mkdirSync(empty);
+  const PATH = [dirname(await findProgram('kubectl')), env.PATH].join(delimiter);
+  let built;
+  const reader = new Reader(empty, { ...env, PATH }, async (command, folder) => {
+    if (command === 'npm install') await linkPackages(folder);
+    if (!command.startsWith('docker build'))
+      return command.replace('path/to/clone', join(cwd, 'node_modules', own.name));
+    built = await followDockerfile(join(folder, 'Dockerfile'), folder, join(scratch, 'project-image'), env);
+  });
+  t.teardown(() => reader.stop());
+  t.true((await reader.follow('docs/tutorial.md')) > 10);
   const manifests = await run(built.cwd, ...built.entrypoint, 'manifests', ...built.cmd.slice(1));
-  t.regex(manifests, /name: greetings\.cafe-shop\.example\.com\n[^]*name: cafe-shop-operator\n/);
-  t.true(existsSync(join(folder, '.gitignore')));
+  t.regex(manifests, /name: greetings\.hello-operator\.example\.com\n[^]*name: hello-operator-operator\n/);
 });
 
 test('troupe init overwrites nothing, and says what is in the way', async (t) => {

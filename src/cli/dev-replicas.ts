@@ -11,6 +11,8 @@ export function say(message: string): void {
   print(`${clock(new Date().toISOString())}  ${styled('bold', message)}`);
 }
 
+export const titleOf = ({ pid, member }: Replica): string => `pid ${pid} (${member})`;
+
 /** What `troupe dev` has in place of a Deployment. */
 export class DevReplicas {
   replicas: Replica[] = [];
@@ -42,6 +44,7 @@ export class DevReplicas {
       const old = this.replicas;
       this.replicas = fresh;
       await Promise.all(old.map((replica) => replica.stop()));
+      if (old.length) for (const replica of fresh) say(`replica ${titleOf(replica)} has joined`);
     });
   }
 
@@ -79,7 +82,7 @@ export class DevReplicas {
         if (!wanted()) return;
         const [next] = await this.start(1);
         this.replicas[this.replicas.indexOf(replica)] = next!;
-        say(`replica ${next!.pid} has joined`);
+        say(`replica ${titleOf(next!)} has joined`);
       }).catch((error: unknown) => wanted() && say(`could not replace it: ${messageOf(error)}`));
     }
   }

@@ -1,4 +1,4 @@
-/** `npm run test:check`: whether the checker finds each planted mistake, and raises no false alarm. docs/check.md has the method. */
+/** `npm run test:check`: whether the checker finds each planted mistake, and raises no false alarm. docs/performance.md has the method. */
 import { Command } from 'commander';
 import { check, CheckFailed, startCluster } from 'kube-troupe/testing';
 import { numberFrom } from '../support/flags.js';

@@ -70,7 +70,11 @@ export function compile(blocks: Block[], folder: string): string[] {
   const known = knownNames();
   rmSync(root, { recursive: true, force: true });
   mkdirSync(root, { recursive: true });
-  blocks.forEach((block, index) => writeFileSync(`${root}/${index}.ts`, moduleOf(block, known)));
+  for (const [index, block] of blocks.entries()) {
+    // A page's tests import the controller that it has shown first.
+    const first = `'./${blocks.findIndex(({ file }) => file === block.file)}.js'`;
+    writeFileSync(`${root}/${index}.ts`, moduleOf(block, known).replace("'../src/controller.js'", first));
+  }
   const compilerOptions = {
     target: 'es2023',
     module: 'nodenext',

@@ -10,7 +10,7 @@ import { type Cluster, findProgram, startCluster } from '../../testing/index.js'
 import { onPath } from '../../testing/programs.js';
 import { CLI } from '../../testing/replica.js';
 import { builtInNames } from '../controllers.js';
-import { DevReplicas, say } from '../dev-replicas.js';
+import { DevReplicas, say, titleOf } from '../dev-replicas.js';
 import { CANARY, FLEET, samplesFor, startRollout } from '../dev-samples.js';
 import { watchSources } from '../dev-sources.js';
 import { groupFlag, list } from '../flags.js';
@@ -117,7 +117,7 @@ async function start(args: string[], flags: DevFlags, stops: (() => unknown)[]):
       `${name} (env=${env}), with the kubeconfig ${member.kubeconfig}`,
     ]),
     ['NATS', cluster.natsUrl],
-    ...fleet.replicas.map(({ pid, member }) => ['Replica', `pid ${pid} (${member})`]),
+    ...fleet.replicas.map((replica) => ['Replica', titleOf(replica)]),
   ];
   const last = `${modules.length ? 'Saving a module reloads it. ' : ''}Ctrl-C stops everything and deletes the cluster.`;
   print('', ...table(facts), '', ...(await instructions(cluster, group, ideas)), '', last, '');

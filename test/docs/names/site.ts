@@ -81,3 +81,9 @@ export declare const test: typeof import('node:test').test;
 export declare const assert: {
   [Name in 'equal' | 'deepEqual' | 'ok' | 'match' | 'rejects']: (...values: unknown[]) => Promise<void>;
 };
+export declare const logIn: (key: string) => Cloud;
+export declare const isKnownTeam: (name: string) => boolean;
+export declare class FakeBuckets {
+  names(): string[];
+}
+export declare const connectToBuckets: (url: string) => FakeBuckets;
