@@ -507,6 +507,7 @@ test.serial(
     t.deepEqual(paths, Array(crashes.length + 2).fill(path));
     const kinds = new Set(crashes.map((write) => write.split(' ', 2).join(' ')));
     t.deepEqual([...kinds].sort(), [
+      'create deployments',
       'delete deployments',
       'patch canaries',
       'patch canaries/status',

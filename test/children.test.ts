@@ -2,7 +2,7 @@
 import test from 'ava';
 import { ConfigMap, createReader, Deployment, PersistentVolumeClaim, Service, StatefulSet } from 'kube-troupe';
 import { eventually, startCluster } from 'kube-troupe/testing';
-import { Gadget, Parent, Seeker } from './fixtures/parents.js';
+import { Gadget, Parent, Seeker, Singleton } from './fixtures/parents.js';
 import { startTroupe } from './support/troupe-command.js';
 
 const object = (properties, more = {}) => ({ type: 'object', properties, ...more });
@@ -258,6 +258,13 @@ test('a dry run shows the fields that would go from a child as it was created', 
   for (const word of ['dropped', 'DROPPED', 'ADDED']) t.true(changed.includes(word), `${word} in ${stdout}`);
   t.notRegex(changed, /KEPT|theirs|imagePullPolicy|revisionHistoryLimit/);
   t.is(await it.writes(), 1);
+});
+
+test('a child is made with a right that is limited to its name', async (t) => {
+  const namespace = await cluster.namespace();
+  const { metadata } = await cluster.apply(manifest(Singleton, { spec: {} }), { namespace });
+  await cluster.waitForState('singleton', metadata, 'ready');
+  t.like(await cluster.writes({ namespace, resource: 'serviceaccounts' }), [{ name: 'only', code: 201 }]);
 });
 
 const replace = { replace: true };

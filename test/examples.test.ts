@@ -252,7 +252,7 @@ test.serial('an upgrade goes on from the same step after its replica is killed, 
   await finish('migrate');
   t.not((await cluster.waitForState('upgrade', ref, 'ready')).replica, midway.replica);
   t.deepEqual([await image(), (await cluster.get(App, ref)).status.version], ['web:2', '2']);
-  const started = await cluster.writes({ namespace, resource: 'jobs', verb: 'patch' });
+  const started = await cluster.writes({ namespace, resource: 'jobs', verb: 'create' });
   t.deepEqual(
     started.map(({ name }) => name.replace(/[0-9a-f]{20}$/, '<key>')),
     ['web-backup-<key>', 'web-migrate-<key>'],

@@ -378,8 +378,13 @@ test('a label selector limits the watch, and a resync runs a settled actor again
 test("a webhook's or policy's refusal is retried, and a paused actor keeps its messages", async (t) => {
   const namespace = await cluster.namespace();
   const message = 'admission webhook "rules.example.com" denied the request: not today';
-  proxy.reply({ verb: 'patch', namespace, resource: 'configmaps' }, { code: 400, message }, { times: 1 });
+  const refusal = proxy.reply(
+    { verb: 'create', namespace, resource: 'configmaps' },
+    { code: 400, message },
+    { times: 1 },
+  );
   await (await lab({ does: 'apply', children: [configMap('child')] }, { namespace, name: 'refused' })).reaches('ready');
+  t.is(refusal.caught.length, 1);
   const listener = await lab(
     { does: 'listen' },
     { namespace, metadata: { annotations: { 'troupe.dev/paused': 'true' } } },

@@ -256,7 +256,7 @@ test('two definitions racing for one Secret never overwrite each other', async (
   const [a, b] = await Promise.all([scene(cluster), scene(cluster, 0)]);
   const [target] = a.targets;
   await cluster.apply(secret(b.home, a.name, { key: 'other-value' }));
-  const held = proxy.hold({ verb: 'patch', namespace: target });
+  const held = proxy.hold({ verb: 'create', resource: 'secrets', namespace: target });
   await Promise.all([a.define(), cluster.apply(definition(b.name, { name: a.name, namespace: b.home }, [target]))]);
   await eventually(() => held.caught.length === 2);
   t.deepEqual((await held.release()).map(({ code }) => code).sort(), [201, 409]);

@@ -11,7 +11,7 @@ const TRIES = 3;
 /** Holds the create of a child that its owner then gives up. That passes every precondition: only the fence stops it. */
 async function holdBait({ group, seat }: Scene): Promise<{ bait: string; hold: Hold }> {
   const hold = seat.api.hold(
-    (it) => isWrite(it) && it.verb === 'patch' && seat.baits.some((bait) => it.name === `${bait}-1`),
+    (it) => isWrite(it) && it.verb === 'create' && seat.baits.some((bait) => it.name === `${bait}-1`),
   );
   // The replica may have no shard just now.
   const { name } = await eventually(async () => {

@@ -234,7 +234,7 @@ test.serial('a create that lands after its connection has ended is deleted with 
   await it.says('other', 'Synced');
   let held;
   it.us.onSend = (request) => isWrite(request) && request.name === 'a' && (held ??= request);
-  const heals = [it.us.network.fail({ verb: 'patch' }, 'hangs')];
+  const heals = [it.us.network.fail({ verb: 'create', resource: 'configmaps' }, 'hangs')];
   it.thing('a');
   await it.until(() => held);
   heals.push(it.us.network.fail({}, 'hangs'));

@@ -221,7 +221,7 @@ const tokenIn = (it, name = 'key') => atob(it.storage.get(Secret, at(name))?.dat
 
 test.serial('a value that is given once reaches its Secret past failed writes, and goes nowhere else', async (t) => {
   const it = await cloudScene(t, withToken);
-  it.network.fail(({ resource, dryRun, verb }) => resource === 'secrets' && verb === 'patch' && !dryRun, 403, 3);
+  it.network.fail(({ resource, dryRun, verb }) => resource === 'secrets' && verb === 'create' && !dryRun, 403, 3);
   it.thing('a');
   await it.says('a');
   const token = tokenIn(it);

@@ -109,7 +109,7 @@ test.serial('quick changes back and forth, and repairs now and then, are no figh
 
 test.serial('a conflict is routine, but the fifth in a row is reported and waits', async (t) => {
   const it = await scene(t, keepsChild);
-  const stop = it.network.fail({ verb: 'patch', resource: 'configmaps' }, 409);
+  const stop = it.network.fail({ verb: 'create', resource: 'configmaps' }, 409);
   it.thing('a');
   await it.until(() => it.states('a').at(-1)?.attempt === 4);
   t.deepEqual([it.logs, it.condition('a')], [[], undefined]);

@@ -33,15 +33,20 @@ function patchOf(kind: Kind, before: Stub, content: object, contentType: string,
   return { kind, target: before.metadata, before, content, part: 'object', request };
 }
 
-/** Makes a child, or changes the one that was compared. `manager` is the controller's. */
+/**
+ * Makes a child, or changes the one that was compared. `manager` is the controller's. A right that is limited to one
+ * name allows no create, so such a child is applied with `resourceVersion: "1"`, which fails on what exists.
+ */
 export function applying(kind: Kind, desired: Manifest, existing: Entry | undefined, manager: string): Write {
-  if (!existing) return { ...creating(kind, desired), manager: creatorOf(manager, outlineOf(desired)), isChild: true };
-  const { object: before, outline } = existing;
-  const { uid, resourceVersion } = before.metadata;
-  const body = { ...desired, metadata: { ...desired.metadata, uid, resourceVersion } };
-  const write = patchOf(kind, before, desired, APPLY, body);
-  const request = { ...write.request, query: FORCED };
-  return { ...write, request, manager: outline ? creatorOf(manager, outline) : manager };
+  if (!existing && !kind.selection.name)
+    return { ...creating(kind, desired), manager: creatorOf(manager, outlineOf(desired)), isChild: true };
+  const { object: before, outline } = existing ?? {};
+  const { uid, resourceVersion = '1' } = before?.metadata ?? {};
+  const target = desired.metadata;
+  const body = { ...desired, metadata: { ...target, uid, resourceVersion } };
+  const request = { method: 'PATCH', path: objectPath(kind, target), body, contentType: APPLY, query: FORCED };
+  const by = outline ? creatorOf(manager, outline) : manager;
+  return { kind, target, before, content: desired, part: 'object', request, manager: by };
 }
 
 /** A name that the server generates makes a second attempt a second object, so there is none. */

@@ -128,7 +128,8 @@ export class Traffic {
   }
 
   private written(request: SentRequest, { metadata }: KubeObject): void {
-    if (request.verb === 'create' && !request.subresource)
+    const makes = request.verb === 'create' ? !request.subresource : request.body?.metadata?.resourceVersion === '1';
+    if (makes && !this.made.has(metadata.uid))
       this.made.set(metadata.uid, { body: request.body, isCreated: !isApply(request) });
     this.needs.onWrite();
   }
