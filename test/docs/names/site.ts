@@ -13,10 +13,11 @@ import {
   Secret,
   Service,
   ServiceAccount,
+  type Wait,
   z,
 } from 'kube-troupe';
 import type { Cluster } from 'kube-troupe/testing';
-import type { createMachine } from 'xstate';
+import type { ActorLogic, AnyEventObject, createMachine, Snapshot } from 'xstate';
 
 export const Site = defineResource({
   group: 'example.com',
@@ -87,3 +88,4 @@ export declare class FakeBuckets {
   names(): string[];
 }
 export declare const connectToBuckets: (url: string) => FakeBuckets;
+export declare const machine: ActorLogic<Snapshot<Wait | undefined>, AnyEventObject, object>;
