@@ -67,20 +67,31 @@ export async function addInstallationFlags(
   args: string[],
   { optional = false } = {},
 ): Promise<Definition[]> {
-  const about = `paths of modules, or any of: ${builtInNames.join(', ')}`;
+  const about = `${optional ? '' : 'required: '}the controllers and webhooks, comma-separated or repeated; each is the path of a module, or one of: ${builtInNames.join(', ')}`;
   const namespaces = (text: string, earlier?: string[]): string[] => list(text, earlier).map((name) => dnsLabel(name));
   command
     .addOption(flag('--controllers <list>', about).argParser(list).makeOptionMandatory(!optional))
     .addOption(groupFlag())
     .addOption(namespaceFlag())
-    .addOption(flag('--watch-namespaces <list>', 'watch only these; default: all').argParser(namespaces))
-    .addOption(flag('--no-fence', 'do without the fence: failover then waits for Leases to run out'))
+    .addOption(flag('--watch-namespaces <list>', 'the only namespaces to watch; default: all').argParser(namespaces))
     .addOption(
-      flag('--webhook-url <url>', 'where the API server calls webhooks, in place of the Service').argParser(
-        setting('webhookUrl'),
+      flag(
+        '--no-fence',
+        'do without the fence, which has the API server refuse the writes of a replaced replica; failover then waits for Leases to run out',
       ),
     )
-    .addOption(flag('--webhook-cert-secret <name>', "a Secret with the webhooks' certificate, such as cert-manager's"));
+    .addOption(
+      flag(
+        '--webhook-url <url>',
+        "the https URL at which the API server calls webhooks; default: the operator's Service",
+      ).argParser(setting('webhookUrl')),
+    )
+    .addOption(
+      flag(
+        '--webhook-cert-secret <name>',
+        "a Secret in which something else, such as cert-manager, keeps the webhooks' certificate; default: the replicas make their own",
+      ),
+    );
   // The controllers decide which other flags exist, so this flag is read ahead of the rest.
   const { values } = parseArgs({ args, strict: false, options: { controllers: { type: 'string', multiple: true } } });
   const given =

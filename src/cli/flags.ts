@@ -21,7 +21,10 @@ export function dnsLabel(text: string, max = 63): string {
 }
 
 export function groupFlag(): Option {
-  return flag('--group <name>', "this operator's name, which its Leases, roles and subjects start with")
+  return flag(
+    '--group <name>',
+    "the operator's name, of at most 40 characters; it names its ServiceAccount, and starts the names of its Leases, roles and NATS subjects",
+  )
     .argParser((text) => dnsLabel(text, 40))
     .default('troupe');
 }
@@ -33,11 +36,14 @@ export function namespaceFlag(): Option {
 }
 
 export function kubeconfigFlag(): Option {
-  return flag('--kubeconfig <file>', "default: KUBECONFIG, ~/.kube/config, or the Pod's ServiceAccount");
+  return flag(
+    '--kubeconfig <file>',
+    "the kubeconfig to use; default: KUBECONFIG, ~/.kube/config, or the Pod's ServiceAccount",
+  );
 }
 
 export function contextFlag(): Option {
-  return flag('--context <name>', "default: the kubeconfig's current-context");
+  return flag('--context <name>', "the kubeconfig's context to use; default: its current one");
 }
 
 export interface NatsFlags {
@@ -50,11 +56,16 @@ export interface NatsFlags {
 
 export function addNatsFlags(command: Command): Command {
   return command
-    .addOption(flag('--nats <urls>', 'NATS servers, such as nats://user:password@host:4222').argParser(list))
+    .addOption(
+      flag(
+        '--nats <urls>',
+        'NATS servers, such as nats://user:password@host:4222 or tls://host, comma-separated or repeated; default: none',
+      ).argParser(list),
+    )
     .addOption(flag('--nats-creds <file>', 'a NATS credentials file, or one with an NKey seed'))
     .addOption(flag('--nats-ca <file>', "the CA that signed the NATS server's certificate"))
     .addOption(flag('--nats-cert <file>', 'a client certificate for NATS'))
-    .addOption(flag('--nats-key <file>', "that certificate's key"));
+    .addOption(flag('--nats-key <file>', 'the key of the client certificate for NATS'));
 }
 
 export function natsFrom({ nats, natsCreds, natsCa, natsCert, natsKey }: NatsFlags): NatsOptions | undefined {

@@ -27,15 +27,24 @@ const size = bound('size', (text) =>
 export function addHistoryFlags(command: Command): Command {
   return command
     .addOption(
-      flag('--history-age <duration>', 'for how long JetStream keeps status messages; default: 7d').argParser(age),
+      flag(
+        '--history-age <duration>',
+        'for how long JetStream keeps status messages, from 10m to 10y; default: 7d',
+      ).argParser(age),
     )
-    .addOption(flag('--history-size <size>', 'the most that they take, in Mi or Gi; default: 256Mi').argParser(size))
     .addOption(
-      flag('--history-per-object <count>', 'the most of one object; default: 1000').argParser(
-        bound('perObject', Number),
-      ),
+      flag(
+        '--history-size <size>',
+        'the most room that those messages take, in Mi or Gi, from 1Mi; default: 256Mi',
+      ).argParser(size),
     )
-    .addOption(flag('--no-history', 'make no stream for them'));
+    .addOption(
+      flag(
+        '--history-per-object <count>',
+        'the most messages that are kept of one object, from 10; default: 1000',
+      ).argParser(bound('perObject', Number)),
+    )
+    .addOption(flag('--no-history', 'make no JetStream stream for status messages'));
 }
 
 export function historyFrom(flags: HistoryFlags): HistoryBounds | false {

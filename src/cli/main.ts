@@ -3,6 +3,7 @@ import { constants } from 'node:os';
 import { Command } from 'commander';
 import { messageOf } from '../api/errors.js';
 import { version } from '../telemetry/version.js';
+import { closingHelp } from './help.js';
 
 /** Each is a file in `commands/`, loaded only when it is asked for, because some take a second to import. */
 const summaries: Record<string, string> = {
@@ -17,12 +18,12 @@ const summaries: Record<string, string> = {
   init: 'make a project for a controller of your own',
   types: "write a typed kind for someone else's CRD",
   status: 'show replicas, shards, counts and what is stuck',
-  watch: 'stream state changes',
+  watch: "print objects' present states, and then each change",
   history: 'show what happened to an object, or to all of a controller',
-  describe: 'show what an actor is doing, and why',
-  poke: 'make an actor sync now',
+  describe: 'show what a controller is doing with an object, and why',
+  poke: 'make a controller sync an object now',
   send: "send an event to an object's chart",
-  wait: 'wait until an actor or its chart reaches a state',
+  wait: 'wait until an object or its chart reaches a state',
   inspect: 'serve the dashboard and feed the Stately inspector',
   machines: 'export the statecharts',
   resolve: 'show the environment and credentials that KEDA triggers would get',
@@ -48,6 +49,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.
 try {
   for (const [name, summary] of Object.entries(summaries)) {
     const command = program.command(name).description(summary).showHelpAfterError(`(see troupe ${name} --help)`);
+    command.addHelpText('after', () => closingHelp(name));
     if (name === asked) await ((await import(`./commands/${name}.js`)) as CommandModule).default(command, args);
   }
   await program.parseAsync();

@@ -16,9 +16,14 @@ export function accountFlag(): Option {
 
 export function addMemberFlags(command: Command): Command {
   return command
-    .argument('<name>', "the cluster's name in this group", (text) => dnsLabel(text))
+    .argument('<name>', 'the name by which controllers know the member cluster', (text) => dnsLabel(text))
     .addOption(flag('--member-kubeconfig <file>', "an administrator's kubeconfig for the member cluster"))
-    .addOption(flag('--member-context <name>', "its context, in that file or else in the home cluster's"))
+    .addOption(
+      flag(
+        '--member-context <name>',
+        "the member cluster's context, in --member-kubeconfig or else in the usual kubeconfig",
+      ),
+    )
     .addOption(kubeconfigFlag())
     .addOption(contextFlag());
 }

@@ -19,13 +19,18 @@ export interface ObserverFlags extends NatsFlags {
 export function addObserverFlags(command: Command): Command {
   return addNatsFlags(command)
     .addOption(groupFlag())
-    .addOption(new Option('-o, --output <format>', 'print for programs').choices(['json']));
+    .addOption(new Option('-o, --output <format>', 'print JSON, for programs; default: text').choices(['json']));
 }
 
 export function addObjectArguments(command: Command): Command {
   return addObserverFlags(command)
-    .argument('<object...>', 'CONTROLLER/[NAMESPACE/]NAME')
-    .option('-n, --namespace <name>', 'for objects given as CONTROLLER/NAME', (text) => dnsLabel(text));
+    .argument(
+      '<object...>',
+      'CONTROLLER/NAMESPACE/NAME, or CONTROLLER/NAME if it is cluster-scoped or -n gives its namespace',
+    )
+    .option('-n, --namespace <name>', 'the namespace of objects that are given as CONTROLLER/NAME', (text) =>
+      dnsLabel(text),
+    );
 }
 
 export function addressesOf(paths: string[], { namespace = '' }: ObserverFlags): ActorAddress[] {
@@ -37,7 +42,8 @@ export function addressesOf(paths: string[], { namespace = '' }: ObserverFlags):
 }
 
 export function filterArgument(): Argument {
-  const help = 'CONTROLLER[/NAMESPACE[/NAME]]; * matches anything, and _ is no namespace';
+  const help =
+    'CONTROLLER[/NAMESPACE[/NAME]], where * matches anything and _ is no namespace; CONTROLLER/X also matches a cluster-scoped object named X';
   return new Argument('[filter]', help).default([{}], 'everything').argParser((text): ActorFilter[] => {
     const filters = parseFilter(text);
     if (!filters) throw new InvalidArgumentError('Give CONTROLLER[/NAMESPACE[/NAME]].');
@@ -54,7 +60,7 @@ export function portOption(description: string): Option {
 
 export function statelyUrlOption(): Option {
   const hosted = 'https://stately.ai/inspect';
-  return new Option('--stately-url <url>', "the Stately inspector's page")
+  return new Option('--stately-url <url>', "the address of the Stately inspector's page")
     .default(new URL(hosted), hosted)
     .argParser((text) => {
       if (!/^https?:/.test(text) || !URL.canParse(text)) throw new InvalidArgumentError('Give an http or https URL.');

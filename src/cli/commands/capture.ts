@@ -57,10 +57,15 @@ async function run(path: string, { output, force, ...flags }: Flags): Promise<vo
 
 export default function capture(command: Command): void {
   addNatsFlags(command)
-    .argument('<object>', 'CONTROLLER/[NAMESPACE/]NAME')
-    .requiredOption('-o, --output <file>', 'the YAML file to write')
+    .argument(
+      '<object>',
+      'CONTROLLER/NAMESPACE/NAME, or CONTROLLER/NAME if it is cluster-scoped or -n gives its namespace',
+    )
+    .requiredOption('-o, --output <file>', 'required: the YAML file to write')
     .option('--force', 'replace that file if it exists')
-    .option('-n, --namespace <name>', 'for an object given as CONTROLLER/NAME', (text) => dnsLabel(text))
+    .option('-n, --namespace <name>', 'the namespace of an object that is given as CONTROLLER/NAME', (text) =>
+      dnsLabel(text),
+    )
     .addOption(groupFlag())
     .addOption(kubeconfigFlag())
     .addOption(contextFlag())

@@ -61,19 +61,41 @@ async function run(args: string[], { json, writeTest, ...flags }: Flags): Promis
 
 export default function check(command: Command): void {
   command
-    .argument('<files...>', "YAML or JSON with objects of each controller's kind, and whatever those read")
-    .addOption(
-      flag('--controllers <list>', 'paths of modules, or built-in controllers').argParser(list).makeOptionMandatory(),
+    .argument(
+      '<files...>',
+      "YAML or JSON with objects of each controller's kind, and whatever those read; at most 20 MB a file, and 200 objects in all",
     )
-    .option('--from <list>', 'the modules of an earlier version, to upgrade from', list)
-    .addOption(new Option('--seed <number>', 'the same one repeats a search').argParser(amount).default(1))
-    .option('--minutes <number>', 'search for so long, or until something is found', amount)
-    .option('--kubernetes <version>', "the real API server's, such as 1.30")
+    .addOption(
+      flag('--controllers <list>', 'required: paths of modules, or names of built-in controllers')
+        .argParser(list)
+        .makeOptionMandatory(),
+    )
+    .option(
+      '--from <list>',
+      'the modules of an earlier version; each scenario then also starts under that, and upgrades on the way',
+      list,
+    )
+    .addOption(
+      new Option(
+        '--seed <number>',
+        'a whole number that chooses the values and scenarios; the same one repeats a search',
+      )
+        .argParser(amount)
+        .default(1),
+    )
+    .option(
+      '--minutes <number>',
+      'go on with the next seeds for so long, or until something is found; default: one seed only',
+      amount,
+    )
+    .option(
+      '--kubernetes <version>',
+      'the version of the real API server, such as 1.30; default: TROUPE_KUBERNETES_VERSION, else what is on PATH, else 1.34',
+    )
     .option('--json', 'print the report as JSON')
-    .option('--write-test <file>', 'save what is found as a test')
-    .addHelpText(
-      'after',
-      '\nIt also takes the flags of your controllers. It exits with 0 if every law holds, 1 if one is broken, and 2 if it could not check.',
+    .option(
+      '--write-test <file>',
+      'save a test for node --test that plays only the failing steps; the file must be new',
     )
     // Only the thread that loads the controllers knows their flags.
     .allowUnknownOption()

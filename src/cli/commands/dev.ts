@@ -137,15 +137,22 @@ export default function dev(command: Command): void {
       list,
     )
     .addOption(groupFlag())
-    .option('--replicas <number>', 'how many to run', smallCount, 3)
+    .option('--replicas <number>', 'how many replicas to run, from 1 to 9', smallCount, 3)
     .option(
       '--clusters <number>',
-      'member clusters to start and join; the last has the label env=production, the others env=staging',
+      'how many member clusters to start and join, from 1 to 9; the last has the label env=production, the others env=staging; default: none',
       smallCount,
     )
-    .addOption(portOption("the dashboard's").default(0, 'any free one'))
+    .addOption(portOption("the dashboard's port on 127.0.0.1").default(0, 'any free one'))
     .addOption(statelyUrlOption())
-    .addOption(new Option('--log-level <level>', "show the replicas' logs").choices(['debug', 'info', 'warn', 'error']))
+    .addOption(
+      new Option('--log-level <level>', "show the replicas' logs from this level up").choices([
+        'debug',
+        'info',
+        'warn',
+        'error',
+      ]),
+    )
     .action(async (args: string[], flags: DevFlags) => {
       const stops: (() => unknown)[] = [];
       // npm passes on the Ctrl-C that the terminal has already sent here, and the second must not cut the first short.

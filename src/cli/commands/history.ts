@@ -81,7 +81,11 @@ async function show(observer: Observer, filters: ActorFilter[], { since = 0, jso
 export default function history(command: Command): void {
   addObserverFlags(command)
     .addArgument(filterArgument())
-    .option('--since <time>', 'a duration such as 12h, or a time such as 2026-03-02T22:00', moment)
+    .option(
+      '--since <time>',
+      'show only what happened since then: a duration such as 12h, or a local time such as 2026-03-02T22:00; default: all that is kept',
+      moment,
+    )
     .option('--json', 'print each status message on a line, as -o json does')
     .action((filters: ActorFilter[], flags: Flags) =>
       observing(flags, (observer) =>

@@ -22,8 +22,8 @@ interface InspectFlags extends ObserverFlags {
 export default function inspect(command: Command): void {
   addObserverFlags(command)
     .addArgument(filterArgument())
-    .addOption(portOption('on 127.0.0.1; 0 takes any free one').default(7878))
-    .option('--stately', 'also feed the actors that match the filter to the Stately inspector')
+    .addOption(portOption("the dashboard's port on 127.0.0.1; 0 takes any free one").default(7878))
+    .option('--stately', 'also feed the objects that match the filter to the Stately inspector')
     .addOption(statelyUrlOption().implies({ stately: true }))
     .action((filters: ActorFilter[], flags: InspectFlags) => {
       if (command.args.length && !flags.stately)

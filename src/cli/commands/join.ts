@@ -38,12 +38,23 @@ function address(text: string): string {
 
 export default async function join(command: Command, args: string[]): Promise<void> {
   addMemberFlags(command)
-    .addOption(flag('--label <key=value>', 'for selectors; may be repeated, and key- removes one').argParser(labels))
     .addOption(
-      flag('--member-server <url>', "where the replicas reach it; default: the kubeconfig's server").argParser(address),
+      flag(
+        '--label <key=value>',
+        'a label by which controllers select the cluster; may be repeated, and key- removes one; default: none',
+      ).argParser(labels),
     )
     .addOption(
-      flag('--token-lifetime <duration>', 'replicas renew it after half of that; default: 30d').argParser(lifetime),
+      flag(
+        '--member-server <url>',
+        'the https address at which the replicas reach the member cluster; default: the server in its kubeconfig',
+      ).argParser(address),
+    )
+    .addOption(
+      flag(
+        '--token-lifetime <duration>',
+        'how long each token for the member cluster lasts, from 10m to 10y; replicas renew it after half of that; default: 30d',
+      ).argParser(lifetime),
     )
     .addOption(accountFlag());
   const controllers = await addInstallationFlags(command, args);

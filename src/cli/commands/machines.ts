@@ -12,7 +12,7 @@ export default function machines(command: Command): void {
   command
     .argument('[chart]', `${Object.keys(builtInCharts).join(', ')}, or a controller with a chart; default: all`)
     .addOption(
-      new Option('-o, --output <format>', 'json is for the Stately editor')
+      new Option('-o, --output <format>', 'json is for the Stately editor, and mermaid gives a diagram')
         .choices(['json', 'mermaid'])
         .default('json'),
     )

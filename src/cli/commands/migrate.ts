@@ -12,7 +12,10 @@ import { plain, print } from '../terminal.js';
 
 export default async function migrate(command: Command, args: string[]): Promise<void> {
   command
-    .argument('[crd...]', 'such as databases.example.com; default: those of --controllers')
+    .argument(
+      '[crd...]',
+      'the CRDs whose objects are rewritten, such as databases.example.com; default: those of --controllers',
+    )
     .addOption(kubeconfigFlag())
     .addOption(contextFlag());
   const definitions = await addInstallationFlags(command, args, { optional: true });

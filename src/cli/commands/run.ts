@@ -58,24 +58,52 @@ function signalled(): Promise<void> {
 
 export default async function run(command: Command, args: string[]): Promise<void> {
   addHistoryFlags(addNatsFlags(command.addOption(kubeconfigFlag())))
-    .addOption(flag('--http-addr <host:port>', 'serve /healthz, /readyz and /metrics here'))
-    .addOption(flag('--shards <count>', "default: 32; only the group's first replica decides").argParser(shardCount))
-    .addOption(flag('--lease-duration <duration>', 'default: 10s').argParser(leaseDuration))
-    .addOption(flag('--restarts-per-second <rate>', 'how fast workloads may be rolled; default: 2').argParser(rate))
-    .addOption(flag('--log-level <level>', 'default: info').choices(logLevels))
-    .addOption(flag('--log-format <format>', 'default: pretty on a terminal, else json').choices(['json', 'pretty']))
+    .addOption(
+      flag(
+        '--http-addr <host:port>',
+        'serve /healthz, /readyz and /metrics here; :8080 means all interfaces; default: nowhere',
+      ),
+    )
+    .addOption(
+      flag(
+        '--shards <count>',
+        "into how many sets the replicas divide the objects, from 1 to 1024; only the operator's first replica decides; default: 32",
+      ).argParser(shardCount),
+    )
+    .addOption(
+      flag(
+        '--lease-duration <duration>',
+        "how long a replica's Lease lasts without a renewal, in whole seconds from 1s to 1h; default: 10s",
+      ).argParser(leaseDuration),
+    )
+    .addOption(
+      flag(
+        '--restarts-per-second <rate>',
+        'how many workloads one replica may roll in a second, above 0; default: 2',
+      ).argParser(rate),
+    )
+    .addOption(flag('--log-level <level>', 'the lowest level that is logged; default: info').choices(logLevels))
+    .addOption(
+      flag('--log-format <format>', 'how the log is written; default: pretty on a terminal, else json').choices([
+        'json',
+        'pretty',
+      ]),
+    )
     .addOption(contextFlag())
     .addOption(flag('--whole-cache', "keep other replicas' objects in memory too, so that a takeover fetches less"))
     .addOption(
       flag('--webhook-addr <host:port>', 'serve webhooks and conversions here, if there are any; default: :9443'),
     )
     .addOption(
-      flag('--webhook-cert-lifetime <duration>', "of the replicas' own certificate; default: 365d").argParser(lifetime),
+      flag(
+        '--webhook-cert-lifetime <duration>',
+        "how long the replicas' own certificate lasts, from 10s to 10y; default: 365d",
+      ).argParser(lifetime),
     )
     .addOption(
       flag(
         '--cluster-allow <list>',
-        "what member clusters' kubeconfigs may use: program=PATH, file=PATH, env=NAME",
+        "what member clusters' kubeconfigs may use of this machine: program=PATH, file=PATH, env=NAME; default: nothing",
       ).argParser(list),
     )
     .addOption(flag('--once', 'work until nothing is left to do, then exit'))

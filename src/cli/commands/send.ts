@@ -64,9 +64,13 @@ export default function send(command: Command): void {
   command
     .argument('<controller>', 'the name of a controller with a chart')
     .argument('<object>', 'NAMESPACE/NAME, or NAME for a cluster-scoped object')
-    .argument('<event>', 'one of its declared events')
-    .option('--data <json>', "the event's fields", fieldsOf)
-    .option('--generation <number>', 'the metadata.generation that it is for; default: the present one', generationOf)
+    .argument('<event>', 'one of the events that the controller declares')
+    .option('--data <json>', "the event's fields, as a JSON object; default: none", fieldsOf)
+    .option(
+      '--generation <number>',
+      'the metadata.generation that the event is for; default: the present one',
+      generationOf,
+    )
     .addOption(
       new Option('--timeout <duration>', 'how long to wait for the outcome; 0 only sends')
         .argParser(duration)
@@ -74,7 +78,7 @@ export default function send(command: Command): void {
     )
     .addOption(kubeconfigFlag())
     .addOption(contextFlag())
-    .addOption(new Option('-o, --output <format>', 'print for programs').choices(['json']))
+    .addOption(new Option('-o, --output <format>', 'print JSON, for programs; default: text').choices(['json']))
     .action(async (controller: string, path: string, type: string, flags: SendFlags) => {
       const ref = refOf(path);
       const result = await deliver(controller, ref, type, flags);

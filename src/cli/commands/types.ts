@@ -24,8 +24,8 @@ export default function types(command: Command): void {
   command
     .argument('<files...>', 'YAML or JSON with CRDs in it, or - for standard input')
     .option('-o, --output <file>', 'write the module here (default: standard output)')
-    .option('--kind <list>', 'only these kinds', list)
-    .option('--crd-version <name>', 'such as v1beta1 (default: the stored one)')
+    .option('--kind <list>', 'write only these kinds (default: all)', list)
+    .option('--crd-version <name>', 'the version to write the type of, such as v1beta1 (default: the stored one)')
     .action(async (files: string[], { output, kind: wanted, crdVersion }: Flags) => {
       const all = (await Promise.all(files.map(read))).flat();
       const kinds = all.map(({ names }) => names.kind);

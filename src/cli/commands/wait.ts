@@ -85,12 +85,21 @@ async function waitFor(observer: Observer, address: ActorAddress, flags: WaitFla
 export default function wait(command: Command): void {
   addObjectArguments(command)
     .addOption(
-      new Option('--for <state>', `${STATES.join(', ')}, or ${IN_CHART}STATE for a chart's`)
+      new Option(
+        '--for <state>',
+        `one of ${STATES.join(', ')} (which means gone), or ${IN_CHART}STATE for that state of the object's chart or one inside it`,
+      )
         .argParser(stateOf)
         .default('ready'),
     )
-    .addOption(new Option('--timeout <duration>', '0 looks once').argParser(duration).default(30_000, '30s'))
-    .option('--generation <number>', 'a state from before this metadata.generation does not count', generationOf)
+    .addOption(
+      new Option('--timeout <duration>', 'how long to wait; 0 looks once').argParser(duration).default(30_000, '30s'),
+    )
+    .option(
+      '--generation <number>',
+      'a state from before this metadata.generation does not count; it takes one object',
+      generationOf,
+    )
     .action((paths: string[], flags: WaitFlags) => {
       const addresses = addressesOf(paths, flags);
       if (flags.generation !== undefined && addresses.length > 1) throw new UsageError('--generation takes one object');
