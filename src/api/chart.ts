@@ -16,13 +16,24 @@ import type { Wait } from './context.js';
 import { UsageError } from './errors.js';
 import type { Kind, ObjectOf } from './kind.js';
 
-/** Where a chart is, as `sync`, `finalize` and the steps see it. */
+/**
+ * Where an object's chart is. A controller that has a `chart` sees this as `ctx.chart`, in `sync`, in `finalize` and in
+ * the steps.
+ *
+ * @example
+ * ```ts
+ * const replicasFor = (chart: ChartView) => (chart.matches('rolling') ? 1 : 3);
+ * ```
+ * @category Charts
+ */
 export interface ChartView<C extends AnyStateMachine = AnyStateMachine> {
-  /** As text, such as `rolling.baking`. Parallel states are sorted, with commas between. */
+  /** The state as text, such as `rolling.baking`. Parallel states are sorted, with commas between them. */
   readonly state: string;
+  /** The state as XState gives it, such as `{ rolling: 'baking' }`. */
   readonly value: ValueOf<C>;
+  /** The chart's context. */
   readonly context: Readonly<ContextFrom<C>>;
-  /** Whether this state, or one inside it, is active. */
+  /** Says whether this state, or one inside it, is active. */
   matches(state: PathsOf<ValueOf<C>> | Exclude<PartOf<ValueOf<C>>, string>): boolean;
 }
 
@@ -36,44 +47,78 @@ type PathsOf<V> = string extends V
 
 type PartOf<V> = string extends V ? StateValue : V extends string ? V : { [K in keyof V]?: keyof V[K] | PartOf<V[K]> };
 
-/** What `migrate` is given of `status.chart`, and may change. */
+/**
+ * A chart's state as it is stored in `status.chart`. A controller's `migrate` is given one, and returns the parts that
+ * should change. The test kit's chart driver gives one too.
+ *
+ * @example
+ * ```ts
+ * function migrate({ state, context }: StoredChart) {
+ *   if (state === 'soaking') return { state: 'observing.soaking', context };
+ * }
+ * ```
+ * @category Charts
+ */
 export interface StoredChart {
+  /** The state as text, such as `rolling.baking`. */
   state: string;
+  /** The same state as XState gives it, such as `{ rolling: 'baking' }`. */
   value: StateValue;
+  /** The stored context, which does not include `object`. */
   context: Record<string, unknown>;
-  /** The `version` of the machine that stored it. */
+  /** The `version` of the machine that stored it, if that had one. */
   version?: string | undefined;
 }
 
-/** What `describe` says of a chart. */
+/**
+ * What Troupe says of an object's chart: the `chart` in the output of `troupe describe -o json`.
+ *
+ * @example
+ * ```ts
+ * const accepted = ({ accepts }: ChartDescription) => accepts.map(({ type }) => type);
+ * ```
+ * @category Charts
+ */
 export interface ChartDescription {
+  /** The state as text, such as `rolling.baking`. */
   state: string;
+  /** The same state as XState gives it. */
   value: StateValue;
+  /** The stored context. */
   context: Record<string, unknown>;
-  /** Of the spec that the chart has heard of. An event that answers this description should be sent for it. */
+  /**
+   * The generation of the spec that the chart has heard of. Send an event for this generation if it answers this
+   * description.
+   */
   generation?: number;
-  /** Whether `spec.changed` waits for a state that takes it. */
+  /** True if an edit of the spec waits for a state that takes `spec.changed`. */
   specPending?: boolean;
-  /** Soonest first. A delayed `raise` has no `state`. */
+  /** The timers that are running, the soonest first. A delayed `raise` has no `state`. */
   timers: { name: string; state?: string | undefined; deadline: string }[];
-  /** Those that have not ended. */
+  /** The steps that have not ended, each with its state and its `ctx.stepKey`. */
   steps: { name: string; state: string; key: string }[];
-  /** The declared events that the state has a transition for, each with the fields that it must have. */
+  /**
+   * The declared events for which the state has a transition. `guarded` says that a guard may still refuse one, and
+   * `required` lists the fields that it must have.
+   */
   accepts: { type: string; guarded: boolean; required: string[] }[];
-  /** Events that wait to be taken. */
+  /** How many events wait to be taken. */
   queued: number;
-  /** Oldest first. `id` is that of the event's annotation. */
+  /** The latest transitions, the oldest first. `id` is that of the annotation that carried the event. */
   transitions: { state: string; event: string; time: string; id?: string | undefined }[];
-  /** Its states and transitions, without context or code. */
+  /** The chart's states and transitions, without its context or code. */
   definition: unknown;
 }
 
 /** What `ctx` gains beside a chart. */
 export type WithChart<C extends AnyStateMachine> = [C] extends [never] ? unknown : { readonly chart: ChartView<C> };
 
-/** What `ctx` gains in a step. */
+/** What `ctx` has in a chart's step, besides the rest. */
 export interface InStep {
-  /** The same for every try of one entry into the state, on any replica: 20 lower-case hexadecimal digits. */
+  /**
+   * A key of 20 lower-case hexadecimal digits. It is the same for every try of one entry into the state, on any
+   * replica, and differs for the next entry. Use it as an idempotency key, or in a Job's name.
+   */
   readonly stepKey: string;
 }
 
@@ -91,8 +136,22 @@ type DeclaredEvents<D> = D extends { events: infer E }
 type ObjectFor<D extends { for: unknown }> = ObjectOf<D['for'] extends (options: never) => infer K ? K : D['for']>;
 
 /**
- * For XState's `setup({ types })`. `D` is the type of a constant with the controller's `for` and `events`, `Context`
- * is what the chart stores, and `Raised` are the events that it raises itself.
+ * Carries a controller's types into XState's `setup({ types })`, so that `context.object`, the events and `ctx.chart`
+ * are typed.
+ *
+ * `D` is the type of a constant with the controller's `for` and `events`. `Context` is what the chart stores, and
+ * `Raised` lists the events that the chart only raises itself.
+ *
+ * @example
+ * ```ts
+ * import { setup } from 'xstate';
+ *
+ * const declared = { for: Site, events: { approve: z.object({ by: z.string() }) } };
+ * const chart = setup({ types: chartTypes<typeof declared, { tries: number }>() }).createMachine({
+ *   context: ({ input }) => ({ ...input, tries: 0 }),
+ * });
+ * ```
+ * @category Charts
  */
 export function chartTypes<
   D extends { for: Kind | ((options: never) => Kind) },
@@ -106,12 +165,34 @@ export function chartTypes<
   return {} as never;
 }
 
-/** For XState's `setup({ actors })`: it stands for one of `steps`, and types that step's input and output. */
+/**
+ * Stands for one of a controller's `steps` in XState's `setup({ actors })`, and gives that step's input and output
+ * their types. A step that the controller then lacks does not compile.
+ *
+ * @example
+ * ```ts
+ * import { setup } from 'xstate';
+ *
+ * const chart = setup({ actors: { runTests: step<{ suite: string }, number>() } }).createMachine({
+ *   invoke: { src: 'runTests', input: { suite: 'smoke' } },
+ * });
+ * ```
+ * @category Charts
+ */
 export function step<Input = undefined, Output = void>(): PromiseActorLogic<Output, Input> {
   return fromPromise(() => Promise.reject(new Error("a step runs only in a controller's `chart`")));
 }
 
-/** For `events`: the event holds whatever the spec is, as an abort does. Any other is for one generation of the spec. */
+/**
+ * Marks one of a controller's `events` as valid whatever the object's spec is, as an abort should be. Any other event
+ * is for one generation of the spec, and Troupe drops it if someone has edited the object since.
+ *
+ * @example
+ * ```ts
+ * const events = { approve: z.object({}), abort: forAnySpec(z.object({ why: z.string() })) };
+ * ```
+ * @category Charts
+ */
 export function forAnySpec<Schema extends ZodType>(schema: Schema): Schema {
   if (typeof schema?.meta !== 'function') throw new UsageError('forAnySpec takes a schema, such as z.object({})');
   return schema.meta({ forAnySpec: true });

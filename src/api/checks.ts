@@ -17,41 +17,106 @@ export const LAWS = {
   'keeps-apart': 'A second object changes nothing of the first, and both succeed.',
 } satisfies Record<Law, string>;
 
+/**
+ * The name of a law: a property that every controller should have, and that `troupe check` tries to break.
+ *
+ * - `accepts`: any object that the schema admits ends `Ready`, or says why not.
+ * - `rests`: one more run writes nothing, also later and in a fresh process.
+ * - `forgets`: editing A into B ends as making B does.
+ * - `follows`: the end depends only on how the objects that the controller reads stand now.
+ * - `repairs`: a child that is deleted or edited comes back.
+ * - `recovers`: a crash after any write, or a failure of any request, leads to the same end.
+ * - `cleans`: deletion at any point ends, and leaves nothing.
+ * - `keeps-apart`: a second object changes nothing of the first, and both succeed.
+ * - `progresses`: from every state of a chart, a ready or a failed state can be reached.
+ *
+ * @example
+ * ```ts
+ * const law: Law = 'follows';
+ * const waive = [{ law, path: 'status.price', reason: 'an order keeps its first price' }];
+ * ```
+ * @category Checks
+ */
 export type Law =
   'accepts' | 'rests' | 'progresses' | 'forgets' | 'follows' | 'repairs' | 'recovers' | 'cleans' | 'keeps-apart';
 
-/** Says that something differs on purpose. Without `kind` and `path`, the whole law is waived. */
+/**
+ * Tells `troupe check` that a controller departs from a law on purpose. List it in the controller's `check.waive`. With
+ * neither `kind` nor `path`, the whole law is waived.
+ *
+ * @example
+ * ```ts
+ * const waiver: Waiver = { law: 'follows', path: 'status.price', reason: 'an order keeps its first price' };
+ * ```
+ * @category Checks
+ */
 export interface Waiver {
+  /** The law that is waived, or a list of them. */
   law: Law | readonly Law[];
-  /** Only in objects of this kind. */
+  /** Waives the law only in objects of this kind, such as `Deployment`. Give the kind itself, and not its name. */
   kind?: Kind;
-  /** Only at or below this field, such as `status.price`, or after an edit of this field of the spec. */
+  /**
+   * Waives the law only at or below this field, written as a report prints it, such as `status.price`. A field of the
+   * spec waives it for the scenarios that edit that field.
+   */
   path?: string;
-  /** Each report prints it. */
+  /** Why the controller departs from the law. Every report prints this. */
   reason: string;
 }
 
-/** The cluster as an invariant sees it, just after a write. */
+/**
+ * The cluster as an invariant sees it, just after a write. It is an invariant's second argument, and shows no member
+ * cluster.
+ *
+ * @example
+ * ```ts
+ * function hasConfig({ metadata, status }: ObjectOf<typeof Site>, { get }: Moment<unknown, unknown>) {
+ *   return !status?.url || get(ConfigMap, metadata) !== undefined;
+ * }
+ * ```
+ * @category Checks
+ */
 export interface Moment<T, Setup> {
-  /** The namespace defaults to the object's. */
+  /** Gives one object, or `undefined`. The namespace defaults to that of the object being checked. */
   get<K extends Kind>(kind: K, ref: ObjectRef): ObjectOf<K> | undefined;
-  /** In all namespaces. */
+  /** Gives the objects of a kind, in all namespaces. */
   list<K extends Kind>(kind: K): ObjectOf<K>[];
-  /** The object's stored chart, once it has one. */
+  /** The stored state and context of the object's chart, once it has one. */
   chart: { state: string; context: Record<string, unknown> } | undefined;
-  /** The events that were sent to that chart, oldest first, each with the object as its sender saw it. */
+  /** The events that were sent to that chart, the oldest first, each with the object as its sender saw it. */
   sent: readonly { type: string; object: T }[];
-  /** The stand-in, if there is one. */
+  /** What `check.setup` returned, if the controller has that. */
   setup: Setup;
 }
 
+/**
+ * A controller's `check` key: what it tells `troupe check`. A replica never looks at it.
+ *
+ * @example
+ * ```ts
+ * const check: Checks<ObjectOf<typeof Site>> = {
+ *   invariants: { 'no more are available than wanted': ({ spec, status }) => (status?.available ?? 0) <= spec.size },
+ * };
+ * ```
+ * @category Checks
+ */
 export interface Checks<T = KubeObject, Options = unknown, Setup = unknown> {
-  /** By the sentence that says what must hold. Each is called after every write, and returns false or throws if not. */
+  /**
+   * Rules of your own, each under the sentence that says what must hold. The check calls each after every write of
+   * every scenario, for each of the controller's objects. It returns `false`, or throws, if it does not hold.
+   */
   invariants?: Record<string, { holds(object: T, moment: Moment<T, Setup>): boolean | void }['holds']>;
+  /** The laws from which the controller departs on purpose, each with its reason. */
   waive?: readonly Waiver[];
-  /** Stands in for `setup`. It is called once for each scenario, so its result outlives a crash, as a service would. */
+  /**
+   * Gives a stand-in for what the controller's `setup` returns, since a check never calls your services. It is called
+   * once for each scenario, so the stand-in outlives a crash as the real service would.
+   */
   setup?(context: { options: Options }): Setup | Promise<Setup>;
-  /** Gives what the stand-in holds, as JSON. The laws compare that too. */
+  /**
+   * Gives what the stand-in holds, as JSON. The laws then compare that too, and so find what is made twice after a
+   * crash or left behind after a deletion. It needs `setup`.
+   */
   observe?(setup: Setup): unknown;
 }
 

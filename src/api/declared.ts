@@ -19,8 +19,19 @@ type InClusters<D, Key extends string> = D extends { clusters: infer In } ? Kind
 type SetupOf<D> = D extends { setup: infer Setup } ? Awaited<Resolved<Setup>> : unknown;
 
 /**
- * The `ctx` of a controller with these keys of its definition: `for`, and any of `reads`, `owns`, `patches`,
- * `clusters`, `options`, `setup`, `messages` and `chart`. Keep them in a constant, and spread that into `defineController`.
+ * The type of a controller's `ctx`, for a helper that you write apart from the definition. Keep the declaring keys in a
+ * constant, and spread that into `defineController`. It must have `for`, and may have `reads`, `owns`, `patches`,
+ * `clusters`, `options`, `setup`, `messages` and `chart`.
+ *
+ * @example
+ * ```ts
+ * const declared = { for: Site, reads: [Secret], owns: [ConfigMap] };
+ * async function publish(ctx: ContextOf<typeof declared>) {
+ *   await ctx.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'settings' } });
+ * }
+ * export default defineController({ name: 'site', ...declared, sync: (site, ctx) => publish(ctx) });
+ * ```
+ * @category Context
  */
 export type ContextOf<D extends { for: Kind | ((options: never) => Kind) }> = Context<
   Extract<Resolved<D['for']>, Kind>,
@@ -35,7 +46,19 @@ export type ContextOf<D extends { for: Kind | ((options: never) => Kind) }> = Co
   WithClusters<InClusters<D, 'reads'>, InClusters<D, 'owns'>, InClusters<D, 'patches'>, Listed<D, 'owns'>> &
   (D extends { chart: infer C extends AnyStateMachine } ? WithChart<C> : unknown);
 
-/** What `ctx.cluster` gives in a controller with this `clusters` key. */
+/**
+ * The type of what `ctx.cluster` gives, for a helper that you write apart from the definition. `D` is the type of a
+ * constant with the controller's `clusters` key.
+ *
+ * @example
+ * ```ts
+ * const declared = { for: Site, clusters: { reads: [Deployment] } };
+ * async function availableIn(cluster: ClusterOf<typeof declared>, name: string) {
+ *   return (await cluster.get(Deployment, { name }))?.status?.availableReplicas ?? 0;
+ * }
+ * ```
+ * @category Member clusters
+ */
 export type ClusterOf<D extends { clusters: object }> = MemberCluster<
   InClusters<D, 'reads'>,
   InClusters<D, 'owns'>,

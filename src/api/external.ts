@@ -8,30 +8,60 @@ import type { ObjectRef } from './types.js';
 
 type Awaitable<T> = T | PromiseLike<T>;
 
-/** What each function of a driver gets last. Annotate it in the first function, and the others have its type too. */
+/**
+ * The last argument of each function of a driver that calls the service. To give `setup` a type, annotate this in
+ * `observe` and write that function first. The functions below it then know the type, and the compiler checks that the
+ * controller's `setup` agrees.
+ *
+ * @example
+ * ```ts
+ * const Network = defineExternal({
+ *   name: 'network',
+ *   observe: (id, { setup, signal }: DriverCall<Cloud>) => setup.get(id, signal),
+ * });
+ * ```
+ * @category Things outside Kubernetes
+ */
 export interface DriverCall<Setup = unknown> {
   /** Aborted when the call times out or its run ends. Pass it to the service's client. */
   readonly signal: AbortSignal;
-  /** What the controller's `setup` returned. */
+  /** What the controller's `setup` returned, such as a client that all objects share. */
   readonly setup: Setup;
-  /** The decoded data of the Secret that the run gave as `credentials`. Empty if it gave none. */
+  /** The decoded data of the Secret that the run passed as `credentials`. It is empty if the run passed none. */
   readonly credentials: Readonly<Record<string, string>>;
-  /** Redacts `value` from logs, statuses and `troupe describe`, and returns it. */
+  /**
+   * Has Troupe redact `value` from logs, statuses and `troupe describe`, and returns it. Use it for a secret value in
+   * the state that is in no Secret that the run read.
+   */
   sensitive(value: string): string;
 }
 
-/** Which thing is meant, before it has an id. */
+/** Says which thing is meant before it has an id. A driver's `id`, `create` and `find` get these fields. */
 export interface Naming {
-  /** The same on every try and every replica, and for no other thing: 24 lower-case hexadecimal digits. */
+  /**
+   * A key of 24 lower-case hexadecimal digits. It is the same on every try and every replica, and no other thing has
+   * it. Have `create` store it on the thing, so that `find` can look for it.
+   */
   readonly key: string;
-  /** The object that it is for. */
+  /** The name and namespace of the object that the thing is for. */
   readonly owner: ObjectRef;
-  /** As it was given to `ctx.manage`. */
+  /** The thing's name within that object, as it was given to `ctx.manage`. */
   readonly name: string;
 }
 
+/**
+ * The second argument of a driver's `create`. Besides what every call has, it says which thing is to be made.
+ *
+ * @example
+ * ```ts
+ * async function create(spec: { size: number }, { key, signal }: CreateCall) {
+ *   return (await cloud.create({ ...spec, tag: key }, signal)).id;
+ * }
+ * ```
+ * @category Things outside Kubernetes
+ */
 export interface CreateCall<Setup = unknown> extends DriverCall<Setup>, Naming {
-  /** What the driver's `id` gave. Empty if it has none. */
+  /** The id that the driver's `id` function chose. It is empty if the driver has no such function. */
   readonly id: string;
 }
 
@@ -42,7 +72,26 @@ export type Created<Key extends string, Chosen> = [Key] extends [never]
 
 type Unchosen<Chosen, Needed> = [Chosen] extends [never] ? Needed : unknown;
 
-/** All durations are in milliseconds. `Chosen` is what `id` gives, and `Model` what `model` gives. */
+/**
+ * The keys that `defineExternal` takes: the functions that make, observe, change and delete one thing outside
+ * Kubernetes, and the settings by which Troupe calls them. All durations are in milliseconds.
+ *
+ * Write `observe` as the first function. TypeScript infers from top to bottom, so a function above it would not know
+ * the type of the state. An id may come from a user's annotation, so encode it where it goes into a URL or a statement.
+ *
+ * `defineExternal` infers the type arguments. `Chosen` is what `id` gives, and `Model` is what `model` gives.
+ *
+ * @example
+ * ```ts
+ * const Network = defineExternal({
+ *   name: 'network',
+ *   poll: 300_000,
+ *   rate: { perSecond: 10 },
+ *   observe: (id, { signal }) => cloud.get(id, signal),
+ * });
+ * ```
+ * @category Things outside Kubernetes
+ */
 export interface Driver<
   Schema extends ZodType,
   State,
@@ -51,40 +100,159 @@ export interface Driver<
   Chosen extends string = string,
   Model = State,
 > {
-  /** Lower-case letters, digits and dashes. It is stored on objects, so it must never change. */
+  /**
+   * The kind's name: at most 30 lower-case letters, digits and dashes. Troupe stores it on objects, so it must never
+   * change.
+   */
   name: string;
-  /** What `ctx.manage` takes. A kind that is only read has none. */
+  /** The zod schema of what `ctx.manage` takes. It is required with `create`. A kind that is only read has none. */
   spec?: Schema;
-  /** How often each thing is observed. Default: a minute. */
+  /**
+   * How often Troupe observes each thing, in milliseconds. It spreads those calls over the interval. Only an answer
+   * that differs from the last one causes a run. Default: a minute.
+   */
   poll?: number;
-  /** For how long the service may still show things as they were before a call. Default: 30 s. */
+  /**
+   * For how long the service may still show things as they were before a call, in milliseconds. Many services say "not
+   * found" for a while after they have made something. Set this above the longest such lag, and above the time for
+   * which a request can still take effect after it has timed out. Default: 30 s.
+   */
   grace?: number;
-  /** Of one call, which does not count towards the controller's `timeout`. Default: 30 s. */
+  /**
+   * How long one call may take, in milliseconds. It does not count towards the controller's `timeout`. Default: 30 s.
+   */
   timeout?: number;
-  /** The most calls that the whole group makes. Default: no limit. */
+  /**
+   * The most calls that all replicas together make to the service. To allow for delays and for clocks that differ, they
+   * make at most five calls for each six that this allows. If that is too few to poll every thing, the interval
+   * stretches. Switch your client's own retries off, or they come on top. Default: no limit.
+   */
   rate?: { perSecond: number };
-  /** Kinds with the same `service` share one `rate`, the lowest, and pause together. Default: `name`. */
+  /**
+   * The name of the service. Kinds with the same one share the lowest of their rates. They also pause together when a
+   * call throws an error with a `retryAfter` in milliseconds, for at most an hour. Default: the kind's `name`.
+   */
   service?: string;
-  /** The names of the values that `create` gives only once. They go into a Secret. */
+  /**
+   * The names of the values that the service shows only in its answer to `create`, such as a key. `create` then returns
+   * `{ id, secret }`, and Troupe stores the values in the Secret that `ctx.manage` names, and nowhere else. If they are
+   * lost, the object is `Stalled` with `SecretLost`. Default: none.
+   *
+   * @example
+   * ```ts
+   * const ApiKey = defineExternal({
+   *   name: 'api-key',
+   *   spec: z.object({}),
+   *   secret: ['token'],
+   *   observe: (id) => cloud.get(id),
+   *   create: (spec, { key }) => cloud.create({ tag: key }).then(({ id, token }) => ({ id, secret: { token } })),
+   *   delete: (id) => cloud.remove(id),
+   * });
+   * ```
+   */
   secret?: readonly Key[];
-  /** For a service that lets its caller choose the id. It must not call anything. */
+  /**
+   * Chooses the thing's id, for a service that lets its caller do so. It must call nothing, and give the same each
+   * time. Give it in place of `find`, or beside it.
+   *
+   * Troupe checks before `create` that the id is free, so after a crash it takes what is there for its own. If the id
+   * is taken, the object is `Stalled` with `Clash`. Have `create` throw a `TerminalError` if the service says so.
+   *
+   * @example
+   * ```ts in=driver
+   * id: (spec, { owner, name }) => `${owner.namespace}-${owner.name}-${name}`,
+   * ```
+   */
   id?(spec: output<Schema>, naming: Naming): Chosen;
-  /** Throw a `TerminalError` only if the service refused, and nothing was made. With a `retryAfter` it is tried again. */
+  /**
+   * Makes the thing, and gives its id unless `id` has chosen that. A kind in `owns` needs it, and then needs `spec` and
+   * `delete` too.
+   *
+   * Throw a `TerminalError` only if the service refused and nothing was made. That stalls the object, unless the error
+   * has a `retryAfter`, after which Troupe tries again. Any other error leaves it in doubt whether the thing exists,
+   * and Troupe settles that with `find` or `id`. With neither, it makes no second thing, and the object is `Stalled`
+   * with `CreateUnknown`.
+   *
+   * @example
+   * ```ts in=driver
+   * create: async (spec, { key, signal }) => (await cloud.create({ ...spec, tag: key }, signal)).id,
+   * ```
+   */
   create?(spec: output<Schema>, call: CreateCall<Setup>): Awaitable<NoInfer<Created<Key, Chosen>>>;
-  /** The ids of all that `create` has made with this key. */
+  /**
+   * Gives the ids of all things that `create` has made with this key. With it, Troupe recovers from a crash or a lost
+   * reply during `create`. It calls `create` again only when this has given nothing for the whole of `grace`. A thing
+   * that is found gets one `update`.
+   *
+   * @example
+   * ```ts in=driver
+   * find: async (key, { signal }) => (await cloud.search({ tag: key }, signal)).map(({ id }) => id),
+   * ```
+   */
   find?(key: string, call: DriverCall<Setup> & Naming): Awaitable<readonly string[]>;
-  /** The thing as it is, as plain data. `undefined` only if it does not exist; throw if that is not known. */
+  /**
+   * Gives the thing as plain data, or `undefined` if it does not exist. Every driver needs it. Leave the service's
+   * clock and request ids out of the answer, since each change in it causes a run.
+   *
+   * An error is never an absence: if you cannot tell, because of a timeout or a missing right, throw. `ctx.manage` then
+   * gives the last state. Throw a `TerminalError` to stall the object instead.
+   *
+   * @example
+   * ```ts in=driver
+   * observe: (id, { signal }) => cloud.get(id, signal),
+   * ```
+   */
   observe(id: string, call: DriverCall<Setup>): Awaitable<State | undefined | null>;
-  /** Whether no `update` is needed. Default: each field of the spec has the same value in the state. */
+  /**
+   * Says whether the thing is as the spec wants it, so that no `update` is needed. Give it if the service stores a
+   * field in another form, or does not show it. Default: each field of the spec has the same value in the state, and
+   * fields that the service adds do not count.
+   *
+   * @example
+   * ```ts in=driver
+   * matches: (spec, state) => state.size >= spec.size,
+   * ```
+   */
   matches?(spec: output<Schema>, state: NoInfer<State>): boolean;
+  /**
+   * Changes the thing to match the spec. It may be repeated. Troupe calls it when the thing does not match, and when
+   * your code gives another spec than last time. Without it, the object is `Stalled` with `Immutable` in both cases.
+   *
+   * @example
+   * ```ts in=driver
+   * update: (id, spec, { signal }) => cloud.resize(id, spec.size, signal),
+   * ```
+   */
   update?(id: string, spec: output<Schema>, call: DriverCall<Setup>): unknown;
-  /** It may be called again, and must succeed for a thing that is gone. */
+  /**
+   * Deletes the thing. It may be called again, and must succeed if the thing is gone already. It is required with
+   * `create`.
+   *
+   * @example
+   * ```ts in=driver
+   * delete: (id, { signal }) => cloud.remove(id, signal),
+   * ```
+   */
   delete?(id: string, call: DriverCall<Setup>): unknown;
-  /** All things at once, each as `observe` would give it. One call then serves a replica's whole poll. */
+  /**
+   * Gives `{ id, state }` for all things at once, each state as `observe` would give it. One call then serves a
+   * replica's whole poll.
+   */
   list?(call: DriverCall<Setup>): Awaitable<readonly Thing<NoInfer<State>>[]>;
-  /** The id of each thing that changes, which is then observed at once. It is called again when it ends. */
+  /**
+   * Yields the id of each thing that changes, which Troupe then observes at once. Troupe calls it again when it ends.
+   */
   watch?(call: DriverCall<Setup>): AsyncIterable<string>;
-  /** For `runOnce` and `troupe check`: what `observe` would give, `age` after the last change. Default: the spec. */
+  /**
+   * Makes up the state that `observe` would give, for `runOnce` and `troupe check`, which never call the service. `age`
+   * is the time since the thing last changed, in milliseconds. Give it if your code reads more of the state than the
+   * spec has. Default: the spec.
+   *
+   * @example
+   * ```ts in=driver
+   * model: (spec, { age }) => ({ ...spec, up: age > 120_000 }),
+   * ```
+   */
   model?(spec: output<Schema>, thing: { id: string; age: number }): Model;
 }
 
@@ -98,38 +266,92 @@ export type FullDriver = AnyDriver &
     lingers: number;
   };
 
-/** A kind of thing outside Kubernetes. It goes in a controller's `owns` or `reads`. */
+/**
+ * A kind of thing outside Kubernetes, as `defineExternal` returns it. List it in a controller's `owns` to use
+ * `ctx.manage`, or in `reads` to use only `ctx.get`.
+ *
+ * @example
+ * ```ts
+ * const owns = [Network] satisfies External[];
+ * defineController({ name: 'site', for: Site, owns, sync() {} });
+ * ```
+ * @category Things outside Kubernetes
+ */
 export interface External<Spec = unknown, State = unknown, Setup = unknown, Key extends string = string> {
+  /** The driver's `name`. */
   readonly name: string;
+  /** Tells it from a kind of Kubernetes object. */
   readonly external: true;
-  /** Never set: it carries the types. */
+  /** Never set. It only carries the types for the compiler. */
   readonly types?: { spec: Spec; state: State; setup: Setup; secret: Key };
   /** @internal */
   readonly driver: FullDriver;
 }
 
-/** One thing, as it was last observed. */
+/**
+ * One thing outside Kubernetes, such as a bucket, as Troupe last observed it. `ctx.manage` gives one.
+ *
+ * @example
+ * ```ts
+ * const network: Thing<{ up: boolean }> = await ctx.manage(Network, 'main', { size: spec.size });
+ * if (!network.state.up) return ctx.wait('Starting', `the network ${network.id} is starting`);
+ * ```
+ * @category Things outside Kubernetes
+ */
 export interface Thing<State = unknown> {
+  /** The id by which the service knows the thing. */
   readonly id: string;
+  /** What the driver's `observe` last gave. */
   readonly state: State;
 }
 
+/** Names a thing outside Kubernetes for `ctx.get`. */
 export interface ThingRef {
+  /** The id by which the service knows the thing. */
   id: string;
-  /** A Secret that this run has read. The driver gets its data. */
+  /**
+   * A Secret that this run has read. The driver gets its decoded data as `call.credentials`, and Troupe redacts its
+   * values. If you pass `ctx.manage` a Secret that does not exist, the object waits with the reason
+   * `CredentialsMissing`.
+   */
   credentials?: Secret | undefined;
 }
 
+/**
+ * The last argument of `ctx.manage`.
+ *
+ * @example
+ * ```ts
+ * const options: ManageOptions = { credentials: await ctx.get(Secret, { name: spec.secret }), adopt: true };
+ * await ctx.manage(Network, 'main', { size: spec.size }, options);
+ * ```
+ * @category Things outside Kubernetes
+ */
 export interface ManageOptions extends Pick<ThingRef, 'credentials'> {
-  /** Lets the annotation `adopt.troupe.dev/<name>` hand it a thing that exists. Whoever edits the object may then claim any. */
+  /**
+   * Lets a person hand the object a thing that exists, with the annotation `adopt.troupe.dev/<name>` and the thing's
+   * id. Troupe updates an adopted thing, and never deletes it or makes it again. Whoever may edit the object can then
+   * claim any thing that the driver's credentials reach. Default: false.
+   */
   adopt?: boolean;
-  /** The name of the child Secret for the values that `create` gives only once. */
+  /**
+   * The name of the child Secret for the values that `create` gives only once. It is required if the driver has
+   * `secret`, and `Secret` must then be in `owns`. Each thing needs a Secret of its own.
+   */
   secret?: string;
 }
 
 type TypesOf<X extends External> = NonNullable<X['types']>;
 
-/** What `ctx.manage` and `ctx.get` give for a kind. */
+/**
+ * The type of what `ctx.manage` and `ctx.get` give for an external kind.
+ *
+ * @example
+ * ```ts
+ * const isUp = (network: ThingOf<typeof Network>) => network.state.up;
+ * ```
+ * @category Things outside Kubernetes
+ */
 export type ThingOf<X extends External> = Thing<TypesOf<X>['state']>;
 
 type Served<X extends External, Setup> = X &
@@ -139,11 +361,25 @@ type OptionsFor<X extends External> = [TypesOf<X>['secret']] extends [never]
   ? [options?: Omit<ManageOptions, 'secret'>]
   : [options: ManageOptions & { secret: string }];
 
-/** `R` and `O` are all that `reads` and `owns` declare. */
+/**
+ * What `ctx` has in a controller that declares a kind from `defineExternal`. `R` and `O` are all that `reads` and
+ * `owns` declare.
+ */
 export interface ThingContext<R, O, Setup> {
   /**
-   * Declares a thing outside Kubernetes under a `name` of your choice, and gives it once it matches `spec`. It is made
-   * once, kept from drifting, and deleted with its owner. While it is on its way this throws, and the run ends as a wait.
+   * Makes a thing outside Kubernetes exist as `spec` describes it, and gives its id and its state. Troupe makes it
+   * once, repairs it when it drifts, and deletes it with your object. `name` tells the thing from the object's others,
+   * and has at most 253 characters. An object may have 200 things.
+   *
+   * This returns only a thing that the service shows and that matches its spec. Until then it throws and the object
+   * waits, which you need not handle. Troupe polls the thing, and runs the controller again when its state changes. It
+   * works in `sync` and in a chart's steps.
+   *
+   * @example
+   * ```ts
+   * const network = await ctx.manage(Network, 'main', { size: spec.size });
+   * ctx.setStatus({ network: network.id });
+   * ```
    */
   manage<X extends Extract<O, External>>(
     kind: Served<X, Setup>,
@@ -151,11 +387,45 @@ export interface ThingContext<R, O, Setup> {
     spec: TypesOf<X>['spec'],
     ...options: OptionsFor<X>
   ): Promise<ThingOf<X>>;
-  /** Any thing by its id. It is polled from now on, and a change wakes the actor. */
+  /**
+   * Gives any thing by its id, or `undefined` if it does not exist. Troupe polls it from then on, and runs the
+   * controller again when it changes.
+   *
+   * @example
+   * ```ts
+   * const shared = await ctx.get(Network, { id: 'net-0815' });
+   * ```
+   */
   get<X extends Extract<R | O, External>>(kind: Served<X, Setup>, ref: ThingRef): Promise<ThingOf<X> | undefined>;
-  /** The object's own things of one kind, in the order of their making. This does not name them. */
+  /**
+   * Gives the object's own things of one kind, in the order in which they were made. It also works in `finalize`. This
+   * does not name them, so it does not save them from `prune`.
+   *
+   * @example
+   * ```ts
+   * const ids = (await ctx.children(Network)).map(({ id }) => id);
+   * ```
+   */
   children<X extends Extract<O, External>>(kind: X): Promise<(ThingOf<X> & { name: string })[]>;
+  /**
+   * Names a thing that must stay as it is, so that `prune` spares it. The Secret with its values stays too.
+   *
+   * @example
+   * ```ts
+   * ctx.keep(Network, { name: 'main' });
+   * ```
+   */
   keep(kind: Extract<O, External>, ref: { name: string }): void;
+  /**
+   * Deletes the children that the run did not name, once it has succeeded. A thing outside Kubernetes holds data, so it
+   * goes only if you give its kind.
+   *
+   * @example
+   * ```ts
+   * for (const region of spec.regions) await ctx.manage(Network, region, { size: spec.size });
+   * ctx.prune(Network);
+   * ```
+   */
   prune(...kinds: O[]): void;
 }
 
@@ -200,7 +470,24 @@ function faultOf(driver: FullDriver): string | undefined {
 
 type Frozen<T> = T extends object ? { readonly [K in keyof T]: Frozen<T[K]> } : T;
 
-/** Declares a kind of thing outside Kubernetes, by the functions that make, observe, change and delete one. */
+/**
+ * Declares a kind of thing outside Kubernetes, such as a bucket or a DNS record. You give a driver: the few functions
+ * that make, observe, change and delete one such thing. Troupe calls them so that each thing is made once, stays as you
+ * declared it, and goes with its object. `Driver` describes every key.
+ *
+ * @example
+ * ```ts
+ * export const Network = defineExternal({
+ *   name: 'network',
+ *   spec: z.object({ size: z.int() }),
+ *   observe: (id, { signal }) => cloud.get(id, signal),
+ *   create: async (spec, { key, signal }) => (await cloud.create({ ...spec, tag: key }, signal)).id,
+ *   find: async (key, { signal }) => (await cloud.search({ tag: key }, signal)).map(({ id }) => id),
+ *   delete: (id, { signal }) => cloud.remove(id, signal),
+ * });
+ * ```
+ * @category Things outside Kubernetes
+ */
 export function defineExternal<
   State,
   Schema extends ZodType = ZodType<never, never>,

@@ -5,27 +5,57 @@ import { checkMetaKeys, keyCheck } from './known-keys.js';
 
 type Schema = z.core.$ZodType;
 
-/** A CEL rule. `self` is the value that it is declared on, and `oldSelf` the stored one. */
+/**
+ * A CEL rule that the API server checks on every write. List it in the `rules` of a field's `.meta()`. The server
+ * estimates a rule's cost from the largest value that the schema allows, so give the lists, maps and texts that it
+ * reads a `.max()`.
+ *
+ * @example
+ * ```ts
+ * const ordered: Rule = { rule: 'self.min <= self.max', message: 'must not be below min', fieldPath: '.max' };
+ * const spec = z.object({ min: z.int(), max: z.int() }).meta({ rules: [ordered] });
+ * ```
+ * @category Kinds
+ */
 export interface Rule {
+  /** The expression that must be true. `self` is the value on which it is declared, and `oldSelf` the stored one. */
   rule: string;
+  /** What the client is told when the rule fails. */
   message?: string;
+  /** A CEL expression that gives that message. */
   messageExpression?: string;
+  /** The reason that programs get for a failure. Default: `FieldValueInvalid`. */
   reason?: 'FieldValueInvalid' | 'FieldValueForbidden' | 'FieldValueRequired' | 'FieldValueDuplicate';
-  /** Where to report a failure, from `self`, such as `.maxReplicas`. */
+  /** The field at which a failure is reported, relative to `self`, such as `.maxReplicas`. */
   fieldPath?: string;
+  /** Checks a rule with `oldSelf` also when there is no stored value. `oldSelf` is then a CEL optional. */
   optionalOldSelf?: boolean;
 }
 
-/** What `.meta()` may say of a field of a resource. */
+/**
+ * What `.meta()` may say of a field of a resource: the checks that zod has no word for. They go into the CRD, and only
+ * the API server acts on them. Where a CRD cannot describe the field, `troupe manifests` refuses them and names it.
+ *
+ * @example
+ * ```ts
+ * const fixed: FieldMeta = { immutable: true };
+ * const spec = z.object({ engine: z.enum(['postgres', 'mysql']).meta({ ...fixed }) });
+ * ```
+ * @category Kinds
+ */
 export interface FieldMeta {
-  /** It can be neither changed, added nor removed. */
+  /**
+   * The field can be neither changed, added nor removed. Inside a list, this needs that list's `listKeys`, and whole
+   * items may still come and go.
+   */
   immutable?: boolean;
+  /** CEL rules that the field's value must pass. */
   rules?: readonly Rule[];
   /** The fields that identify an item of a list, so that several managers can each apply their own items. */
   listKeys?: readonly string[];
-  /** `set` allows each value once. Default: `atomic`, which one manager owns whole. */
+  /** `set` allows each value once. Default: `atomic`, which means that one manager owns the whole list. */
   listType?: 'atomic' | 'set';
-  /** `atomic` makes one manager own an object or a map whole. Default: `granular`. */
+  /** `atomic` makes one manager own a whole object or map. Default: `granular`, where each field has its own. */
   mapType?: 'atomic' | 'granular';
 }
 

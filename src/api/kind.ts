@@ -5,46 +5,114 @@ import type { Shape } from './shape.js';
 import type { KubeObject, LabelSelector } from './types.js';
 import type { AnyVersion } from './versions.js';
 
-/** Limits what is watched and cached of a kind. */
+/**
+ * What `kind.select` takes. It limits which objects of a kind Troupe watches, and how much of each it keeps in memory.
+ *
+ * @example
+ * ```ts
+ * const selection: Selection<Pod> = { namespace: 'shop', fields: ['spec.containers.image'] };
+ * const ShopPods = Pod.select(selection);
+ * ```
+ * @category Kinds
+ */
 export interface Selection<T = KubeObject> {
-  /** Watch one namespace; the generated RBAC becomes a Role there. */
+  /** Watches only this namespace. The generated RBAC becomes a Role there. */
   namespace?: string;
-  /** Watch one name; the generated RBAC names it. */
+  /** Watches only the objects of this name. The generated RBAC names it too. */
   name?: string;
+  /** Watches only the objects whose labels match. */
   selector?: LabelSelector;
   /**
-   * Cache only `metadata` and these dotted paths, such as `spec.volumes`. A path goes through lists, as in
-   * `spec.containers.image`. Other fields may be absent, and changes to them need not wake an actor. A kind from
-   * `defineResource` is cached whole in any case, since its schema checks each object.
+   * Caches only `metadata` and these dotted paths, such as `spec.volumes`. A path goes through lists, as in
+   * `spec.containers.image`. Other fields may be absent, and a change to them need not cause a run. A kind from
+   * `defineResource` is always cached whole, since its schema checks each object.
    */
   fields?: readonly string[];
   /**
-   * Files each object under some keys, for a list by `indexKey`: the values at a dotted path, which goes through lists,
-   * or what a function gives. The function may look at nothing but the object.
+   * Files each object under some keys, so that `ctx.list` with an `indexKey` finds the few that refer to yours. A
+   * change then causes a run only for the objects that asked for a key which the changed one has or had.
+   *
+   * Give a dotted path, which goes through lists and need not be among `fields`, or a function that looks at nothing
+   * but the object. If the function throws, the error is logged, and lists in that namespace leave the object out.
+   *
+   * The indexes of a kind share its watch. An index of Secrets or ConfigMaps makes the first list fetch their data,
+   * though it is not kept. The API server knows no index, so confirming such a read before a deletion lists the whole
+   * namespace.
+   *
+   * @example
+   * ```ts
+   * const PodsByNode = Pod.select({ index: 'spec.nodeName' }); // Declare this in `reads`.
+   * const pods = await ctx.list(PodsByNode, { indexKey: 'node-1' });
+   * ```
    */
   index?: string | IndexFunction<T>;
 }
 
-/** Declared as a method, so that a kind of any type of object is still a `Kind`. */
+/**
+ * Gives the key, or the keys, under which an index files an object. It may look at nothing but the object.
+ *
+ * @example
+ * ```ts
+ * const claims: IndexFunction<Pod> = ({ spec }) => spec?.volumes?.map((it) => it.persistentVolumeClaim?.claimName);
+ * const PodsByClaim = Pod.select({ index: claims });
+ * ```
+ * @category Kinds
+ */
 export type IndexFunction<T> = { of(object: T): string | readonly (string | undefined)[] | undefined }['of'];
 
+/**
+ * The names by which the API server knows a kind. `defineKind` takes them, and every kind has them.
+ *
+ * @example
+ * ```ts
+ * const names: KindNames = { apiVersion: 'example.com/v1', kind: 'Widget', plural: 'widgets', namespaced: true };
+ * const Widget = defineKind(names);
+ * ```
+ * @category Kinds
+ */
 export interface KindNames {
+  /** The API group and the version, such as `apps/v1`. */
   apiVersion: string;
+  /** The kind's name, such as `Deployment`. */
   kind: string;
+  /** The name of its resource in URLs and RBAC, such as `deployments`. */
   plural: string;
+  /** Whether its objects are in namespaces. */
   namespaced: boolean;
 }
 
-/** A kind of Kubernetes object, carrying the type `T` of its objects. */
+/**
+ * A value that names a kind of Kubernetes object, and carries the type `T` of its objects. Import a built-in one, such
+ * as `Secret`. Make others with `defineResource`, `defineKind` or `troupe types`.
+ *
+ * @example
+ * ```ts
+ * const reads: Kind[] = [Secret, Deployment.select({ namespace: 'shop' })];
+ * ```
+ * @category Kinds
+ */
 export interface Kind<T extends KubeObject = KubeObject> extends Readonly<KindNames> {
+  /** The API group and the version, such as `apps/v1`. */
   readonly apiVersion: T['apiVersion'];
+  /** The kind's name, such as `Deployment`. */
   readonly kind: T['kind'];
-  /** The API group; `''` for the core group. */
+  /** The API group, such as `apps`. It is `''` for the core group. */
   readonly group: string;
+  /** What `select` has narrowed the kind to. */
   readonly selection: Readonly<Selection>;
-  /** The same kind, narrowed. A read with the result sees only what it selects, and needs a declaration that covers that. */
+  /**
+   * Gives the same kind, narrowed. In a declaration, that limits what Troupe watches and caches. A read with the result
+   * sees only what it selects, and needs a declaration that covers it. So keep a selection in a constant, and both
+   * declare and read that.
+   *
+   * @example
+   * ```ts
+   * const OldMaps = ConfigMap.select({ namespace: 'shop', selector: { matchLabels: { age: 'old' } } });
+   * const old = await ctx.list(OldMaps);
+   * ```
+   */
   select(selection: Selection<T>): Kind<T>;
-  /** Never set: it carries the type. */
+  /** Never set. It only carries the type for the compiler. */
   readonly objectType?: T;
   /** @internal Set by `defineResource`. */
   readonly custom?: CustomResource;
@@ -71,7 +139,15 @@ export interface CustomResource {
   versions: Readonly<Record<string, AnyVersion>>;
 }
 
-/** The type of a kind's objects. */
+/**
+ * The type of a kind's objects.
+ *
+ * @example
+ * ```ts
+ * const urlOf = ({ spec }: ObjectOf<typeof Site>) => `https://${spec.host}`;
+ * ```
+ * @category Kinds
+ */
 export type ObjectOf<K> = K extends Kind<infer T> ? T : never;
 
 /** @internal */
@@ -134,7 +210,22 @@ export function makeKind<T extends KubeObject>(
   });
 }
 
-/** Names a kind whose CRD someone else installs. Nothing checks its objects against `T`. */
+/**
+ * Names a kind whose CRD someone else installs. Nothing checks its objects against `T`. `troupe types` writes such a
+ * call for you from the CRD, with the type and the `schema`.
+ *
+ * @example
+ * ```ts
+ * type Widget = KubeObject & { apiVersion: 'example.com/v1'; kind: 'Widget'; spec: { size: number } };
+ * const Widget = defineKind<Widget>({
+ *   apiVersion: 'example.com/v1',
+ *   kind: 'Widget',
+ *   plural: 'widgets',
+ *   namespaced: true,
+ * });
+ * ```
+ * @category Kinds
+ */
 export function defineKind<T extends KubeObject>(
   names: KindNames & Described & Pick<T, 'apiVersion' | 'kind'>,
 ): Kind<T> {

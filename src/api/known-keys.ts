@@ -1,7 +1,17 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { UsageError } from './usage-error.js';
 
-/** Throws if `given` has a key that its type lacks. `subject` opens the message, as in `ctx.apply`. */
+/**
+ * The function that `keyCheck` makes. It throws if `given` has a key that is not known, or is neither an object nor
+ * `undefined`. `subject` opens the error's message, and should name what was called.
+ *
+ * @example
+ * ```ts
+ * const checkOptions: KeyCheck = keyCheck<{ retries?: number }>({ retries: true });
+ * checkOptions({ retries: 3 }, 'connect');
+ * ```
+ * @category Utilities
+ */
 export type KeyCheck = (given: unknown, subject: string) => void;
 
 /** @internal The end of a message about a name that is not among `known`. */
@@ -12,8 +22,16 @@ export function suggestion(name: string, known: readonly string[]): string {
 }
 
 /**
- * Makes the check with which Troupe refuses an unknown option and suggests the nearest. Modules are loaded without a
- * type check, so a misspelt key would otherwise be ignored. The compiler keeps `known` complete.
+ * Makes a check that refuses an unknown key in an object of options, and suggests the nearest, as Troupe's own
+ * functions do. Use it in a library of your own: Troupe loads modules without a type check, so a misspelt key would
+ * otherwise be ignored. The compiler makes you list every key of `T`.
+ *
+ * @example
+ * ```ts
+ * const checkOptions = keyCheck<{ retries?: number }>({ retries: true });
+ * checkOptions({ retrys: 3 }, 'connect'); // Throws: connect: unknown key "retrys"; did you mean "retries"?
+ * ```
+ * @category Utilities
  */
 export function keyCheck<T>(known: Record<keyof T, unknown>): KeyCheck {
   return (given, subject) => {

@@ -5,8 +5,17 @@ const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const checkKeys = keyCheck<{ letterFirst: boolean; taken: string[] }>({ letterFirst: true, taken: true });
 
 /**
- * A DNS label that stands for `text`, and never changes: the text itself if it is one, and else its start with a hash.
- * A Service's name needs `letterFirst`. A name that is `taken` gets the hash too.
+ * Gives a DNS label that stands for `text`, and that never changes. That is the text itself if it is a legal label, and
+ * otherwise its start with a hash. Use it wherever an object's name becomes a label, or the name of a Service or a Job.
+ *
+ * Pass `letterFirst: true` for a Service, whose name must start with a letter. A name that is listed in `taken` gets
+ * the hash too.
+ *
+ * @example
+ * ```ts
+ * const serviceName = legalName(metadata.name, { letterFirst: true });
+ * ```
+ * @category Utilities
  */
 export function legalName(text: string, options: { letterFirst?: boolean; taken?: readonly string[] } = {}): string {
   checkKeys(options, 'legalName');

@@ -8,15 +8,47 @@ import { faultOf, type Version as OtherVersion } from './versions.js';
 
 export type { PrinterColumn };
 
+/**
+ * One of the conditions in a resource's status. Troupe keeps `Ready`, `Reconciling` and `Stalled`, and
+ * `ctx.setCondition` adds your own.
+ *
+ * @example
+ * ```ts
+ * const ready: Condition | undefined = site.status?.conditions?.find(({ type }) => type === 'Ready');
+ * ```
+ * @category Kinds
+ */
 export interface Condition {
+  /** The condition's name, such as `Ready`. */
   type: string;
+  /** `True`, `False` or `Unknown`. */
   status: string;
+  /** Why, in one word for programs. */
   reason?: string;
+  /** Why, in a sentence for people. */
   message?: string;
+  /** The `metadata.generation` of the spec for which the condition was set. */
   observedGeneration?: number;
+  /** When `status` last changed, in RFC 3339. */
   lastTransitionTime?: string;
 }
 
+/**
+ * The keys that `defineResource` takes. Only `group`, `version` and `kind` are required. `defineResource` infers the
+ * type arguments.
+ *
+ * @example
+ * ```ts
+ * const Canary = defineResource({
+ *   group: 'example.com',
+ *   version: 'v1',
+ *   kind: 'Canary',
+ *   plural: 'canaries',
+ *   spec: z.object({ image: z.string() }),
+ * });
+ * ```
+ * @category Kinds
+ */
 export interface ResourceSpec<
   Group extends string,
   Version extends string,
@@ -26,33 +58,98 @@ export interface ResourceSpec<
   Fields extends z.ZodRawShape,
   Others extends Record<string, z.ZodType> = Record<never, never>,
 > extends VersionExtras {
+  /** The API group, such as `example.com`. */
   group: Group;
-  /** The one that is stored, and the only one that controllers see. */
+  /** The version that is stored, such as `v1`. It is the only one that controllers and webhooks see. */
   version: Version;
+  /** The kind's name, such as `Database`. */
   kind: Name;
-  /** Default: the kind in lower case, with an `s`. Required where English would spell it otherwise. */
+  /**
+   * The name of the resource in URLs and RBAC. Default: the kind in lower case, with an `s`. A CRD cannot be renamed,
+   * so a kind that English would spell otherwise, such as `Canary` or `Box`, must give its plural.
+   */
   plural?: string;
-  /** Default: true. */
+  /** Whether its objects are in namespaces. Default: true. */
   namespaced?: boolean;
+  /** Further names that `kubectl` accepts, such as `db`. */
   shortNames?: string[];
-  /** Such as `all`, for `kubectl get all`. */
+  /** The categories that the kind is in, such as `all` for `kubectl get all`. */
   categories?: string[];
-  /** The API server prunes fields that a `z.object` lacks, and keeps those of a `z.looseObject`. */
+  /**
+   * The zod schema of the spec. Its types, limits and defaults go into the CRD, and Troupe checks each object against
+   * it before `sync`. Your code gets the objects with its defaults and transforms applied.
+   *
+   * The API server drops the fields that a `z.object` does not name, and keeps those of a `z.looseObject`. Declare an
+   * integer that a `number` would round as `z.union([z.number(), z.bigint()])`.
+   *
+   * @example
+   * ```ts in=resource
+   * spec: z.object({ engine: z.enum(['postgres', 'mysql']).meta({ immutable: true }), size: z.int().default(1) }),
+   * ```
+   */
   spec?: Spec;
-  /** Status fields besides `observedGeneration` and `conditions`. All are optional. */
+  /**
+   * The zod schema of the fields that `ctx.setStatus` sets. Troupe makes each of them optional, and adds
+   * `observedGeneration` and `conditions`.
+   *
+   * @example
+   * ```ts in=resource
+   * status: z.object({ url: z.string(), available: z.int() }),
+   * ```
+   */
   status?: Status;
-  /** Other top-level fields. */
+  /**
+   * The schemas of top-level fields besides `spec` and `status`.
+   *
+   * @example
+   * ```ts in=resource
+   * fields: { data: z.record(z.string(), z.string()).optional() },
+   * ```
+   */
   fields?: Fields;
-  /** Keep top-level fields that are not declared here. */
+  /** Has the API server keep top-level fields that are not declared here. Default: false. */
   preserveUnknownFields?: boolean;
   /** `false` leaves the CRD out of `troupe manifests`, for a kind that something else installs. Default: true. */
   install?: boolean;
-  /** Served beside `version`, through conversions that every replica runs. */
+  /**
+   * Other versions that are served beside `version`, by name. Each has its own `spec`, and the functions `up` and
+   * `down` that convert it. Every replica runs the conversions. Troupe keeps the fields that a conversion drops in
+   * annotations, so an old client's edit does not erase a newer field.
+   *
+   * One operator converts a CRD. Any other that uses the kind should declare it with `install: false`.
+   *
+   * @example
+   * ```ts in=resource
+   * spec: z.object({ sizeGb: z.int() }),
+   * versions: {
+   *   v1alpha1: {
+   *     spec: z.object({ size: z.int() }),
+   *     up: ({ size }) => ({ sizeGb: size }),
+   *     down: ({ sizeGb }) => ({ size: sizeGb }),
+   *   },
+   * },
+   * ```
+   */
   versions?: { [Name in keyof Others]: OtherVersion<Others[Name], NoInfer<Spec>, NoInfer<Status>> };
-  /** Refuse an object that fails a refinement when it is written, through a webhook. Default: false. */
+  /**
+   * Has a webhook refuse an object that fails the zod schema when it is written, in every namespace. Without this, an
+   * object that fails only a `.refine()` is stored, and then waits with the field at fault. An update that changes only
+   * metadata is not checked. Default: false.
+   */
   checkAtAdmission?: boolean;
 }
 
+/**
+ * The type of the objects of a kind from `defineResource`. You meet it in the compiler's messages. To name it yourself,
+ * write `ObjectOf<typeof Site>`.
+ *
+ * @example
+ * ```ts
+ * const Note = defineResource({ group: 'example.com', version: 'v1', kind: 'Note', spec: z.object({}) });
+ * type Note = ObjectOf<typeof Note>; // A ResourceObject<'example.com/v1', 'Note', …>.
+ * ```
+ * @category Kinds
+ */
 export type ResourceObject<
   ApiVersion extends string,
   Name extends string,
@@ -67,6 +164,17 @@ export type ResourceObject<
 } & ([Spec] extends [never] ? unknown : { spec: z.output<Spec> }) &
   ShapeOutput<Fields>;
 
+/**
+ * The type of an object whose fields have these zod schemas, once they are parsed. A `ResourceObject` uses it for its
+ * `status` and its `fields`.
+ *
+ * @example
+ * ```ts
+ * const fields = { size: z.int().default(1) };
+ * const parsed: ShapeOutput<typeof fields> = { size: 3 };
+ * ```
+ * @category Kinds
+ */
 export type ShapeOutput<Shape extends z.ZodRawShape> = [keyof Shape] extends [never]
   ? unknown
   : z.output<z.ZodObject<Shape>>;
@@ -81,8 +189,24 @@ function converted(part: 'metadata' | 'status'): z.ZodType {
 }
 
 /**
- * Declares a custom resource once: its TypeScript type, its CRD, and the check that an object passes before `sync`.
- * Refinements are not in the CRD: without `checkAtAdmission`, an object that fails one waits with the field at fault.
+ * Declares a custom resource of your own. From one zod schema you get its TypeScript type, its CRD, and a check of each
+ * object before `sync`. `ResourceSpec` describes every key.
+ *
+ * A `.refine()` is code, which a CRD cannot hold. An object that fails one is stored and waits with the field at fault,
+ * unless you set `checkAtAdmission`. `troupe manifests` prints the CRD, and refuses two definitions of one CRD that
+ * differ.
+ *
+ * @example
+ * ```ts
+ * export const Site = defineResource({
+ *   group: 'example.com',
+ *   version: 'v1',
+ *   kind: 'Site',
+ *   spec: z.object({ image: z.string(), size: z.int().default(1) }),
+ *   status: z.object({ url: z.string() }),
+ * });
+ * ```
+ * @category Kinds
  */
 export function defineResource<
   Group extends string,

@@ -2,30 +2,64 @@
 import { UsageError } from './errors.js';
 import { fieldShape, PRESERVE, type Shape } from './shape.js';
 
+/**
+ * A column that `kubectl get` shows for a resource. List it in the resource's `columns`.
+ *
+ * @example
+ * ```ts
+ * const columns: PrinterColumn[] = [{ name: 'URL', type: 'string', jsonPath: '.status.url' }];
+ * ```
+ * @category Kinds
+ */
 export interface PrinterColumn {
+  /** The column's heading. */
   name: string;
+  /** The type of its values. `kubectl` shows a `date` as an age. */
   type: 'string' | 'integer' | 'number' | 'boolean' | 'date';
+  /** The field to show, such as `.status.url`. */
   jsonPath: string;
+  /** What the column means, for people. */
   description?: string;
+  /** An OpenAPI format that refines the type, such as `int32`. */
   format?: string;
-  /** Above 0, it is shown only with `-o wide`. */
+  /** Above 0, the column is shown only with `-o wide`. Default: 0. */
   priority?: number;
 }
 
-/** Dotted paths, such as `spec.replicas`. */
+/** The fields behind a resource's `/scale`, as dotted paths. */
 export interface Scalable {
+  /** The field with the wanted number, such as `spec.replicas`. */
   replicas: string;
+  /** The field with the present number, such as `status.replicas`. */
   statusReplicas: string;
-  /** Of the Pods' label selector as text, which an autoscaler needs. */
+  /** The field with the Pods' label selector as text, which an autoscaler needs. */
   selector?: string;
 }
 
+/** The keys that name fields by their paths, and that each version of a resource therefore has for itself. */
 export interface VersionExtras {
-  /** Serves `/scale`, for `kubectl scale` and autoscalers. */
+  /**
+   * Serves `/scale`, for `kubectl scale` and autoscalers. They use the newest version that is served, so
+   * `troupe manifests` refuses a resource whose stored version can be scaled and whose newest cannot.
+   *
+   * @example
+   * ```ts in=resource
+   * spec: z.object({ replicas: z.int() }),
+   * status: z.object({ replicas: z.int() }),
+   * scale: { replicas: 'spec.replicas', statusReplicas: 'status.replicas' },
+   * ```
+   */
   scale?: Scalable;
-  /** For `kubectl get`, after Ready and Reason. */
+  /**
+   * Further columns for `kubectl get`, after Ready and Reason.
+   *
+   * @example
+   * ```ts in=resource
+   * columns: [{ name: 'Image', type: 'string', jsonPath: '.spec.image' }],
+   * ```
+   */
   columns?: PrinterColumn[];
-  /** Dotted paths that `--field-selector` may use. */
+  /** Dotted paths that `--field-selector` may use, such as `spec.engine`. It needs Kubernetes 1.31. */
   selectableFields?: string[];
 }
 

@@ -3,28 +3,47 @@ import type { input, output, ZodObject, ZodType } from 'zod';
 import { isMap, own } from './shape.js';
 import type { VersionExtras } from './version-extras.js';
 
-/** `up` leads to the stored version and `down` away from it, whichever is the older. Neither need keep everything. */
+/**
+ * Converts between the stored version and another, whichever is the older. Both functions must be synchronous, and give
+ * the same result each time. Neither need keep everything, since Troupe keeps what they drop.
+ */
 export interface Conversion<Other extends ZodType, Stored extends ZodType> {
+  /** Gives the stored version's spec for a spec of this version. */
   up(value: output<Other>): input<Stored>;
+  /** Gives this version's spec for a spec of the stored version. */
   down(value: output<Stored>): input<Other>;
 }
 
+/** Converts the status, for a version whose status differs from the stored version's. */
 export interface StatusConversion<Stored extends ZodObject> {
+  /** The zod schema of this version's status. */
   schema: ZodObject;
+  /** Gives the stored version's status for a status of this version. */
   /* eslint-disable-next-line @typescript-eslint/no-explicit-any -- One type for each version is inferred: the spec's. */
   up(status: any): Partial<input<Stored>>;
+  /** Gives this version's status for a status of the stored version. */
   down(status: Partial<output<Stored>>): object;
 }
 
-/** Without its own `scale`, `columns` or `selectableFields`, it has those of the stored version whose fields it has. */
+/**
+ * One of a resource's `versions`. If it does not declare `scale`, `columns` or `selectableFields`, it takes those of
+ * the stored version whose fields it also has.
+ */
 export interface Version<Other extends ZodType, Spec extends ZodType, Status extends ZodObject>
   extends Conversion<NoInfer<Other>, Spec>, VersionExtras {
+  /**
+   * The zod schema of this version's spec. A CEL rule names one version's fields, so declare `rules` on each version
+   * that needs them.
+   */
   spec: Other;
-  /** Default: the stored version's status. `conditions`, `observedGeneration` and `chart` are always carried over. */
+  /**
+   * `{ schema, up, down }`, if the status differs too. `conditions`, `observedGeneration` and `chart` are always
+   * carried over. Default: the stored version's status.
+   */
   status?: StatusConversion<Status>;
-  /** Clients get a warning: this text, or with `true` the API server's own. */
+  /** Gives clients of this version a warning: this text, or with `true` the API server's own. */
   deprecated?: boolean | string;
-  /** `false` hides it from clients, and still converts what is stored in it. Default: true. */
+  /** `false` hides the version from clients, and still converts what is stored in it. Default: true. */
   served?: boolean;
 }
 

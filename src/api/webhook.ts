@@ -9,42 +9,106 @@ import type { KubeObject, LabelSelector, PolicyRule } from './types.js';
 
 export type Operation = 'CREATE' | 'UPDATE' | 'DELETE';
 
-/** Who made the request. */
+/** Who made a request, as the API server has authenticated them. */
 export interface Requester {
+  /** The user's name, such as `system:serviceaccount:shop:ci`. */
   username: string;
+  /** The user's uid, if the authenticator gives one. */
   uid?: string;
+  /** The groups that the user is in. */
   groups?: string[];
+  /** Whatever else the authenticator says of the user. */
   extra?: Record<string, string[]>;
 }
 
-/** What a webhook's handlers get. It cannot write. */
+/**
+ * The `ctx` that a webhook's `mutate` and `validate` get. It describes the request, reads the kinds in `reads`, and
+ * refuses or warns. It cannot write.
+ *
+ * `get` and `list` read from the cache, and from the API server until the cache is warm. Troupe redacts the values of
+ * the Secrets that a handler has read or is admitting from denials, warnings and logs.
+ *
+ * @example
+ * ```ts
+ * function requireOwner({ metadata }: Deployment, ctx: AdmissionContext<typeof Deployment>) {
+ *   if (!metadata.labels?.owner) ctx.deny('give it an owner', { field: 'metadata.labels' });
+ * }
+ * export const owners = defineWebhook({ name: 'owners', for: Deployment, validate: requireOwner });
+ * ```
+ * @category Webhooks
+ */
 export interface AdmissionContext<
   F extends Kind = Kind,
   R extends Kind = never,
   Options = unknown,
   Setup = unknown,
 > extends ReadContext<R, Options, Setup> {
+  /** What the request does: `CREATE`, `UPDATE` or `DELETE`. */
   readonly operation: Operation;
-  /** The stored object. Unset for a `CREATE`. */
+  /** The object as it is stored. It is `undefined` for a `CREATE`. */
   readonly old: ObjectOf<F> | undefined;
+  /** Who made the request. */
   readonly user: Requester;
-  /** Nothing will be stored. */
+  /** True if the request is a dry run, so that nothing will be stored. */
   readonly dryRun: boolean;
-  /** Asks the API server. Use it before denying for something absent, which the cache may not have heard of yet. */
+  /**
+   * `get` and `list` that ask the API server. Use them before you deny a request because something is absent, since the
+   * cache may not have heard of an object that was made a moment ago.
+   *
+   * @example
+   * ```ts in=webhook
+   * async validate(deployment, ctx) {
+   *   if (!(await ctx.live.get(ConfigMap, { name: 'limits' }))) ctx.deny('this namespace has no limits');
+   * },
+   * ```
+   */
   readonly live: Pick<Reader<R>, 'get' | 'list'>;
-  /** Shown to the client, whether or not the request is allowed. */
+  /**
+   * Shows the client a warning, whether or not the request is allowed.
+   *
+   * @example
+   * ```ts in=webhook
+   * validate({ spec }, ctx) {
+   *   if (spec?.replicas === 1) ctx.warn('one replica cannot survive a drain');
+   * },
+   * ```
+   */
   warn(message: string): void;
-  /** Refuses the request, even if the handler goes on. Each call adds a reason. */
+  /**
+   * Refuses the request. Each call adds a reason, and `field` names the field at fault. The denial stands even if the
+   * handler then goes on, throws or times out.
+   *
+   * A call that comes after the answer has been sent is logged as an error, and from then on the replica delays that
+   * webhook's answers to wait for it. So await all your work.
+   *
+   * @example
+   * ```ts in=webhook
+   * validate({ spec }, ctx) {
+   *   if ((spec?.replicas ?? 1) > 10) ctx.deny('at most 10', { field: 'spec.replicas' });
+   * },
+   * ```
+   */
   deny(message: string, options?: { field?: string }): void;
 }
 
-/** The kind of the objects that a write to the subresource `S` of the kind `F` sends. */
+/**
+ * The kind of the objects that a webhook's handlers get when it admits the subresource `S` of the kind `F`. That is `F`
+ * itself, except that `scale`, `eviction`, `binding` and `token` send a kind of their own.
+ *
+ * @example
+ * ```ts
+ * type Scale = ObjectOf<SentKind<typeof Deployment, 'scale'>>;
+ * const isTooLarge = ({ spec }: Scale) => (spec.replicas ?? 0) > 10;
+ * ```
+ * @category Webhooks
+ */
 export type SentKind<F extends Kind, S> = S extends 'scale'
   ? Kind<KubeObject & { spec: { replicas?: number } }>
   : S extends 'eviction' | 'binding' | 'token'
     ? Kind<KubeObject & Record<string, unknown>>
     : F;
 
+/** The keys that `defineWebhook` takes. It needs `name`, `for`, and at least one of `mutate` and `validate`. */
 export interface WebhookSpec<
   F extends Kind,
   R extends Kind,
@@ -52,50 +116,127 @@ export interface WebhookSpec<
   Setup,
   S extends string = string,
 > {
-  /** Lower-case letters, digits and dashes. */
+  /** The webhook's name: at most 50 lower-case letters, digits and dashes, starting with a letter. */
   name: string;
-  /** As a controller's: each key becomes the flag `--<name>-<key>`. */
+  /**
+   * The webhook's own settings, as a zod object. Their values are `ctx.options`. As for a controller, each key becomes
+   * the flag `--<name>-<key>` and a `TROUPE_*` variable.
+   */
   options?: Schema;
-  /** The kind's `namespace`, `name` and `selector` limit which objects the API server sends. */
+  /**
+   * The kind whose objects the webhook admits. The `namespace`, `name` and `selector` of its `select` limit which of
+   * them the API server sends. `--watch-namespaces` limits a namespaced kind too.
+   *
+   * @example
+   * ```ts in=webhook
+   * for: Deployment.select({ namespace: 'shop' }),
+   * ```
+   */
   for: FromOptions<F, output<Schema>>;
-  /** Admit the writes to this subresource, such as `status`, `scale` or `eviction`, and not those to the object. */
+  /**
+   * Admits the writes to this subresource, such as `status`, in place of those to the object. The handlers get the
+   * object, except that `scale`, `eviction`, `binding` and `token` send a kind of their own, which has none of the
+   * object's labels. Streams, such as `exec`, cannot be admitted.
+   */
   subresource?: S;
-  /** Default: `CREATE` and `UPDATE`. */
+  /** The requests that are sent: any of `CREATE`, `UPDATE` and `DELETE`. Default: the first two. */
   operations?: readonly Operation[];
+  /** The kinds that the handlers read. Troupe watches them, and generates their RBAC. Default: none. */
   reads?: FromOptions<readonly R[], output<Schema>>;
-  /** RBAC beyond reading those kinds. */
+  /** RBAC rules beyond reading those kinds. Default: none. */
   rules?: FromOptions<readonly PolicyRule[], output<Schema>>;
+  /** Sends only the requests in namespaces whose labels match. Default: all. */
   namespaceSelector?: FromOptions<LabelSelector, output<Schema>>;
+  /** Sends only the objects whose labels match. Default: all. */
   objectSelector?: FromOptions<LabelSelector, output<Schema>>;
-  /** CEL expressions by name. The API server sends a request only if all are true. */
+  /**
+   * CEL expressions by name. The API server sends a request only if all of them are true. Default: none.
+   *
+   * @example
+   * ```ts in=webhook
+   * matchConditions: { 'not-from-nodes': "!('system:nodes' in request.userInfo.groups)" },
+   * ```
+   */
   matchConditions?: FromOptions<Readonly<Record<string, string>>, output<Schema>>;
-  /** Also admit in the group's own namespace and `kube-system`, where a failure can keep the group from starting. */
+  /**
+   * Also admits in the operator's own namespace and in `kube-system`. Those are left out so that an operator which is
+   * down can start again. Even with this, the creation of the operator's own Pods is not sent. Default: false.
+   */
   systemNamespaces?: boolean;
-  /** Also admit the updates that only let a deletion finish, such as the removal of a finalizer. A denial then holds it up. */
+  /**
+   * Also admits the updates that only let a deletion finish, such as the removal of a finalizer. A denial, or an
+   * outage, then holds the deletion up. Default: false.
+   */
   finalizing?: boolean;
-  /** What becomes of a request if a handler throws or times out, or no replica answers. Default: `Fail`. */
+  /**
+   * What becomes of a request if a handler throws or times out, or if no replica answers. `Fail` refuses it, and
+   * `Ignore` lets it through. During a rollout, a `Fail` webhook comes into force only when every replica can serve it.
+   * Default: `Fail`.
+   */
   failurePolicy?: 'Fail' | 'Ignore';
-  /** In milliseconds, and whole seconds up to 30. Default: 10 s. */
+  /**
+   * How long the API server waits for an answer, in milliseconds. It must be whole seconds, up to 30 s. Default: 10 s.
+   */
   timeout?: number;
-  /** Runs once per replica. Its result is `ctx.setup`. */
+  /** Runs once on each replica. What it returns is `ctx.setup`. */
   setup?(context: SetupContext<output<Schema>>): Setup | Promise<Setup>;
-  /** Is given what `setup` returned, once the replica has stopped serving, and 5 s to end. */
+  /** Closes what `setup` returned, once the replica has stopped serving. Troupe waits 5 s for it. */
   teardown?(setup: NoInfer<Setup>): unknown;
-  /** Edits the object in place. It may be called again with its own result, and is not called for a `DELETE`. */
+  /**
+   * Edits a copy of the object as it was sent. Troupe returns the difference as a JSON patch, so fields that your code
+   * does not know pass through. The API server has not validated the object yet. It may call this again with its own
+   * result, so add nothing twice. It is not called for a `DELETE`.
+   *
+   * Troupe refuses the request, whatever the `failurePolicy`, if this returns an `Error`, puts a secret value that it
+   * has read into the object, or returns without having awaited one of its reads.
+   *
+   * @example
+   * ```ts in=webhook
+   * mutate(deployment) {
+   *   (deployment.metadata.labels ??= {}).checked = 'yes';
+   * },
+   * ```
+   */
   mutate?(
     object: ObjectOf<SentKind<F, S>>,
     ctx: AdmissionContext<SentKind<F, S>, R, output<Schema>, Setup>,
   ): void | Promise<void>;
-  /** Refuses with `ctx.deny`, and returns nothing. It sees the object after every mutation. For a `DELETE`, that is the stored one. */
+  /**
+   * Refuses a request by calling `ctx.deny`, and admits it by returning nothing. It sees the object after every
+   * mutation. For a `DELETE` it sees the stored one.
+   *
+   * Troupe refuses the request, whatever the `failurePolicy`, if this returns `false`, a text, an `Error` or a verdict
+   * of its own, or returns without having awaited one of its reads.
+   *
+   * @example
+   * ```ts in=webhook
+   * async validate({ spec }, ctx) {
+   *   const most = Number((await ctx.get(ConfigMap, { name: 'limits' }))?.data?.replicas ?? 10);
+   *   if ((spec?.replicas ?? 1) > most) ctx.deny(`at most ${most}`, { field: 'spec.replicas' });
+   * },
+   * ```
+   */
   validate?(
     object: ObjectOf<SentKind<F, S>>,
     ctx: AdmissionContext<SentKind<F, S>, R, output<Schema>, Setup>,
   ): void | Promise<void>;
 }
 
-/** What `defineWebhook` returns. It goes wherever a controller does. */
+/**
+ * What `defineWebhook` returns. It goes wherever a controller does: export it from a module for `troupe run`, or list
+ * it in the `controllers` of `startReplica`.
+ *
+ * @example
+ * ```ts
+ * const logger: Webhook = defineWebhook({ name: 'log', for: Pod, validate: (pod, ctx) => ctx.log.info('seen') });
+ * await startReplica({ controllers: [controller, logger] });
+ * ```
+ * @category Webhooks
+ */
 export interface Webhook {
+  /** The webhook's name. */
   readonly name: string;
+  /** Tells it from a controller. */
   readonly admits: true;
   /** @internal */
   readonly spec: AnyWebhookSpec;
@@ -168,7 +309,25 @@ function faultOf(spec: AnyWebhookSpec): string | undefined {
     : 'timeout must be whole seconds, from 1000 to 30000 ms';
 }
 
-/** Declares an admission webhook, which every replica serves. This checks the definition and starts nothing. */
+/**
+ * Declares an admission webhook, which changes or refuses objects as they are written. Every replica serves it, and the
+ * replicas make their own certificate. `troupe manifests` adds the Service, the configurations, a NetworkPolicy and the
+ * RBAC.
+ *
+ * This checks the definition and starts nothing. `--controllers` takes every webhook that a module exports.
+ *
+ * @example
+ * ```ts
+ * export const limits = defineWebhook({
+ *   name: 'limits',
+ *   for: Deployment,
+ *   validate({ spec }, ctx) {
+ *     if ((spec?.replicas ?? 1) > 10) ctx.deny('at most 10', { field: 'spec.replicas' });
+ *   },
+ * });
+ * ```
+ * @category Webhooks
+ */
 export function defineWebhook<
   F extends Kind,
   R extends Kind = never,

@@ -9,13 +9,31 @@ import { holdsPem } from '../kube/config/access.js';
 import { hostOf } from '../kube/http/proxy.js';
 import { checkName } from '../kube/http/server-name.js';
 
+/**
+ * Says how to connect to NATS, where a URL is not enough. The files are read for each connection, so you can rotate
+ * them under a running replica.
+ *
+ * @example
+ * ```ts
+ * const nats: NatsOptions = { servers: 'tls://nats.example.com', creds: '/etc/nats/user.creds' };
+ * await startReplica({ controllers: [controller], nats });
+ * ```
+ * @category Embedding
+ */
 export interface NatsOptions {
-  /** URLs such as `nats://user:password@host:4222`, `nats://token@host` or `tls://host`; a string may list several. */
+  /**
+   * URLs such as `nats://user:password@host:4222`, `nats://token@host` or `tls://host`. One string may list several,
+   * with commas. Add `?handshake=first` for TLS before the server's greeting, or `?inbox=PREFIX` for replies under
+   * another prefix than `_INBOX`.
+   */
   servers: string | readonly string[];
-  /** Paths of files, which are read for each connection. `creds` holds a user JWT and its seed, or a seed alone. */
+  /** The path of a file with a user JWT and its seed, or with an NKey seed alone. */
   creds?: string;
+  /** The path of the CA that signed the server's certificate, in PEM. */
   ca?: string;
+  /** The path of a client certificate, in PEM. */
   cert?: string;
+  /** The path of that certificate's key, in PEM. */
   key?: string;
 }
 

@@ -3,87 +3,185 @@ import type { ChartDescription } from '../api/chart.js';
 import type { FenceState, MemberPhase } from '../api/member.js';
 import type { ActorState, Cause, ObjectRef } from '../api/types.js';
 
-/** Names one actor. `namespace` is `''` for a cluster-scoped object. */
+/**
+ * Names one actor, which is what Troupe keeps for each object of a controller. Every status message has these fields.
+ *
+ * @example
+ * ```ts
+ * const pathOf = ({ controller, namespace, name }: ActorAddress) => `${controller}/${namespace}/${name}`;
+ * ```
+ * @category Status messages
+ */
 export interface ActorAddress {
+  /** The controller's name. */
   controller: string;
+  /** The object's namespace. It is `''` for a cluster-scoped object. */
   namespace: string;
+  /** The object's name. */
   name: string;
 }
 
-/** One transition that a chart has stored. `id` is that of the event's annotation. */
+/**
+ * One transition that an object's chart has stored. A status message lists the latest in its `transitions`.
+ *
+ * @example
+ * ```ts
+ * const lineOf = ({ time, state, event }: ChartTransition) => `${time} entered ${state} on ${event}`;
+ * ```
+ * @category Status messages
+ */
 export interface ChartTransition {
+  /** The state that the chart entered. */
   state: string;
+  /** The type of the event that led there. */
   event: string;
+  /** When it happened, in RFC 3339. */
   time: string;
+  /** The id of the annotation that carried the event, if someone sent it. */
   id?: string | undefined;
 }
 
-/** One state change of one actor. `(epoch, seq)` orders the messages of an object. */
+/**
+ * What a replica publishes on NATS each time that one of its objects changes state. `epoch` and then `seq` order the
+ * messages of one object, across replicas. Fields may be added while `v` is 1.
+ *
+ * @example
+ * ```ts
+ * function report({ name, state, reason, message }: StatusMessage) {
+ *   if (state === 'waiting') console.log(`${name} waits: ${reason}, ${message}`);
+ * }
+ * ```
+ * @category Status messages
+ */
 export interface StatusMessage extends ActorAddress {
+  /** The version of the message's format. */
   v: 1;
+  /** The object's kind. */
   kind: string;
+  /** The object's uid. */
   uid: string;
+  /** The object's `metadata.generation`, or `null` for a kind that has none. */
   generation: number | null;
+  /** The state that the object has entered. */
   state: ActorState;
+  /** The state that it has left. It is `null` in the first message since the object came to this replica. */
   previous: ActorState | null;
+  /** Why, in one word for programs, such as `SourceMissing`. It may be empty. */
   reason: string;
+  /** Why, in a sentence for people. It may be empty. */
   message: string;
-  /** Failed runs in a row. */
+  /** How many runs in a row have failed. */
   attempt: number;
-  /** Why the present or last run happened. */
+  /** Why the present or the last run happened. */
   cause: Cause;
+  /** The id of the replica that has the object. */
   replica: string;
-  /** `null` for a controller that runs on every replica; each replica's messages are then ordered apart. */
+  /**
+   * The object's shard: one of the fixed sets into which replicas divide the objects. It is `null` for a controller
+   * that runs on every replica, and each replica's messages are then ordered apart.
+   */
   shard: number | null;
+  /** Rises whenever that shard moves to another replica. */
   epoch: number;
+  /** Orders the object's messages within one `epoch`. Numbers may be skipped. */
   seq: number;
-  /** The `seq` of this actor's message before. Unset in its first. */
+  /** The `seq` of the message before. It is unset in the first since the object came to this replica. */
   after?: number;
   /** When the state was entered, in RFC 3339. */
   time: string;
-  /** Since when runs have not made it ready, through retries, and through restarts where the object has a status. */
+  /**
+   * Since when runs have not made the object ready. This holds through retries, and through restarts if the controller
+   * writes a status.
+   */
   notReadySince?: string;
-  /** It was taken over at `notReadySince`, and nothing says for how long before that it had not been ready. */
+  /**
+   * Set if this replica took the object over at `notReadySince`, and cannot tell for how long before that it had not
+   * been ready.
+   */
   notReadyLonger?: true;
-  /** In `backoff`: when the next attempt is due. */
+  /** When the next attempt is due, in the state `backoff`. */
   retryAt?: string;
-  /** The state of the controller's `chart`. */
+  /** The state of the object's chart, if the controller has one. */
   step?: string;
   /** When the chart entered that state. */
   stepSince?: string;
   /** How often the chart's state has been written. */
   revision?: number;
-  /** The chart's latest transitions, oldest first, whenever the last is one that this actor has not announced. */
+  /**
+   * The chart's latest transitions, the oldest first. It is set whenever this replica has not yet announced the last of
+   * them.
+   */
   transitions?: ChartTransition[];
-  /** How many were left off the start of that list. */
+  /** How many transitions were left off the start of that list. */
   moreTransitions?: number;
-  /** What the run has changed since the message before, such as `create` and `ConfigMap shop/web`. */
+  /**
+   * What the run has changed in Kubernetes since the message before, such as the verb `create` and the object
+   * `ConfigMap shop/web`. It lists at most 20.
+   */
   writes?: { verb: string; object: string }[];
-  /** How many were left off the end of that list. */
+  /** How many writes were left off the end of that list. */
   moreWrites?: number;
-  /** It was published before, and may not have been stored then. */
+  /** Set if the message was published before, and the history may not have stored it then. */
   repeated?: true;
-  /** In a `gone` that a subscriber inferred from a snapshot: the object went between this and `time`. */
+  /**
+   * Set in a `gone` that `subscribeStatus` has inferred after an outage. The object went between this time and `time`.
+   */
   goneAfter?: string;
 }
 
-/** Why something may be missing from an object's history, just before a message. */
+/**
+ * Why something may be missing from an object's history, just before a message.
+ *
+ * - `NotKept`: the object is older than its record.
+ * - `MessagesLost`: NATS was away, or did not store.
+ * - `NoHandOver`: the replica was lost, perhaps before its last messages had left.
+ * - `TransitionsLost`: the chart moved too often during a gap.
+ * - `EndNotKept`: the object has gone, and that was not stored. `subscribeStatus` never gives this one.
+ *
+ * @example
+ * ```ts
+ * const isOutage = (gap: GapReason | undefined) => gap === 'MessagesLost' || gap === 'NoHandOver';
+ * ```
+ * @category Status messages
+ */
 export type GapReason = 'NotKept' | 'MessagesLost' | 'NoHandOver' | 'TransitionsLost' | 'EndNotKept';
 
-/** A status message from the history. Its `transitions` are only those that no earlier one had. */
+/**
+ * A status message as `subscribeStatus` gives it. One that comes from the history has a `position`, and its
+ * `transitions` are only those that no earlier message had.
+ *
+ * @example
+ * ```ts
+ * function note({ name, gap, position }: RecordedStatus) {
+ *   if (gap) console.warn(`some of the history of ${name} before ${position} may be missing: ${gap}`);
+ * }
+ * ```
+ * @category Status messages
+ */
 export interface RecordedStatus extends StatusMessage {
+  /** Set if messages may be missing just before this one, and says why. */
   gap?: GapReason | undefined;
-  /** Give it to `subscribeStatus` as `from`, to go on after this message. */
+  /** Where the message is in the history. Give it to `subscribeStatus` as `from`, to go on after this message. */
   position?: string;
 }
 
-/** How much history is kept. */
+/**
+ * How many status messages NATS keeps as history, if it runs JetStream. The oldest go first. A replica changes only the
+ * bounds that it is given in a stream that exists.
+ *
+ * @example
+ * ```ts
+ * const history: HistoryBounds = { age: 30 * 86_400_000, perObject: 200 };
+ * await startReplica({ controllers: [controller], nats: 'nats://127.0.0.1:4222', history });
+ * ```
+ * @category Embedding
+ */
 export interface HistoryBounds {
-  /** In milliseconds. Default: 7 days. */
+  /** The age of the oldest message, in milliseconds, from 10 minutes to 10 years. Default: 7 days. */
   age?: number | undefined;
-  /** In bytes. Default: 256 MiB. */
+  /** The size of the whole stream, in bytes, from 1 MiB. Default: 256 MiB. */
   size?: number | undefined;
-  /** The messages of one object. Default: 1,000. */
+  /** The number of messages of one object, from 10. Default: 1,000. */
   perObject?: number | undefined;
 }
 
@@ -100,15 +198,34 @@ export interface HistoryInfo {
   maxBytes?: number;
 }
 
-/** A replica took or gave up a shard. */
+/**
+ * What a replica publishes on the NATS subject `<group>.shards` when it takes a shard or gives one up. A shard is one
+ * of the fixed sets into which replicas divide the objects.
+ *
+ * @example
+ * ```ts
+ * const { replica, event, shard }: ShardMessage = JSON.parse(process.argv[2]);
+ * console.log(`${replica} has ${event} shard ${shard}`);
+ * ```
+ * @category Status messages
+ */
 export interface ShardMessage {
+  /** The version of the message's format. */
   v: 1;
+  /** The shard's number. */
   shard: number;
+  /** Rises each time that a replica takes the shard. */
   epoch: number;
+  /** The replica's id. */
   replica: string;
+  /** Whether the replica took the shard or gave it up. */
   event: 'acquired' | 'released';
-  /** How it was acquired (`fresh`, `drained`, `fenced`, `expired`) or released (`drained`, `undrained`). */
+  /**
+   * How the shard was acquired (`fresh`, `drained`, `fenced` or `expired`) or released (`drained` or `undrained`).
+   * `drained` means that its holder first finished its runs.
+   */
   reason: string;
+  /** When it happened, in RFC 3339. */
   time: string;
 }
 
@@ -168,7 +285,17 @@ export interface ReplicaInfo {
   shards: { shard: number; epoch: number }[];
 }
 
-/** Selects actors. A part that is left out matches everything. */
+/**
+ * Chooses the objects that `subscribeStatus` follows, by controller, namespace and name. A part that is left out
+ * matches everything.
+ *
+ * @example
+ * ```ts
+ * const filter: ActorFilter = { controller: 'site', namespace: 'shop' };
+ * const statuses = await subscribeStatus({ nats: 'nats://127.0.0.1:4222', filter });
+ * ```
+ * @category Status messages
+ */
 export type ActorFilter = Partial<ActorAddress>;
 
 export interface SnapshotRequest {

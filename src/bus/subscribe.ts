@@ -5,17 +5,43 @@ import type { Observer } from './observer.js';
 import type { NatsOptions } from './options.js';
 import type { ActorFilter, RecordedStatus } from './protocol.js';
 
+/**
+ * What `subscribeStatus` takes.
+ *
+ * @example
+ * ```ts
+ * const options: SubscribeOptions = { nats: 'nats://127.0.0.1:4222', from: new Date(Date.now() - 3_600_000) };
+ * for await (const { name, state } of await subscribeStatus(options)) console.log(name, state);
+ * ```
+ * @category Status messages
+ */
 export interface SubscribeOptions {
+  /** The URL of the NATS server, or several with their credentials. */
   nats: string | NatsOptions;
-  /** Default: `troupe`. */
+  /** The operator's name, which its replicas have as `--group`. Default: `troupe`. */
   group?: string;
+  /** The objects to follow. Default: all. */
   filter?: ActorFilter;
-  /** Read the history from this time on, or from after the message that had this `position`. It needs JetStream. */
+  /**
+   * Reads the history from this time on, or from after the message that had this `position`, and then goes on with new
+   * messages. It needs JetStream. Default: begin with each object's present state.
+   */
   from?: Date | string | undefined;
 }
 
+/**
+ * What `subscribeStatus` gives. Read its messages with `for await`.
+ *
+ * @example
+ * ```ts
+ * const statuses: StatusSubscription = await subscribeStatus({ nats: 'nats://127.0.0.1:4222' });
+ * process.once('SIGTERM', () => statuses.close());
+ * for await (const { name, state } of statuses) console.log(name, state);
+ * ```
+ * @category Status messages
+ */
 export interface StatusSubscription extends AsyncIterable<RecordedStatus> {
-  /** Ends the iteration. Leaving a `for await` loop does the same. */
+  /** Ends the iteration and the connection. Leaving a `for await` loop does the same. */
   close(): Promise<void>;
 }
 
@@ -53,10 +79,20 @@ async function recorded(
 }
 
 /**
- * Yields each actor's present state and then its changes, in order for each object and with no gap between the two.
- * After a NATS outage it yields the states that objects have reached, not the steps in between. With `from`, it yields
- * every stored message instead, and goes on with new ones. It rejects if NATS cannot be reached at first, and reconnects
- * for ever after that. Without `from`, messages that are not consumed are kept in memory.
+ * Follows the states of an operator's objects over NATS. It gives each object's present state and then its changes, in
+ * order and with no gap between the two. After an outage it gives the states that objects have reached, and not the
+ * steps in between. Messages that you have not read yet are kept in memory.
+ *
+ * With `from`, it gives every stored message once, goes on with new ones, and reads only as fast as you do.
+ *
+ * It rejects if NATS cannot be reached at first, and reconnects for ever after that.
+ *
+ * @example
+ * ```ts
+ * const statuses = await subscribeStatus({ nats: 'nats://127.0.0.1:4222', filter: { controller: 'site' } });
+ * for await (const { name, state, message } of statuses) console.log(name, state, message);
+ * ```
+ * @category Status messages
  */
 export async function subscribeStatus(options: SubscribeOptions): Promise<StatusSubscription> {
   checkKeys(options, 'subscribeStatus');

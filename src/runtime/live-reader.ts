@@ -6,9 +6,21 @@ import type { KubeObject, ObjectRef } from '../api/types.js';
 import { KubeClient } from '../kube/client/client.js';
 import { liveGet, liveList } from '../kube/client/live.js';
 
+/**
+ * What `createReader` gives: a `Reader` that asks the API server each time. Close it when you are done.
+ *
+ * @example
+ * ```ts
+ * const reader: LiveReader = await createReader();
+ * const pods = await reader.list(Pod, { namespace: reader.namespace });
+ * reader.close();
+ * ```
+ * @category Embedding
+ */
 export interface LiveReader extends Reader {
-  /** Where `get` looks unless it is told: the one given, else the kubeconfig context's. */
+  /** The namespace in which `get` looks by default: the one that `createReader` was given, or else the context's. */
   readonly namespace: string;
+  /** Closes its connections. */
   close(): void;
 }
 
@@ -28,7 +40,21 @@ function checked(kind: Kind, object: KubeObject): KubeObject {
   return failure ? refuse(failure) : parsedForm(kind, object);
 }
 
-/** A `Reader` that asks the API server each time, for use outside a run. A refusal throws an `ApiError`. */
+/**
+ * Makes a reader for a program of your own, outside any controller. Its `get`, `list` and `discover` go straight to the
+ * API server, and a refusal throws an `ApiError`.
+ *
+ * `kubeconfig` is the path of a file. By default it is found as kubectl finds it, or the Pod's ServiceAccount is used.
+ * `context` defaults to the current one, and `namespace` to that context's.
+ *
+ * @example
+ * ```ts
+ * const reader = await createReader({ namespace: 'shop' });
+ * const settings = await reader.get(ConfigMap, { name: 'settings' });
+ * reader.close();
+ * ```
+ * @category Embedding
+ */
 export async function createReader(
   options: { kubeconfig?: string; context?: string; namespace?: string } = {},
 ): Promise<LiveReader> {

@@ -6,45 +6,84 @@ import type { Webhook } from '../api/webhook.js';
 import type { NatsOptions } from '../bus/options.js';
 import type { HistoryBounds } from '../bus/protocol.js';
 
-/** The flags of `troupe run`, for a program that runs a replica itself. */
+/**
+ * What `startReplica` takes: the flags of `troupe run` in camel case, with durations in milliseconds.
+ *
+ * @example
+ * ```ts
+ * const options: ReplicaOptions = { controllers: [controller], group: 'sites', httpAddr: '127.0.0.1:8080' };
+ * const replica = await startReplica(options);
+ * ```
+ * @category Embedding
+ */
 export interface ReplicaOptions {
+  /** The controllers and webhooks to run. */
   controllers: readonly (Controller | Webhook)[];
-  /** Each controller's options, by its name. */
+  /** The values of each controller's or webhook's own `options`, by its name. */
   options?: Record<string, Record<string, unknown>>;
+  /** The path of a kubeconfig. Default: `KUBECONFIG`, `~/.kube/config`, or the Pod's ServiceAccount. */
   kubeconfig?: string;
-  /** Default: the kubeconfig's current one. */
+  /** The kubeconfig's context. Default: the current one. */
   context?: string;
-  /** Default: `troupe-system`. */
+  /** Where the operator's ServiceAccount and Leases are. Default: `troupe-system`. */
   namespace?: string;
-  /** Default: `troupe`. */
+  /**
+   * The operator's name, of at most 40 characters. Replicas with the same one share the work. It is the name of their
+   * ServiceAccount, and the start of the names of their Leases, roles and NATS subjects. Default: `troupe`.
+   */
   group?: string;
+  /** The only namespaces to watch. Default: all. */
   watchNamespaces?: readonly string[];
+  /** The NATS server on which the replica announces states and takes messages. Default: none. */
   nats?: string | NatsOptions;
-  /** What to keep of status messages where NATS has JetStream. `false` makes no stream. */
+  /** How many status messages NATS keeps, if it runs JetStream. `false` makes no stream for them. */
   history?: HistoryBounds | false;
-  /** Where to serve probes and metrics, as `host:port`. Default: nowhere. */
+  /**
+   * Where to serve `/healthz`, `/readyz` and `/metrics`, as `host:port`. `:8080` means all interfaces. Default:
+   * nowhere.
+   */
   httpAddr?: string;
   /** Where to serve webhooks and conversions, if there are any. Default: `:9443`. */
   webhookAddr?: string;
-  /** The https URL by which the API server reaches `webhookAddr`. Default: the group's Service. */
+  /** The https URL by which the API server reaches `webhookAddr`. Default: the operator's Service. */
   webhookUrl?: string;
-  /** A Secret in `namespace` that someone else keeps a certificate in. Default: the replicas make their own. */
+  /**
+   * A Secret in `namespace` in which something else, such as cert-manager, keeps the webhooks' certificate. Default:
+   * the replicas make their own.
+   */
   webhookCertSecret?: string;
-  /** Of the replicas' own certificate, in milliseconds. Default: a year. */
+  /** How long the replicas' own certificate lasts, in milliseconds, from 10 s to 10 years. Default: a year. */
   webhookCertLifetime?: number;
-  /** Only the group's first replica decides. Default: 32. */
+  /**
+   * Into how many sets the replicas divide the objects, from 1 to 1,024. Only the operator's first replica decides.
+   * Default: 32.
+   */
   shards?: number;
-  /** In milliseconds, and a whole number of seconds. Default: 10 s. */
+  /**
+   * How long a replica's Lease lasts without a renewal, in milliseconds. It must be whole seconds, up to an hour.
+   * Default: 10 s.
+   */
   leaseDuration?: number;
-  /** Default: true. */
+  /**
+   * Whether to use the fence, with which the API server refuses the writes of a replica that has been replaced. Without
+   * it, a failover waits for Leases to run out. Default: true.
+   */
   fence?: boolean;
-  /** Keep the objects of other replicas' shards whole too, so that a takeover fetches less. Default: false. */
+  /**
+   * Keeps the objects that other replicas look after whole in memory too, so that a takeover fetches less. Default:
+   * false.
+   */
   wholeCache?: boolean;
-  /** What member clusters' kubeconfigs may use of this machine: `program=PATH`, `file=PATH` and `env=NAME`. */
+  /**
+   * What the kubeconfigs of member clusters may use of this machine: `program=PATH`, `file=PATH` and `env=NAME`.
+   * Default: nothing.
+   */
   clusterAllow?: readonly string[];
-  /** Default: 2. */
+  /** How many workloads this replica may roll in a second, for `ctx.restart`. Default: 2. */
   restartsPerSecond?: number;
+  /** The lowest level that is logged. `debug` adds every change of state. Default: `info`. */
   logLevel?: 'debug' | 'info' | 'warn' | 'error';
+  /** How the log is written. Default: `pretty` on a terminal, and otherwise `json`. */
   logFormat?: 'json' | 'pretty';
 }
 

@@ -3,17 +3,31 @@ import { keyCheck } from '../api/known-keys.js';
 import { operatorOf } from './operator.js';
 import { type ReplicaOptions, settingsOf } from './settings.js';
 
+/**
+ * A replica that runs in this process, as `startReplica` gives it.
+ *
+ * @example
+ * ```ts
+ * const replica: RunningReplica = await startReplica({ controllers: [controller] });
+ * await replica.ready;
+ * console.log(`${replica.id} is at work`);
+ * ```
+ * @category Embedding
+ */
 export interface RunningReplica {
-  /** Its member's id, which changes if it has to rejoin. */
+  /** The id by which the other replicas know it. It changes if the replica loses its Lease and has to rejoin. */
   readonly id: string;
-  /** Resolves when its caches are warm and it is active. */
+  /** Resolves when its caches are warm and it takes part in the work. */
   readonly ready: Promise<void>;
   /**
-   * Resolves once it has been stopped. Rejects, after closing everything, if it could not go on: the program then has
-   * no controllers, and should exit.
+   * Resolves once the replica has been stopped. If it cannot go on, this rejects after closing everything. The program
+   * then has no controllers, and should exit.
    */
   readonly closed: Promise<void>;
-  /** Drains, hands the shards over and closes every connection. Call it on SIGTERM: no handler is installed. */
+  /**
+   * Lets the runs finish, hands the objects over to other replicas, and closes every connection. Call it on SIGTERM,
+   * for which Troupe installs no handler.
+   */
   stop(): Promise<void>;
 }
 
@@ -42,7 +56,18 @@ const checkKeys = keyCheck<ReplicaOptions>({
   logFormat: true,
 });
 
-/** Runs a replica in this process. It rejects, leaving nothing open, if its options or permissions are wrong. */
+/**
+ * Runs a replica inside a program of your own, as `troupe run` does in its own process. It rejects, and leaves nothing
+ * open, if its options or its permissions are wrong. It installs no handler for signals or for uncaught exceptions.
+ *
+ * @example
+ * ```ts
+ * const replica = await startReplica({ controllers: [controller], group: 'sites' });
+ * process.once('SIGTERM', () => replica.stop());
+ * await replica.closed;
+ * ```
+ * @category Embedding
+ */
 export async function startReplica(options: ReplicaOptions): Promise<RunningReplica> {
   checkKeys(options, 'startReplica');
   const settings = settingsOf(options);

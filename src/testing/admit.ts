@@ -15,24 +15,54 @@ import { Metrics } from '../telemetry/metrics.js';
 import { QuietCluster } from './memory/cluster.js';
 import type { Document } from './objects.js';
 
+/**
+ * Describes the request that `admit` makes up, and what the webhook finds when it reads.
+ *
+ * @example
+ * ```ts
+ * const owners = defineWebhook({ name: 'owners', for: Deployment, validate() {} });
+ * const options: AdmitOptions = { old: deployment, user: { username: 'developer' } };
+ * await admit(owners, deployment, options);
+ * ```
+ * @category Without a cluster
+ */
 export interface AdmitOptions {
-  /** The stored object. With it, the operation is `UPDATE` by default, and else `CREATE`. */
+  /** The stored object, which the handlers see as `ctx.old`. */
   old?: Document;
+  /** What the request does. Default: `UPDATE` if you give `old`, and otherwise `CREATE`. */
   operation?: Operation;
+  /** Who makes the request. Default: the user `troupe-test`. */
   user?: Requester;
+  /** Whether the request is a dry run. Default: false. */
   dryRun?: boolean;
-  /** What the webhook's reads find. */
+  /**
+   * The objects that the webhook's reads find. Reads go through a replica's own cache, so they honour selections and
+   * `fields`, and throw where a replica's would.
+   */
   objects?: readonly Document[];
-  /** The webhook's own. */
+  /** The values of the webhook's own `options`. */
   options?: Record<string, unknown>;
 }
 
+/**
+ * What `admit` gives: the webhook's answer.
+ *
+ * @example
+ * ```ts
+ * const closed = defineWebhook({ name: 'closed', for: Pod, validate: (pod, ctx) => ctx.deny('no new Pods') });
+ * const { allowed, message }: Admitted<Pod> = await admit(closed, pod);
+ * assert.equal(allowed, false, message);
+ * ```
+ * @category Without a cluster
+ */
 export interface Admitted<T> {
+  /** False if a handler denied the request. */
   allowed: boolean;
-  /** After `mutate`. */
+  /** The object as `mutate` has left it. */
   object: T;
-  /** Why it was denied, or `''`. */
+  /** Why the request was denied. It is `''` if it was allowed. */
   message: string;
+  /** What the handlers passed to `ctx.warn`. */
   warnings: string[];
 }
 
@@ -49,8 +79,21 @@ const checkOptions = keyCheck<AdmitOptions>({
 const checkUser = keyCheck<Requester>({ username: true, uid: true, groups: true, extra: true });
 
 /**
- * Calls `mutate` and then `validate`, as the API server would, and throws what they throw. Selectors, match conditions
- * and a built-in kind's defaults are the API server's work, and are not applied.
+ * Runs a webhook on one object, with no cluster. It calls `mutate` and then `validate`, as the API server would, and
+ * throws what they throw. Selectors, match conditions and a built-in kind's defaults are the API server's work, so test
+ * those with `startCluster`.
+ *
+ * @example
+ * ```ts
+ * const marker = defineWebhook({
+ *   name: 'marker',
+ *   for: Deployment,
+ *   mutate: ({ metadata }) => void (metadata.labels = { ...metadata.labels, checked: 'yes' }),
+ * });
+ * const { object } = await admit(marker, deployment);
+ * assert.equal(object.metadata.labels?.checked, 'yes');
+ * ```
+ * @category Without a cluster
  */
 export async function admit<T extends Document>(
   webhook: Webhook,

@@ -22,7 +22,18 @@ function nameIn(body: string): string {
   return /"metadata":\{[^{}]*?"name":"([^"]*)"/.exec(body)?.[1] ?? '';
 }
 
+/**
+ * A request to the API server as a fault proxy sees it, with its body.
+ *
+ * @example
+ * ```ts
+ * const proxy = await cluster.startProxy();
+ * const rule = proxy.hold(({ verb, body }: ProxyRequest) => verb === 'patch' && body.includes('web:2'));
+ * ```
+ * @category Faults
+ */
 export interface ProxyRequest extends ApiRequest {
+  /** The request's body as text. It is empty if there is none. */
   body: string;
 }
 

@@ -5,16 +5,27 @@ import { stringify } from 'yaml';
 import { poll } from './eventually.js';
 import { type ApiRequest, apiRequestOf, WRITE_VERBS } from './requests.js';
 
-/** One request, as the API server logged it. A watch is logged when it starts, and everything else when it ends. */
+/**
+ * One request as the API server has logged it. `cluster.audit` and `cluster.writes` give these. A watch is logged when
+ * it starts, and everything else when it ends.
+ *
+ * @example
+ * ```ts
+ * const forbidden: AuditEntry[] = await cluster.audit({ code: 403 });
+ * assert.deepEqual(forbidden, []);
+ * ```
+ * @category Requests
+ */
 export interface AuditEntry extends ApiRequest {
   /** Who authenticated: `admin`, `system:kube-controller-manager` or a ServiceAccount's user name. */
   user: string;
-  /** The HTTP status. */
+  /** The HTTP status of the answer. */
   code: number;
-  /** The server's reason for a refusal. */
+  /** The server's reason, if it refused the request. */
   message: string;
-  /** Milliseconds since 1970 by the API server's clock, to the microsecond. */
+  /** When the request arrived, in milliseconds since 1970 by the API server's clock, to the microsecond. */
   received: number;
+  /** When it was answered, in the same way. */
   completed: number;
 }
 

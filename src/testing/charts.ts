@@ -11,20 +11,51 @@ import type { KubeClient } from '../kube/client/client.js';
 import { titleOf } from '../kube/objects/paths.js';
 import { poll, type WaitOptions } from './eventually.js';
 
+/**
+ * What `cluster.chart` takes. Its `timeout` holds for each wait of the driver.
+ *
+ * @example
+ * ```ts
+ * const options: ChartOptions = { group: 'sites', timeout: 10_000 };
+ * const chart = cluster.chart(Site, metadata, options);
+ * ```
+ * @category Charts
+ */
 export interface ChartOptions extends WaitOptions {
-  /** Default: `troupe`. */
+  /** The operator's name, as it was given to `install`. Default: `troupe`. */
   group?: string;
 }
 
+/**
+ * The last argument of a chart driver's `send`. Use it to test an approval that comes too late.
+ *
+ * @example
+ * ```ts
+ * const late: SendOptions = { generation: 1 };
+ * await assert.rejects(cluster.chart(Site, metadata).send('approve', {}, late));
+ * ```
+ * @category Charts
+ */
 export interface SendOptions {
-  /** The `metadata.generation` that the event is for. Default: the present one. */
+  /** The `metadata.generation` that the event is for. Default: the object's present one. */
   generation?: number;
 }
 
 const checkOptions = keyCheck<ChartOptions>({ group: true, timeout: true });
 const checkSendOptions = keyCheck<SendOptions>({ generation: true });
 
-/** One object's chart. Make one with `cluster.chart`. */
+/**
+ * Drives one object's durable chart in a test cluster. Make one with `cluster.chart`.
+ *
+ * @example
+ * ```ts
+ * const chart: ChartDriver = cluster.chart(Site, metadata);
+ * await chart.waitFor('soaking');
+ * await chart.advance(3_600_000);
+ * await chart.send('approve');
+ * ```
+ * @category Charts
+ */
 export class ChartDriver {
   readonly #client: KubeClient;
   readonly #kind: Kind;
@@ -48,12 +79,18 @@ export class ChartDriver {
     this.#settle = settle;
   }
 
-  /** Waits until this state, or one inside it, is stored, and the chart has heard of the object's present spec. */
+  /**
+   * Waits until this state, or one inside it, is stored, and the chart has heard of the object's present spec. It gives
+   * the stored `state`, `value` and `context`.
+   */
   async waitFor(state: string): Promise<StoredChart> {
     return (await this.#until(`to be in the state ${state}`, (stored) => isIn(stored.state, state))).stored;
   }
 
-  /** Sends an event, and gives the state that it led to. Throws with the reason if it is dropped. */
+  /**
+   * Sends an event with these fields, for the object's present generation unless `options` names another. It gives the
+   * state that the event led to, and throws with the reason if Troupe drops the event.
+   */
   async send(type: string, fields: object = {}, options: SendOptions = {}): Promise<string> {
     checkSendOptions(options, 'chart.send');
     const { generation } = options;
@@ -72,8 +109,9 @@ export class ChartDriver {
   }
 
   /**
-   * Moves the chart's clock forward, by bringing its stored deadlines nearer. Timers fire in their order, and the chart
-   * comes to rest after each, so that one armed on the way counts from there. Gives the state at the end.
+   * Moves the chart's clock forward. It brings the stored deadlines nearer, and leaves every other clock alone. Timers
+   * fire in their order, and the chart comes to rest after each, so a timer that is set on the way counts from there.
+   * It gives the stored `state`, `value` and `context` at the end.
    */
   async advance(milliseconds: number): Promise<StoredChart> {
     if (!(milliseconds >= 0 && milliseconds < Infinity)) throw new RangeError(`cannot advance by ${milliseconds} ms`);

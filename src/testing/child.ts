@@ -7,8 +7,21 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 
+/**
+ * How a replica's process ended.
+ *
+ * @example
+ * ```ts
+ * const replica = await cluster.startReplica();
+ * const { code }: Exit = await replica.stop();
+ * assert.equal(code, 0);
+ * ```
+ * @category Replicas
+ */
 export interface Exit {
+  /** Its exit code, or `null` if a signal ended it. */
   code: number | null;
+  /** The signal that ended it, or `null` if it exited by itself. */
   signal: NodeJS.Signals | null;
 }
 

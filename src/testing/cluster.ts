@@ -102,27 +102,70 @@ const checkStatus = matchCheck<StatusMessage>({
   repeated: true,
 });
 
+/**
+ * What `cluster.join` takes.
+ *
+ * @example
+ * ```ts
+ * const paris = await startCluster();
+ * const options: JoinOptions = { labels: { region: 'eu' }, proxy: await paris.startProxy() };
+ * await cluster.join('paris', paris, options);
+ * ```
+ * @category Test clusters
+ */
 export interface JoinOptions {
+  /** The name of the operator that the cluster joins, as it was given to `install`. Default: `troupe`. */
   group?: string;
+  /** The labels by which controllers select the cluster. Default: none. */
   labels?: Record<string, string>;
-  /** From the member's `startProxy`. Every replica then reaches the member through it. */
+  /** A proxy from the joining cluster's `startProxy`. Every replica then reaches that cluster through it. */
   proxy?: FaultProxy;
 }
 
-/** A shard's Lease. */
+/**
+ * Says which replica holds a shard, as `cluster.shards` reads it from the shard's Lease. A shard is one of the fixed
+ * sets into which replicas divide the objects.
+ *
+ * @example
+ * ```ts
+ * const shards: ShardLease[] = await cluster.shards();
+ * const free = shards.filter(({ holder }) => !holder);
+ * ```
+ * @category Replicas
+ */
 export interface ShardLease {
+  /** The shard's number. */
   shard: number;
-  /** A member id, or `''` if the shard is free. */
+  /** The `member` of the replica that holds it, or `''` if it is free. */
   holder: string;
+  /** Rises each time that a replica takes the shard. */
   epoch: number;
 }
 
-/** A real control plane and NATS on loopback. Make one with `startCluster`. */
+/**
+ * A real etcd, API server and NATS on loopback, as `startCluster` gives them. Its methods read and write objects as the
+ * administrator, run your controllers as separate processes under their generated RBAC, and wait for them.
+ *
+ * Each wait gives up after a minute unless you pass a `timeout`. Its error shows what it last saw, and the replicas'
+ * last log lines. A `group` is an operator's name, and is `troupe` by default.
+ *
+ * @example
+ * ```ts
+ * const cluster: Cluster = await startCluster();
+ * await cluster.install({ controllers: './src/site.ts' });
+ * await cluster.startReplica();
+ * const { metadata } = await cluster.apply(site);
+ * await cluster.waitForState('site', metadata, 'ready');
+ * await cluster.stop();
+ * ```
+ * @category Test clusters
+ */
 export class Cluster extends Objects {
   /** The API server's address, or the balancer's if there are several. */
   readonly url: string;
   /** The path of the administrator's kubeconfig. */
   readonly kubeconfig: string;
+  /** The address of the NATS server. */
   readonly natsUrl: string;
   /** @internal */
   readonly etcdUrl: string;
@@ -134,8 +177,11 @@ export class Cluster extends Objects {
   readonly frontProxy: CertificateFiles;
   /** The first of `apiServers`. */
   readonly apiServer: Server;
+  /** Each API server, which you can stop, start or freeze. */
   readonly apiServers: readonly ApiServer[];
+  /** The etcd server, which you can stop and start. */
   readonly etcd: Server;
+  /** The NATS server, which you can stop and start. */
   readonly nats: Server;
 
   readonly #client: KubeClient;
@@ -173,7 +219,10 @@ export class Cluster extends Objects {
     return (await run(kubectl, [...own, ...args], { maxBuffer })).stdout;
   }
 
-  /** Applies what `troupe manifests` prints, and waits until its CRDs are served. */
+  /**
+   * Applies what `troupe manifests` prints for these controllers, and waits until their CRDs are served. Their webhooks
+   * get one URL that leads to the group's replicas, as a Service would.
+   */
   async install(options: OperatorOptions): Promise<void> {
     checkOperator(options, 'cluster.install');
     const args = [CLI, 'manifests', ...operatorFlags(options), ...(options.args ?? [])];
@@ -186,7 +235,10 @@ export class Cluster extends Objects {
     this.#installed.set(options.group ?? 'troupe', options);
   }
 
-  /** Runs `troupe join` for another cluster from `startCluster`, with the group's installed controllers. */
+  /**
+   * Registers another cluster from `startCluster` as a member, by running `troupe join` with the group's installed
+   * controllers. Call `install` first.
+   */
   async join(name: string, member: Cluster, options: JoinOptions = {}): Promise<void> {
     checkJoin(options, 'cluster.join');
     const { group = 'troupe', labels = {}, proxy } = options;
@@ -200,7 +252,7 @@ export class Cluster extends Objects {
     await run(process.execPath, args, { env: cleanEnvironment() });
   }
 
-  /** Writes a kubeconfig with a token of a ServiceAccount, and gives its path. */
+  /** Writes a kubeconfig with a token of this ServiceAccount, and gives its path. `server` defaults to `url`. */
   async kubeconfigFor(account: { namespace: string; name: string }, server = this.url): Promise<string> {
     const { status } = await this.request<{ status: { token: string } }>({
       method: 'POST',
@@ -210,7 +262,10 @@ export class Cluster extends Objects {
     return writeKubeconfig(join(this.folder, `${randomUUID()}.kubeconfig`), server, this.tls.caFile, status.token);
   }
 
-  /** Starts `troupe run` under the group's ServiceAccount and waits until it is ready. Call `install` first. */
+  /**
+   * Starts `troupe run` with the installed controllers, under the group's ServiceAccount, and waits until it is ready.
+   * Call `install` first.
+   */
   async startReplica(options: TestReplicaOptions = {}): Promise<Replica> {
     checkReplica(options, 'cluster.startReplica');
     const { group = 'troupe', nats = true } = options;
@@ -248,14 +303,17 @@ export class Cluster extends Objects {
     return this.#fronts.get(group)!;
   }
 
-  /** A fault proxy in front of the API server, for `startReplica`. */
+  /**
+   * Starts a fault proxy in front of the API server, to give to `startReplica` as `proxy`. Make it beforehand like this
+   * when its rules must apply from the replica's first request.
+   */
   async startProxy(): Promise<FaultProxy> {
     const proxy = await startFaultProxy(this.url, this.tls);
     this.#cleanups.push(proxy.stop);
     return proxy;
   }
 
-  /** A relay in front of NATS. Give its `url` to `startReplica` as `nats`. */
+  /** Starts a proxy in front of NATS whose network can fail. Give its `url` to `startReplica` as `nats`. */
   async startNatsProxy(): Promise<TcpProxy> {
     const proxy = await startTcpProxy(this.natsUrl);
     this.#cleanups.push(proxy.stop);
@@ -267,14 +325,14 @@ export class Cluster extends Objects {
     return backUpEtcd(this.#plane);
   }
 
-  /** The durable chart of one object: wait for a state, send an event, or move its clock forward. */
+  /** Gives a driver for one object's durable chart, which waits for a state, sends an event or moves time forward. */
   chart(kind: Kind, ref: ObjectRef, options: ChartOptions = {}): ChartDriver {
     const settle = (controller: string): Promise<unknown> =>
       this.record(options.group ?? 'troupe').poke(controller, ref, options);
     return new ChartDriver(this.#client, kind, ref, options, settle);
   }
 
-  /** The group's shard Leases, in order. */
+  /** Gives the holder and the epoch of each of the group's shards, in order, from their Leases. */
   async shards(group = 'troupe'): Promise<ShardLease[]> {
     const matchLabels = { 'troupe.dev/group': group, 'troupe.dev/role': 'shard' };
     const leases = await this.list(Lease, { selector: { matchLabels } });
@@ -287,8 +345,9 @@ export class Cluster extends Objects {
   }
 
   /**
-   * The audit log, with every write that the API server had received before this call. It leaves out the API server's
-   * own requests, and reads by the administrator and the controller manager.
+   * Gives the entries of the API servers' audit logs that match, by some fields or by a function. The log has every
+   * write that a server had received before this call. It leaves out the API server's own requests, and reads by the
+   * administrator and the controller manager.
    */
   async audit(match: Match<AuditEntry> = {}): Promise<AuditEntry[]> {
     checkEntry(match, 'cluster.audit');
@@ -297,20 +356,39 @@ export class Cluster extends Objects {
     return entries.filter((entry) => matches(match, entry));
   }
 
-  /** The entries of `audit` that replicas sent and that pass `isWrite`, whether or not the server accepted them. */
+  /**
+   * Gives the replicas' writes in the audit log, whether or not the server accepted them. It leaves out what `isWrite`
+   * does, such as Leases and dry runs.
+   *
+   * @example
+   * ```ts
+   * const before = await cluster.writes();
+   * await cluster.poke('site', metadata);
+   * assert.deepEqual(await cluster.writes(), before); // A settled object causes no write.
+   * ```
+   */
   writes(match: Match<AuditEntry> = {}): Promise<AuditEntry[]> {
     checkEntry(match, 'cluster.writes');
     return this.audit((entry) => entry.member !== undefined && isWrite(entry) && matches(match, entry));
   }
 
-  /** The status messages that have arrived since the group's first replica was started, oldest first. */
+  /**
+   * Gives the status messages that match, of all that have arrived since the group's first replica was started. The
+   * oldest comes first.
+   */
   statuses(match: Match<StatusMessage> = {}, options: { group?: string } = {}): StatusMessage[] {
     checkStatus(match, 'cluster.statuses');
     checkGroup(options, 'cluster.statuses');
     return this.record(options.group).messages.filter((message) => matches(match, message));
   }
 
-  /** Waits until an actor is in `state`, as it may be already, and gives the message that says so. Needs NATS. */
+  /**
+   * Waits until an object of this controller is in `state`, as it may be already, and gives the message that says so.
+   * The replica must have NATS.
+   *
+   * Pass the `metadata` that a write returned as `ref`, and states from an older generation do not count. For other
+   * changes, pass an earlier message as `after`.
+   */
   waitForState(
     controller: string,
     ref: ActorRef,
@@ -321,7 +399,10 @@ export class Cluster extends Objects {
     return this.record(options.group).waitFor(controller, ref, state, options);
   }
 
-  /** Makes an actor run, waits for that run to end, and gives the state that it ended in. Needs NATS. */
+  /**
+   * Makes the controller run for an object now, waits until that run has ended, and gives the status message of its
+   * end. The replica must have NATS.
+   */
   poke(controller: string, ref: ObjectRef, options: WaitOptions & { group?: string } = {}): Promise<StatusMessage> {
     checkPoke(options, 'cluster.poke');
     return this.record(options.group).poke(controller, ref, options);
@@ -347,7 +428,24 @@ async function cleanUp(cleanups: (() => unknown)[]): Promise<void> {
   for (let cleanup; (cleanup = cleanups.pop());) await cleanup();
 }
 
-/** Starts etcd, kube-apiserver and NATS on free loopback ports. None outlives this process, even if it is killed. */
+/**
+ * Starts a real etcd, kube-apiserver and NATS on free loopback ports, for tests with any test runner. There is no
+ * kubelet, so Pods stay Pending. Programs that are not on PATH are installed once, as `findProgram` describes.
+ *
+ * A cluster takes some seconds to start, so share one among a file's tests and give each test its own namespace. No
+ * process or file outlives the test's process, even if that is killed.
+ *
+ * @example
+ * ```ts
+ * test('the controller starts', async (t) => {
+ *   const cluster = await startCluster();
+ *   t.after(() => cluster.stop());
+ *   await cluster.install({ controllers: './src/site.ts' });
+ *   await cluster.startReplica();
+ * });
+ * ```
+ * @category Test clusters
+ */
 export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
   checkCluster(options, 'startCluster');
   const folder = scratchFolder();

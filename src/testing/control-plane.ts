@@ -12,43 +12,89 @@ import type { Program } from './packages.js';
 import { answers, isReady, type Probe } from './probe.js';
 import { findProgram } from './programs.js';
 
+/**
+ * What `startCluster` takes.
+ *
+ * @example
+ * ```ts
+ * const options: ClusterOptions = { kubernetes: '1.30', controllerManager: true };
+ * const cluster = await startCluster(options);
+ * ```
+ * @category Test clusters
+ */
 export interface ClusterOptions {
-  /** A version such as `1.30` or `1.30.3`. Default: `TROUPE_KUBERNETES_VERSION`, else what is on PATH, else 1.34. */
+  /**
+   * The version of Kubernetes, such as `1.30` or `1.30.3`. Its programs then never come from PATH. Default:
+   * `TROUPE_KUBERNETES_VERSION`, else what is on PATH, else 1.34.
+   */
   kubernetes?: string;
   /**
    * `true` runs kube-controller-manager with garbage collection, namespace deletion, default ServiceAccounts and the
    * workload controllers. A list names its controllers instead. Default: it does not run.
    */
   controllerManager?: boolean | string[];
-  /** How many API servers share the etcd. With more than one, the cluster's `url` is a balancer's. Default: 1. */
+  /**
+   * How many API servers share the etcd. With more than one, the cluster's `url` is that of a balancer, which gives new
+   * connections to the ready servers in turn and never ends one itself. Default: 1.
+   */
   apiServers?: number;
-  /** Further flags. They come last, so they win. */
+  /** Further flags for kube-apiserver. They come last, so they win. */
   apiServerArgs?: string[];
+  /** Further flags for kube-controller-manager. */
   controllerManagerArgs?: string[];
+  /** Further flags for nats-server. */
   natsArgs?: string[];
   /** Runs NATS with JetStream, so that replicas keep history. Default: false. */
   history?: boolean;
-  /** `false` keeps no audit log and records no status messages: for a cluster that runs for long, or a benchmark. */
+  /**
+   * `false` keeps no audit log and no status messages, for a cluster that runs for long or for a benchmark. Default:
+   * true.
+   */
   record?: boolean;
-  /** Hears what is being installed or started. */
+  /** Is called with a line of text for each program that is being installed or started. */
   onProgress?(message: string): void;
 }
 
-/** One of the cluster's servers. It keeps its port and its data over a restart. */
+/**
+ * One of a test cluster's servers: `cluster.apiServer`, `cluster.etcd` or `cluster.nats`. It keeps its port and its
+ * data over a restart.
+ *
+ * @example
+ * ```ts
+ * const nats: Server = cluster.nats;
+ * await nats.stop(); // The controllers must go on without it.
+ * await nats.start();
+ * ```
+ * @category Test clusters
+ */
 export interface Server {
+  /** The id of its process, or `undefined` while it is stopped. */
   readonly pid: number | undefined;
-  /** Resolves when the server is ready. Does nothing more if it is running. */
+  /** Starts the server unless it is running, and resolves when it is ready. */
   start(): Promise<void>;
-  /** Kills it. */
+  /** Kills the server, and resolves when it has gone. */
   stop(): Promise<void>;
+  /** Kills the server and starts it again. */
   restart(): Promise<void>;
 }
 
+/**
+ * One of `cluster.apiServers`. Besides stopping it, you can freeze it, as if its machine were lost.
+ *
+ * @example
+ * ```ts
+ * const cluster = await startCluster({ apiServers: 2 });
+ * const first: ApiServer = cluster.apiServers[0];
+ * first.freeze(); // Work must go on through the other.
+ * ```
+ * @category Test clusters
+ */
 export interface ApiServer extends Server {
-  /** Its own address, past the balancer. */
+  /** Its own address, which does not go through the balancer. */
   readonly url: string;
   /** Pauses the process. Its connections stay open and get no answer, as when its machine is lost. */
   freeze(): void;
+  /** Lets a frozen server go on. */
   thaw(): void;
 }
 

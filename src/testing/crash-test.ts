@@ -10,25 +10,75 @@ import { belongsTo, normalised, thingsOf } from './end-state.js';
 import { poll, type WaitOptions } from './eventually.js';
 import type { TestReplicaOptions } from './replica.js';
 
+/**
+ * What each step of a `crashTest` is given: where to make its objects this time.
+ *
+ * @example
+ * ```ts
+ * async function makeSite({ namespace, group }: CrashRun) {
+ *   const { metadata } = await cluster.apply({ ...site, metadata: { namespace, name: 'web' } });
+ *   await cluster.waitForState('site', metadata, 'ready', { group });
+ * }
+ * ```
+ * @category Crash tests
+ */
 export interface CrashRun {
-  /** A fresh namespace. Name cluster-scoped objects and further namespaces after it, so that they are compared. */
+  /**
+   * A fresh namespace. Objects are compared if they are in it, or if their name or namespace contains its name. So name
+   * cluster-scoped objects and further namespaces after it.
+   */
   namespace: string;
+  /** The name of the operator that is tested. */
   group: string;
 }
 
+/**
+ * What `crashTest` takes. `group`, `args` and `env` are for the replicas that it starts. `timeout` is how long the
+ * objects may take to come to rest after each step, and here its default is 30 s.
+ *
+ * @example
+ * ```ts
+ * const steps = [({ namespace }: CrashRun) => cluster.apply({ ...site, metadata: { namespace, name: 'web' } })];
+ * const options: CrashTestOptions = { group: 'crash', compare: [Site, ConfigMap], steps, timeout: 10_000 };
+ * ```
+ * @category Crash tests
+ */
 export interface CrashTestOptions extends Pick<TestReplicaOptions, 'group' | 'args' | 'env'>, WaitOptions {
-  /** Each step changes something, and waits until the controller's answer to it shows. */
+  /**
+   * What the test does, in order. Each step changes something, and ends by waiting for the controller's answer to it.
+   */
   steps: readonly ((run: CrashRun) => unknown)[];
-  /** The kinds whose objects are compared. */
+  /**
+   * The kinds whose objects are compared. A chart's state and its last ten transitions are compared with its object.
+   */
   compare: readonly Kind[];
-  /** Blanks what rightly differs between runs, such as a generated password. Uids, times and the ids of outside things are blanked already. */
+  /**
+   * Gives an object without what rightly differs each time, such as a generated password. The test already ignores
+   * uids, times, resource versions, cluster IPs, step keys, the ids of sent events and of things outside Kubernetes,
+   * and the values of Troupe's own labels and annotations.
+   */
   normalise?(object: KubeObject): unknown;
-  /** State outside the cluster that is compared too. With it, the replica is also killed before each write. */
+  /**
+   * Gives state from outside the cluster, which is compared too. With it, the replica is also killed just before each
+   * write.
+   */
   observe?(run: CrashRun): unknown;
 }
 
+/**
+ * What `crashTest` gives when every crash led to the same end.
+ *
+ * @example
+ * ```ts
+ * const summaryOf = ({ crashes }: CrashReport) => `survived ${crashes.length} crashes`;
+ * ```
+ * @category Crash tests
+ */
 export interface CrashReport {
-  /** Where each run's replica was killed: after a write such as `patch secrets <run>/db`, or as in `after create bucket`. */
+  /**
+   * Where the replica was killed each time: after a write such as `patch secrets <run>/db`, or at a call of a driver
+   * such as `after create bucket`.
+   */
   crashes: string[];
 }
 
@@ -46,9 +96,25 @@ const checkOptions = keyCheck<CrashTestOptions>({
 });
 
 /**
- * Runs the steps undisturbed, then again and again, killing the replica with SIGKILL after its first write, then its
- * second, and so on, and then at each call of a driver. After each step the objects must come to rest as they did
- * undisturbed, or it throws with the moment and the difference. The group must be installed, and have had no replicas.
+ * Tests that a controller survives a crash at any moment. It runs your steps undisturbed, and then once more for each
+ * write, killing the replica with SIGKILL just after the API server has accepted it. It does the same just before and
+ * just after each call of a driver. After each step, the objects must come to rest as they did undisturbed. Otherwise
+ * it throws, naming the moment and showing the difference.
+ *
+ * The group must be installed and have had no replicas, and no other group may run the same controller meanwhile. Each
+ * crash costs about one start of a replica. Writes go through one at a time, and a scenario may have 200. Writes in
+ * member clusters cause no crash.
+ *
+ * @example
+ * ```ts
+ * async function makeSite({ namespace, group }: CrashRun) {
+ *   const { metadata } = await cluster.apply({ ...site, metadata: { namespace, name: 'web' } });
+ *   await cluster.waitForState('site', metadata, 'ready', { group });
+ * }
+ * await cluster.install({ controllers: './src/site.ts', group: 'crash' });
+ * await crashTest(cluster, { group: 'crash', compare: [Site, ConfigMap], steps: [makeSite] });
+ * ```
+ * @category Crash tests
  */
 export async function crashTest(cluster: Cluster, options: CrashTestOptions): Promise<CrashReport> {
   checkOptions(options, 'crashTest');

@@ -5,10 +5,26 @@ import { promisify } from 'node:util';
 import { stringify } from 'yaml';
 import { findProgram } from './programs.js';
 
-/** Paths of PEM files: a certificate, its key, and the authority that signed it. */
+/**
+ * The paths of three PEM files, as `cluster.tls` and `cluster.frontProxy` give them for servers and clients of your
+ * own.
+ *
+ * @example
+ * ```ts
+ * import { readFileSync } from 'node:fs';
+ * import { createServer } from 'node:https';
+ *
+ * const { certFile, keyFile }: CertificateFiles = cluster.tls;
+ * createServer({ cert: readFileSync(certFile), key: readFileSync(keyFile) }).listen(0, '127.0.0.1');
+ * ```
+ * @category Test clusters
+ */
 export interface CertificateFiles {
+  /** The certificate of the authority that signed it. */
   caFile: string;
+  /** The certificate. */
   certFile: string;
+  /** Its private key. */
   keyFile: string;
 }
 

@@ -2,7 +2,18 @@ import { randomUUID } from 'node:crypto';
 import { cp, rm } from 'node:fs/promises';
 import type { ControlPlane } from './control-plane.js';
 
-/** etcd's data as it was at one moment. */
+/**
+ * A copy of etcd's data at one moment, as `cluster.backUpEtcd` gives it. Use it to test a restore under running
+ * replicas.
+ *
+ * @example
+ * ```ts
+ * const backup: EtcdBackup = await cluster.backUpEtcd();
+ * await cluster.delete(Site, metadata);
+ * await backup.restore(); // The site is back.
+ * ```
+ * @category Faults
+ */
 export interface EtcdBackup {
   /** Stops etcd and the API servers, puts the data back with its old revision, and starts them again. */
   restore(): Promise<void>;

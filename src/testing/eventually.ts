@@ -2,8 +2,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../api/errors.js';
 import { keyCheck } from '../api/known-keys.js';
 
+/**
+ * Says how long a wait of the test kit goes on before it throws.
+ *
+ * @example
+ * ```ts
+ * const briefly: WaitOptions = { timeout: 5000 };
+ * await eventually(() => cluster.get(ConfigMap, metadata), briefly);
+ * ```
+ * @category Waiting
+ */
 export interface WaitOptions {
-  /** In milliseconds. Default: one minute. */
+  /** The longest wait, in milliseconds. Default: one minute. */
   timeout?: number;
 }
 
@@ -48,8 +58,16 @@ export async function poll<T>(
 }
 
 /**
- * Calls `check` until it returns something truthy, and returns that. A throw counts as "not yet", so a check made of
- * assertions ends with `return true`. On timeout, the error shows the last failure and the replicas' last log lines.
+ * Calls `check` until it returns something truthy, and gives that. A throw counts as "not yet", so end a check that is
+ * made of assertions with `return true`. When the time runs out, the error shows the last failure and the replicas'
+ * last log lines.
+ *
+ * @example
+ * ```ts
+ * const settings = await eventually(() => cluster.get(ConfigMap, metadata));
+ * await eventually(async () => !(await cluster.get(Job, metadata)));
+ * ```
+ * @category Waiting
  */
 export function eventually<T>(check: () => T | Promise<T>, options?: WaitOptions): Promise<Truthy<T>> {
   checkWait(options, 'eventually');

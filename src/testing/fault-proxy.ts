@@ -6,34 +6,90 @@ import { checkWait, poll, type WaitOptions } from './eventually.js';
 import { isWrite, type Match, matchCheck, matches, REQUEST_KEYS } from './requests.js';
 import { startTcpProxy, type TcpProxy } from './tcp-proxy.js';
 
+/**
+ * The last argument of a fault proxy's `hold`, `reply` and `loseReply`.
+ *
+ * @example
+ * ```ts
+ * const proxy = await cluster.startProxy();
+ * const twice: RuleOptions = { times: 2 };
+ * proxy.reply(isWrite, { code: 503 }, twice);
+ * ```
+ * @category Faults
+ */
 export interface RuleOptions {
   /** How many requests the rule catches. Default: all, until it is removed. */
   times?: number;
 }
 
+/**
+ * A fault that is in force in a proxy. `reply`, `loseReply` and `afterWrite` each return one.
+ *
+ * @example
+ * ```ts
+ * import type { Rule } from 'kube-troupe/testing';
+ *
+ * const replica = await cluster.startReplica({ proxy: true });
+ * const rule: Rule = replica.proxy!.reply({ resource: 'configmaps', verb: 'patch' }, { code: 500 });
+ * await cluster.apply(site);
+ * await rule.hit();
+ * rule.remove();
+ * ```
+ * @category Faults
+ */
 export interface Rule {
-  /** The requests caught so far. */
+  /** The requests that the rule has caught so far. */
   readonly caught: readonly ProxyRequest[];
   /** Waits until the rule has caught a request, and gives the first. */
   hit(options?: WaitOptions): Promise<ProxyRequest>;
-  /** Catches no more requests. */
+  /** Ends the rule, so that it catches no more requests. */
   remove(): void;
 }
 
+/**
+ * The rule that a proxy's `hold` returns. It keeps requests from the API server until you release them.
+ *
+ * @example
+ * ```ts
+ * const replica = await cluster.startReplica({ proxy: true });
+ * const held: Hold = replica.proxy!.hold(isWrite);
+ * await cluster.apply(site);
+ * await held.hit();
+ * replica.kill();
+ * const answers = await held.release(); // The write arrives after its sender has died.
+ * ```
+ * @category Faults
+ */
 export interface Hold extends Rule {
-  /** Removes the rule and sends what it holds, even if the client has died. Gives the server's answers. */
+  /**
+   * Removes the rule and sends the requests that it holds, even if the replica has died by then. It gives the server's
+   * answers.
+   */
   release(options?: {
-    /** The `url` of one API server, to go past the balancer. */
+    /** The `url` of one API server, to send them there and not through the balancer. */
     server?: string;
   }): Promise<{ code: number; body: string }[]>;
 }
 
-/** A Kubernetes `Status` to answer with. */
+/**
+ * The error with which a proxy's `reply` answers in the API server's place.
+ *
+ * @example
+ * ```ts
+ * const proxy = await cluster.startProxy();
+ * const busy: Refusal = { code: 429, retryAfter: 1 };
+ * proxy.reply(isWrite, busy, { times: 3 });
+ * ```
+ * @category Faults
+ */
 export interface Refusal {
+  /** The HTTP status. */
   code: number;
+  /** The reason in the Kubernetes `Status`. Default: the name of the code, such as `TooManyRequests`. */
   reason?: string;
+  /** Its message. Default: `refused by the fault proxy`. */
   message?: string;
-  /** In seconds, as `Retry-After` has it. */
+  /** How long the client is asked to wait, in seconds, as `Retry-After` has it. */
   retryAfter?: number;
 }
 
@@ -42,19 +98,40 @@ const checkRule = keyCheck<RuleOptions>({ times: true });
 const checkRefusal = keyCheck<Refusal>({ code: true, reason: true, message: true, retryAfter: true });
 const checkRelease = keyCheck<{ server: string }>({ server: true });
 
-/** Stands in front of the API server. Rules see a request in the order in which they were added. */
+/**
+ * A proxy between a replica and the API server, which holds, refuses or loses the requests that you choose. Get one
+ * from `cluster.startProxy`, or as `replica.proxy` after `startReplica({ proxy: true })`. Rules see a request in the
+ * order in which they were added.
+ *
+ * While an API server is frozen, a new connection that the proxy gives to it gets no handshake, as without a proxy. On
+ * an open one, the proxy answers pings itself.
+ *
+ * @example
+ * ```ts
+ * const proxy: FaultProxy = await cluster.startProxy();
+ * proxy.loseReply({ verb: 'patch', resource: 'configmaps' }, { times: 1 });
+ * await cluster.startReplica({ proxy });
+ * ```
+ * @category Faults
+ */
 export interface FaultProxy extends TcpProxy {
-  /** Keeps requests from the server until they are released. */
+  /** Keeps the requests that match from the server, until you call `release` on the result. */
   hold(match: Match<ProxyRequest>, options?: RuleOptions): Hold;
-  /** Answers in the server's place. */
+  /** Answers the requests that match with this error. The server never sees them. */
   reply(match: Match<ProxyRequest>, refusal: Refusal, options?: RuleOptions): Rule;
-  /** Lets the server carry the request out, then breaks the stream instead of answering. */
+  /** Lets the server carry out the requests that match, and then breaks the stream in place of the answer. */
   loseReply(match: Match<ProxyRequest>, options?: RuleOptions): Rule;
-  /** Keeps back the events of present and future watches, which stay open. The function returned delivers them. */
+  /**
+   * Keeps back the events of the present and future watches that match, by default of all. The watches stay open. Call
+   * the function that this returns to deliver the events.
+   */
   stallWatches(match?: Match<ProxyRequest>): () => void;
-  /** Breaks the present watches, and says how many. */
+  /** Breaks the present watches that match, by default all, and gives their number. */
   cutWatches(match?: Match<ProxyRequest>): number;
-  /** Calls `hook` when the server has accepted a write (see `isWrite`). The client hears once the hook has finished. */
+  /**
+   * Calls `hook` each time that the server has accepted a request that passes `isWrite`. The replica hears of its
+   * success only once the hook has finished.
+   */
   afterWrite(hook: (request: ProxyRequest) => unknown): Rule;
   /** @internal */
   intercept(match: Match<ProxyRequest>, handler: Handler, options?: RuleOptions): Rule;

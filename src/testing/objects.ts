@@ -12,30 +12,72 @@ import { collectionPath } from '../kube/objects/paths.js';
 import { listRequest } from '../kube/client/live.js';
 import { poll } from './eventually.js';
 
-/** Any object that can be written. */
+/**
+ * Any object that a test can write. Unlike a stored one, it needs no uid and no resource version.
+ *
+ * @example
+ * ```ts
+ * const namespace: Document = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop' } };
+ * await cluster.apply(namespace);
+ * ```
+ * @category Test clusters
+ */
 export interface Document {
+  /** The API group and the version, such as `apps/v1`. */
   apiVersion: string;
+  /** The kind's name, such as `Deployment`. */
   kind: string;
+  /** The object's name and namespace. */
   metadata: { name?: string; namespace?: string };
 }
 
 /** What the server made of a `T`. */
 export type Stored<T> = T & KubeObject;
 
+/**
+ * The last argument of `cluster.apply` and `cluster.create`.
+ *
+ * @example
+ * ```ts
+ * const options: WriteOptions = { namespace: await cluster.namespace(), fieldManager: 'someone-else' };
+ * await cluster.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'settings' } }, options);
+ * ```
+ * @category Test clusters
+ */
 export interface WriteOptions {
-  /** For namespaced objects that name none. Default: `default`. */
+  /** The namespace for namespaced objects that name none. Default: `default`. */
   namespace?: string;
-  /** Default: `troupe-test`. Conflicts with other managers are forced. */
+  /**
+   * Who owns the fields that are written. An apply takes fields from other managers by force. Default: `troupe-test`.
+   */
   fieldManager?: string;
 }
 
+/**
+ * Any request to the API server, for `cluster.request`.
+ *
+ * @example
+ * ```ts
+ * const request: RawRequest = { path: '/version', retries: 0 };
+ * const { gitVersion } = await cluster.request<{ gitVersion: string }>(request);
+ * ```
+ * @category Test clusters
+ */
 export interface RawRequest {
+  /** The HTTP method. Default: `GET`. */
   method?: string;
+  /** The path, such as `/api/v1/namespaces`. */
   path: string;
+  /** The parameters of the query. */
   query?: Record<string, string | number | boolean | undefined>;
+  /** What to send, as JSON. */
   body?: unknown;
+  /** The body's content type, which a patch needs. */
   contentType?: string;
-  /** How often to try again after a 429, a 5xx or a lost connection. With 0, a test sees each failure. */
+  /**
+   * How often to try again after a 429, a 5xx or a lost connection. With 0, a test sees each failure. Default: 4, and
+   * twice as often after a 429.
+   */
   retries?: number;
 }
 
@@ -81,9 +123,11 @@ export class Objects {
     this.#client = client;
   }
 
-  /** Applies server-side, in order, and waits until any CRDs among the objects are served. */
+  /** Applies the objects in a YAML text server-side, in order, and waits until any CRDs among them are served. */
   apply(yaml: string, options?: WriteOptions): Promise<KubeObject[]>;
+  /** Applies these objects server-side, in order, and waits until any CRDs among them are served. */
   apply<T extends Document>(objects: readonly T[], options?: WriteOptions): Promise<Stored<T>[]>;
+  /** Applies one object server-side, and gives it as it is stored. For a CRD, it waits until that is served. */
   apply<T extends Document>(object: T, options?: WriteOptions): Promise<Stored<T>>;
   async apply(input: string | Document | readonly Document[], options: WriteOptions = {}): Promise<unknown> {
     checkWrite(options, 'cluster.apply');
@@ -108,7 +152,7 @@ export class Objects {
     return typeof input === 'string' || Array.isArray(input) ? applied.flat() : applied[0]![0];
   }
 
-  /** A plain create, which fails if the object exists. */
+  /** Creates an object, and gives it as it is stored. This throws if the object exists. */
   async create<T extends Document>(body: T, options: WriteOptions = {}): Promise<Stored<T>> {
     checkWrite(options, 'cluster.create');
     const { kind, namespace } = await this.#locate(body, options);
@@ -116,15 +160,20 @@ export class Objects {
     return this.#client.request({ method: 'POST', path: collectionPath(kind, namespace), query, body });
   }
 
+  /** Gives one object from the API server, or `undefined` if it does not exist. */
   get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
     return this.#client.get(kind, ref);
   }
 
+  /** Gives the objects of a kind from the API server, by default in all namespaces. */
   async list<T extends KubeObject>(kind: Kind<T>, where: ListOptions = {}): Promise<T[]> {
     return (await this.#client.list(kind, listRequest(kind, where))).items;
   }
 
-  /** A merge patch, or a JSON patch if it is a list. */
+  /**
+   * Changes an object with a merge patch, or with a JSON patch if `body` is a list. Pass `{ subresource: 'status' }` to
+   * play the part of a kubelet or of another controller.
+   */
   patch<T extends KubeObject>(
     kind: Kind<T>,
     ref: ObjectRef,
@@ -135,7 +184,7 @@ export class Objects {
     return this.#client.patch(kind, ref, body as object, { ...options, query: { fieldManager: 'troupe-test' } });
   }
 
-  /** Asks for deletion, and does not wait for finalizers. An absent object is no error. */
+  /** Asks for an object's deletion, and does not wait for its finalizers. An absent object is no error. */
   async delete(
     kind: Kind,
     ref: ObjectRef,
@@ -145,13 +194,13 @@ export class Objects {
     await this.#client.delete(kind, ref, { query: options });
   }
 
-  /** Any other request. Gives the reply's JSON. */
+  /** Sends any other request as the administrator, and gives the JSON of the reply. */
   request<T = KubeObject>(request: RawRequest): Promise<T> {
     checkRequest(request, 'cluster.request');
     return this.#client.request(request);
   }
 
-  /** Makes a namespace that no other test uses, and gives its name. */
+  /** Makes a namespace that no other test uses, and gives its name. That starts with `prefix`, by default `test`. */
   async namespace(options: { prefix?: string; labels?: Record<string, string> } = {}): Promise<string> {
     checkNamespace(options, 'cluster.namespace');
     const { prefix = 'test', labels } = options;

@@ -33,6 +33,17 @@ const sources = {
   chromium: { system: 'chromium', brew: '--cask chromium' },
 } satisfies Record<string, Source>;
 
+/**
+ * The name of a program that `findProgram` knows, such as `kubectl`, `helm` or `postgres`. `weed` is the S3 server of
+ * SeaweedFS. `chromium` is only looked for, and never installed.
+ *
+ * @example
+ * ```ts
+ * const needed: Program[] = ['kubectl', 'helm'];
+ * const paths = await Promise.all(needed.map((program) => findProgram(program)));
+ * ```
+ * @category Test clusters
+ */
 export type Program = keyof typeof sources;
 
 /** @internal One way to install a program. */

@@ -91,9 +91,18 @@ export async function fromCache(program: string, route: Route, onInstall?: (mess
 }
 
 /**
- * Gives the path of a program: from PATH, else from the cache folder (`TROUPE_CACHE_DIR`, by default
- * `~/.cache/kube-troupe`), where it is installed on first use. If that fails, the error says what to install.
- * With `kubernetes`, by default `TROUPE_KUBERNETES_VERSION`, its programs are of that version and never from PATH.
+ * Gives the path of a program that tests need. It comes from PATH, or else is installed once into `TROUPE_CACHE_DIR`,
+ * by default `~/.cache/kube-troupe`, without root. That takes micromamba, mamba or conda, or for some programs
+ * `apt-get`. If it fails, the error says what to install.
+ *
+ * `onInstall` is told before an installation begins. With `kubernetes`, by default `TROUPE_KUBERNETES_VERSION`, the
+ * programs of Kubernetes are of that version and never come from PATH.
+ *
+ * @example
+ * ```ts
+ * const helm = await findProgram('helm', (message) => console.log(message));
+ * ```
+ * @category Test clusters
  */
 export async function findProgram(
   program: Program,

@@ -5,30 +5,55 @@ import { checkWait, poll, type WaitOptions } from './eventually.js';
 import type { FaultProxy } from './fault-proxy.js';
 import type { WebhookFront } from './webhook-front.js';
 
-/** Which operator is meant. What `startReplica` is not told, it takes from the group's last `install`. */
+/**
+ * Says which operator `cluster.install` installs. `startReplica` takes whatever it is not told from the last `install`
+ * of its group, except for `args`.
+ *
+ * @example
+ * ```ts
+ * const operator: OperatorOptions = { controllers: ['./src/site.ts', 'secret-sync'], group: 'sites' };
+ * await cluster.install(operator);
+ * await cluster.startReplica({ group: 'sites' });
+ * ```
+ * @category Replicas
+ */
 export interface OperatorOptions {
-  /** Names of built-in controllers, or paths of modules. */
+  /** The paths of modules, or names of built-in controllers. */
   controllers: string | readonly (string | URL)[] | URL;
-  /** Default: `troupe`. */
+  /** The operator's name. Default: `troupe`. */
   group?: string;
   /** Where its ServiceAccount and Leases are. Default: `troupe-system`. */
   namespace?: string;
-  /** Further flags for the command. These are never taken from `install`. */
+  /** Further flags for the command, such as a controller's options. `startReplica` never takes these from `install`. */
   args?: readonly string[];
 }
 
+/**
+ * What `cluster.startReplica` takes.
+ *
+ * @example
+ * ```ts
+ * const options: TestReplicaOptions = { args: ['--lease-duration', '2s'], proxy: true };
+ * const replica = await cluster.startReplica(options);
+ * ```
+ * @category Replicas
+ */
 export interface TestReplicaOptions extends Partial<OperatorOptions> {
+  /**
+   * Further variables for the process. It inherits the test's, except `KUBECONFIG` and those that start with `TROUPE_`.
+   */
   env?: Record<string, string>;
   /** Flags for Node itself. */
   nodeArgs?: readonly string[];
-  /** `false` for none, or another URL such as a TCP proxy's. Default: the cluster's NATS. */
+  /** `false` for no NATS, or another URL, such as a proxy's. Default: the cluster's NATS. */
   nats?: boolean | string;
-  /** Reach the API server through a fault proxy: this one, or with `true` a new one. */
+  /** Reaches the API server through a fault proxy: this one, or with `true` a new one. Default: no proxy. */
   proxy?: boolean | FaultProxy;
-  /** Use this kubeconfig in place of one with the ServiceAccount's token. */
+  /** The path of a kubeconfig to use in place of one with the ServiceAccount's token. */
   kubeconfig?: string;
-  /** `false` returns at once, without waiting for `ready()`. */
+  /** `false` returns at once, without waiting until the replica is ready. Default: true. */
   wait?: boolean;
+  /** Is called with each line that the replica logs. */
   onLog?(line: LogLine): void;
   /** @internal The `troupe` command of another release. */
   cli?: string;
@@ -50,33 +75,66 @@ export const checkReplica = keyCheck<TestReplicaOptions>({
   cli: true,
 });
 
-/** Output that is not JSON, such as a crash's, becomes a line with the level `raw`. */
+/**
+ * One line of a test replica's log, with all its fields. Output that is not JSON, such as that of a crash, becomes a
+ * line with the level `raw`.
+ *
+ * @example
+ * ```ts
+ * const replica = await cluster.startReplica();
+ * const errors: LogLine[] = replica.logs.filter(({ level }) => level === 'error');
+ * ```
+ * @category Replicas
+ */
 export interface LogLine {
+  /** `debug`, `info`, `warn`, `error` or `raw`. */
   level: string;
+  /** The line's text. */
   message: string;
+  /** The replica's id. */
   replica?: string;
+  /** The controller's name, in a line of one of its runs. */
   controller?: string;
+  /** The object that the run or the webhook is for. */
   object?: string;
   [field: string]: unknown;
 }
 
-/** One `troupe run` process. */
+/**
+ * One `troupe run` process, as `cluster.startReplica` gives it.
+ *
+ * @example
+ * ```ts
+ * const replica: Replica = await cluster.startReplica();
+ * replica.kill();
+ * await replica.exited;
+ * await cluster.startReplica(); // This one must finish the work.
+ * ```
+ * @category Replicas
+ */
 export interface Replica {
+  /** The id of its process. */
   readonly pid: number;
-  /** Its member id, from its last log line that has one. It changes when the replica rejoins. */
+  /** The id by which Leases and status messages name it, from its log. It changes if the replica has to rejoin. */
   readonly member: string;
-  /** `host:port` of its probes and metrics. */
+  /** Where it serves its probes and metrics, as `host:port`. */
   readonly address: string;
-  /** `host:port` of its webhooks, or `''` if it serves none. */
+  /** Where it serves its webhooks, as `host:port`. It is `''` if it has none. */
   readonly webhookAddress: string;
+  /** The lines that it has logged so far. A cluster with `record: false` keeps the last 1,000. */
   readonly logs: readonly LogLine[];
+  /** The proxy between it and the API server, if it was started with one. */
   readonly proxy: FaultProxy | undefined;
+  /** Resolves when the process has ended. */
   readonly exited: Promise<Exit>;
-  /** Waits until it is an active member. Throws with its last output if it exits first. */
+  /** Waits until the replica takes part in the work. This throws with its last output if it exits first. */
   ready(options?: WaitOptions): Promise<void>;
-  /** Sends a signal, by default SIGKILL. */
+  /** Sends the process a signal, by default SIGKILL. */
   kill(signal?: NodeJS.Signals): void;
-  /** Sends SIGTERM and waits until it has drained and exited. */
+  /**
+   * Takes the replica out of the webhooks' address, sends it SIGTERM, and waits until it has handed its objects over
+   * and exited.
+   */
   stop(): Promise<Exit>;
 }
 

@@ -1,28 +1,57 @@
 import { type KeyCheck, keyCheck } from '../api/known-keys.js';
 
-/** A request to the API server, as the audit log and the fault proxy both describe it. */
+/**
+ * A request to the API server, as the audit log and a fault proxy both describe it.
+ *
+ * @example
+ * ```ts
+ * const readsSecrets = ({ verb, resource }: ApiRequest) => verb === 'get' && resource === 'secrets';
+ * const reads = await cluster.audit(readsSecrets);
+ * ```
+ * @category Requests
+ */
 export interface ApiRequest {
-  /** `get`, `list`, `watch`, `create`, `update`, `patch`, `delete` or `deletecollection`. */
+  /**
+   * `get`, `list`, `watch`, `create`, `update`, `patch`, `delete` or `deletecollection`. A server-side apply is a
+   * `patch`.
+   */
   verb: string;
-  /** With its query. */
+  /** The path, with its query. */
   path: string;
-  /** The plural, such as `secrets`; `''` for a path that is not a resource. */
+  /** The resource's plural, such as `secrets`. It is `''` for a path that is no resource. */
   resource: string;
-  /** `''` for the core group. */
+  /** The API group. It is `''` for the core group. */
   apiGroup: string;
-  /** These three are `''` where the request has none. */
+  /** The subresource, such as `status`, or `''`. */
   subresource: string;
+  /** The namespace, or `''`. */
   namespace: string;
+  /** The object's name, or `''`. */
   name: string;
+  /** Whether the request is a dry run. */
   dryRun: boolean;
+  /** The client's `User-Agent` header. */
   userAgent: string;
-  /** From a replica's user agent. Only a write for an object has a shard and an epoch. */
+  /** The id of the replica that sent the request, if one did. */
   member?: string;
+  /** The shard of the object for which a replica writes. Other requests have none. */
   shard?: number;
+  /** That shard's epoch, which rises each time that a replica takes it. */
   epoch?: number;
 }
 
-/** The fields that a request must have, or a test of it. */
+/**
+ * Chooses requests or messages: either some fields that they must have, or a function that tests them. A field that
+ * does not exist is refused, since it would match nothing.
+ *
+ * @example
+ * ```ts
+ * const byFields: Match<AuditEntry> = { verb: 'delete', resource: 'secrets' };
+ * const byTest: Match<AuditEntry> = ({ code }) => code >= 400;
+ * const [deletions, refusals] = [await cluster.audit(byFields), await cluster.audit(byTest)];
+ * ```
+ * @category Requests
+ */
 export type Match<T> = Partial<T> | ((request: T) => boolean);
 
 /** @internal A misspelt field would match nothing, and a test that expects nothing would pass. */
@@ -56,7 +85,18 @@ export function matches<T extends object>(match: Match<T>, request: T): boolean 
 /** @internal */
 export const WRITE_VERBS = ['create', 'update', 'patch', 'delete', 'deletecollection'];
 
-/** Whether a request asks for a change other than to a Lease or the fence. Dry runs and access reviews do not. */
+/**
+ * Says whether a request asks for a change that a controller made. Dry runs and access reviews do not count. Nor does
+ * the replicas' own bookkeeping: Leases, and the objects with which they keep a replaced replica from writing. Use it
+ * as a ready-made match.
+ *
+ * @example
+ * ```ts
+ * const proxy = await cluster.startProxy();
+ * proxy.reply(isWrite, { code: 503 }, { times: 1 });
+ * ```
+ * @category Requests
+ */
 export function isWrite({ verb, dryRun, resource, apiGroup, name, shard }: ApiRequest): boolean {
   const tenureList = resource === 'clusterroles' && name.endsWith('-tenures') && shard === undefined;
   const bookkeeping = tenureList || resource === 'leases' || (resource === 'fences' && apiGroup === 'troupe.dev');

@@ -12,14 +12,24 @@ import { KEPT_PREFIX } from '../api/versions.js';
 import { formatJson } from '../kube/objects/json.js';
 import { largeBodies } from './large-bodies.js';
 
+/**
+ * Says which objects `checkRoundTrips` tries.
+ *
+ * @example
+ * ```ts
+ * const options: RoundTripOptions = { runs: 50, examples: [{ apiVersion: 'example.com/v1', spec }] };
+ * checkRoundTrips(Site, options);
+ * ```
+ * @category Without a cluster
+ */
 export interface RoundTripOptions {
-  /** Objects for each version. Default: 200. */
+  /** How many objects are generated for each version. Default: 200. */
   runs?: number;
-  /** Default: 1. */
+  /** The same seed generates the same objects. Default: 1. */
   seed?: number;
   /** How many items a list or a map without a `.max()` is tried with. Default: 2,000. */
   items?: number;
-  /** Checked besides, in any version. Give some if refinements refuse what is generated. */
+  /** Further objects to try, in any version. Give some if refinements refuse what is generated. */
   examples?: readonly { apiVersion: string; spec?: unknown; status?: unknown }[];
 }
 
@@ -51,9 +61,18 @@ function withoutKept({ metadata, ...object }: KubeObject): object {
 }
 
 /**
- * Takes objects of each version to every other and back, and then a few that are as large as the schema allows. Throws,
- * with the object, if a conversion throws, gives what its version's schema refuses, loses more than annotations can
- * keep, or does not give the object back. Returns how many trips the generated objects and the examples made.
+ * Tests the conversions of a resource that has `versions`, with no cluster. It generates objects of each version, and
+ * takes each to every other version and back. It throws with the smallest object for which a function throws, gives
+ * something that its version's schema refuses, or does not come back.
+ *
+ * It then tries objects of up to 1 MB, with each text, list and map at its `.max()`, and throws if the fields that a
+ * conversion drops do not fit in annotations. It returns how many trips the generated objects and the examples made.
+ *
+ * @example
+ * ```ts
+ * test('every version converts', () => assert.ok(checkRoundTrips(Site) > 0));
+ * ```
+ * @category Without a cluster
  */
 export function checkRoundTrips(kind: Kind, options: RoundTripOptions = {}): number {
   checkOptions(options, 'checkRoundTrips');

@@ -181,10 +181,25 @@ function outcomeOf<T>(
 }
 
 /**
- * Runs a controller or its chart once for `object`, and reports what it did. What the controller throws is a verdict,
- * and is not thrown. What it writes gets the commoner defaults and checks of an API server, but no webhook and no RBAC.
+ * Runs a controller or its chart once for `object`, in a few milliseconds, and reports what it did. It is the real run,
+ * over an API server in memory. What the controller throws becomes the report's `verdict`, and is not thrown.
  *
- * `object` may be the path of a file from `troupe capture`. It then throws if the run needs what that file lacks.
+ * What the run writes gets the commoner defaults, loses the fields that its schema lacks, and is refused if it is
+ * invalid. The objects that you give are stored as you wrote them. There are no webhooks, quotas, RBAC or garbage
+ * collector, so test those with `startCluster`.
+ *
+ * `object` may be the path of a file from `troupe capture`. This then throws if the run needs something that the file
+ * lacks, and says what to give.
+ *
+ * @example
+ * ```ts
+ * const first = await runOnce(controller, site);
+ * assert.equal(first.verdict, 'ready', first.message);
+ *
+ * const next = await runOnce(controller, first.object, { objects: first.objects });
+ * assert.deepEqual(next.writes, []);
+ * ```
+ * @category Without a cluster
  */
 export async function runOnce<T extends Document = KubeObject>(
   controller: Controller,

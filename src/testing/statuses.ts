@@ -6,17 +6,42 @@ import type { StatusMessage } from '../bus/protocol.js';
 import { addressKey } from '../bus/subjects.js';
 import { poll, type WaitOptions } from './eventually.js';
 
-/** An object's `metadata` will do. With its `uid` and `generation`, a state from before that write does not count. */
+/**
+ * Names the object that `cluster.waitForState` waits for. Pass the `metadata` that a write returned, and a state from
+ * before that write does not count.
+ *
+ * @example
+ * ```ts
+ * const ref: ActorRef = (await cluster.apply(site)).metadata;
+ * await cluster.waitForState('site', ref, 'ready');
+ * ```
+ * @category Waiting
+ */
 export interface ActorRef extends ObjectRef {
+  /** Only a state of the object with this uid counts, and none of an earlier one of the same name. */
   uid?: string;
+  /** Only a state for this generation or a later one counts. */
   generation?: number;
 }
 
+/**
+ * The last argument of `cluster.waitForState`.
+ *
+ * @example
+ * ```ts
+ * const ready = await cluster.waitForState('site', metadata, 'ready');
+ * await cluster.delete(Secret, { namespace: metadata.namespace, name: spec.secret });
+ * const options: StateOptions = { reason: 'SecretMissing', after: ready };
+ * await cluster.waitForState('site', metadata, 'waiting', options);
+ * ```
+ * @category Waiting
+ */
 export interface StateOptions extends WaitOptions {
-  /** Default: `troupe`. */
+  /** The operator's name, as it was given to `install`. Default: `troupe`. */
   group?: string;
+  /** Only a state with this reason counts. Default: any reason. */
   reason?: string;
-  /** Only a state entered after this message of the same object counts. */
+  /** Only a state that was entered after this message of the same object counts. */
   after?: StatusMessage;
 }
 

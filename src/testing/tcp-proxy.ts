@@ -1,9 +1,21 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 
-/** A loopback relay whose network can be made to fail. */
+/**
+ * A proxy on loopback whose network you can make fail. `cluster.startNatsProxy` gives one, and a `FaultProxy` is one
+ * too.
+ *
+ * @example
+ * ```ts
+ * const network: TcpProxy = await cluster.startNatsProxy();
+ * await cluster.startReplica({ nats: network.url });
+ * network.partition(); // The replica must go on without NATS.
+ * network.heal();
+ * ```
+ * @category Faults
+ */
 export interface TcpProxy {
-  /** The target's URL with the proxy's port. */
+  /** The address to connect to: the server's URL with the proxy's port. */
   readonly url: string;
   /** Lets no byte through, and tells neither side. New connections are accepted and then hear nothing. */
   partition(): void;
@@ -11,6 +23,7 @@ export interface TcpProxy {
   heal(): void;
   /** Closes every present connection. */
   cut(): void;
+  /** Closes every connection and stops listening. `cluster.stop` does that too. */
   stop(): Promise<void>;
 }
 

@@ -31,7 +31,22 @@ function refusedRules(error: unknown): string | undefined {
   return /not currently held:\s*(.+)/s.exec(error.message)?.[1]?.replaceAll('\n', ', ');
 }
 
-/** Runs Fluent Bit on every node for each FluentBit: a DaemonSet, its account and rights, and a Service. */
+/**
+ * The controller `fluent-bit`. For each FluentBit it runs Fluent Bit on every node: a DaemonSet, its account and
+ * rights, and a Service. Fluent Bit's configuration comes from a Secret of yours.
+ *
+ * Its options are `logPath` (default: `/var/lib/docker/containers`), `namespaced` for a Role in place of a ClusterRole,
+ * and `escalate`, which lets `rbacRules` grant rights that Troupe does not hold.
+ *
+ * @example
+ * ```ts
+ * import { startReplica } from 'kube-troupe';
+ * import fluentBit from 'kube-troupe/fluent-bit';
+ *
+ * await startReplica({ controllers: [fluentBit], options: { 'fluent-bit': { namespaced: true } } });
+ * ```
+ * @category Controllers
+ */
 export const fluentBit = defineController({
   name: 'fluent-bit',
   options: z.object({

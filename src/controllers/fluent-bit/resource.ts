@@ -76,6 +76,20 @@ const spec = z.looseObject({
   ...optional.partial().shape,
 });
 
+/**
+ * The kind `FluentBit` of fluent-operator, in `fluentbit.fluent.io/v1alpha2`. Its spec must have `image` and
+ * `fluentBitConfigName`.
+ *
+ * @example
+ * ```ts
+ * import { createReader } from 'kube-troupe';
+ * import { FluentBit } from 'kube-troupe/fluent-bit';
+ *
+ * const reader = await createReader();
+ * const all = await reader.list(FluentBit).finally(() => reader.close());
+ * ```
+ * @category Kinds
+ */
 export const FluentBit = defineResource({
   group: 'fluentbit.fluent.io',
   version: 'v1alpha2',
@@ -84,6 +98,17 @@ export const FluentBit = defineResource({
   spec: needed(spec),
 });
 
+/**
+ * A stored FluentBit.
+ *
+ * @example
+ * ```ts
+ * import type { FluentBit } from 'kube-troupe/fluent-bit';
+ *
+ * const imageOf = ({ spec }: FluentBit) => spec.image;
+ * ```
+ * @category Kinds
+ */
 export type FluentBit = ObjectOf<typeof FluentBit>;
 
 /** The CRD stores any field, so that fluent-operator's objects apply. What is `passed` on, the API server checks. */

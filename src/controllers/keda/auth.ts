@@ -5,14 +5,37 @@ import { DataSource, knownIn, missing, type Problem, problemsIn, unsupported, ty
 import type { VaultOptions } from './vault-client.js';
 import { readVault } from './vault.js';
 
+/**
+ * Says where `resolveScaledObject` and `resolveScaledJob` may look for credentials.
+ *
+ * @example
+ * ```ts
+ * import type { ResolveOptions } from 'kube-troupe/scaled-object';
+ *
+ * const options: ResolveOptions = { clusterObjectNamespace: 'keda', vault: { addresses: ['https://vault:8200'] } };
+ * ```
+ * @category Resolving triggers
+ */
 export interface ResolveOptions {
-  /** Where the Secrets and ConfigMaps of a ClusterTriggerAuthentication are. */
+  /** The namespace with the Secrets and ConfigMaps that a ClusterTriggerAuthentication names. */
   clusterObjectNamespace: string;
+  /** How Vault may be used. Default: it may not. */
   vault?: VaultOptions;
 }
 
-/** As the TriggerAuthentication gives it. The provider is `none` if there is no identity. */
+/**
+ * A trigger's pod identity, with the fields that its TriggerAuthentication gives.
+ *
+ * @example
+ * ```ts
+ * import type { PodIdentity } from 'kube-troupe/scaled-object';
+ *
+ * const hasIdentity = ({ provider }: PodIdentity) => provider !== 'none';
+ * ```
+ * @category Resolving triggers
+ */
 export interface PodIdentity {
+  /** Such as `aws-eks`. It is `none` if the trigger has no identity. */
   provider: string;
   [field: string]: unknown;
 }

@@ -12,8 +12,16 @@ function forbidden(error: unknown): { unreadable: Problem } {
 const EXPANSION_LIMIT = 4 * 2 ** 20;
 
 /**
- * Expands `$(NAME)` and `$$` as the kubelet does. A reference for which `lookup` gives `undefined` stays as written,
- * and so does an unclosed one. What `lookup` gives is not expanded again.
+ * Expands `$(NAME)` and `$$` in a variable's value, as the kubelet does. A reference for which `lookup` gives
+ * `undefined` stays as it is written, and so does an unclosed one. What `lookup` gives is not expanded again.
+ *
+ * @example
+ * ```ts
+ * import { expandEnv } from 'kube-troupe/scaled-object';
+ *
+ * expandEnv('$(HOST):$(PORT)', (name) => (name === 'HOST' ? 'db' : undefined)); // 'db:$(PORT)'
+ * ```
+ * @category Resolving triggers
  */
 export function expandEnv(text: string, lookup: (name: string) => string | undefined): string {
   // No reference ends after the last bracket, and looking for one from each `$(` there would take quadratic time.

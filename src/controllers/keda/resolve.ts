@@ -6,15 +6,42 @@ import { findTarget, Target } from './target.js';
 import { DataSource, invalid, knownIn, type Problem, problemsIn } from './values.js';
 import type { VaultOptions } from './vault-client.js';
 
+/**
+ * The credentials that one trigger of a ScaledObject or a ScaledJob would get.
+ *
+ * @example
+ * ```ts
+ * import type { ResolvedTrigger } from 'kube-troupe/scaled-object';
+ *
+ * const hasPassword = ({ authParams }: ResolvedTrigger) => 'password' in authParams;
+ * ```
+ * @category Resolving triggers
+ */
 export interface ResolvedTrigger {
+  /** The trigger's type, such as `postgresql`. */
   type: string;
+  /** The pod identity that its authentication names. */
   podIdentity: PodIdentity;
+  /** The values of its authentication, by parameter. They may be secret. */
   authParams: Record<string, string>;
 }
 
-/** What could not be resolved is left out, never blank. */
+/**
+ * What the triggers of a ScaledObject or a ScaledJob would get, and what they lack. A value that could not be resolved
+ * is left out, and is never an empty text.
+ *
+ * @example
+ * ```ts
+ * import type { Resolution } from 'kube-troupe/scaled-object';
+ *
+ * const isComplete = ({ problems }: Resolution) => problems.length === 0;
+ * ```
+ * @category Resolving triggers
+ */
 export interface Resolution {
+  /** The variables of the target's container, as the kubelet would build them. They may be secret. */
   env: Record<string, string>;
+  /** The credentials of each trigger, in the order of the spec. */
   triggers: ResolvedTrigger[];
   /** What the triggers need and lack. The object is ready when this is empty. */
   problems: Problem[];
@@ -78,7 +105,23 @@ async function resolveTriggers(
   };
 }
 
-/** Works out what each trigger would get. What is missing is in `problems`; a read that fails throws. */
+/**
+ * Works out the variables and credentials that each trigger of a ScaledObject would get. What is missing is listed in
+ * `problems`, and a read that fails throws. A controller's `ctx` will do as the reader, and that controller then runs
+ * again when anything that was read changes.
+ *
+ * @example
+ * ```ts
+ * import { createReader } from 'kube-troupe';
+ * import { resolveScaledObject, ScaledObject } from 'kube-troupe/scaled-object';
+ *
+ * const reader = await createReader();
+ * const object = await reader.get(ScaledObject, { namespace: 'shop', name: 'web' });
+ * if (object) console.log((await resolveScaledObject(reader, object, { clusterObjectNamespace: 'keda' })).problems);
+ * reader.close();
+ * ```
+ * @category Resolving triggers
+ */
 export async function resolveScaledObject(
   reader: Reader,
   { metadata, spec }: ScaledObject,
@@ -89,7 +132,23 @@ export async function resolveScaledObject(
   return target instanceof Target ? resolveTriggers(reader, target, spec.triggers, options) : blocked(target);
 }
 
-/** Works out what each trigger would get. What is missing is in `problems`; a read that fails throws. */
+/**
+ * Works out the variables and credentials that each trigger of a ScaledJob would get. What is missing is listed in
+ * `problems`, and a read that fails throws. A controller's `ctx` will do as the reader, and that controller then runs
+ * again when anything that was read changes.
+ *
+ * @example
+ * ```ts
+ * import { createReader } from 'kube-troupe';
+ * import { resolveScaledJob, ScaledJob } from 'kube-troupe/scaled-job';
+ *
+ * const reader = await createReader();
+ * const object = await reader.get(ScaledJob, { namespace: 'shop', name: 'mail' });
+ * if (object) console.log((await resolveScaledJob(reader, object, { clusterObjectNamespace: 'keda' })).problems);
+ * reader.close();
+ * ```
+ * @category Resolving triggers
+ */
 export async function resolveScaledJob(
   reader: Reader,
   { metadata, spec }: ScaledJob,

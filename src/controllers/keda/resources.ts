@@ -64,6 +64,19 @@ export const authentication = z
 
 const keda = { group: 'keda.sh', version: 'v1alpha1' } as const;
 
+/**
+ * KEDA's kind `ScaledObject`, in `keda.sh/v1alpha1`. It names a workload, and the triggers by which KEDA scales it.
+ *
+ * @example
+ * ```ts
+ * import { createReader } from 'kube-troupe';
+ * import { ScaledObject } from 'kube-troupe/scaled-object';
+ *
+ * const reader = await createReader();
+ * const all = await reader.list(ScaledObject).finally(() => reader.close());
+ * ```
+ * @category Kinds
+ */
 export const ScaledObject = defineResource({
   ...keda,
   kind: 'ScaledObject',
@@ -74,6 +87,19 @@ export const ScaledObject = defineResource({
   }),
 });
 
+/**
+ * KEDA's kind `ScaledJob`, in `keda.sh/v1alpha1`. It has a Job's template, and the triggers by which KEDA starts Jobs.
+ *
+ * @example
+ * ```ts
+ * import { createReader } from 'kube-troupe';
+ * import { ScaledJob } from 'kube-troupe/scaled-job';
+ *
+ * const reader = await createReader();
+ * const all = await reader.list(ScaledJob).finally(() => reader.close());
+ * ```
+ * @category Kinds
+ */
 export const ScaledJob = defineResource({
   ...keda,
   kind: 'ScaledJob',
@@ -87,6 +113,20 @@ export const ScaledJob = defineResource({
     .optional(),
 });
 
+/**
+ * KEDA's kind `TriggerAuthentication`, in `keda.sh/v1alpha1`. It says where the credentials of a trigger in its
+ * namespace come from.
+ *
+ * @example
+ * ```ts
+ * import { createReader } from 'kube-troupe';
+ * import { TriggerAuthentication } from 'kube-troupe/scaled-object';
+ *
+ * const reader = await createReader();
+ * const all = await reader.list(TriggerAuthentication).finally(() => reader.close());
+ * ```
+ * @category Kinds
+ */
 export const TriggerAuthentication = defineResource({
   ...keda,
   kind: 'TriggerAuthentication',
@@ -94,6 +134,20 @@ export const TriggerAuthentication = defineResource({
   spec: authentication,
 });
 
+/**
+ * KEDA's cluster-scoped kind `ClusterTriggerAuthentication`, in `keda.sh/v1alpha1`. It says where the credentials of a
+ * trigger in any namespace come from.
+ *
+ * @example
+ * ```ts
+ * import { createReader } from 'kube-troupe';
+ * import { ClusterTriggerAuthentication } from 'kube-troupe/scaled-object';
+ *
+ * const reader = await createReader();
+ * const all = await reader.list(ClusterTriggerAuthentication).finally(() => reader.close());
+ * ```
+ * @category Kinds
+ */
 export const ClusterTriggerAuthentication = defineResource({
   ...keda,
   kind: 'ClusterTriggerAuthentication',
@@ -102,9 +156,56 @@ export const ClusterTriggerAuthentication = defineResource({
   spec: authentication,
 });
 
+/**
+ * A stored ScaledObject. The type names only the fields that Troupe reads.
+ *
+ * @example
+ * ```ts
+ * import type { ScaledObject } from 'kube-troupe/scaled-object';
+ *
+ * const targetOf = ({ spec }: ScaledObject) => spec.scaleTargetRef.name;
+ * ```
+ * @category Kinds
+ */
 export type ScaledObject = ObjectOf<typeof ScaledObject>;
+
+/**
+ * A stored ScaledJob. The type names only the fields that Troupe reads.
+ *
+ * @example
+ * ```ts
+ * import type { ScaledJob } from 'kube-troupe/scaled-job';
+ *
+ * const triggersOf = ({ spec }: ScaledJob) => spec?.triggers.map(({ type }) => type);
+ * ```
+ * @category Kinds
+ */
 export type ScaledJob = ObjectOf<typeof ScaledJob>;
+
+/**
+ * A stored TriggerAuthentication. The type names only the fields that Troupe reads.
+ *
+ * @example
+ * ```ts
+ * import type { TriggerAuthentication } from 'kube-troupe/scaled-object';
+ *
+ * const secretsOf = ({ spec }: TriggerAuthentication) => spec.secretTargetRef?.map(({ name }) => name);
+ * ```
+ * @category Kinds
+ */
 export type TriggerAuthentication = ObjectOf<typeof TriggerAuthentication>;
+
+/**
+ * A stored ClusterTriggerAuthentication. The type names only the fields that Troupe reads.
+ *
+ * @example
+ * ```ts
+ * import type { ClusterTriggerAuthentication } from 'kube-troupe/scaled-object';
+ *
+ * const vaultOf = ({ spec }: ClusterTriggerAuthentication) => spec.hashiCorpVault?.address;
+ * ```
+ * @category Kinds
+ */
 export type ClusterTriggerAuthentication = ObjectOf<typeof ClusterTriggerAuthentication>;
 export type Container = z.output<typeof container>;
 export type PodTemplate = z.output<typeof podTemplate>;

@@ -1,8 +1,20 @@
 import { type ConfigMap, type Reader, Secret } from '../../index.js';
 
-/** Why something could not be resolved. Its message never holds a value. */
+/**
+ * Says why a variable or a credential could not be resolved.
+ *
+ * @example
+ * ```ts
+ * import type { Problem } from 'kube-troupe/scaled-object';
+ *
+ * const lineOf = ({ reason, message }: Problem) => `${reason}: ${message}`;
+ * ```
+ * @category Resolving triggers
+ */
 export interface Problem {
+  /** What kind of problem it is, in one word for programs. */
   reason: 'Missing' | 'Unsupported' | 'NotAllowed' | 'Invalid';
+  /** Such as `Secret shop/db has no key password`. It never holds a value. */
   message: string;
 }
 

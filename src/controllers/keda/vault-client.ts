@@ -4,18 +4,32 @@ import { z } from '../../index.js';
 import { hasStatus, send, VaultError } from './vault-http.js';
 import { type Call, keepAlive, readShared } from './vault-leases.js';
 
-/** How Vault may be used. With no addresses, it is not. */
+/**
+ * Says how Vault may be used. Whoever writes a TriggerAuthentication chooses the address and the token file, so you
+ * must allow both here.
+ *
+ * @example
+ * ```ts
+ * import type { VaultOptions } from 'kube-troupe/scaled-object';
+ *
+ * const vault: VaultOptions = { addresses: ['https://vault:8200'], ownTokenFile: '/vault/token' };
+ * ```
+ * @category Resolving triggers
+ */
 export interface VaultOptions {
-  /** The only addresses that are contacted. */
+  /** The only addresses that are contacted, also after a redirect. Default: none, so Vault is not used. */
   addresses?: readonly string[];
-  /** The only files that are read for a Kubernetes login. */
+  /** The only files that are read for a Kubernetes login. The default file must be listed too. Default: none. */
   tokenFiles?: readonly string[];
   /** A file that holds the token to use where an object gives none, in place of `VAULT_TOKEN`. It is read each time. */
   ownTokenFile?: string;
-  /** For each request, in milliseconds. Default: ten seconds. */
+  /** How long each request may take, in milliseconds. Default: 10 s. */
   timeout?: number;
+  /** Abort it to stop waiting for Vault. */
   signal?: AbortSignal;
-  /** Is told each token and value, so that they can be redacted. */
+  /**
+   * Is called with each token and value, so that you can redact them. In a controller, pass them to `ctx.sensitive`.
+   */
   sensitive?(value: string): unknown;
 }
 

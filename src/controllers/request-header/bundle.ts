@@ -1,27 +1,62 @@
 import { X509Certificate } from 'node:crypto';
 import { type ConfigMap, TerminalError, z } from '../../index.js';
 
-/** What the front proxy sets, and who may be the front proxy. It is frozen, and replaced whole. */
+/**
+ * Which headers the front proxy sets, and who may be the front proxy. It is frozen, and each change replaces it whole.
+ * A key that is missing or empty in the ConfigMap gives an empty list.
+ *
+ * @example
+ * ```ts
+ * import type { RequestHeaderBundle } from 'kube-troupe/request-header';
+ *
+ * const trustsAnyone = (bundle: RequestHeaderBundle | undefined) => Boolean(bundle?.clientCAs.length);
+ * ```
+ * @category Authentication
+ */
 export interface RequestHeaderBundle {
+  /** The headers that may hold the user's name. The first that has a value counts. */
   readonly usernameHeaders: readonly string[];
+  /** The headers that may hold the user's uid. The first that has a value counts. */
   readonly uidHeaders: readonly string[];
+  /** The headers that hold the user's groups. */
   readonly groupHeaders: readonly string[];
+  /** The prefixes of the headers that hold further facts about the user. */
   readonly extraHeaderPrefixes: readonly string[];
-  /** An empty list allows any common name. */
+  /** The common names that the front proxy's certificate may have. An empty list allows any. */
   readonly allowedClientNames: readonly string[];
   /** Each certificate of the client CA, in PEM. An empty list trusts no one. */
   readonly clientCAs: readonly string[];
 }
 
-/** Where the settings are. Each defaults to the name that the API server uses. */
+/**
+ * Says in which ConfigMap the front proxy's settings are, and under which keys. Each defaults to the name that the API
+ * server uses. `clientCaKey` holds PEM certificates, and the other keys a JSON array of strings.
+ *
+ * @example
+ * ```ts
+ * import { createRequestHeader, type RequestHeaderOptions } from 'kube-troupe/request-header';
+ *
+ * const where: Partial<RequestHeaderOptions> = { namespace: 'auth', name: 'front-proxy' };
+ * const frontProxy = createRequestHeader(where);
+ * ```
+ * @category Authentication
+ */
 export interface RequestHeaderOptions {
+  /** The ConfigMap's namespace. Default: `kube-system`. */
   namespace: string;
+  /** The ConfigMap's name. Default: `extension-apiserver-authentication`. */
   name: string;
+  /** The key with the bundle's `usernameHeaders`. Default: `requestheader-username-headers`. */
   usernameHeadersKey: string;
+  /** The key with its `uidHeaders`. Default: `requestheader-uid-headers`. */
   uidHeadersKey: string;
+  /** The key with its `groupHeaders`. Default: `requestheader-group-headers`. */
   groupHeadersKey: string;
+  /** The key with its `extraHeaderPrefixes`. Default: `requestheader-extra-headers-prefix`. */
   extraHeaderPrefixesKey: string;
+  /** The key with its `allowedClientNames`. Default: `requestheader-allowed-names`. */
   allowedClientNamesKey: string;
+  /** The key with its `clientCAs`. Default: `requestheader-client-ca-file`. */
   clientCaKey: string;
 }
 

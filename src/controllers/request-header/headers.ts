@@ -4,11 +4,25 @@ import type { RequestHeaderBundle } from './bundle.js';
 
 export type NodeRequest = IncomingMessage | Http2ServerRequest;
 
-/** Who the front proxy says is calling. */
+/**
+ * Who the front proxy says is calling. `authenticate` gives one.
+ *
+ * @example
+ * ```ts
+ * import type { Identity } from 'kube-troupe/request-header';
+ *
+ * const isAdministrator = ({ groups }: Identity) => groups.includes('system:masters');
+ * ```
+ * @category Authentication
+ */
 export interface Identity {
+  /** The user's name. */
   user: string;
+  /** The user's uid, if the front proxy sent one. */
   uid?: string;
+  /** The user's groups. A repeated header gives several, and a comma separates nothing. */
   groups: string[];
+  /** Further facts about the user. The keys are lower-cased, and then percent-decoded. */
   extra: Record<string, string[]>;
 }
 

@@ -13,21 +13,45 @@ import { Settings } from './settings.js';
 
 export type { Identity, RequestHeaderBundle, RequestHeaderOptions };
 
-/** The front proxy's settings as this process knows them. */
+/**
+ * What `createRequestHeader` gives: the front proxy's settings as this process knows them, and the means to
+ * authenticate a request by them. The front proxy is the Kubernetes API server, when it passes a request on to an
+ * extension API server.
+ *
+ * @example
+ * ```ts
+ * import { createRequestHeader, type RequestHeader } from 'kube-troupe/request-header';
+ *
+ * const frontProxy: RequestHeader = createRequestHeader();
+ * frontProxy.onChange(({ clientCAs }) => console.log(`trusting ${clientCAs.length} CAs`));
+ * await frontProxy.start();
+ * ```
+ * @category Authentication
+ */
 export interface RequestHeader {
-  /** Keeps the settings up to date. `start` runs it alone; it can also join a replica of your own. */
+  /**
+   * The controller that keeps the settings up to date. `start` runs it alone, and you can instead give it to a replica
+   * of your own.
+   */
   readonly controller: Controller;
-  /** The last good settings, if there have been any. */
+  /** The last good settings, if there have been any. They stay when the ConfigMap is deleted or cannot be parsed. */
   readonly bundle: RequestHeaderBundle | undefined;
-  /** Calls `listener` after each real change, until the function that this returns is called. */
+  /** Calls `listener` after each real change of the settings. It returns a function that ends this. */
   onChange(listener: (bundle: RequestHeaderBundle) => void): () => void;
-  /** Reads the ConfigMap once. Its absence is no error. */
+  /**
+   * Reads the ConfigMap once. Its absence is no error. This throws for a value that cannot be parsed, and for a missing
+   * right, with the `kubectl` command that grants it.
+   */
   runOnce(connection?: { kubeconfig?: string; context?: string }): Promise<void>;
-  /** Reads the ConfigMap, and follows it until `stop` is called. */
+  /** Reads the ConfigMap as `runOnce` does, and then follows it until you call `stop`. */
   start(connection?: { kubeconfig?: string; context?: string; nats?: string }): Promise<{ stop(): Promise<void> }>;
   /**
-   * Says who is calling, or `undefined` unless the request came from the front proxy and names a user. Either way it
-   * removes the front proxy's headers. The server needs `requestCert: true` and `rejectUnauthorized: false`.
+   * Says who is calling, for an HTTP/1 or HTTP/2 request. It gives `undefined` unless the request came from the front
+   * proxy and names a user, and for every request while the ConfigMap is deleted. Either way it removes the front
+   * proxy's headers from the request.
+   *
+   * Your server needs `requestCert: true` and `rejectUnauthorized: false`. Node gives a connection's chain only to the
+   * first call of `getPeerX509Certificate`, so leave that call to this method.
    */
   authenticate(request: NodeRequest): Identity | undefined;
 }
@@ -46,7 +70,22 @@ function forbidden(cause: ApiError, { namespace, name }: RequestHeaderOptions): 
   return new ApiError(`may not read ConfigMap ${namespace}/${name}. To allow it, run: ${fix}`, 403, cause.reason);
 }
 
-/** Makes a controller together with the settings that it keeps. `defaults` become the defaults of its options. */
+/**
+ * Lets an extension API server learn who is calling. It makes a controller that follows the ConfigMap in which
+ * Kubernetes names its authentication headers, and gives the means to authenticate requests by them. `defaults` become
+ * the defaults of that controller's options.
+ *
+ * @example
+ * ```ts
+ * import type { IncomingMessage } from 'node:http';
+ * import { createRequestHeader } from 'kube-troupe/request-header';
+ *
+ * const frontProxy = createRequestHeader();
+ * await frontProxy.start();
+ * const userOf = (request: IncomingMessage) => frontProxy.authenticate(request)?.user;
+ * ```
+ * @category Authentication
+ */
 export function createRequestHeader(defaults: Partial<RequestHeaderOptions> = {}): RequestHeader {
   const settings = new Settings();
   const schema = optionsSchema(defaults);
@@ -112,7 +151,19 @@ export function createRequestHeader(defaults: Partial<RequestHeaderOptions> = {}
   };
 }
 
-/** Follows the ConfigMap on every replica, and reports whether it is usable. */
+/**
+ * The controller `request-header`. It follows the ConfigMap `extension-apiserver-authentication` on every replica, and
+ * only reports whether that is usable. To authenticate requests, use `createRequestHeader`.
+ *
+ * @example
+ * ```ts
+ * import { startReplica } from 'kube-troupe';
+ * import requestHeader from 'kube-troupe/request-header';
+ *
+ * await startReplica({ controllers: [requestHeader] });
+ * ```
+ * @category Controllers
+ */
 export const requestHeader = createRequestHeader().controller;
 
 export default requestHeader;

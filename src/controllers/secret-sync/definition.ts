@@ -7,7 +7,20 @@ const labelSelector = z.looseObject({
     .optional(),
 });
 
-/** access-manager's resource, with a status of Troupe's. */
+/**
+ * The cluster-scoped kind `SyncSecretDefinition` of access-manager, in `access-manager.io/v1beta1`, with a status of
+ * Troupe's. It names a Secret, and the namespaces that get a copy of it.
+ *
+ * @example
+ * ```ts
+ * import { createReader } from 'kube-troupe';
+ * import { SyncSecretDefinition } from 'kube-troupe/secret-sync';
+ *
+ * const reader = await createReader();
+ * const all = await reader.list(SyncSecretDefinition).finally(() => reader.close());
+ * ```
+ * @category Kinds
+ */
 export const SyncSecretDefinition = defineResource({
   group: 'access-manager.io',
   version: 'v1beta1',
@@ -37,4 +50,15 @@ export const SyncSecretDefinition = defineResource({
   ],
 });
 
+/**
+ * A stored SyncSecretDefinition.
+ *
+ * @example
+ * ```ts
+ * import type { SyncSecretDefinition } from 'kube-troupe/secret-sync';
+ *
+ * const copiesOf = ({ status }: SyncSecretDefinition) => status?.copies ?? 0;
+ * ```
+ * @category Kinds
+ */
 export type SyncSecretDefinition = ObjectOf<typeof SyncSecretDefinition>;

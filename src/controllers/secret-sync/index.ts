@@ -48,7 +48,19 @@ async function revoke(
   );
 }
 
-/** Copies one Secret into the namespaces that a SyncSecretDefinition names. */
+/**
+ * The controller `secret-sync`. It copies one Secret into the namespaces that a SyncSecretDefinition names, and keeps
+ * the copies up to date. It has no options.
+ *
+ * @example
+ * ```ts
+ * import { startReplica } from 'kube-troupe';
+ * import secretSync from 'kube-troupe/secret-sync';
+ *
+ * await startReplica({ controllers: [secretSync] });
+ * ```
+ * @category Controllers
+ */
 export const secretSync = defineController({
   name: 'secret-sync',
   for: SyncSecretDefinition,

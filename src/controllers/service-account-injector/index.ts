@@ -24,7 +24,21 @@ async function tokenOf(name: string, namespace: string | undefined, live: Live):
   return { fault: `${title} lists no Secret; see that the controller service-account runs` };
 }
 
-/** Mounts a KubeSphere ServiceAccount's token in each new Pod that names the account. */
+/**
+ * The webhook `service-account-injector`. It mounts a KubeSphere ServiceAccount's token in each new Pod that names the
+ * account in the annotation `kubesphere.io/serviceaccount-name`. Run it with the controller `service-account`. Its
+ * option `rootCa` also mounts the ConfigMap `kubesphere-root-ca.crt`.
+ *
+ * @example
+ * ```ts
+ * import { startReplica } from 'kube-troupe';
+ * import serviceAccount from 'kube-troupe/service-account';
+ * import injector from 'kube-troupe/service-account-injector';
+ *
+ * await startReplica({ controllers: [serviceAccount, injector] });
+ * ```
+ * @category Webhooks
+ */
 export const serviceAccountInjector = defineWebhook({
   name: 'service-account-injector',
   options: z.object({

@@ -4,7 +4,19 @@ import { isStale, isUpToDate, listedSecrets, tokenSecret } from './tokens.js';
 
 export { KubeSphereServiceAccount };
 
-/** Gives each KubeSphere ServiceAccount a token Secret, and rolls the workloads whose Pods lack it. */
+/**
+ * The controller `service-account`. It gives each KubeSphere ServiceAccount a token Secret, and rolls the workloads
+ * whose Pods lack it. The Secret starts empty, and KubeSphere's issuer fills it. It has no options.
+ *
+ * @example
+ * ```ts
+ * import { startReplica } from 'kube-troupe';
+ * import serviceAccount from 'kube-troupe/service-account';
+ *
+ * await startReplica({ controllers: [serviceAccount] });
+ * ```
+ * @category Controllers
+ */
 export const serviceAccount = defineController({
   name: 'service-account',
   for: KubeSphereServiceAccount,

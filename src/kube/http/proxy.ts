@@ -73,8 +73,17 @@ export async function createAgent(url: URL, proxy: URL | undefined, options: Age
 }
 
 /**
- * Options for `request` of `node:http` or `node:https`, with which it obeys `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`
- * as kubectl does. They are empty if `url` needs no proxy.
+ * Gives options for `request` of `node:http` or `node:https`, with which a call of your own obeys `HTTPS_PROXY`,
+ * `HTTP_PROXY` and `NO_PROXY` as kubectl does. They are empty if `url` needs no proxy.
+ *
+ * @example
+ * ```ts
+ * import { request } from 'node:https';
+ *
+ * const url = new URL('https://example.com/status');
+ * request(url, await proxyOptions(url), (reply) => console.log(reply.statusCode)).end();
+ * ```
+ * @category Utilities
  */
 export async function proxyOptions(url: URL): Promise<RequestOptions> {
   const proxy = proxyFor(url, process.env);

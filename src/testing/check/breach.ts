@@ -6,9 +6,13 @@ export type Rule = Law | 'invariant' | 'effects';
 
 /** One field, or with an empty `path` one whole object, that is not as it should be. A side that is absent is left out. */
 export interface Difference {
+  /** The object's title, such as `Site default/web`. */
   object: string;
+  /** The field, such as `status.url`. */
   path: string;
+  /** What the scenario ended with. */
   found?: unknown;
+  /** What it should have ended with. */
   expected?: unknown;
 }
 

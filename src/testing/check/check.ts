@@ -11,23 +11,43 @@ import type { Halt } from './thread.js';
 
 type Paths = string | URL | readonly (string | URL)[];
 
+/**
+ * What `check` takes: the files and flags of `troupe check`.
+ *
+ * @example
+ * ```ts
+ * const options: CheckOptions = { controllers: 'src/controller.ts', samples: 'sample.yaml', minutes: 5 };
+ * await check(options);
+ * ```
+ * @category Finding bugs
+ */
 export interface CheckOptions {
-  /** Paths of modules, or names of built-in controllers. */
+  /** The paths of the modules to check, or names of built-in controllers. */
   controllers: Paths;
-  /** YAML or JSON files, with objects of each controller's kind and whatever those read. */
+  /**
+   * YAML or JSON files with at least one object of each controller's kind, and whatever those objects read. A file from
+   * `troupe capture` will do. A file may have 20 MB, and all files together 200 objects.
+   */
   samples: Paths;
-  /** The controllers' own, by controller. */
+  /** The values of each controller's own `options`, by its name, as for `startReplica`. */
   options?: Record<string, Record<string, unknown>>;
-  /** The modules of an earlier version. Scenarios then also start under that one, and upgrade on the way. */
+  /**
+   * The modules of an earlier version. Each scenario is then also played with that version making the object, and the
+   * present one doing the rest.
+   */
   from?: Paths;
-  /** The same one repeats a search. Default: 1. */
+  /** Chooses the values and the scenarios. The same seed repeats a search. It is a whole number from 0. Default: 1. */
   seed?: number;
-  /** Go on with the next seeds until so many minutes have passed, or something is found. */
+  /** Goes on with the next seeds for so many minutes, or until something is found. Default: one seed only. */
   minutes?: number;
-  /** The `scenario` of a finding. Only that is played, on a real API server. */
+  /**
+   * The `scenario` of a finding. Only that is played, on a real API server. `troupe check --write-test` saves a test
+   * that passes it.
+   */
   replay?: Scenario;
-  /** The version of that server, such as `1.30`. */
+  /** The version of the real API server, such as `1.30`. Default: as for `startCluster`. */
   kubernetes?: string;
+  /** Is called with a line of text as the check goes on. */
   onProgress?(message: string): void;
   /** @internal The same for a number of seeds. */
   seeds?: number;
@@ -37,11 +57,26 @@ export interface CheckOptions {
   cluster?: Cluster;
 }
 
-/** A law is broken. The message is the whole report. */
+/**
+ * What `check` throws if a law is broken. Its message is the whole report as text, and its `report` is what
+ * `troupe check --json` prints.
+ *
+ * @example
+ * ```ts
+ * await check({ controllers: 'src/controller.ts', samples: 'sample.yaml' }).catch((error: unknown) => {
+ *   if (error instanceof CheckFailed) console.log(error.report.findings.map(({ law }) => law));
+ *   throw error;
+ * });
+ * ```
+ * @category Finding bugs
+ */
 export class CheckFailed extends Error {
   override name = 'CheckFailed';
 
-  constructor(readonly report: CheckReport) {
+  constructor(
+    /** The report as data, with its `findings`. */
+    readonly report: CheckReport,
+  ) {
     super(reportLines(report).join('\n'));
   }
 }
@@ -152,8 +187,20 @@ export async function runCheck(
 }
 
 /**
- * Holds controllers to the laws that every operator must keep, in scenarios that it makes from their samples. It throws
- * a `CheckFailed` if one is broken, and another error if it could not check.
+ * Looks for bugs in controllers, as `troupe check` does. From samples of their objects it makes some hundreds of
+ * scenarios, with edits, crashes and deletions, and plays them on an API server in memory. It reports only what then
+ * fails on a real API server too, which it starts itself.
+ *
+ * It returns the report if every law holds. It throws a `CheckFailed` if one is broken, and another error if it could
+ * not check.
+ *
+ * @example
+ * ```ts
+ * test('the controller keeps the laws', async () => {
+ *   await check({ controllers: 'src/controller.ts', samples: 'sample.yaml' });
+ * });
+ * ```
+ * @category Finding bugs
  */
 export async function check(options: CheckOptions): Promise<CheckReport> {
   const { report } = await runCheck(options);

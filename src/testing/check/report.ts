@@ -5,42 +5,71 @@ import type { Difference, Rule } from './breach.js';
 import { shown } from './editing.js';
 import type { Scenario } from './scenario.js';
 
-/** A law that is broken. It has been seen on a real API server. */
+/**
+ * One bug that `check` has found, and has seen on a real API server. A report has at most one for each law and
+ * controller.
+ *
+ * @example
+ * ```ts
+ * const summaryOf = ({ controller, law, problem }: Finding) => `${controller} breaks ${law}: ${problem}`;
+ * ```
+ * @category Finding bugs
+ */
 export interface Finding {
+  /**
+   * The law that is broken. It is `invariant` for one of your own invariants, and `effects` for a call that breaks the
+   * promise of `effects: 'kubernetes'`.
+   */
   law: Rule;
-  /** The law in one sentence. */
+  /** That law in one sentence. */
   means: string;
+  /** The name of the controller that breaks it. */
   controller: string;
-  /** The fewest that were found to break it. */
+  /** The fewest steps that were found to break it, in words. */
   steps: string[];
+  /** What goes wrong. */
   problem: string;
+  /** The fields and objects that are not as they should be. */
   differences: Difference[];
-  /** What `found` and `expected` stand for in those. */
+  /** What `found` and `expected` stand for in those differences, such as `now` and `made at once`. */
   sides?: [string, string] | undefined;
-  /** The likely one. */
+  /** The likely cause, and what to do about it. */
   cause: string;
   /** The line of your code that threw, if one did. */
   at?: string | undefined;
-  /** Give it to `check` as `replay`. */
+  /** The steps as data. Give it to `check` as `replay` to play them again. */
   scenario: Scenario;
 }
 
 /** @internal */
 export type Summary = Omit<CheckReport, 'seed' | 'seconds'>;
 
+/**
+ * What `check` gives, and what `troupe check --json` prints. It holds no value of a Secret.
+ *
+ * @example
+ * ```ts
+ * const report: CheckReport = await check({ controllers: 'src/controller.ts', samples: 'sample.yaml' });
+ * console.log(report.unreached.join('\n'));
+ * ```
+ * @category Finding bugs
+ */
 export interface CheckReport {
-  /** Empty if every law holds. */
+  /** The bugs that were found. It is empty if every law that was tried holds. */
   findings: Finding[];
-  /** How many were judged for each law. */
+  /** How many scenarios were judged for each law. */
   scenarios: Record<Law, number>;
-  /** How many were played, with those that they were compared with. */
+  /** How many scenarios were played on each server, with those that they were compared with. */
   plays: { inMemory: number; onRealServer: number };
+  /** The controllers' waivers, in words and with their reasons. */
   waivers: string[];
   /** The states, fields and laws of which the check can say nothing. */
   unreached: string[];
-  /** The first, and how many were tried. */
+  /** The first seed. */
   seed: number;
+  /** How many seeds were tried. */
   seeds: number;
+  /** How long the check took. */
   seconds: number;
 }
 

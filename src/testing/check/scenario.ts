@@ -5,7 +5,9 @@ export type Path = (string | number)[];
 
 /** Sets a field, or removes it if there is neither `value` nor `vary`. */
 export interface Edit {
+  /** The keys and indexes that lead to the field. */
   path: Path;
+  /** The field's new value. */
   value?: unknown;
   /** Gives the field a value near its present one. A scenario thus never holds a secret value. */
   vary?: true;
@@ -15,11 +17,14 @@ export interface Edit {
 
 /** Names one of the replica's requests during a step: the `nth` of those with this verb and resource. */
 export interface Mark {
+  /** The verb and the resource. */
   request: string;
+  /** Which of those requests is meant. */
   nth: number;
 }
 
 export interface Trouble extends Mark {
+  /** What goes wrong at that request. */
   type: 'crash-before' | 'crash-after' | 'refused' | 'reply-lost';
 }
 
@@ -54,7 +59,9 @@ export type Step = Act & {
   outage?: string;
 };
 
+/** The steps of one of the check's scenarios, as plain JSON. */
 export interface Scenario {
+  /** The name of the controller that is tested. */
   controller: string;
   /** The object that the scenario is about. */
   subject: string;
@@ -68,6 +75,7 @@ export interface Scenario {
   earlier?: true;
   /** The chart is somewhere from which it must be able to go on. */
   mustProgress?: true;
+  /** What happens, in order. */
   steps: Step[];
 }
 

@@ -11,14 +11,30 @@ import { type DriverCall, type External, type FullDriver, isExternal, type Namin
 import { keyCheck } from '../../api/known-keys.js';
 import { Redactor } from '../../telemetry/redact.js';
 
+/**
+ * What `checkDriver` takes.
+ *
+ * @example
+ * ```ts
+ * const options: DriverCheckOptions<{ size: number }> = { specs: [{ size: 1 }, { size: 2 }], timeout: 60_000 };
+ * await checkDriver(Network, options);
+ * ```
+ * @category Things outside Kubernetes
+ */
 export interface DriverCheckOptions<Spec = unknown, Setup = unknown> {
-  /** The thing is made with the first, and updated to each of the others. */
+  /**
+   * The thing is made with the first spec, and updated to each of the others. A driver with `update` needs at least
+   * two.
+   */
   specs: readonly [Spec, ...Spec[]];
-  /** What the controller's `setup` would return. */
+  /** What the controller's `setup` would return, which the driver gets as `call.setup`. */
   setup?: Setup;
-  /** The decoded data of the Secret that a run would give. */
+  /** The decoded data of the Secret that a run would pass, which the driver gets as `call.credentials`. */
   credentials?: Record<string, string>;
-  /** How long the service may take to carry out an update or a deletion, in milliseconds. Default: 10 s. */
+  /**
+   * How long the service may take to carry out an update or a deletion, in milliseconds, on top of the driver's
+   * `grace`. Default: 10 s.
+   */
   timeout?: number;
 }
 
@@ -208,8 +224,17 @@ class Trial {
 type Types<X extends External> = NonNullable<X['types']>;
 
 /**
- * Makes one thing in the real service, changes it and deletes it. It throws at the first rule of the contract that the
- * driver breaks, and otherwise gives the rules that held. The thing is deleted in either case.
+ * Tests a driver from `defineExternal` against the real service. It makes one thing, changes it and deletes it. It
+ * throws at the first rule for drivers that is broken, and otherwise gives the rules that held. It deletes the thing in
+ * either case, and its error names one that it could not delete.
+ *
+ * @example
+ * ```ts
+ * test('the driver keeps the rules', async () => {
+ *   await checkDriver(Network, { specs: [{ size: 1 }, { size: 2 }] });
+ * });
+ * ```
+ * @category Things outside Kubernetes
  */
 export async function checkDriver<X extends External>(
   kind: X,

@@ -3,23 +3,49 @@ import type { External, FullDriver } from '../../api/external.js';
 import type { Verb } from '../../actors/external/calls.js';
 import { keyOf } from '../../kube/objects/paths.js';
 
-/** A thing in the model of a service. */
+/**
+ * A thing outside Kubernetes as `runOnce` pretends it to be. `runOnce` never calls a driver: a model stands in for the
+ * service, and holds these.
+ *
+ * @example
+ * ```ts
+ * const first = await runOnce(controller, site);
+ * const drifted: ModelThing[] = first.things.map((thing) => ({ ...thing, spec: { size: 99 } }));
+ * const next = await runOnce(controller, first.object, { objects: first.objects, things: drifted });
+ * ```
+ * @category Things outside Kubernetes
+ */
 export interface ModelThing {
-  /** The `name` of its external kind. */
+  /** The `name` of its driver. */
   kind: string;
+  /** The id by which the service knows it. */
   id: string;
   /** What `create` or `update` was last given. Change it to make the thing drift. */
   spec?: unknown;
   /** What `observe` gives until the next `update`. Default: what the driver's `model` makes of the spec, or the spec. */
   state?: unknown;
-  /** Set for one that the controller has made. */
+  /** The key that `create` was given. It is set for a thing that the controller has made. */
   key?: string;
 }
 
+/**
+ * One call that a run would have made to a driver. `runOnce` lists them in its report's `calls`.
+ *
+ * @example
+ * ```ts
+ * const { calls } = await runOnce(controller, site);
+ * const creates: ModelCall[] = calls.filter(({ verb }) => verb === 'create');
+ * ```
+ * @category Things outside Kubernetes
+ */
 export interface ModelCall {
+  /** The `name` of the driver. */
   kind: string;
+  /** The function that was called. */
   verb: Exclude<Verb, 'list'>;
+  /** The thing's id, for `observe`, `update` and `delete`. */
   id?: string;
+  /** The spec that was sent, for `create` and `update`. */
   spec?: unknown;
 }
 

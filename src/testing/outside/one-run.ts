@@ -7,13 +7,24 @@ import { keyCheck, suggestion } from '../../api/known-keys.js';
 import type { Logger } from '../../api/types.js';
 import { type Carrier, type ModelCall, ModelServices, type ModelThing } from './model.js';
 
-/** How the services misbehave during the run. */
+/**
+ * Says how the services outside Kubernetes misbehave during a `runOnce`.
+ *
+ * @example
+ * ```ts
+ * const service: ServiceFaults = { losesReply: ['create'] };
+ * const lost = await runOnce(controller, site, { service });
+ * const next = await runOnce(controller, lost.object, { things: lost.things });
+ * assert.equal(next.things.length, 1); // The thing was not made twice.
+ * ```
+ * @category Things outside Kubernetes
+ */
 export interface ServiceFaults {
-  /** What the run changes does not show before it ends, and the drivers' `grace` has not passed. */
+  /** What the run changes does not show before it ends, and the drivers' `grace` has not passed. Default: false. */
   lags?: boolean;
-  /** These calls throw, and do nothing. */
+  /** The calls that throw and do nothing. */
   fails?: readonly ModelCall['verb'][];
-  /** These are carried out, and then throw. */
+  /** The calls that are carried out, and then throw. */
   losesReply?: readonly ModelCall['verb'][];
 }
 
