@@ -12,7 +12,7 @@ const layers = [
   ['admission'],
   ['actors', 'leader'],
   ['kube', 'bus', 'chart'],
-  ['machines', 'api', 'telemetry'],
+  ['machines', 'api', 'telemetry', 'reasons'],
 ];
 
 /** The same inside `src/actors`. A run reads, decides, writes and reports, and no part calls back into `run`. */

@@ -8,6 +8,7 @@ export { fencePolicy } from '../src/leader/fence/policy.js';
 export { firstStep, nextStep } from '../src/machines/object-step.js';
 export { objectMachine } from '../src/machines/object.js';
 export { wakes } from '../src/machines/wake.js';
+export { reasonSubjects } from '../src/reasons/catalogue.js';
 export { manifestsFor, tenureList } from '../src/runtime/installation/manifests.js';
 export { operatorOf } from '../src/runtime/operator.js';
 export * from '../src/runtime/installation/permissions.js';

@@ -412,6 +412,17 @@ inBrowser('a paused object is called paused, in no internal words', async (t) =>
   await stuck(page, STUCK).waitFor();
 });
 
+inBrowser("the panel explains Troupe's reasons, and not a controller's own of the same name", async (t) => {
+  const failing = await open(t, nameOf(0));
+  await fact(failing, 'Means').getByText('The run threw an error').waitFor();
+  t.is(await fact(failing, 'To do').locator('code').innerText(), 'troupe poke');
+
+  const waiting = await open(t, nameOf(1));
+  await panel(waiting).getByRole('list', { name: 'Reads' }).waitFor();
+  t.regex(await fact(waiting, 'Why').innerText(), /^Missing: /);
+  t.is(await fact(waiting, 'Means').count(), 0);
+});
+
 inBrowser('an object that a finalizer holds is stuck, and once deleted keeps its timeline', async (t) => {
   await cluster.apply(ticket('held', {}, { finalizers: ['example.com/backup'] }));
   await cluster.waitForState('ticket', at('held'), 'ready');

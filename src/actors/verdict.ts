@@ -1,5 +1,5 @@
 import type { Wait } from '../api/context.js';
-import { ApiError, hasCode, messageOf, Stale, TerminalError, Timeout } from '../api/errors.js';
+import { ApiError, hasCode, messageOf, Stale, TerminalError, Timeout, TroupeError } from '../api/errors.js';
 import { isInvalid } from '../kube/client/client.js';
 import type { Verdict } from '../machines/pace.js';
 import type { Redactor } from '../telemetry/redact.js';
@@ -10,7 +10,10 @@ export const MAX_MESSAGE_BYTES = 2048;
 const URGENCY: Verdict['type'][] = ['stale', 'failed', 'stalled', 'waits'];
 
 /** What stands in the way will pass, and its passing wakes the actor. */
-export class Blocked extends TerminalError {}
+export class Blocked extends TroupeError {}
+
+/** A `ctx.wait` that was returned for one member cluster. */
+export class ClusterWait extends Blocked {}
 
 /** An outside thing is on its way, or a member cluster is out of reach. Unlike a refusal, this is no answer to code that catches it. */
 export class Unsettled extends Blocked {}
@@ -45,7 +48,10 @@ function classify(error: unknown, message: string): Verdict {
     return { type: 'waits', reason: error.reason, message, isUnsettled: true, isDeferred: true };
   if (error instanceof Unsettled) return { type: 'waits', reason: error.reason, message, isUnsettled: true };
   if (error instanceof TerminalError) {
-    return { type: error instanceof Blocked ? 'waits' : 'stalled', reason: messageOf(error.reason), message };
+    const reason = messageOf(error.reason);
+    // `Invalid` is the default, and means the same whoever throws it.
+    const isCustom = error instanceof TroupeError ? error instanceof ClusterWait : reason !== 'Invalid';
+    return { type: error instanceof Blocked ? 'waits' : 'stalled', reason, message, isCustom };
   }
   if (isInvalid(error)) return { type: 'stalled', reason: 'Invalid', message };
   if (error instanceof Stale) return { type: 'stale', reason: 'Conflict', message };

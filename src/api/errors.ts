@@ -38,6 +38,9 @@ export class ApiError extends Error {
   }
 }
 
+/** One whose reason is Troupe's own, and so is in `src/reasons`. A controller may throw the same word for another thing. */
+export class TroupeError extends TerminalError {}
+
 /** @internal What a run read has changed, so it must start again. */
 export class Stale extends Error {
   override name = 'Stale';

@@ -1,5 +1,5 @@
 /** A custom resource has two forms: as it is stored, and as its schema and so its type have it. */
-import { messageOf, TerminalError } from './errors.js';
+import { messageOf, type TerminalError, TroupeError } from './errors.js';
 import { issuesOf } from './issues.js';
 import type { Kind } from './kind.js';
 import type { KubeObject } from './types.js';
@@ -54,7 +54,7 @@ export function schemaFailure(kind: Kind, stored: KubeObject): TerminalError | u
   const form = parsed(kind, stored);
   if (typeof form !== 'string') return undefined;
   const key = [stored.metadata.namespace, stored.metadata.name].filter(Boolean).join('/');
-  return new TerminalError(`${kind.kind} ${key} is not valid: ${form}`, { reason: 'InvalidDependency' });
+  return new TroupeError(`${kind.kind} ${key} is not valid: ${form}`, { reason: 'InvalidDependency' });
 }
 
 /** @internal */

@@ -233,6 +233,8 @@ export interface Description {
   /** That in which the controller reads the object. Unset from an earlier release. */
   apiVersion?: string;
   lastError: { message: string; time: string } | null;
+  /** What the reason means and what to do, with code between backticks. Unset for a reason that your own code chose. */
+  advice?: { meaning: string; remedy: string };
   reads: ReadRef[];
   owns: (ObjectRef & { kind: string; apiVersion?: string; cluster?: string })[];
   /** In the order of their making. Unset if it has none. */

@@ -1,10 +1,10 @@
-import { TerminalError } from '../api/errors.js';
+import { TroupeError } from '../api/errors.js';
 
 export type FaultReason =
   'UnknownState' | 'InvalidChart' | 'InvalidContext' | 'ChartError' | 'ChartStateLost' | 'TwoContents';
 
 /** What is wrong with a chart or with its stored state. It stalls the object, and no `onError` hears of it. */
-export class ChartFault extends TerminalError {
+export class ChartFault extends TroupeError {
   constructor(reason: FaultReason, message: string, cause?: unknown) {
     super(message, { reason, cause });
   }

@@ -43,6 +43,8 @@ export interface ObjectContext extends ObjectInput {
   priority: Priority;
   reason: string;
   message: string;
+  /** In `waiting`: the controller's code or chart chose the reason. */
+  isCustom: boolean;
   /** Failed runs in a row. */
   attempt: number;
   lastError: { message: string; time: number } | undefined;
@@ -109,6 +111,7 @@ export function firstContext(input: ObjectInput): ObjectContext {
     priority: wake.priority,
     reason,
     message,
+    isCustom: false,
     attempt: 0,
     lastError: undefined,
     notReadySince: undefined,
@@ -143,6 +146,7 @@ export function afterRun(context: ObjectContext, { result, time, jitter }: Event
   return {
     reason,
     message,
+    isCustom: verdict.isCustom ?? false,
     attempt: failed ? attempt + 1 : 0,
     lastError: type === 'failed' || type === 'stalled' ? { message, time } : lastError,
     notReadySince: type === 'synced' ? undefined : (context.notReadySince ?? (type === 'stale' ? undefined : time)),

@@ -10,6 +10,8 @@ export interface Verdict {
   type: 'synced' | 'waits' | 'stalled' | 'stale' | 'failed' | 'finalized';
   reason: string;
   message: string;
+  /** The controller's code or chart chose the reason. */
+  isCustom?: boolean;
   /** Replaces the backoff. */
   retryAfter?: number | undefined;
   /** The least intent that cuts the backoff short. Default: any. */

@@ -1,5 +1,5 @@
 import type { DiscoveredKind } from '../../api/context.js';
-import { TerminalError } from '../../api/errors.js';
+import { type TerminalError, TroupeError } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject } from '../../api/types.js';
 import { type Cache, type ViewOptions, versionId, type View } from '../../kube/cache/cache.js';
@@ -117,6 +117,6 @@ export class ReadKinds {
 
   private notWatched({ kind }: Kind, what: string, gap: string): TerminalError {
     const message = `${this.name} cannot see ${what}: it declares ${kind} only ${gap}. Read with the ${kind}.select(…) that it declares, or add to \`reads\` what this read needs`;
-    return new TerminalError(message, { reason: 'NotWatched' });
+    return new TroupeError(message, { reason: 'NotWatched' });
   }
 }

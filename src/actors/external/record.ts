@@ -4,7 +4,7 @@
  */
 import { createHmac, hash } from 'node:crypto';
 import { z } from 'zod';
-import { TerminalError } from '../../api/errors.js';
+import { TroupeError } from '../../api/errors.js';
 import { formatJson } from '../../kube/objects/json.js';
 import type { Stub } from '../../kube/cache/entry.js';
 
@@ -109,7 +109,7 @@ export function parseRecord(text: string | undefined, ownerId: string, sealKey: 
   const record = parsed(text);
   if (!record) {
     const message = `the annotation ${RECORD_PREFIX}… is damaged, or from a later release. Put it back as it was`;
-    throw new TerminalError(message, { reason: 'InvalidRecord' });
+    throw new TroupeError(message, { reason: 'InvalidRecord' });
   }
   const { of, revision, things, seal } = record;
   if (of !== ownerId) return NO_RECORD;

@@ -4,6 +4,7 @@ import { describeChart } from '../../chart/describe.js';
 import { chartStateOf, enteredAt, revisionOf } from '../../chart/stored.js';
 import { refOf } from '../../kube/objects/paths.js';
 import { formatSelector } from '../../kube/objects/selector.js';
+import { adviceFor } from '../../reasons/catalogue.js';
 import { isRegistration } from '../clusters/registry.js';
 import type { Follower } from '../external/follower.js';
 import { titleOfEntry } from '../external/record.js';
@@ -116,7 +117,8 @@ function thingsReadBy({ polls }: Follower): ReadRef[] {
 }
 
 export function describe(actor: ObjectActor, replica: string, children: readonly CachedChild[]): Description {
-  const { lastError } = actor.context;
+  const { lastError, isCustom } = actor.context;
+  const status = statusOf(actor, replica);
   const { chart } = actor.host.blueprint;
   const owned = new Set(children.map(({ object }) => object.metadata.uid));
   const topics = [...new Set([...actor.topics, ...(actor.run?.topics.keys() ?? [])])];
@@ -125,7 +127,8 @@ export function describe(actor: ObjectActor, replica: string, children: readonly
   const objects = topics.filter((it) => !isChild(it) && (it.list ?? !isRegistration(it.source.kind)));
   const reads = [...(follower ? thingsReadBy(follower) : []), ...objects.map(readOf)];
   return {
-    status: statusOf(actor, replica),
+    status,
+    advice: adviceFor({ ...status, isCustom: isCustom && status.state === 'waiting' }),
     apiVersion: actor.host.blueprint.for.apiVersion,
     lastError: lastError ? { message: lastError.message, time: iso(lastError.time) } : null,
     reads: reads.slice(0, MAX_LISTED),

@@ -72,6 +72,7 @@ export function overruled(verdict: Verdict, fields: Status, present: Status): Ve
     type: stalled ? 'stalled' : 'waits',
     reason: String(against.reason || 'NotReady'),
     message: String(against.message ?? ''),
+    isCustom: Boolean(against.reason),
   };
 }
 

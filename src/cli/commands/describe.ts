@@ -50,13 +50,15 @@ function thingLines(things: ThingDescription[], now: number): string[] {
 }
 
 function describeLines(description: Description, now: number): string[] {
-  const { status, chart, lastError, reads, owns, things, omitted, transitions } = description;
+  const { status, advice, chart, lastError, reads, owns, things, omitted, transitions } = description;
   const { kind, state, step, cause, retryAt, attempt, replica, shard, epoch } = status;
   const facts = [
     ['Actor:', pathOf(status)],
     ['Kind:', kind],
     ['State:', `${state}${step ? ` (${step})` : ''} for ${formatAge(stateSince(status), now)}`],
     ['Reason:', restsInChart(status) ? '' : formatReason(status)],
+    ['Means:', advice?.meaning],
+    ['To do:', advice?.remedy],
     ['Not ready:', status.notReadySince && `for ${formatNotReady(status, now)}`],
     ['Last run:', formatCause(cause)],
     ['Next retry:', retryAt && `in ${formatDuration(Date.parse(retryAt) - now)}, attempt ${attempt + 1}`],

@@ -63,11 +63,23 @@ function Things({ things, now }: { things: ThingDescription[]; now: number }): J
   );
 }
 
+function withCode(text: string): JSX.Element {
+  return <>{text.split('`').map((part, index) => (index % 2 ? <code>{part}</code> : part))}</>;
+}
+
 function Facts({
   status,
-  lastError,
+  description,
   now,
-}: Pick<Description, 'lastError'> & { status: Sighting; now: number }): JSX.Element {
+}: {
+  status: Sighting;
+  description: Description | undefined;
+  now: number;
+}): JSX.Element {
+  const lastError = description?.lastError;
+  // The description may be that of an earlier run.
+  const advice =
+    description && formatReason(description.status) === formatReason(status) ? description.advice : undefined;
   const { state, step, stepSince, cause, retryAt, attempt, replica, shard, epoch } = status;
   const isInChart = state === 'ready' || restsInChart(status);
   const facts: [string, JSX.Element | string | null | undefined][] = [
@@ -82,6 +94,8 @@ function Facts({
     ],
     ['Chart state', step && !isInChart ? step + (stepSince ? ` for ${formatAge(stepSince, now)}` : '') : ''],
     ['Why', restsInChart(status) ? '' : formatReason(status)],
+    ['Means', advice && withCode(advice.meaning)],
+    ['To do', advice && withCode(advice.remedy)],
     ['Not ready', status.notReadySince && `for ${formatNotReady(status, now)}`],
     ['Last run', formatCause(cause)],
     ['Next retry', retryAt && `in ${formatDuration(Date.parse(retryAt) - now)}, attempt ${attempt + 1}`],
@@ -171,7 +185,7 @@ export function Detail({ path, row, outage, loaded, close, now }: Props): JSX.El
       </p>
       {!status && loaded && past.version === pastVersion && past.value && <Absence past={past.value} />}
       {row?.trouble === 'unattended' && <p class="waiting">No replica that answers runs it. This is its last state.</p>}
-      {status && <Facts status={status} lastError={description?.lastError ?? null} now={now} />}
+      {status && <Facts status={status} description={description} now={now} />}
       {description?.chart && description.shape && (
         <OwnChart
           chart={description.chart}

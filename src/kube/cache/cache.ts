@@ -1,4 +1,4 @@
-import { TerminalError } from '../../api/errors.js';
+import { type TerminalError, TroupeError } from '../../api/errors.js';
 import { groupOf, type Kind } from '../../api/kind.js';
 import type { KubeObject, Logger } from '../../api/types.js';
 import type { KubeClient } from '../client/client.js';
@@ -80,7 +80,7 @@ export class View {
     if (informer && (!only || !name || only === name)) return informer;
     const where = informer ? `only the one named ${only}` : `only in ${[...this.informers.keys()].join(', ')}`;
     const what = name ? `${this.kind.kind} ${keyOf({ namespace, name })}` : `${this.kind.plural} in ${namespace}`;
-    throw new TerminalError(`cannot see ${what}: this replica watches ${where}`, { reason: 'NotWatched' });
+    throw new TroupeError(`cannot see ${what}: this replica watches ${where}`, { reason: 'NotWatched' });
   }
 }
 

@@ -1,6 +1,6 @@
 /** The indexes that kinds declare with `select({ index })`. */
 import type { ListOptions } from '../../api/context.js';
-import { messageOf, TerminalError } from '../../api/errors.js';
+import { messageOf, type TerminalError, TroupeError } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import { parsedForm } from '../../api/parsed.js';
 import type { KubeObject, Logger } from '../../api/types.js';
@@ -37,7 +37,7 @@ export type OnOmitted = (error: TerminalError) => void;
 
 export function indexFailure(kind: Kind, { metadata }: Stub): TerminalError {
   const message = `${titleOf(kind, metadata)} is left out of a list, since the index fails for it`;
-  return new TerminalError(message, { reason: 'IndexFailed' });
+  return new TroupeError(message, { reason: 'IndexFailed' });
 }
 
 /** Does the work of an index for a list that no cache serves. */

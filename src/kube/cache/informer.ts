@@ -1,6 +1,6 @@
 import { type Actor, createActor } from 'xstate';
 import type { ListOptions } from '../../api/context.js';
-import { ApiError, hasCode, messageOf, TerminalError } from '../../api/errors.js';
+import { ApiError, hasCode, messageOf, type TerminalError, TroupeError } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject, Logger } from '../../api/types.js';
 import { type WatchEffects, type WatchEnd, watchMachine } from '../../machines/watch.js';
@@ -383,7 +383,7 @@ export class Informer implements WatchEffects {
       const rule = `{ apiGroups: ["${kind.group}"], resources: [${kind.plural}], verbs: [get, list, watch] }`;
       const scope = options.namespace ? `in the namespace ${options.namespace}` : 'in all namespaces';
       const forbidden = `Troupe may not read ${kind.kind} objects; grant it ${rule} ${scope}`;
-      this.setFault(error.code === 404 ? missingKind(kind) : new TerminalError(forbidden, { reason: 'Forbidden' }));
+      this.setFault(error.code === 404 ? missingKind(kind) : new TroupeError(forbidden, { reason: 'Forbidden' }));
       return 'unavailable';
     }
     if (options.patience && !this.synced && this.failures >= LISTS_BEFORE_FAULT) {
@@ -406,7 +406,7 @@ export class Informer implements WatchEffects {
   private cannotList(cause: string): void {
     if (this.fault?.reason === 'KindUnavailable') return;
     const message = `${this.kind.kind} objects cannot be listed, so whatever needs them waits: ${cause}`;
-    this.setFault(new TerminalError(message, { reason: 'KindUnavailable' }));
+    this.setFault(new TroupeError(message, { reason: 'KindUnavailable' }));
   }
 
   private setFault(fault: TerminalError): void {

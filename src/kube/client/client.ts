@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApiError, hasCode, messageOf, TerminalError } from '../../api/errors.js';
+import { ApiError, hasCode, messageOf, TerminalError, TroupeError } from '../../api/errors.js';
 import { type Kind, type KindNames, makeKind } from '../../api/kind.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import type { RequestSpan, traceRequest } from '../../telemetry/trace-request.js';
@@ -371,5 +371,5 @@ interface ApiResource {
 
 export function missingKind({ apiVersion, kind }: Pick<KindNames, 'apiVersion' | 'kind'>): TerminalError {
   const message = `the API server has no kind ${kind} in ${apiVersion}; check the name, or install its CRD`;
-  return new TerminalError(message, { reason: 'KindMissing' });
+  return new TroupeError(message, { reason: 'KindMissing' });
 }

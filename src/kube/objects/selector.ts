@@ -1,5 +1,5 @@
 import type { ListOptions } from '../../api/context.js';
-import { TerminalError } from '../../api/errors.js';
+import { TerminalError, TroupeError } from '../../api/errors.js';
 import { checkSelector, type Kind, type Selection } from '../../api/kind.js';
 import { keyCheck } from '../../api/known-keys.js';
 import type { LabelSelector, Manifest, ObjectRef } from '../../api/types.js';
@@ -63,7 +63,7 @@ export function checkWithin({ kind, namespaced, selection }: Kind, place: Partia
   for (const key of namespaced ? (['namespace', 'name'] as const) : (['name'] as const)) {
     if (!place[key] || !selection[key] || place[key] === selection[key]) continue;
     const message = `cannot see ${kind} objects with the ${key} ${place[key]}: the kind is narrowed to ${selection[key]}`;
-    throw new TerminalError(message, { reason: 'NotWatched' });
+    throw new TroupeError(message, { reason: 'NotWatched' });
   }
 }
 

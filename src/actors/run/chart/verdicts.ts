@@ -23,7 +23,7 @@ function reasonOf(state: string): string {
 
 function inState(type: 'waits' | 'stalled', state: string): Verdict {
   const message = type === 'waits' ? restingMessage(state) : `the chart has failed, in the state ${state}`;
-  return { type, reason: reasonOf(state), message };
+  return { type, reason: reasonOf(state), message, isCustom: true };
 }
 
 function specNotTaken(chart: Chart, stored: Stored): Verdict {

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import pMap from 'p-map';
 import type { ApplyOptions, ApplyResult } from '../../../api/context.js';
-import { hasCode, TerminalError } from '../../../api/errors.js';
+import { hasCode, TerminalError, TroupeError } from '../../../api/errors.js';
 import { ENSURED_ANNOTATION, SECRET_OF_ANNOTATION } from '../../../api/identity.js';
 import type { External } from '../../../api/external.js';
 import type { Kind } from '../../../api/kind.js';
@@ -51,7 +51,7 @@ function checkManifest({ kind, metadata }: Manifest, owner: KubeObject): void {
     );
 }
 
-class Clash extends TerminalError {}
+class Clash extends TroupeError {}
 
 /** Beside a chart: who names these children, and what each child has been applied with in the present state. */
 export interface Claim {

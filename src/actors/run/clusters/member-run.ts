@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { TerminalError } from '../../../api/errors.js';
+import { TroupeError } from '../../../api/errors.js';
 import type { Kind } from '../../../api/kind.js';
 import type { KubeObject, LabelSelector } from '../../../api/types.js';
 import type { Verdict } from '../../../machines/pace.js';
@@ -157,7 +157,7 @@ export class MemberRun {
       const kind = this.ownedAs(recorded);
       if (kind) return kind;
       const message = `it has children of the kind ${recorded}, which \`clusters.owns\` lacks. Put that back until ctx.prune has deleted them, or remove the annotation ${clustersKeyOf(blueprint.identity)} to leave them`;
-      throw new TerminalError(message, { reason: 'UnnamedChildren' });
+      throw new TroupeError(message, { reason: 'UnnamedChildren' });
     });
   }
 }

@@ -1,6 +1,6 @@
 /** An object's record of the member clusters that may have its children. Each is on record before the first is made. */
 import { z } from 'zod';
-import { Stale, TerminalError } from '../../../api/errors.js';
+import { Stale, TroupeError } from '../../../api/errors.js';
 import type { Kind } from '../../../api/kind.js';
 import type { KubeObject } from '../../../api/types.js';
 import type { Verdict } from '../../../machines/pace.js';
@@ -70,7 +70,7 @@ export class ClusterRecord {
     const stored = parse(this.text);
     if (!stored && remembered === undefined) {
       const message = `the annotation ${this.key} is damaged. Put it back, or remove it and leave the children in clusters that no run uses`;
-      throw new TerminalError(message, { reason: 'InvalidRecord' });
+      throw new TroupeError(message, { reason: 'InvalidRecord' });
     }
     this.entries = stored ?? new Map();
     this.isChanged = !stored;

@@ -1,5 +1,5 @@
 /** How the calls that a controller made on its `ctx` went, whatever its code did with their promises. */
-import { hasCode, ApiError, isRefusal, isStale, TerminalError } from '../../../api/errors.js';
+import { hasCode, ApiError, isRefusal, isStale, TerminalError, TroupeError } from '../../../api/errors.js';
 import { Unsettled } from '../../verdict.js';
 
 /** `await` calls `then` on a subclass, which it does not on a plain promise. */
@@ -85,7 +85,7 @@ export class CallLog {
     }
     this.calls.clear();
     const message = `the code returned without waiting for ctx.${forgotten?.method}; put \`await\` before it`;
-    if (forgotten) trouble.doubt ??= { error: new TerminalError(message, { reason: 'NotAwaited' }) };
+    if (forgotten) trouble.doubt ??= { error: new TroupeError(message, { reason: 'NotAwaited' }) };
     return trouble;
   }
 }

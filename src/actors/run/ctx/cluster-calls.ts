@@ -16,7 +16,7 @@ import { ClusterDown, missingCluster } from '../../clusters/errors.js';
 import { blueprintIn } from '../../definition/blueprint.js';
 import { callFor } from '../../definition/origin.js';
 import type { Registered, Visit } from '../../ports.js';
-import { Blocked, Unsettled } from '../../verdict.js';
+import { ClusterWait, Unsettled } from '../../verdict.js';
 import { Children, type Naming } from '../children/children.js';
 import { type Unnamed, unnamedChildren } from '../children/prune.js';
 import { inCluster } from '../clusters/errors.js';
@@ -117,7 +117,7 @@ export class ClusterCalls {
     const attempt = async (cluster: AnyCluster): Promise<unknown> => {
       const value = await callFor(scope.origin, async () => work(cluster));
       const [wait] = waits.includes(value as Wait) ? waits.splice(waits.indexOf(value as Wait), 1) : [];
-      if (wait) throw new Blocked(wait.message, { reason: wait.reason });
+      if (wait) throw new ClusterWait(wait.message, { reason: wait.reason });
       if (value instanceof Error) throw value;
       return value;
     };

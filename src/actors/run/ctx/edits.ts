@@ -1,5 +1,5 @@
 import type { PatchOperation, PatchOptions } from '../../../api/context.js';
-import { TerminalError } from '../../../api/errors.js';
+import { TroupeError } from '../../../api/errors.js';
 import { isBuiltInGroup, type Kind } from '../../../api/kind.js';
 import { keyCheck } from '../../../api/known-keys.js';
 import { storedForm } from '../../../api/parsed.js';
@@ -18,7 +18,7 @@ function refuseIgnoredStatus(before: KubeObject, patch: object, after: KubeObjec
   if (patchEffect(statusOf(after), statusOf(patch), true) !== 'change' || !same(statusOf(before), statusOf(after)))
     return;
   const message = `the status of ${titleOf(before, before.metadata)} was not changed; use ctx.patchStatus, with its kind in \`statuses\``;
-  throw new TerminalError(message, { reason: 'StatusIgnored' });
+  throw new TroupeError(message, { reason: 'StatusIgnored' });
 }
 
 /** The metadata that a patch of any type gives, as far as it says whose child the object is. */
@@ -126,7 +126,7 @@ export class Edits {
     if (!blueprint.owns.some((kind) => kindId(kind) === kindId(object)) || !ownerOf(blueprint, object)) return;
     const title = titleOf(object, { ...object.metadata, name: object.metadata.name ?? '' });
     const message = `${writer} would make ${title} a child, by its controller ownerReference or its troupe.dev labels. For a child, ${remedy}; otherwise leave out \`controller: true\` and those labels`;
-    throw new TerminalError(message, { reason: 'UndeclaredChild' });
+    throw new TroupeError(message, { reason: 'UndeclaredChild' });
   }
 
   async delete(given: KubeObject): Promise<void> {

@@ -13,7 +13,7 @@ function mistaken(reason: string, message: string): Verdict {
 export function resultVerdict(result: unknown, made: readonly Wait[], step: string | undefined): Verdict {
   if (result instanceof Error) throw result;
   const fields = isMap(result) ? result : {};
-  if ('reason' in fields && (step ? 'prune' : 'message') in fields) return waits(result as Wait);
+  if ('reason' in fields && (step ? 'prune' : 'message') in fields) return { ...waits(result as Wait), isCustom: true };
   if (made[0]) {
     const { reason, message } = waits(made[0]);
     return mistaken(

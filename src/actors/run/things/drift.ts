@@ -1,6 +1,6 @@
 /** Keeps a thing as its spec says. */
 import { isDeepStrictEqual } from 'node:util';
-import { TerminalError } from '../../../api/errors.js';
+import { TroupeError } from '../../../api/errors.js';
 import type { FullDriver } from '../../../api/external.js';
 import { isMap } from '../../../api/shape.js';
 import type { Observation } from '../../external/poll.js';
@@ -47,7 +47,7 @@ function awaitEffect(thing: OwnThing, { spec }: Wish, { value: state, askedAt }:
   const wait = thing.wait('Updating', updating, at + pause);
   if (count < MAX_UPDATES && !isDeepStrictEqual(before, state)) throw wait;
   const message = `${what} even after an update. Something else undoes it, or the service stores it in another form, which the driver's \`matches\` must allow`;
-  throw new TerminalError(message, { reason: 'Contested' });
+  throw new TroupeError(message, { reason: 'Contested' });
 }
 
 async function update(thing: OwnThing, wish: Wish, before: unknown, count: number): Promise<Observation> {
@@ -88,7 +88,7 @@ export async function converge(thing: OwnThing, wish: Wish, first: Observation):
       // Someone has changed the thing, so an edit that follows suit must not count as a change.
       if (!isEdited && digest) await thing.amend({ spec: '' });
       const message = `${difference(thing, wish.spec, observation.value)}, and a ${driver.name} cannot be changed. Undo the change`;
-      throw new TerminalError(message, { reason: 'Immutable' });
+      throw new TroupeError(message, { reason: 'Immutable' });
     }
     const earlier = isEdited ? undefined : notes.updated;
     if (earlier) awaitEffect(thing, wish, observation);

@@ -1,6 +1,6 @@
 /** Brings it about that an object has a thing, and only one. */
 import { randomUUID } from 'node:crypto';
-import { messageOf, TerminalError } from '../../../api/errors.js';
+import { messageOf, TerminalError, TroupeError } from '../../../api/errors.js';
 import type { DriverCall, FullDriver } from '../../../api/external.js';
 import { isMap } from '../../../api/shape.js';
 import { retryAfterOf } from '../../external/calls.js';
@@ -34,7 +34,7 @@ export function idToAdopt(thing: OwnThing, { mayAdopt }: Wish): string | undefin
   // `find` may yet show that it is the object's own.
   if (id === thing.entry?.id && !thing.entry.adopted && thing.driver.find) return undefined;
   const message = `this controller does not let ${thing.title} be adopted. Remove the annotation ${key}, or name another kind in it, as in ${ADOPT_PREFIX}KIND.${name}`;
-  throw new TerminalError(message, { reason: 'AdoptionRefused' });
+  throw new TroupeError(message, { reason: 'AdoptionRefused' });
 }
 
 export function chosenId({ driver, naming }: OwnThing, { spec }: Wish): string | undefined {
@@ -42,7 +42,7 @@ export function chosenId({ driver, naming }: OwnThing, { spec }: Wish): string |
 }
 
 export function clashWith({ driver }: OwnThing, id: string): TerminalError {
-  return new TerminalError(`${driver.name} ${id} exists and was made by someone else, so it is left alone`, {
+  return new TroupeError(`${driver.name} ${id} exists and was made by someone else, so it is left alone`, {
     reason: 'Clash',
   });
 }
@@ -59,13 +59,13 @@ async function adopt(thing: OwnThing, wish: Wish, id: string): Promise<void> {
   const made = entry?.adopted ? undefined : (thing.id ?? (canTell && (await thing.search())));
   if (made && made !== id) {
     const message = `${id} cannot be adopted, since ${title} has been made already, as ${made}`;
-    throw new TerminalError(message, { reason: 'Clash' });
+    throw new TroupeError(message, { reason: 'Clash' });
   }
   if (made) return;
   if (canTell && isInDoubt) thing.checkNoneWasMade(askedAt);
   thing.checkUnclaimed(id);
   if ((await client.look(id)).value === undefined)
-    throw new TerminalError(`${driver.name} ${id} cannot be adopted, since it does not exist`, { reason: 'Missing' });
+    throw new TroupeError(`${driver.name} ${id} cannot be adopted, since it does not exist`, { reason: 'Missing' });
   await thing.enter('seen', { id, adopted: true, nonce: undefined, steps: stepsWith(thing, wish) });
   thing.needs.log.info(`adopted ${id} as ${title}`);
 }
@@ -190,11 +190,11 @@ async function sighted(thing: OwnThing): Promise<Observation> {
 function checkMayRemake(thing: OwnThing): void {
   const { title, id } = thing;
   const entry = thing.entry!;
-  if (entry.adopted) throw new TerminalError(`${title} was adopted as ${id}, which is gone`, { reason: 'Missing' });
+  if (entry.adopted) throw new TroupeError(`${title} was adopted as ${id}, which is gone`, { reason: 'Missing' });
   if (entry.phase === 'seen' || entry.deleting) return;
   // If `observe` is at fault, each try would leak one.
   const message = `${title} has been made as ${id}, but observe has never found it. If it does not exist, ${howToForget(entry)}`;
-  throw new TerminalError(message, { reason: 'Missing' });
+  throw new TroupeError(message, { reason: 'Missing' });
 }
 
 /** Gives an observation of the thing, which exists. Its id is then `thing.id`. */
@@ -217,7 +217,7 @@ export async function ensureThing(thing: OwnThing, wish: Wish): Promise<Observat
   const chosen = entry.adopted ? undefined : chosenId(thing, wish);
   if (chosen !== undefined && chosen !== id) {
     const message = `${title} is ${id}, and cannot become ${chosen}. Undo the edit`;
-    throw new TerminalError(message, { reason: 'Immutable' });
+    throw new TroupeError(message, { reason: 'Immutable' });
   }
   await thing.checkStillOwn();
   if (entry.phase === 'created') await thing.enter('seen', { id, spec: entry.spec, steps });

@@ -1,4 +1,4 @@
-import { TerminalError } from '../../../api/errors.js';
+import { type TerminalError, TroupeError } from '../../../api/errors.js';
 import type { FullDriver } from '../../../api/external.js';
 import { ENSURED_ANNOTATION, SECRET_OF_ANNOTATION } from '../../../api/identity.js';
 import type { Kind } from '../../../api/kind.js';
@@ -67,13 +67,13 @@ export class OnceSecret {
     const message =
       `the service gave ${driver.secret!.join(', ')} of ${title} (${source.id}) only once, and the Secret ${name} does not hold that. ` +
       'Delete the thing in the service, and Troupe makes another. If you have the values, make that Secret anew with them';
-    throw new TerminalError(message, { reason: 'SecretLost' });
+    throw new TroupeError(message, { reason: 'SecretLost' });
   }
 
   private clash(what: string): TerminalError {
     const { driver, name } = this.needs;
     const message = `the Secret ${name} is in use for ${what}. Give each ${driver.name} a Secret of its own`;
-    return new TerminalError(message, { reason: 'Clash' });
+    return new TroupeError(message, { reason: 'Clash' });
   }
 
   private manifest({ id, nonce = '' }: Source): Manifest {

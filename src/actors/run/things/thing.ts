@@ -1,4 +1,4 @@
-import { TerminalError } from '../../../api/errors.js';
+import { type TerminalError, TroupeError } from '../../../api/errors.js';
 import type { FullDriver, Naming } from '../../../api/external.js';
 import type { KubeObject, Logger } from '../../../api/types.js';
 import type { Notes } from '../../external/follower.js';
@@ -176,7 +176,7 @@ export class OwnThing {
     const { entry, driver, notes, title } = this;
     if (!driver.find && !entry!.id) {
       const why = notes.created?.error ? ` (${notes.created.error})` : '';
-      throw new TerminalError(
+      throw new TroupeError(
         `a create of ${title} was begun at ${entry!.since} and gave no id${why}, and its driver has no \`find\`. ` +
           `Look in the service, and adopt or delete what it made. If nothing is there, ${howToForget(entry!)}`,
         { reason: 'CreateUnknown' },
@@ -238,13 +238,13 @@ export class OwnThing {
   /** For what may end without a change to anything that is followed. */
   stall(reason: string, message: string): TerminalError {
     this.needs.output.requeueAfter(this.driver.poll);
-    return new TerminalError(message, { reason });
+    return new TroupeError(message, { reason });
   }
 
   private unproven(entry: Entry): TerminalError {
     const message =
       `the record of ${this.title} was not sealed by this group, so ${entry.id ?? 'the thing'} may be someone else's. ` +
       `After a restore into another cluster, restore the group's Secret with the seal key too. Otherwise adopt the thing, or ${howToForget(entry)}`;
-    return new TerminalError(message, { reason: 'Clash' });
+    return new TroupeError(message, { reason: 'Clash' });
   }
 }

@@ -1,4 +1,4 @@
-import { TerminalError } from '../../../api/errors.js';
+import { TerminalError, TroupeError } from '../../../api/errors.js';
 import type { External, ManageOptions, Thing } from '../../../api/external.js';
 import { issuesOf } from '../../../api/issues.js';
 import { Secret } from '../../../api/kinds.js';
@@ -177,11 +177,11 @@ export class OwnThings {
     }
     if (!input.blueprint.externals.owns.some(({ name }) => name === entry.kind)) {
       const message = `${input.blueprint.name} no longer declares the kind of ${title}, and so cannot delete it. List the kind in \`formerly.owns\`. To leave the thing behind, ${howToForget(entry)}`;
-      throw new TerminalError(message, { reason: 'UnnamedChildren' });
+      throw new TroupeError(message, { reason: 'UnnamedChildren' });
     }
     if (!mayFollow(entry, owner)) {
       const message = `the record of ${title} was not sealed by this group, so the Secret ${entry.credentials} of another namespace is not used to delete it. Restore the group's Secret with the seal key. To leave the thing behind, ${howToForget(entry)}`;
-      throw new TerminalError(message, { reason: 'Clash' });
+      throw new TroupeError(message, { reason: 'Clash' });
     }
     const thing = await this.recorded(entry);
     if (rehearsal) rehearsal.remove(thing);
