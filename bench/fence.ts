@@ -1,4 +1,4 @@
-/** `npm run bench:fence`: what the fence costs, and how long its gaps last. docs/high-availability.md has the method. */
+/** `npm run bench:fence`: what the fence costs, and how long its gaps last. docs/internals/fence.md has the method. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { type Cluster, eventually, startCluster } from 'kube-troupe/testing';

@@ -1,4 +1,4 @@
-/** `npm run bench:servers`: what the loss of an API server costs a group. docs/high-availability.md has the method. */
+/** `npm run bench:servers`: what the loss of an API server costs a group. docs/performance.md has the method. */
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';

@@ -11,7 +11,7 @@ import { Ticket } from './fixtures/tickets.js';
 
 const RULES = resolve('deploy/chart/alerts.yaml');
 const { rules } = parse(readFileSync(RULES, 'utf8')).groups[0];
-const manual = readFileSync('docs/operating.md', 'utf8');
+const manual = readFileSync('docs/reference/metrics.md', 'utf8');
 const controllers = new URL(import.meta.resolve('./fixtures/alarming.js'));
 const args = ['--shards', '2'];
 let cluster: Cluster;
@@ -141,7 +141,7 @@ test.serial('objects that fail or wait, and a webhook that throws, raise theirs'
 });
 
 test.serial('each documented query has an answer', async (t) => {
-  const queries = /```promql\n([^]*?)```/.exec(manual)![1].split('\n\n');
+  const queries = /```promql\n([^]*?)```/.exec(readFileSync('docs/guides/monitoring.md', 'utf8'))![1].split('\n\n');
   for (const text of queries)
     await eventually(async () => (await query(text)).some(({ value }) => Number(value[1]) > 0));
   t.is(queries.length, 5);

@@ -17,7 +17,7 @@ const STREAM = 'troupe-history';
 const folder = scratchFolder();
 const configFile = join(folder.path, 'nats.conf');
 const documented = /```hcl\n([^]*?)```/
-  .exec(readFileSync('docs/nats.md', 'utf8'))[1]
+  .exec(readFileSync('docs/guides/nats.md', 'utf8'))[1]
   .replace(/\$\w+_PASSWORD/g, 'secret')
   .replace('users: [', 'users: [{ user: admin, password: secret }');
 /** The test kit's own observer has no password. */

@@ -7,10 +7,12 @@ import { ConfigMap } from 'kube-troupe';
 import { type Cluster, eventually, type Replica, startCluster } from 'kube-troupe/testing';
 import { Observer } from '../src/bus/observer.js';
 import { LiveView } from '../src/inspector/live-view.js';
+import { runs } from '../src/reasons/runs.js';
 import { startNode, startTroupe } from './support/troupe-command.js';
 
-const docs = readFileSync('docs/nats.md', 'utf8');
+const page = (path: string) => readFileSync(`docs/${path}`, 'utf8');
 const HOSTILE = 'no \u001b[2Jroute\u009b1m\r\nto\u202e host';
+const FAILED = runs.reasons.Failed;
 let cluster: Cluster;
 let replica: Replica;
 let namespace: string;
@@ -29,7 +31,7 @@ const declare = (name: string, data = {}) =>
 test.before(async () => {
   // NATS runs with the documented permissions, and the test kit's own connection as the replicas' user.
   const folder = mkdtempSync(join(tmpdir(), 'nats-'));
-  const config = /```hcl\n([^]*?)```/.exec(docs)![1].replace(/\$\w+_PASSWORD/g, 'secret');
+  const config = /```hcl\n([^]*?)```/.exec(page('guides/nats.md'))![1].replace(/\$\w+_PASSWORD/g, 'secret');
   writeFileSync(join(folder, 'nats.conf'), `${config}\nno_auth_user: troupe\n`);
   cluster = await startCluster({ natsArgs: ['-c', join(folder, 'nats.conf')] });
   rmSync(folder, { recursive: true });
@@ -93,9 +95,39 @@ test('describe says why, and one unknown object does not hide the others', async
   t.regex(stdout, RegExp(`Reads:\n  Secret ${namespace}/source\nOwns:\n  Secret ${namespace}/fine-copy\n`));
   t.regex(stdout, /State: +waiting for \w+\nReason: +SecretMissing[^]*\/absent \(missing\)/);
   t.regex(stdout, /Next retry: +in \d+m, attempt 2\nLast error: +no \[2Jroute1m to host/);
+  t.regex(stdout, /Reason: +Failed: .*\nMeans: +The run threw an error.*\nTo do: +Read the message/);
+  t.is(stdout.match(/^Means:/gm)?.length, 1);
+  const json = await troupe('describe', `demo/${namespace}/broken`, '-o', 'json');
+  t.deepEqual(JSON.parse(json.stdout).advice, { meaning: FAILED.meaning, remedy: FAILED.remedy });
   t.regex(stdout, / syncing +[\d.]+m?s\n/);
   t.regex(stderr, /^error: .*nothing/);
   t.is(code, 1);
+});
+
+test("describe explains Troupe's reasons, and not a controller's own of the same name", async (t) => {
+  await cluster.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { namespace, name: 'taken-copy' } });
+  const walk = { apiVersion: 'test.troupe.dev/v1', kind: 'Walk', metadata: { namespace, name: 'odd' } };
+  const objects = [
+    ['demo', await declare('taken', { needs: 'source' })],
+    ['demo', await declare('waits', { waits: 'Clash' })],
+    ['demo', await declare('stalls', { stalls: 'Clash' })],
+    ['stepper', await cluster.create({ ...walk, spec: { clashes: true } })],
+  ] as const;
+  await eventually(() =>
+    objects.every(
+      ([, { metadata }]) => cluster.statuses(({ name, reason }) => name === metadata.name && reason === 'Clash').length,
+    ),
+  );
+  const { stdout } = await troupe(
+    'describe',
+    '-n',
+    namespace,
+    ...objects.map(([controller, { metadata }]) => `${controller}/${metadata.name}`),
+  );
+  t.deepEqual(
+    stdout.split('\n\n').map((text) => text.includes('\nMeans:')),
+    [true, false, false, false],
+  );
 });
 
 test('watch gives the present state, then the run that poke causes', async (t) => {
@@ -177,11 +209,11 @@ test('the dashboard tells of a refusal while it recurs, and no longer', async (t
 });
 
 test('real status messages, and the documented one, fit the schema and have no field beyond it', (t) => {
-  const schema = JSON.parse(readFileSync('docs/status.schema.json', 'utf8'));
+  const schema = JSON.parse(page('reference/status.schema.json'));
   const fits = new Ajv({ allowUnionTypes: true }).compile({ ...schema, additionalProperties: false });
   const messages = cluster.statuses();
   t.true(messages.some(({ retryAt }) => retryAt) && messages.some(({ step }) => step));
-  for (const message of [...messages, JSON.parse(/```json\n([^]*?)```/.exec(docs)![1])]) {
+  for (const message of [...messages, JSON.parse(/```json\n([^]*?)```/.exec(page('reference/subjects.md'))![1])]) {
     t.true(fits(message), JSON.stringify([message, fits.errors]));
   }
   t.false(fits({ ...messages[0], state: 'asleep' }));

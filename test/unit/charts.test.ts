@@ -13,7 +13,7 @@ const diagramsIn = (text: string) => text.match(/```mermaid\n[^]*?```/g);
 test('the diagrams in the docs are those of `troupe machines -o mermaid`', (t) => {
   const printed = diagramsIn(machines('-o', 'mermaid'));
   t.is(printed?.length, Object.keys(builtInCharts).length);
-  t.deepEqual(diagramsIn(readFileSync('docs/statecharts.md', 'utf8')), printed);
+  t.deepEqual(diagramsIn(readFileSync('docs/internals/statecharts.md', 'utf8')), printed);
 });
 
 test('XState builds the same charts from the exported JSON', (t) => {
