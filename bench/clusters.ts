@@ -10,7 +10,17 @@ import { memberManifestsFor } from '../src/runtime/installation/manifests.js';
 import { operatorOf } from '../src/runtime/operator.js';
 import spread, { Spread } from '../test/fixtures/spread.js';
 import { numberFrom } from '../test/support/flags.js';
-import { cpuOf, heapOf, memoryOf, printTable, printTargets, quantile, type Target, target, untilActors } from './measure.js';
+import {
+  cpuOf,
+  heapOf,
+  memoryOf,
+  printTable,
+  printTargets,
+  quantile,
+  type Target,
+  target,
+  untilActors,
+} from './measure.js';
 
 const { clusters, rounds } = new Command('npm run bench:clusters --')
   .option('--clusters <number>', 'how many are registered', numberFrom(1), 100)
@@ -31,9 +41,7 @@ async function register(index: number): Promise<void> {
   const proxy = await server.startProxy();
   proxy.intercept({ verb: 'get', resource: 'namespaces', name: 'kube-system' }, async (_, forward) => {
     const reply = await forward();
-    const body = Buffer.from(
-      reply.body.toString().replace(/(?<="uid":"[^"]{32}).{4}/, String(index).padStart(4, '0')),
-    );
+    const body = Buffer.from(reply.body.toString().replace(/(?<="uid":"[^"]{32}).{4}/, String(index).padStart(4, '0')));
     return { ...reply, body };
   });
   const site = { group: 'many', namespace: 'troupe-system', watchNamespaces: [], fence: true, memberAccount: name };

@@ -21,7 +21,9 @@ export async function writeApi() {
   const entries = Object.entries(exports).filter(([, to]) => to.types);
   const app = await Application.bootstrapWithPlugins({
     entryPoints: entries.map(([, to]) => to.types.replace('dist', 'src').replace('.d.ts', '.ts')),
-    plugin: [import.meta.resolve('typedoc-plugin-markdown')],
+    plugin: ['typedoc-plugin-missing-exports', 'typedoc-plugin-markdown'].map((it) => import.meta.resolve(it)),
+    // Types that are not exported hold many of the keys of those that are.
+    internalModule: 'Other types',
     out: `${PAGES}/reference/api`,
     readme: 'none',
     entryFileName: 'index',

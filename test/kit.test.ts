@@ -204,10 +204,10 @@ async function crashPair(group: string, data: object, timeout?: number) {
 
 test('the crash test kills a controller after each of its writes', async (t) => {
   const { crashes } = await crashPair('careful', {});
-  t.deepEqual(crashes, ['patch secrets <run>/first', 'patch secrets <run>/second']);
+  t.deepEqual(crashes, ['create secrets <run>/first', 'create secrets <run>/second']);
 });
 
 test('the crash test names the write after which a careless controller goes wrong', async (t) => {
   const error = await t.throwsAsync(crashPair('careless', { careless: 'yes' }, 5000));
-  t.regex(error.message, /^step 1 failed after a crash at write 1 \(patch secrets <run>\/first\)[^]*name: 'second'/);
+  t.regex(error.message, /^step 1 failed after a crash at write 1 \(create secrets <run>\/first\)[^]*name: 'second'/);
 });

@@ -309,8 +309,8 @@ test('a replica goes by --context, says where it is, and stamps its writes while
   await sync.reaches('ready');
   await cluster.audit();
   const audit = readFileSync(join(cluster.folder, `audit-${new URL(cluster.url).port}.log`), 'utf8').split('\n');
-  // Another test's dry run may patch the same copy.
-  const marks = [`${sync.targets[0]}/secrets/`, '"patch"', as];
+  // Another test's dry run may write the same copy.
+  const marks = [`${sync.targets[0]}/secrets?`, '"create"', as];
   const { impersonatedUser } = JSON.parse(audit.findLast((entry) => marks.every((mark) => entry.includes(mark))));
   t.true('troupe.dev/epoch' in impersonatedUser.extra);
   t.false(impersonatedUser.groups.includes('ops'));

@@ -41,7 +41,9 @@ export async function fleetScene(t, spec = {}, options = {}) {
       it.until(() => {
         const ready = it.condition(name);
         const rests = it.actors().every(({ key, run }) => key !== `home/${name}` || !run);
-        return rests && ready?.reason === reason && ready.observedGeneration === stored(name).metadata.generation && ready;
+        return (
+          rests && ready?.reason === reason && ready.observedGeneration === stored(name).metadata.generation && ready
+        );
       }),
     remove(name, finalizer?) {
       it.storage.delete(Thing, at(name), finalizer);

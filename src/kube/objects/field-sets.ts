@@ -23,10 +23,6 @@ export function unionOf(a: FieldSet, b: FieldSet): FieldSet {
   return { ...a, ...(Object.fromEntries(both) as FieldSet) };
 }
 
-export function covers(a: FieldSet, b: FieldSet): boolean {
-  return Object.entries(b).every(([member, below]) => member === '.' || (a[member] && covers(a[member], below)));
-}
-
 export function setAt(set: FieldSet, members: readonly string[]): FieldSet | undefined {
   return members.reduce<FieldSet | undefined>((node, member) => node?.[member], set);
 }

@@ -8,7 +8,6 @@ import type { KubeObject } from '../../../api/types.js';
 import { isMap } from '../../../api/shape.js';
 import { isItem, same } from '../../../kube/objects/compare.js';
 import {
-  covers,
   type FieldSet,
   type Managed,
   managersOf,
@@ -90,7 +89,7 @@ function valueAt(object: KubeObject, { pointer }: Place): unknown {
 }
 
 /** Who manages a field does not tell, since a create takes the defaults for its own. A default comes back, though. */
-async function isDefault(field: Place, spot: Spot, live: KubeObject, tryEdit: TryEdit): Promise<boolean> {
+async function isDefault(field: Place, spot: Place, live: KubeObject, tryEdit: TryEdit): Promise<boolean> {
   for (const removed of spot.pointer ? [field, spot] : [field]) {
     const { object } = await outcomeOf(tryEdit(removals([removed])));
     if (object && same(valueAt(object, field), valueAt(live, field))) return true;
@@ -111,10 +110,14 @@ export async function claimBlockingDefaults(
   const managedFields = managersOf(live);
   const ours = managedFields.find((it) => it.manager === manager && it.operation === 'Apply' && !it.subresource);
   const others = managedFields.filter((it) => it !== ours);
-  /** With all that is below it: a value that someone else has added there is their choice. */
-  const isOurs = ({ members }: Place): boolean => {
-    const set = ours && setAt(ours.fieldsV1, members);
-    return set !== undefined && others.every((it) => covers(set, setAt(it.fieldsV1, members) ?? {}));
+  const isOurs = ({ members }: Place): boolean => Boolean(ours && setAt(ours.fieldsV1, members));
+  /** A value that someone else has put below one of our fields is their choice, unless it is a default. */
+  const mayGo = async (field: Place, spot: Spot): Promise<boolean> => {
+    if (!isOurs(field)) return isDefault(field, spot, live, tryEdit);
+    const below = others.flatMap((it) => Object.keys(setAt(it.fieldsV1, field.members) ?? {}));
+    const parts = below.filter((member) => member.startsWith('f:')).map((member) => fieldOf(field, member.slice(2)));
+    for (const part of parts) if (!isOurs(part) && !(await isDefault(part, field, live, tryEdit))) return false;
+    return true;
   };
   const goesAnyway = (field: Place): boolean =>
     isOurs(field) && !others.some((it) => setAt(it.fieldsV1, field.members));
@@ -126,7 +129,7 @@ export async function claimBlockingDefaults(
     if (!faults) continue;
     const blocking: Place[] = [];
     for (const field of spot.omitted.filter((it) => !goesAnyway(it))) {
-      if (isOurs(field) || (await isDefault(field, spot, live, tryEdit))) blocking.push(field);
+      if (await mayGo(field, spot)) blocking.push(field);
     }
     const helps = blocking.length && (await outcomeOf(tryEdit([...asApplied, ...removals(blocking)]))).faults < faults;
     if (helps) claimed.push(...blocking.map(({ members }) => members));
