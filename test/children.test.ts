@@ -1,6 +1,11 @@
 /** Changes to children that a plain apply cannot make, and lists by an index, on a real API server. */
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
 import test from 'ava';
-import { ConfigMap, createReader, Deployment, PersistentVolumeClaim, Service, StatefulSet } from 'kube-troupe';
+import { ConfigMap, createReader, Deployment, PersistentVolumeClaim, Pod, Service, StatefulSet } from 'kube-troupe';
 import { eventually, startCluster } from 'kube-troupe/testing';
 import { Gadget, Parent, Seeker, Singleton } from './fixtures/parents.js';
 import { startTroupe } from './support/troupe-command.js';
@@ -195,6 +200,51 @@ test("a label that goes rolls nothing out, and leaves other managers' fields", a
     metadata: { labels: { ours: undefined }, annotations: { ours: undefined, theirs: '1' } },
   });
   t.deepEqual((await it.child()).spec, spec);
+});
+
+test('what a webhook put in place of a default at the create stays when the manifest gains a field', async (t) => {
+  const it = await family(Deployment);
+  const { caFile, certFile, keyFile } = cluster.tls;
+  const patch = btoa(JSON.stringify([{ op: 'add', path: '/spec/template/spec/schedulerName', value: 'theirs' }]));
+  const server = createServer({ cert: readFileSync(certFile), key: readFileSync(keyFile) }, async (asked, reply) => {
+    const { request, ...review } = (await json(asked)) as { request: { uid: string } };
+    const response = { uid: request.uid, allowed: true, patchType: 'JSONPatch', patch };
+    reply.setHeader('content-type', 'application/json').end(JSON.stringify({ ...review, response }));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.teardown(() => server.close().closeAllConnections());
+  const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const webhook = {
+    name: 'scheduler.test.troupe.dev',
+    clientConfig: { url, caBundle: readFileSync(caFile, 'base64') },
+    rules: [{ apiGroups: ['apps'], apiVersions: ['v1'], resources: ['deployments'], operations: ['CREATE'] }],
+    namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': it.namespace } },
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+  };
+  const type = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'MutatingWebhookConfiguration' };
+  await cluster.apply(manifest(type, { webhooks: [webhook] }));
+  const path = `/apis/apps/v1/namespaces/${it.namespace}/deployments`;
+  const trial = { method: 'POST', path, query: { dryRun: 'All' }, body: workload(Deployment) };
+  await eventually(async () => (await cluster.request(trial)).spec.template.spec.schedulerName === 'theirs');
+  await it.applies(workload(Deployment));
+  const { spec } = await it.child();
+  await it.applies(labelled(workload(Deployment), { ours: '1' }));
+  t.like(await it.child(), { metadata: { labels: { ours: '1' } }, spec });
+});
+
+test('a Pod gains a label, and keeps the limits that its create was given', async (t) => {
+  const it = await family(Pod);
+  const give = (kind, body, name?) =>
+    cluster.apply(manifest({ apiVersion: 'v1', kind }, body, name), { namespace: it.namespace });
+  const limitTo = (cpu) => give('LimitRange', { spec: { limits: [{ type: 'Container', default: { cpu } }] } });
+  const pod = manifest(Pod, { spec: { containers: [{ name: 'app', image: 'app' }] } });
+  await give('ServiceAccount', {}, 'default');
+  await limitTo('1');
+  await it.applies(pod);
+  await limitTo('2');
+  await it.applies(labelled(pod, { ours: '1' }));
+  t.deepEqual((await it.child()).spec.containers[0].resources.limits, { cpu: '1' });
 });
 
 test('a new value and a repair are one write each, and no later omission changes a default', async (t) => {

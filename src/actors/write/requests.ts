@@ -36,9 +36,11 @@ function patchOf(kind: Kind, before: Stub, content: object, contentType: string,
 /**
  * Makes a child, or changes the one that was compared. `manager` is the controller's. A right that is limited to one
  * name allows no create, so such a child is applied with `resourceVersion: "1"`, which fails on what exists.
+ * So is a Pod, in which admission replaces defaults that a create would claim, and which can never change.
  */
 export function applying(kind: Kind, desired: Manifest, existing: Entry | undefined, manager: string): Write {
-  if (!existing && !kind.selection.name)
+  const isPod = !kind.group && kind.kind === 'Pod';
+  if (!existing && !kind.selection.name && !isPod)
     return { ...creating(kind, desired), manager: creatorOf(manager, outlineOf(desired)), isChild: true };
   const { object: before, outline } = existing ?? {};
   const { uid, resourceVersion = '1' } = before?.metadata ?? {};

@@ -5,7 +5,7 @@ import type { KubeObject, Manifest } from '../../api/types.js';
 import type { Cache } from '../../kube/cache/cache.js';
 import { type Gate, isAbsent, JSON_PATCH, type Request } from '../../kube/client/client.js';
 import { type Entry, managerOf, namesUncached, toEntry, type Stub } from '../../kube/cache/entry.js';
-import { managersOf } from '../../kube/objects/field-sets.js';
+import { type Managed, managersOf } from '../../kube/objects/field-sets.js';
 import { parseJson } from '../../kube/objects/json.js';
 import { asIfApplied } from '../../kube/objects/outline.js';
 import { placed, titleOf } from '../../kube/objects/paths.js';
@@ -13,7 +13,7 @@ import { type Heard, newsIn, type Wake } from '../../machines/wake.js';
 import { isSecret } from '../../telemetry/redact.js';
 import type { Written } from '../loops/write-loops.js';
 import type { Change, ReportWriter, Writer } from '../ports.js';
-import { same } from '../../kube/objects/compare.js';
+import { same, withoutGiven } from '../../kube/objects/compare.js';
 import { InFlight } from '../time/in-flight.js';
 import type { Lifetime } from '../time/lifetime.js';
 import type { Origin } from '../definition/origin.js';
@@ -134,7 +134,9 @@ export class ClusterWriter implements Writer {
   async prepareToApply(kind: Kind, desired: Manifest, before: KubeObject): Promise<Entry> {
     // Should this be another version, the patch fails.
     const live = (await this.needs.cache.client.get(kind, before.metadata)) ?? before;
-    return this.merge(kind, before, this.preparation(asIfApplied(managersOf(live), this.manager), live, desired));
+    const [own, ...others] = asIfApplied(managersOf(live), this.manager);
+    const trimmed = await this.withoutDefaults(own, kind, desired, live);
+    return this.merge(kind, before, this.preparation([trimmed, ...others], live, desired));
   }
 
   async tryEdit(kind: Kind, before: KubeObject, operations: object[]): Promise<KubeObject> {
@@ -295,6 +297,25 @@ export class ClusterWriter implements Writer {
     const confirming = this.guard.beforeWriting();
     if (confirming) await confirming;
     return this.requests.add(this.commit(write));
+  }
+
+  /**
+   * A create claims the defaults before admission has changed them, so an apply that removed those would undo what a
+   * webhook gives only to new objects. A dry run of a second create shows what a new object would be given.
+   */
+  private async withoutDefaults(own: Managed, kind: Kind, desired: Manifest, live: KubeObject): Promise<Managed> {
+    const trimmed = (fresh: unknown): Managed => ({
+      ...own,
+      fieldsV1: withoutGiven(own.fieldsV1, desired, live, fresh),
+    });
+    if (same(trimmed(live), own)) return own;
+    const metadata = { ...desired.metadata, name: `troupe-${live.metadata.uid.slice(-12)}` };
+    try {
+      return trimmed(await this.send(creating(kind, { ...desired, metadata }), true));
+    } catch (error) {
+      if (!hasCode(error, 400, 403, 409, 422)) throw error;
+      return own;
+    }
   }
 
   /** An apply without force is refused with each field that another manager holds. */

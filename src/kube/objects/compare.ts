@@ -94,12 +94,25 @@ export function repeatsKey(desired: unknown, managed: FieldSet): boolean {
   );
 }
 
+function partAt(value: unknown, member: string): unknown {
+  return Array.isArray(value) ? value[placeIn(value, member)] : own(value, member.slice(2));
+}
+
 /** The part of a field set that a manifest names. */
 export function namedBy(desired: unknown, managed: FieldSet): FieldSet {
-  const valueOf = (member: string): unknown =>
-    Array.isArray(desired) ? desired[placeIn(desired, member)] : own(desired, member.slice(2));
-  const named = membersOf(managed).filter((member) => valueOf(member) !== undefined);
-  return Object.fromEntries(named.map((member) => [member, namedBy(valueOf(member), managed[member]!)]));
+  const named = membersOf(managed).filter((member) => partAt(desired, member) !== undefined);
+  return Object.fromEntries(named.map((member) => [member, namedBy(partAt(desired, member), managed[member]!)]));
+}
+
+/** A field set without what the manifest omits and `live` has just as `fresh` does, which that manifest has made. */
+export function withoutGiven(managed: FieldSet, desired: unknown, live: unknown, fresh: unknown): FieldSet {
+  const kept = { ...managed };
+  for (const member of membersOf(managed)) {
+    const [wanted, found, given] = [desired, live, fresh].map((it) => partAt(it, member));
+    if (wanted !== undefined) kept[member] = withoutGiven(managed[member]!, wanted, found, given);
+    else if (given !== undefined && same(found, given)) delete kept[member];
+  }
+  return kept;
 }
 
 /** What an apply by the manager of those fields would make of `live`, before the server fills in its defaults. */
