@@ -34,7 +34,7 @@ export async function writeApi() {
     excludeExternals: true,
     externalPattern: ['**/node_modules/**', '**/dist/models.d.ts'],
     blockTagsPreserveOrder: ['@example'],
-    typeParametersFormat: 'table',
+    parametersFormat: 'table',
     disableSources: true,
     validation: { notExported: false },
     categorizeByGroup: false,
