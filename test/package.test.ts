@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import test from 'ava';
 import { findProgram } from 'kube-troupe/testing';
@@ -177,9 +177,8 @@ test('the tutorial works as it is written, from an empty folder', async (t) => {
   const { cwd } = await image;
   const empty = join(scratch, 'tutorial');
   mkdirSync(empty);
-  const PATH = [dirname(await findProgram('kubectl')), env.PATH].join(delimiter);
   let built;
-  const reader = new Reader(empty, { ...env, PATH }, async (command, folder) => {
+  const reader = new Reader(empty, { ...env }, async (command, folder) => {
     if (command === 'npm install') await linkPackages(folder);
     if (!command.startsWith('docker build'))
       return command.replace('path/to/clone', join(cwd, 'node_modules', own.name));

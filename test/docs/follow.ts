@@ -133,7 +133,7 @@ export class Reader {
     for (const stream of [child.stdout, child.stderr])
       stream.setEncoding('utf8').on('data', (text) => (dev.output += text));
     await poll(() => dev.output.includes('Ctrl-C'), { timeout: 150_000 });
-    const [, variables] = /^ +export (.*)/m.exec(dev.output);
-    for (const [, name, value] of variables.matchAll(/(\w+)='?([^\s']+)/g)) this.env[name] = value;
+    const pasted = `${/^ +export .*/m.exec(dev.output)[0]}; exec node -p 'JSON.stringify(process.env)'`;
+    Object.assign(this.env, JSON.parse((await this.run(pasted)).output));
   }
 }

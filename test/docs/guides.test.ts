@@ -1,9 +1,8 @@
 /** The guides that replace the tutorial's controller, followed one after another in one project and on one cluster. */
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import test from 'ava';
-import { findProgram } from 'kube-troupe/testing';
 import { blocksIn, filesLike } from './blocks.js';
 import { fileOf, Reader, shows } from './follow.js';
 
@@ -19,8 +18,7 @@ test.before(async () => {
   writeFileSync(join(folder, 'package.json'), JSON.stringify({ type: 'module', scripts: { dev } }));
   mkdirSync(join(folder, 'src'));
   writeFileSync(join(folder, 'src/controller.ts'), blocksIn('docs/tutorial.md').find(fileOf).code);
-  const PATH = [dirname(await findProgram('kubectl')), process.env.PATH].join(delimiter);
-  reader = new Reader(folder, { ...process.env, PATH });
+  reader = new Reader(folder, { ...process.env });
   await reader.type(['npm run dev -- --replicas 1']);
 });
 test.after.always(async () => {

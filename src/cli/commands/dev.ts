@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { basename, relative } from 'node:path';
+import { basename, dirname, relative } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf, UsageError } from '../../api/errors.js';
 import { followStatus } from '../../bus/follow.js';
@@ -35,12 +35,13 @@ function smallCount(text: string): number {
 async function instructions(cluster: Cluster, group: string, ideas: [string, string][]): Promise<string[]> {
   const troupe = CLI.includes('node_modules') ? 'npx troupe' : `node ${quoted(relative('.', CLI))}`;
   // The rest works without kubectl.
-  const kubectl = onPath('kubectl') ? 'kubectl' : await findProgram('kubectl', say).then(quoted, () => 'kubectl');
+  const kubectl = onPath('kubectl') ? undefined : await findProgram('kubectl', say).catch(() => undefined);
   const variables = [`KUBECONFIG=${quoted(cluster.kubeconfig)}`, `TROUPE_NATS=${cluster.natsUrl}`];
   if (group !== 'troupe') variables.push(`TROUPE_GROUP=${group}`);
+  if (kubectl) variables.push(`PATH="$PATH":${quoted(dirname(kubectl))}`);
   const commands = ideas.flatMap(([comment, line]) => [
     styled('dim', `  # ${comment}`),
-    `  ${line.replace(/^(troupe|kubectl)/, (name) => (name === 'troupe' ? troupe : kubectl))}`,
+    `  ${line.replace(/^troupe/, () => troupe)}`,
   ]);
   return ['In another terminal:', `  export ${variables.join(' ')}`, ...commands];
 }
