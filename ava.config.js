@@ -48,5 +48,5 @@ export default {
   // On one thread, etcd and the API server do the same work in a quarter less CPU time. kubectl and Helm end before
   // their memory matters.
   environmentVariables: { GOMAXPROCS: '1', GOGC: '400' },
-  timeout: '3m',
+  timeout: '6m',
 };

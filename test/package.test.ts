@@ -180,8 +180,7 @@ test('the tutorial works as it is written, from an empty folder', async (t) => {
   let built;
   const reader = new Reader(empty, { ...env }, async (command, folder) => {
     if (command === 'npm install') await linkPackages(folder);
-    if (!command.startsWith('docker build'))
-      return command.replace('path/to/clone', join(cwd, 'node_modules', own.name));
+    if (!command.startsWith('docker build')) return command.replace('path/to/clone', cwd);
     built = await followDockerfile(join(folder, 'Dockerfile'), folder, join(scratch, 'project-image'), env);
   });
   t.teardown(() => reader.stop());
