@@ -42,8 +42,10 @@ function holdsList(desired: unknown[], live: unknown, managed: FieldSet, exact: 
   const positions: number[] = [];
   for (const member of members) {
     const wanted = placeIn(desired, member);
-    const found = live.findIndex(isItem(member));
-    if (wanted < 0 || found < 0 || wanted in positions) return false;
+    const isIt = isItem(member);
+    const found = live.findIndex(isIt);
+    // A create may have stored two items with one key.
+    if (wanted < 0 || found < 0 || found !== live.findLastIndex(isIt) || wanted in positions) return false;
     if (!holds(desired[wanted], live[found], managed[member]!, exact)) return false;
     positions[wanted] = found;
   }
