@@ -2,11 +2,13 @@ import type { Kind } from '../../api/kind.js';
 import type { Subresource } from '../../api/subresource.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { type Entry, toEntry, type Stub } from '../../kube/cache/entry.js';
-import { mergePatch, overlaid, same } from '../../kube/objects/compare.js';
+import { mergePatch, same } from '../../kube/objects/compare.js';
+import type { FieldSet } from '../../kube/objects/field-sets.js';
+import { overlaid } from '../../kube/objects/manifest-fields.js';
 import type { Origin } from '../definition/origin.js';
 import type { WouldWrite } from '../ports.js';
 import type { Write } from './requests.js';
-import { ClusterWriter, type Destination, type Preparation, type WriterNeeds } from './writer.js';
+import { ClusterWriter, type Destination, type WriterNeeds } from './writer.js';
 
 export type DryRunListener = (write: WouldWrite, origin: Origin) => void;
 
@@ -42,9 +44,8 @@ export class DryRunWriter extends ClusterWriter {
   }
 
   /** No apply can be tried on managers that were not stored, so its change is tried in the same patch. */
-  protected override preparation(...[managedFields, live, desired]: Preparation): object {
-    const patch = mergePatch(live, overlaid(live, desired, managedFields[0].fieldsV1)) as { metadata?: object };
-    return { ...patch, metadata: { ...patch.metadata, managedFields } };
+  protected override alongWithManagers(live: KubeObject, desired: Manifest, own: FieldSet): { metadata?: object } {
+    return mergePatch(live, overlaid(live, desired, own)) as object;
   }
 
   protected override async commit(write: Write): Promise<Entry> {

@@ -5,7 +5,7 @@ import type { KubeObject, Manifest } from '../../api/types.js';
 import type { Cache } from '../../kube/cache/cache.js';
 import { type Gate, isAbsent, JSON_PATCH, type Request } from '../../kube/client/client.js';
 import { type Entry, managerOf, namesUncached, toEntry, type Stub } from '../../kube/cache/entry.js';
-import { type Managed, managersOf } from '../../kube/objects/field-sets.js';
+import { type FieldSet, type Managed, managersOf } from '../../kube/objects/field-sets.js';
 import { parseJson } from '../../kube/objects/json.js';
 import { asIfApplied } from '../../kube/objects/outline.js';
 import { placed, titleOf } from '../../kube/objects/paths.js';
@@ -13,7 +13,8 @@ import { type Heard, newsIn, type Wake } from '../../machines/wake.js';
 import { isSecret } from '../../telemetry/redact.js';
 import type { Written } from '../loops/write-loops.js';
 import type { Change, ReportWriter, Writer } from '../ports.js';
-import { same, withoutGiven } from '../../kube/objects/compare.js';
+import { same } from '../../kube/objects/compare.js';
+import { withoutGiven } from '../../kube/objects/manifest-fields.js';
 import { InFlight } from '../time/in-flight.js';
 import type { Lifetime } from '../time/lifetime.js';
 import type { Origin } from '../definition/origin.js';
@@ -64,8 +65,6 @@ export interface WriterNeeds extends Destination {
   restartTurn(signal: AbortSignal): Promise<void>;
   reporting: Reporting;
 }
-
-export type Preparation = [managedFields: ReturnType<typeof asIfApplied>, live: KubeObject, desired: Manifest];
 
 /** Whether the controller's decisions rest on what it reports. */
 function isDecisive({ cause: { type }, onlyEvents }: Wake): boolean {
@@ -136,7 +135,11 @@ export class ClusterWriter implements Writer {
     const live = (await this.needs.cache.client.get(kind, before.metadata)) ?? before;
     const [own, ...others] = asIfApplied(managersOf(live), this.manager);
     const trimmed = await this.withoutDefaults(own, kind, desired, live);
-    return this.merge(kind, before, this.preparation([trimmed, ...others], live, desired));
+    const patch = this.alongWithManagers?.(live, desired, trimmed.fieldsV1);
+    return this.merge(kind, before, {
+      ...patch,
+      metadata: { ...patch?.metadata, managedFields: [trimmed, ...others] },
+    });
   }
 
   async tryEdit(kind: Kind, before: KubeObject, operations: object[]): Promise<KubeObject> {
@@ -229,9 +232,8 @@ export class ClusterWriter implements Writer {
     return managerOf(this.needs.identity);
   }
 
-  protected preparation(...[managedFields]: Preparation): object {
-    return { metadata: { managedFields } };
-  }
+  /** What else the patch that rewrites a child's managers is to change. */
+  protected alongWithManagers?(live: KubeObject, desired: Manifest, own: FieldSet): { metadata?: object };
 
   protected checkReplacement(kind: Kind, desired: Manifest, old: KubeObject): Promise<void> {
     return checkReplacement(desired, old, (manifest) => this.trial(creating(kind, manifest)));

@@ -18,6 +18,10 @@ export function managersOf(object: { metadata: object } | undefined): Managed[] 
   return (object?.metadata as { managedFields?: Managed[] } | undefined)?.managedFields ?? [];
 }
 
+export function membersOf(set: FieldSet = {}): string[] {
+  return Object.keys(set).filter((member) => member !== '.');
+}
+
 export function unionOf(a: FieldSet, b: FieldSet): FieldSet {
   const both = Object.entries(b).map(([member, below]) => [member, unionOf(a[member] ?? {}, below)]);
   return { ...a, ...(Object.fromEntries(both) as FieldSet) };

@@ -5,6 +5,7 @@ import { CONTROLLER_LABEL, OWNER_ANNOTATION, OWNER_LABEL } from '../../api/ident
 import { isMap, own } from '../../api/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import { textsIn } from '../../kube/objects/json.js';
+import { managersOf } from '../../kube/objects/field-sets.js';
 import { isSecret, linesOf, MIN_LENGTH, TELLING_LENGTH } from '../../telemetry/redact.js';
 import { Swaps } from './swaps.js';
 
@@ -46,9 +47,8 @@ function encodingsOf(bytes: Buffer): string[] {
 /** The texts by which objects and their parts find each other. */
 function namesOf(object: KubeObject): string[] {
   const { labels = {}, annotations = {}, ...metadata } = object.metadata;
-  const managers = (own(metadata, 'managedFields') ?? []) as object[];
   const marks = [labels[OWNER_LABEL], labels[CONTROLLER_LABEL], annotations[OWNER_ANNOTATION]];
-  const managedFields = managers.map((it) => ({ ...it, fieldsV1: undefined }));
+  const managedFields = managersOf(object).map((it) => ({ ...it, fieldsV1: undefined }));
   const ofSecret = isSecret(object) ? [own(object, 'type'), Object.keys(dataOf(object))] : [];
   return textsIn([object.apiVersion, object.kind, { ...metadata, managedFields }, marks, ofSecret]);
 }

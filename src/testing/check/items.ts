@@ -4,7 +4,7 @@ import { ANCHOR_ANNOTATION } from '../../actors/run/children/orphaning.js';
 import { OWNER_LABEL } from '../../api/identity.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
-import { namedBy } from '../../kube/objects/compare.js';
+import { namedBy } from '../../kube/objects/manifest-fields.js';
 import { managersOf } from '../../kube/objects/field-sets.js';
 import { formatJson, parseJson } from '../../kube/objects/json.js';
 import { isCreator } from '../../kube/objects/outline.js';

@@ -23,10 +23,10 @@ import {
   hasOutgrown,
   isApplied,
   mergePatch,
-  repeatsKey,
   same,
 } from '../../../kube/objects/compare.js';
 import type { FieldSet } from '../../../kube/objects/field-sets.js';
+import { repeatsKey } from '../../../kube/objects/manifest-fields.js';
 import { isContested, type Streaks } from '../../loops/write-loops.js';
 import type { RunOutput } from '../../report/output.js';
 import { withStepMark } from './step-marks.js';
