@@ -138,6 +138,17 @@ test.serial(
   },
 );
 
+test.serial('a member that died before anyone had heard it on NATS is evicted before its Lease runs out', async (t) => {
+  const group = await installGroup(cluster, 'unheard', { lease: 600, shards: 2 });
+  const first = await group.start();
+  await group.balanced([first]);
+  await first.kill();
+  const second = await group.start();
+  await group.balanced([second]);
+  t.like(group.logs(/^evicted/), [{ message: `evicted ${first.member}: it answers neither pings nor its Lease` }]);
+  await second.stop();
+});
+
 test('without NATS, shards move when the Lease runs out', async (t) => {
   await survivesSignals(t, plain, { frozen: 'its Lease ran out', killed: 'its Lease ran out', takeover: 'expired' });
 });

@@ -45,8 +45,7 @@ function jsonOf(message: Msg): unknown {
 /** A NATS connection that may be down. Nothing here throws or waits because of that. */
 export class Bus extends EventEmitter<BusEvents> {
   connected = false;
-  /** Counts connections, so that what was learned on one is not trusted on the next. */
-  generation = 0;
+  private generation = 0;
   /** Gives the reply subject for the last message of a batch. */
   replyToBatch: (() => string) | undefined;
   private connection?: NatsConnection;

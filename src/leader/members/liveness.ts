@@ -22,10 +22,17 @@ function neighboursOf(id: string, members: readonly string[]): string[] {
   return ring.slice(0, NEIGHBOURS);
 }
 
+/** What this member knows of a neighbour on its present connection to NATS. */
+interface Contact {
+  /** One that is `unreachable` has answered a challenge but no ping, and is left alone until it is heard again. */
+  state: 'unheard' | 'heard' | 'unreachable';
+  /** When it last answered a ping, or when the first was sent. */
+  at: number;
+}
+
 /** Pings other members over NATS, and reports those that seem dead. */
 export class Liveness {
-  /** Members that have answered: on which connection, and when last. */
-  private readonly heard = new Map<string, { generation: number; at: number }>();
+  private readonly contacts = new Map<string, Contact>();
   /** Unset while there is nobody to ping. */
   private timer: NodeJS.Timeout | undefined;
   private roundAt = 0;
@@ -73,8 +80,8 @@ export class Liveness {
 
   /** The others are about to suspect this member, so it answers their challenge before it comes. */
   private disconnected(): void {
-    if (!this.heard.size) return;
-    this.heard.clear();
+    if (!this.contacts.size) return;
+    this.contacts.clear();
     this.member.renewNow();
   }
 
@@ -98,8 +105,9 @@ export class Liveness {
     }
     const living = [...roster.members.values()].filter((it) => !it.evicted).map((it) => it.id);
     const ring = neighboursOf(id, living);
-    for (const known of this.heard.keys()) if (!ring.includes(known)) this.heard.delete(known);
-    const isCalm = ++this.rounds % OTHERS_EVERY && this.sound === ring[0] && ring.every((it) => this.heard.has(it));
+    for (const known of this.contacts.keys()) if (!ring.includes(known)) this.contacts.delete(known);
+    const areHeard = ring.every((it) => this.contacts.get(it)?.state === 'heard');
+    const isCalm = ++this.rounds % OTHERS_EVERY && this.sound === ring[0] && areHeard;
     this.sound = undefined;
     if (bus.connected) for (const peer of isCalm ? ring.slice(0, 1) : ring) void this.ping(peer, peer === ring[0]);
     this.timer = undefined;
@@ -108,26 +116,28 @@ export class Liveness {
 
   private async ping(peer: string, isNearest: boolean): Promise<void> {
     const { bus } = this;
-    const { generation } = bus;
     const sentAt = performance.now();
+    const contact = this.contacts.get(peer) ?? { state: 'unheard', at: sentAt };
+    this.contacts.set(peer, contact);
+    const suspect = async (reason: string, patience?: number): Promise<void> => {
+      if (await this.member.suspect(peer, reason, patience)) contact.state = 'unreachable';
+    };
     const answer = await bus.request(subjects.ping(this.group, peer), {}, SILENCE_MS);
     if (answer.outcome === 'reply') {
-      this.heard.set(peer, { generation, at: performance.now() });
-      if ((answer.value as { failing?: boolean } | undefined)?.failing)
-        await this.suspect(peer, 'it cannot renew its Lease');
+      Object.assign(contact, { state: 'heard', at: performance.now() });
+      if ((answer.value as { failing?: boolean } | undefined)?.failing) await suspect('it cannot renew its Lease');
       else if (isNearest) this.sound = peer;
       return;
     }
     // Silence counts only if the server still answers on this connection.
     if (answer.outcome === 'silence') await bus.flush();
-    const last = this.heard.get(peer);
-    if (answer.outcome === 'disconnected' || !bus.connected || last?.generation !== bus.generation) return;
-    if (answer.outcome === 'no-responders') await this.suspect(peer, 'it left NATS and its Lease is silent');
-    else if (last.at < sentAt) await this.suspect(peer, 'it answers neither pings nor its Lease', SILENT_PATIENCE);
-  }
-
-  private async suspect(peer: string, reason: string, patience?: number): Promise<void> {
-    // One that is alive but out of reach is left alone until it is heard again.
-    if (await this.member.suspect(peer, reason, patience)) this.heard.delete(peer);
+    if (answer.outcome === 'disconnected' || this.contacts.get(peer) !== contact) return;
+    const isSilent = contact.at <= sentAt && performance.now() - contact.at >= SILENCE_MS;
+    // One that has not been heard yet may be about to connect, so "no responders" says no more of it than silence.
+    if (contact.state === 'heard' && answer.outcome === 'no-responders') {
+      await suspect('it left NATS and its Lease is silent');
+    } else if (contact.state !== 'unreachable' && isSilent) {
+      await suspect('it answers neither pings nor its Lease', SILENT_PATIENCE);
+    }
   }
 }
