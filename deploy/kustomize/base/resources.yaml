@@ -161,10 +161,10 @@ spec:
           - DELETE
         scope: "*"
   matchConditions:
-    - name: stamped-by-this-group
-      expression: request.userInfo.username == 'system:serviceaccount:troupe-system:troupe' && has(request.userInfo.extra) && 'troupe.dev/epoch' in request.userInfo.extra
+    - name: from-an-earlier-owner
+      expression: request.userInfo.username == 'system:serviceaccount:troupe-system:troupe' && has(request.userInfo.extra) && 'troupe.dev/epoch' in request.userInfo.extra && request.userInfo.extra['troupe.dev/shard'][0] in params.spec.floors && int(request.userInfo.extra['troupe.dev/epoch'][0]) < params.spec.floors[request.userInfo.extra['troupe.dev/shard'][0]]
   validations:
-    - expression: "!(request.userInfo.extra['troupe.dev/shard'][0] in params.spec.floors) || int(request.userInfo.extra['troupe.dev/epoch'][0]) >= params.spec.floors[request.userInfo.extra['troupe.dev/shard'][0]]"
+    - expression: "false"
       reason: Forbidden
       message: "troupe.dev fence: this write belongs to an earlier owner of the shard"
 ---

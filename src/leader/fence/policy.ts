@@ -87,7 +87,7 @@ export function fencePolicy(group: string, namespace: string, written: readonly 
   const extra = 'request.userInfo.extra';
   const shard = `${extra}['${SHARD_EXTRA}'][0]`;
   const stamped = `request.userInfo.username == '${serviceAccountUser(namespace, group)}' && has(${extra}) && '${EPOCH_EXTRA}' in ${extra}`;
-  const current = `!(${shard} in params.spec.floors) || int(${extra}['${EPOCH_EXTRA}'][0]) >= params.spec.floors[${shard}]`;
+  const belowFloor = `${shard} in params.spec.floors && int(${extra}['${EPOCH_EXTRA}'][0]) < params.spec.floors[${shard}]`;
   // The server looks the parameter up for every write that a rule matches, whoever sends it. Proofs patch the Fence.
   const resourceRules = admissionRules([{ group: FenceKind.group, resource: FenceKind.plural }, ...written]);
   return [
@@ -106,8 +106,9 @@ export function fencePolicy(group: string, namespace: string, written: readonly 
           objectSelector: {},
           resourceRules,
         },
-        matchConditions: [{ name: 'stamped-by-this-group', expression: stamped }],
-        validations: [{ expression: current, reason: 'Forbidden', message: FENCE_MESSAGE }],
+        // The server converts the written object once for the conditions, and three more times for a write that meets them.
+        matchConditions: [{ name: 'from-an-earlier-owner', expression: `${stamped} && ${belowFloor}` }],
+        validations: [{ expression: 'false', reason: 'Forbidden', message: FENCE_MESSAGE }],
       },
     },
     {
