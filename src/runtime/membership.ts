@@ -19,7 +19,7 @@ import type { Settings } from './settings.js';
 export interface JoinOptions {
   settings: Pick<Settings, 'group' | 'namespace' | 'leaseDuration' | 'shards' | 'watchNamespaces' | 'fence'>;
   /** Where the group's Leases are. */
-  cluster: Pick<ClusterAccess, 'client' | 'contact' | 'addFence' | 'relist'>;
+  cluster: Pick<ClusterAccess, 'client' | 'cache' | 'contact' | 'addFence' | 'relist'>;
   bus: Bus | undefined;
   log: Logger;
   /** Whom the API server takes this replica for. */
@@ -31,8 +31,10 @@ export interface JoinOptions {
   workload: Workload;
   /** The newest epoch of a shard that a member cluster's fence knows. */
   floorElsewhere(shard: number): number;
-  /** The member is active once this has resolved. It is likely to get the `expected` shards. */
-  warmUp(shardCount: number, expected: number[]): Promise<void>;
+  /** Hears which shards the member is likely to get: before `warmUp`, and whenever the group changes during it. */
+  onExpected(shardCount: number, shards: number[]): void;
+  /** The member is active once this has resolved. */
+  warmUp(shardCount: number): Promise<void>;
   onPhase(phase: MemberPhase): void;
   /** The member has dropped its shards, and rejoins. */
   onLost(): void;
@@ -55,7 +57,8 @@ export interface Membership extends Pick<Liveness, 'afterPause'> {
 function expectedShards(roster: Roster, id: string, shardCount: number): number[] {
   const staying = [...roster.members.values()].filter(({ phase, evicted }) => phase !== 'leaving' && !evicted);
   const holders = Array.from({ length: shardCount }, (_, shard) => roster.holderOf(shard));
-  return plan([id, ...staying.map((member) => member.id)], holders).flatMap((to, shard) => (to === id ? [shard] : []));
+  const members = new Set([id, ...staying.map((member) => member.id)]);
+  return plan([...members], holders).flatMap((to, shard) => (to === id ? [shard] : []));
 }
 
 /** Wires the ownership protocol to the API server and NATS. If it rejects, it leaves nothing running. */
@@ -102,8 +105,12 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
     afterPause,
     floorElsewhere: options.floorElsewhere,
   });
-  const warm = Promise.all([options.warmUp(shardCount, expectedShards(roster, options.id, shardCount)), fence.start()]);
-  warm.catch(onFatal);
+  const expect = (id: string): void => options.onExpected(shardCount, expectedShards(roster, id, shardCount));
+  expect(options.id);
+  const warm = Promise.all([options.warmUp(shardCount), fence.start()]);
+  warm.then(() => {
+    for (const { listeners } of cluster.cache.informers) listeners.push(() => liveness?.hurry());
+  }, onFatal);
   const member: GroupMember = new GroupMember({
     clock: systemClock,
     id: options.id,
@@ -121,7 +128,10 @@ export async function joinGroup(options: JoinOptions): Promise<Membership> {
     inspect: options.inspect,
   });
   const liveness: Liveness | undefined = bus && new Liveness(bus, group, member, roster);
-  leases.informer.listeners.push(() => liveness?.wake());
+  leases.informer.listeners.push(() => {
+    liveness?.wake();
+    if (member.phase === 'joining') expect(member.id);
+  });
   member.start();
   const leave = async (): Promise<void> => {
     await member.stop();

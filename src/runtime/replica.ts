@@ -268,10 +268,8 @@ export class Replica {
       floorElsewhere: (shard) => this.fleet?.floor(shard) ?? 0,
       id: this.identity.firstId,
       blueprints: this.operator.blueprints,
-      warmUp: (shardCount, expected) => {
-        if (!settings.wholeCache) cluster.division.divide(shardCount, expected);
-        return this.warmUp(shardCount).then(() => void this.footprints.keep());
-      },
+      onExpected: (shardCount, shards) => settings.wholeCache || cluster.division.expect(shardCount, shards),
+      warmUp: (shardCount) => this.warmUp(shardCount).then(() => void this.footprints.keep()),
       onPhase: (phase) => this.entered(phase),
       onLost: () => this.metrics.rejoins.inc(),
       onFatal: this.fail,

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import test from 'ava';
 import { Heartbeat } from '../../src/leader/members/heartbeat.js';
-import { systemClock } from '../../src/leader/ports.js';
+import { pause, systemClock } from '../../src/leader/ports.js';
 import { Timeline } from '../simulation/clock.js';
 import { simulate, World } from '../simulation/world.js';
 import { sized } from '../support/soak.js';
@@ -97,6 +97,28 @@ test.serial('a member that is busy joining is not evicted on suspicion', async (
   await time.advance(1500);
   t.like(world.leases.get(joiner.member.id).record, { phase: 'joining', fence: 'proven', evicted: false });
 });
+
+test.serial(
+  'a shard moves once when newcomers are ready one after another, and one that hangs delays it little',
+  async (t) => {
+    const { world, time } = await settledGroup(1, 12);
+    const join = (milliseconds) => {
+      const { member, clock } = world.start();
+      member.warmUp = () => pause(clock, milliseconds);
+      return member;
+    };
+    const epochs = () => world.running.reduce((sum, tenures) => sum + [...tenures.keys()][0].epoch, 0);
+    const before = epochs();
+    const newcomers = [1000, 4000, 7000].map(join);
+    await time.advance(9000);
+    t.true(newcomers.every(({ settled }) => settled));
+    t.is(epochs() - before, 9);
+
+    const [quick] = [1000, 3_600_000].map(join);
+    await time.advance(15_000);
+    t.true(quick.settled);
+  },
+);
 
 test.serial('shards that a member cannot take are rescued, and then stay put', async (t) => {
   const { world, time } = await settledGroup(2, 12);

@@ -8,6 +8,8 @@ import { breathe } from '../time/breathe.js';
 export class Division implements Share {
   private count = 1;
   private kept: Set<number> | undefined;
+  /** Every shard that has been expected. Unset once the cache is warm. */
+  private everExpected: Set<number> | undefined = new Set();
   private readonly held = new Set<number>();
   private readonly lapses = new Map<number, NodeJS.Timeout>();
   private sweeping: Promise<void> = Promise.resolve();
@@ -27,15 +29,21 @@ export class Division implements Share {
     return this.isAll || this.kept!.has(shardOf(controller, ref, this.count));
   }
 
-  /** Call before the cache starts, with the shards that are likely to come: their objects then need no second list. */
-  divide(count: number, expected: readonly number[]): void {
+  /**
+   * Names the shards that are likely to come, whose objects then need no second list. Call before the cache starts, and
+   * again if the guess changes while it lists.
+   */
+  expect(count: number, shards: readonly number[]): void {
+    if (!this.everExpected) return;
     this.count = count;
-    this.kept = new Set(expected);
+    this.kept = new Set(shards);
+    for (const shard of shards) this.everExpected.add(shard);
   }
 
-  /** The cache is warm, so the expected shards have their time to come from now on. */
+  /** The cache is warm, so the expected shards have their time to come. Their holders may first wait for other newcomers. */
   begin(): void {
-    for (const shard of this.kept ?? []) if (!this.held.has(shard)) this.lapse(shard);
+    for (const shard of this.everExpected ?? []) if (!this.held.has(shard)) this.lapse(shard, this.linger * 2);
+    this.everExpected = undefined;
   }
 
   acquired(shard: number): void {
@@ -49,14 +57,14 @@ export class Division implements Share {
     if (this.kept) this.lapse(shard);
   }
 
-  private lapse(shard: number): void {
+  private lapse(shard: number, after = this.linger): void {
     const drop = (): void => {
       this.kept!.delete(shard);
       if (!this.sweepIsDue) this.sweeping = this.sweeping.then(() => this.sweep());
       this.sweepIsDue = true;
     };
     clearTimeout(this.lapses.get(shard));
-    this.lapses.set(shard, setTimeout(drop, this.linger).unref());
+    this.lapses.set(shard, setTimeout(drop, after).unref());
   }
 
   private async sweep(): Promise<void> {

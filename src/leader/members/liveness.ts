@@ -4,6 +4,9 @@ import type { GroupMember } from './member.js';
 import type { Roster } from './roster.js';
 
 const PING_MS = 100;
+/** Once nothing that is watched has changed for so long, no work is waiting for a dead member, and pings slow down. */
+const QUIET_AFTER_MS = 3000;
+const QUIET_PING_MS = 500;
 const SILENCE_MS = 1200;
 /** A silent member may be merely busy, so it gets longer to answer a challenge than one whose connection has closed. */
 const SILENT_PATIENCE = 3;
@@ -36,6 +39,7 @@ export class Liveness {
   /** Unset while there is nobody to ping. */
   private timer: NodeJS.Timeout | undefined;
   private roundAt = 0;
+  private changedAt = performance.now();
   private rounds = 0;
   /** The neighbour that has answered its last ping as a member in good health, if any has. */
   private sound: string | undefined;
@@ -60,6 +64,15 @@ export class Liveness {
     this.scheduleRound();
   }
 
+  /** Call when a watched object has changed. */
+  hurry(): void {
+    const { isQuiet } = this;
+    this.changedAt = performance.now();
+    if (!isQuiet || !this.timer || this.stopped) return;
+    clearTimeout(this.timer);
+    this.scheduleRound();
+  }
+
   /** Defined after this process has stood still for long enough to be suspected, until it knows what came of that. */
   afterPause(): Promise<void> | undefined {
     if (this.timer && performance.now() - this.roundAt > SILENCE_MS) {
@@ -78,6 +91,10 @@ export class Liveness {
     this.answering?.stop();
   }
 
+  private get isQuiet(): boolean {
+    return performance.now() - this.changedAt > QUIET_AFTER_MS;
+  }
+
   /** The others are about to suspect this member, so it answers their challenge before it comes. */
   private disconnected(): void {
     if (!this.contacts.size) return;
@@ -87,7 +104,8 @@ export class Liveness {
 
   /** At the same moment as the other members, whose pings then find this process awake. */
   private scheduleRound(): void {
-    const delay = PING_MS + EARLY_MS - ((Date.now() + EARLY_MS) % PING_MS);
+    const every = this.isQuiet ? QUIET_PING_MS : PING_MS;
+    const delay = every + EARLY_MS - ((Date.now() + EARLY_MS) % every);
     this.timer = setTimeout(() => this.round(), delay);
   }
 

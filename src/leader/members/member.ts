@@ -55,6 +55,8 @@ export class GroupMember implements MemberEffects {
   private readonly freeSince = new Map<number, number>();
   /** After a rescue it gives no shard up, since that one would be neglected too. */
   private keepUntil = -Infinity;
+  /** Since when it has held shards that the plan gives to others. */
+  private surplusSince: number | undefined;
   private timer: unknown;
   private timerDue = Infinity;
   private onEmpty: (() => void) | undefined;
@@ -162,6 +164,7 @@ export class GroupMember implements MemberEffects {
     for (const holder of this.holders.values()) holder.lose();
     this.freeSince.clear();
     this.keepUntil = -Infinity;
+    this.surplusSince = undefined;
     this.options.clock.clearTimeout(this.timer);
     this.timerDue = Infinity;
   }
@@ -238,13 +241,25 @@ export class GroupMember implements MemberEffects {
     // Others take the shards of a member that has no Lease, so it must not go on until its next renewal.
     if (!me) heartbeat.lose('evicted');
     if (this.heartbeat !== heartbeat) return;
-    this.plan().forEach((to, shard) => this.steer(shard, to === id, heartbeat));
+    const planned = this.plan().map((to) => to === id);
+    const keepsSurplus = this.keepsSurplus(planned);
+    planned.forEach((isPlanned, shard) => this.steer(shard, isPlanned, keepsSurplus, heartbeat));
     if ([...this.holders.values()].every(({ idle }) => idle)) this.onEmpty?.();
     this.disagreement.review(this.options.roster.activeMembers(), this.options.clock.now());
     this.reconcileAt(detector.review());
   }
 
-  private steer(shard: number, planned: boolean, heartbeat: Heartbeat): void {
+  /** A member that is joining will change the plan again, so shards wait a while for it in order to move only once. */
+  private keepsSurplus(planned: readonly boolean[]): boolean {
+    const { roster, clock, duration } = this.options;
+    const now = clock.now();
+    const hasSurplus = [...this.holders].some(([shard, { tenure }]) => tenure && !planned[shard]);
+    this.surplusSince = hasSurplus ? (this.surplusSince ?? now) : undefined;
+    const isAnyJoining = [...roster.members.values()].some(({ phase, evicted }) => phase === 'joining' && !evicted);
+    return now < this.keepUntil || (isAnyJoining && now - (this.surplusSince ?? now) < duration);
+  }
+
+  private steer(shard: number, planned: boolean, keepsSurplus: boolean, heartbeat: Heartbeat): void {
     const { roster, clock, duration, fence } = this.options;
     const now = clock.now();
     const owner = roster.holderOf(shard);
@@ -256,7 +271,7 @@ export class GroupMember implements MemberEffects {
 
     if (tenure) {
       const holder = this.holders.get(shard)!;
-      const wanted = active && (planned || now < this.keepUntil);
+      const wanted = active && (planned || keepsSurplus);
       if (owner !== this.id || roster.shards.get(shard)?.epoch !== tenure.epoch) holder.lose();
       else if (!wanted || !fitsFence(tenure.terms, fence)) holder.give();
       return;

@@ -106,7 +106,7 @@ export class SimulatedReplica {
 
   async warmUp(shardCount: number, expected: number[]): Promise<void> {
     for (const supervisor of this.supervisors) await supervisor.prepare();
-    this.cluster.division.divide(shardCount, expected);
+    this.cluster.division.expect(shardCount, expected);
     await this.cluster.warmUp();
     this.members?.listen();
     for (const supervisor of this.supervisors) supervisor.listen(shardCount);
