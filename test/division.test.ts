@@ -80,9 +80,17 @@ test.serial('a change to a child or to a status is one request', async (t) => {
 });
 
 test.serial('after a crash the survivor fetches the rest, and one with --whole-cache has it already', async (t) => {
+  const earlier = (await cluster.audit()).length;
   replicas.shift().kill();
   const sent = await sentDuring(() => eventually(async () => readyIn(await scrape(replicas[0])) === SIZE));
   t.deepEqual(sent, []);
+  const reads = (await cluster.audit()).slice(earlier).filter(({ resource }) => resource === 'services');
+  t.true(reads.some(({ verb, code }) => verb === 'list' && code === 200));
+  t.deepEqual(
+    reads.filter(({ verb }) => verb === 'get'),
+    [],
+    'children come in a list',
+  );
   const whole = await start('--whole-cache');
   replicas.push(whole);
   const text = await eventually(async () => {

@@ -6,7 +6,7 @@ import { shardOf } from '../../src/api/identity.js';
 import { ConfigMap, Deployment, Secret } from '../../src/index.js';
 
 const NAMES = Array.from({ length: 80 }, (_, index) => `t${index}`);
-const inShard = (shard) => NAMES.filter((name) => shardOf('thing', at(name), 2) === shard);
+const inShard = (shard, names = NAMES) => names.filter((name) => shardOf('thing', at(name), 2) === shard);
 const keysOf = (names) => names.map((name) => `home/${name}`).sort();
 const copier = {
   reads: [Deployment],
@@ -19,16 +19,16 @@ const copier = {
 };
 
 /** Two replicas. The first has both shards, and every object has settled. */
-async function pair(t, spec = copier) {
+async function pair(t, spec = copier, names = NAMES) {
   const world = await World.create({ kinds: [Thing], shards: 2 });
   t.teardown(() => world.stop());
-  for (const name of NAMES) {
+  for (const name of names) {
     world.storage.set(manifest(Thing, name, { spec: { value: 'first' } }));
     world.storage.set(manifest(Deployment, name, { spec: { note: 'read' } }));
   }
   const [first, second] = [await world.start(controller(spec)), await world.start(controller(spec))];
   const settle = () =>
-    world.until(() => world.actors().filter(({ state }) => state === 'ready').length === NAMES.length);
+    world.until(() => world.actors().filter(({ state }) => state === 'ready').length === names.length);
   await settle();
   // What has changed lately is fetched ahead of the bulk.
   await world.pass(30_000);
@@ -69,6 +69,24 @@ test.serial(
     );
   },
 );
+
+test.serial("a shard's children are listed by their owners, and its runs' reads in one list", async (t) => {
+  const names = Array.from({ length: 600 }, (_, index) => `t${index}`);
+  const it = await pair(t, copier, names);
+  await it.move();
+  await it.settle();
+  const moved = inShard(1, names);
+  const asked = it.requests({ verb: 'list', resource: 'configmaps' }).filter(({ query }) => query.limit !== '1');
+  t.deepEqual(
+    asked.map(({ query }) => query.labelSelector.split(',').length),
+    [128, 128, moved.length - 256],
+  );
+  t.deepEqual(it.requests({ verb: 'get', resource: 'configmaps' }), []);
+  t.true(it.requests({ verb: 'get', resource: 'deployments' }).length < moved.length / 4);
+  await it.pass(it.linger + 100);
+  for (const kind of [ConfigMap, Deployment]) t.deepEqual(it.wholeIn(it.second, kind), keysOf(moved));
+  t.deepEqual(it.writes(), []);
+});
 
 test.serial('a spec that changed during a takeover needs no dry run of its child', async (t) => {
   const it = await pair(t);

@@ -185,8 +185,9 @@ export class KindReader {
     if (informer.fault) throw informer.fault;
     const cached = informer.store.get(key);
     if (!cached || cached.whole) return cached;
-    if (this.reads.backlog) informer.prefetch.missed(this.reads.backlog);
-    return this.whole(place);
+    const entry = await this.whole(place);
+    if (entry && this.reads.backlog) informer.prefetch.missed(this.reads.backlog, entry.object);
+    return entry;
   }
 
   private async whole(place: Place): Promise<Entry | undefined> {

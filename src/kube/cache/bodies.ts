@@ -1,22 +1,34 @@
 import pMap from 'p-map';
 import type { ListOptions } from '../../api/context.js';
+import { OWNER_LABEL } from '../../api/identity.js';
 import type { KubeObject } from '../../api/types.js';
 import { keyOf } from '../objects/paths.js';
+import { isNewer, type Stub } from './entry.js';
+import { MultiMap } from './multimap.js';
 import type { Store } from './store.js';
 
 export const PARALLEL_READS = 16;
 /** About how many items of a list cost the server and this process as much as one object that is asked for alone. */
-export const ITEMS_PER_GET = 8;
+const ITEMS_PER_GET = 8;
+/** So many owners' ids fit the 8 KB that proxies allow a URL. A list by owner has no pages, so it has few children too. */
+const PER_LIST = { owners: 128, children: 500 };
 
 interface Source {
-  store: Pick<Store, 'lacksBody' | 'select'>;
+  store: Pick<Store, 'get' | 'lacksBody' | 'select'>;
   /** Reads one object into the store. */
   refresh(key: string): Promise<unknown>;
   /** Shows each whole object of a list to `take`, and reads those into the store for which it gives true. */
-  scan(scope: ListOptions, take: (object: KubeObject) => boolean): Promise<void>;
+  scan(scope: ListOptions, take: (object: KubeObject) => boolean, notOlderThan?: string): Promise<void>;
 }
 
-/** Fetches the bodies that a cache lacks, one by one or with a list, whichever is cheaper. */
+interface Batch {
+  owners: string[];
+  children: number;
+  /** Of its newest stub. */
+  version: string;
+}
+
+/** Fetches the bodies that a cache lacks, one by one, by their owners' label or with a whole list, whichever is cheapest. */
 export class BodyLoader {
   private readonly underWay = new Map<string, Promise<void>>();
 
@@ -36,10 +48,41 @@ export class BodyLoader {
   private async fetch(keys: string[], { namespace, selector }: ListOptions): Promise<void> {
     const { store, refresh, scan } = this.source;
     const wanted = new Set(keys);
+    const take = ({ metadata }: KubeObject): boolean => wanted.delete(keyOf(metadata));
+    const inScope = keys.length > PARALLEL_READS ? store.select({ namespace }) : [];
+    for (const { owners, version } of this.batchesByOwner(inScope, wanted)) {
+      const matchExpressions = [{ key: OWNER_LABEL, operator: 'In', values: owners }];
+      await scan({ namespace, selector: { matchExpressions } }, take, version);
+    }
     // The server goes through a whole namespace to answer a selector.
-    if (keys.length > PARALLEL_READS && keys.length * ITEMS_PER_GET > store.select({ namespace }).length) {
-      await scan({ namespace, selector }, ({ metadata }) => wanted.delete(keyOf(metadata)));
+    if (wanted.size > PARALLEL_READS && wanted.size * ITEMS_PER_GET > inScope.length) {
+      await scan({ namespace, selector }, take);
     }
     await pMap(wanted, (key) => store.lacksBody(key) && refresh(key), { concurrency: PARALLEL_READS });
+  }
+
+  /** The owners all of whose children are wanted. */
+  private batchesByOwner(inScope: readonly string[], wanted: ReadonlySet<string>): Batch[] {
+    const metadataOf = (key: string): Stub['metadata'] => this.source.store.get(key)!.object.metadata;
+    const byOwner = new MultiMap<string>();
+    for (const key of inScope) {
+      const owner = metadataOf(key).labels?.[OWNER_LABEL];
+      if (owner) byOwner.add(owner, key);
+    }
+    const batches: Batch[] = [];
+    for (const owner of byOwner.keys()) {
+      const children = byOwner.get(owner);
+      if (children.length > PER_LIST.children || !children.every((key) => wanted.has(key))) continue;
+      let batch = batches.at(-1);
+      if (!batch || batch.owners.length === PER_LIST.owners || batch.children + children.length > PER_LIST.children) {
+        batches.push((batch = { owners: [], children: 0, version: '0' }));
+      }
+      batch.owners.push(owner);
+      batch.children += children.length;
+      for (const { resourceVersion } of children.map(metadataOf)) {
+        if (isNewer(resourceVersion, batch.version)) batch.version = resourceVersion;
+      }
+    }
+    return batches;
   }
 }

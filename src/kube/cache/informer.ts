@@ -5,7 +5,7 @@ import type { Kind } from '../../api/kind.js';
 import type { KubeObject, Logger } from '../../api/types.js';
 import { type WatchEffects, type WatchEnd, watchMachine } from '../../machines/watch.js';
 import { BodyLoader } from './bodies.js';
-import { errorOfStatus, type KubeClient, missingKind, type Status } from '../client/client.js';
+import { errorOfStatus, type KubeClient, type ListRequest, missingKind, type Status } from '../client/client.js';
 import { type Cached, type Entry, type FieldTree, isNewer, stubOf, toEntry } from './entry.js';
 import type { Indexes } from './indexes.js';
 import { parseJson } from '../objects/json.js';
@@ -113,9 +113,9 @@ export class Informer implements WatchEffects {
     this.bodies = new BodyLoader({
       store: this.store,
       refresh: (key) => this.fetchBody(key),
-      scan: (scope, take) => this.scan(scope, true, take),
+      scan: (scope, take, version) => this.scan(scope, take, { notOlderThan: this.trusted(version) }),
     });
-    this.prefetch = new Prefetch({ store: this.store, scan: (maxBytes, take) => this.scan({}, true, take, maxBytes) });
+    this.prefetch = new Prefetch({ store: this.store, scan: (maxBytes, take) => this.scan({}, take, { maxBytes }) });
     this.settled = new Promise((resolve) => (this.settle = resolve));
     this.selectors = {
       labelSelector: formatSelector(kind.selection.selector),
@@ -215,17 +215,14 @@ export class Informer implements WatchEffects {
 
   /** The same for a stub, whose version is new enough. The server then answers from memory, so this confirms nothing. */
   fetchBody(key: string): Promise<KubeObject | undefined> {
-    const resourceVersion = this.store.get(key)?.object.metadata.resourceVersion;
-    return this.refresh(key, this.broken || this.distrusted ? undefined : { resourceVersion });
+    return this.refresh(key, { resourceVersion: this.trusted(this.store.get(key)?.object.metadata.resourceVersion) });
   }
 
   /** Brings the answer to one list up to date from the API server. */
   async refreshList(list: ListOptions): Promise<void> {
     const missing = new Set(this.store.select(list));
-    await this.scan(list, !this.options.listsMetadata, ({ metadata }) => {
-      missing.delete(keyOf(metadata));
-      return true;
-    });
+    const take = ({ metadata }: KubeObject): boolean => (missing.delete(keyOf(metadata)), true);
+    await this.scan(list, take, { metadataOnly: this.options.listsMetadata });
     for (const key of missing) await this.refresh(key);
   }
 
@@ -321,20 +318,18 @@ export class Informer implements WatchEffects {
   /** Lists a part of the kind, and reads into the cache each object that `take` passes. */
   private async scan(
     list: ListOptions,
-    whole: boolean,
     take: (object: KubeObject) => boolean,
-    maxBytes?: number,
+    how: Pick<ListRequest, 'metadataOnly' | 'maxBytes' | 'notOlderThan'>,
   ): Promise<void> {
     const { client, namespace } = this.options;
     const labelSelector = [this.selectors.labelSelector, formatSelector(list.selector)].filter(Boolean).join();
-    const request = {
-      ...this.selectors,
-      labelSelector,
-      namespace: list.namespace ?? namespace,
-      metadataOnly: !whole,
-      maxBytes,
-    };
-    await client.list(this.kind, request, (object) => void (take(object) && this.observe(object, whole)));
+    const request = { ...this.selectors, labelSelector, namespace: list.namespace ?? namespace, ...how };
+    await client.list(this.kind, request, (object) => void (take(object) && this.observe(object, !how.metadataOnly)));
+  }
+
+  /** A version from before a restore of etcd must not be asked for, since the server would wait for it. */
+  private trusted(version: string | undefined): string | undefined {
+    return this.broken || this.distrusted ? undefined : version;
   }
 
   /** A server accepts a watch from a version that it has not reached, and then says nothing. */

@@ -62,6 +62,8 @@ export interface ListRequest {
   labelSelector?: string;
   fieldSelector?: string;
   metadataOnly?: boolean;
+  /** The server then answers from its watch cache, and in one page. */
+  notOlderThan?: string | undefined;
   /** It fails as soon as the replies have brought more than this. */
   maxBytes?: number | undefined;
   signal?: AbortSignal;
@@ -306,7 +308,8 @@ export class KubeClient {
     options: ListRequest = {},
     shrink: (object: T) => Item = (object) => object as unknown as Item,
   ): Promise<{ items: Item[]; resourceVersion: string }> {
-    const { namespace, labelSelector, fieldSelector, signal, maxBytes } = options;
+    const { namespace, labelSelector, fieldSelector, signal, maxBytes, notOlderThan } = options;
+    const paging = notOlderThan ? { resourceVersion: notOlderThan } : { limit: 500 };
     let bytes = 0;
     const onLength = (length: number): void => {
       if ((bytes += length) > maxBytes!) throw new TerminalError(`the list of ${kind.plural} is too large`);
@@ -316,7 +319,7 @@ export class KubeClient {
       try {
         const page: Page<T> = await this.request({
           path: collectionPath(kind, namespace),
-          query: { limit: 500, continue: token, labelSelector, fieldSelector },
+          query: { ...paging, continue: token, labelSelector, fieldSelector },
           accept: options.metadataOnly ? METADATA_LIST : undefined,
           timeout: 65_000,
           signal,
