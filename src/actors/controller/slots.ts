@@ -4,7 +4,7 @@ import { outranks, PRIORITIES, type Priority } from '../../machines/wake.js';
 const LOW_TURN = 4;
 const GATHER_MS = 20;
 /** About how long all controllers together may spend on starting runs in one turn of the event loop. */
-const TURN_MS = 4;
+const TURN_MS = 2;
 
 /** `Array.shift` is linear on long arrays. */
 class Queue<Item> {

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { SetupContext } from '../../api/controller.js';
 import { messageOf } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
@@ -49,6 +50,8 @@ export class Supervisor {
   private stopClockWatch: (() => void) | undefined;
   /** Shards whose actors are still being begun. */
   private beginning = 0;
+  /** Shards take turns, since every loop that waits for the event loop makes each of its turns longer. */
+  private readonly inTurn = pLimit(1);
 
   constructor(
     readonly blueprint: Blueprint,
@@ -217,11 +220,13 @@ export class Supervisor {
     for (const key of this.router.changedElsewhere(keys).slice(0, AHEAD_OF_BULK)) this.router.actorFor(key);
     const loading = tenure && this.intake.inBulk(keys);
     if (loading) await loading;
-    for (const key of keys) {
-      await breathe();
-      if (tenure?.ended || this.services.signal.aborted) break;
-      this.router.actorFor(key);
-    }
+    await this.inTurn(async () => {
+      for (const key of keys) {
+        await breathe();
+        if (tenure?.ended || this.services.signal.aborted) break;
+        this.router.actorFor(key);
+      }
+    });
     this.beginning--;
   }
 

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 
-const SLICE_MS = 5;
+const SLICE_MS = 2;
 let sliceEnds = 0;
 let turn: Promise<void> | undefined;
 

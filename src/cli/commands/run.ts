@@ -31,10 +31,14 @@ function stateLine({ host, key, state, context }: ObjectActor): string {
   return `${state === 'waiting' ? 'waiting' : 'failed'} ${host.blueprint.name} ${key}: ${why}`;
 }
 
-/** On a large machine, V8 lets the heap grow to four times what is live before it collects. A flag of the user's wins. */
-function limitHeapGrowth(): void {
-  if (!process.execArgv.some((flag) => /^--heap.growing.percent/.test(flag)))
-    setFlagsFromString('--heap-growing-percent=30');
+/**
+ * V8 expects to have a large machine to itself. It would let the heap grow to four times what is live before it collects,
+ * and spend more CPU on waking the threads of a small collection than on the collection. A flag of the user's wins.
+ */
+function tuneCollector(): void {
+  const isGiven = (name: RegExp): boolean => process.execArgv.some((flag) => name.test(flag));
+  if (!isGiven(/^--heap.growing.percent/)) setFlagsFromString('--heap-growing-percent=30');
+  if (!isGiven(/^--parallel.scavenge/)) setFlagsFromString('--no-parallel-scavenge');
 }
 
 /** Resolves to the exit code. */
@@ -118,7 +122,7 @@ export default async function run(command: Command, args: string[]): Promise<voi
     const blueprints = all.filter((blueprint) => !skipped.includes(blueprint));
     const replica = await Replica.load(settings, { blueprints, admission }, dryRun?.add);
     surviveStrays(replica.log);
-    limitHeapGrowth();
+    tuneCollector();
     const batch = Boolean(flags.once || dryRun);
     const ended = replica.ended.then(() => 0);
     const worked = replica.start().then(() => (batch ? finish(replica, dryRun, skipped) : ended));
