@@ -102,7 +102,8 @@ export function parseDocuments(yaml: string): Document[] {
   const reviver = (_: unknown, value: unknown): unknown =>
     typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
   const options = { version: '1.1', customTags: withoutTimestamps, intAsBigInt: true } as const;
-  return parseAllDocuments(yaml, options).flatMap((document, index) => {
+  // YAML counts a lone carriage return as a line break, and the parser does not.
+  return parseAllDocuments(yaml.replace(/\r\n?/g, '\n'), options).flatMap((document, index) => {
     if (document.errors[0]) throw new Error(`YAML document ${index + 1}: ${document.errors[0].message}`);
     return (document.toJS({ reviver }) as Document | null) ?? [];
   });

@@ -112,12 +112,12 @@ test('a selector that was made from a secret value replays with its stand-in', a
 test('namesakes, absences, versions and long integers replay as they were, however the file is saved', async (t) => {
   const pools = [
     manifest(Ours, 'a', { size: 2n ** 60n + 1n }),
-    manifest(Theirs, 'a', { size: 'yes\r\n0644\n', note: 'two\nlines\n' }),
+    manifest(Theirs, 'a', { size: 'yes\r\n0644\n', note: 'two\nlines\n', data: { '<<': 'no merge' } }),
   ];
   const reads = [ref(Ours, 'a', { found: true }), ref(Theirs), ref(ConfigMap, 'absent', { found: false })];
   const capture = await captured([chore, manifest(ConfigMap, 'unread'), ...pools], { reads });
   const windows = (text) => `\ufeff---\n# a comment\n---\n${text}---\n`.replaceAll('\n', '\r\n');
-  for (const file of [saved(capture), saved(capture, windows)]) {
+  for (const file of [saved(capture), saved(capture, windows), saved(capture, (text) => text.replaceAll('\n', '\r'))]) {
     let seen;
     const sync = async (_, ctx) => {
       const theirs = await ctx.list(await ctx.discover(Theirs.apiVersion, 'Pool'));

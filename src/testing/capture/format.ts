@@ -80,7 +80,8 @@ export function formatCapture(capture: Capture): string {
   // As a block, a text of only white space would lose some of it, or not parse.
   const quoted = (_: unknown, it: unknown): unknown =>
     typeof it === 'string' && !it.trim() ? Object.assign(new Scalar(it), { type: Scalar.QUOTE_DOUBLE }) : it;
-  return HEADING + stringify(capture, quoted, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
+  // Written as YAML 1.1, a key `<<` would be left plain, and merge maps when it is read.
+  return HEADING + stringify(capture, quoted, { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 });
 }
 
 /** What a read in Kubernetes asks for, with what the controller's declaration adds to it. */
