@@ -52,6 +52,7 @@ function thingLines(things: ThingDescription[], now: number): string[] {
 function describeLines(description: Description, now: number): string[] {
   const { status, advice, chart, lastError, reads, owns, things, omitted, transitions } = description;
   const { kind, state, step, cause, retryAt, attempt, replica, shard, epoch } = status;
+  const isStalled = state === 'waiting' && lastError?.message === status.message;
   const facts = [
     ['Actor:', pathOf(status)],
     ['Kind:', kind],
@@ -62,7 +63,7 @@ function describeLines(description: Description, now: number): string[] {
     ['Not ready:', status.notReadySince && `for ${formatNotReady(status, now)}`],
     ['Last run:', formatCause(cause)],
     ['Next retry:', retryAt && `in ${formatDuration(Date.parse(retryAt) - now)}, attempt ${attempt + 1}`],
-    ['Last error:', lastError && `${lastError.message} (${formatAge(lastError.time, now)} ago)`],
+    ['Last error:', lastError && !isStalled && `${lastError.message} (${formatAge(lastError.time, now)} ago)`],
     ['Replica:', `${replica} (${shard === null ? 'and every other' : `shard ${shard}, epoch ${epoch}`})`],
   ];
   const timeline = transitions.map(({ state, reason, cause, time }, index) => {
