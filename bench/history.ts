@@ -1,9 +1,11 @@
 /** `npm run bench:history`: what history costs a replica, and how long one object's takes to read from a large stream. */
+import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { ConfigMap, type StatusMessage } from 'kube-troupe';
+import { findProgram } from 'kube-troupe/testing';
 import { Bus } from '../src/bus/connection.js';
 import { HistoryReader } from '../src/bus/history/reader.js';
 import { statusSubject } from '../src/bus/subjects.js';
@@ -101,9 +103,10 @@ try {
   await fill(bus, sample, Number(flags.messages));
   const { state } = await (await bus.jetStream(10_000)).manager.streams.info('large-history');
   const rows = [await reads(bus, sample[0], 'burst'), await reads(bus, sample[0], 'spread')];
+  const version = execFileSync(await findProgram('nats-server'), ['--version'], { encoding: 'utf8' });
   const peak = memoryOf(arena.cluster.nats.pid, 'VmHWM').toFixed(0);
   printTable(
-    `${state.messages} messages in ${(state.bytes / 2 ** 20).toFixed(0)} MiB; NATS peaked at ${peak} MB`,
+    `${state.messages} messages in ${(state.bytes / 2 ** 20).toFixed(0)} MiB; NATS ${version.trim().split(' ').at(-1)} peaked at ${peak} MB`,
     rows,
   );
   printTargets([
