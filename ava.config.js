@@ -21,6 +21,7 @@ const longest = [
   'large-versions',
   'package',
   'docs/guides',
+  'docs/operating',
   'dashboard',
   'controllers/fluent-bit',
   'chaos/chaos',

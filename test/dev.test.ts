@@ -36,19 +36,21 @@ test.before(async () => {
   save('need.ts', `export const need = 'First'; export const reads = [];`);
   save(
     'mine.ts',
-    `import { defineController, Namespace } from 'kube-troupe';
+    `import { defineController, Namespace, z } from 'kube-troupe';
      import { need, reads } from './need.js';
      export default defineController({
        name: 'mine', for: Namespace.select({ name: 'shop' }), reads, effects: 'kubernetes',
+       options: z.object({ message: z.string().default('unset') }),
        async sync(_, ctx) {
          for (const kind of reads) await ctx.list(kind);
-         return ctx.wait(need, ${JSON.stringify(MARKUP)});
+         return ctx.wait(need, ctx.options.message);
        },
      });`,
   );
   const controllers = [...builtInNames, 'test/fixtures/observed.ts', join(folder, 'mine.ts')];
   receiver = await serveReceiver();
-  dev = startTroupe(['dev', '--controllers', String(controllers), '--stately-url', receiver.url], {
+  const flags = ['--controllers', String(controllers), '--stately-url', receiver.url, '--', '--mine-message', MARKUP];
+  dev = startTroupe(['dev', ...flags], {
     KUBECONFIG: join(folder, 'kubeconfig'),
   });
   if (chromiumPath) browser = await launchBrowser();

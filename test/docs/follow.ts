@@ -1,18 +1,24 @@
 /**
  * Follows a page as its reader would. A block is written to the file that the sentence before it ends with, a diff
  * changes the last such file, and commands are run. A block of text after them is what the last one must print, where
- * "…" stands for anything. Commands that need what no test has are marked "```sh elsewhere".
+ * "…" stands for anything. An output that only a long story could bring about is marked "```text sample", and is not
+ * compared. Commands that another test covers are marked "```sh elsewhere=FILE", and are not run.
  */
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { poll } from '../../src/testing/eventually.js';
-import { type Block, blocksIn } from './blocks.js';
+import { type Block, blocksIn, filesLike } from './blocks.js';
 
 const NAMES_FILE = /(?<appends>to the end of )?`(?<path>[\w/.-]+\.(?:ts|yaml))`:\s*$/;
 
 export const fileOf = ({ lead }: Block) => NAMES_FILE.exec(lead)?.groups;
+
+export const guidesWithController = (): string[] =>
+  filesLike('docs/guides/*.md').filter((page) =>
+    blocksIn(page).some((block) => fileOf(block)?.path === 'src/controller.ts'),
+  );
 
 export function withDiff(text: string, diff: string): string {
   const without = (sign: string) => diff.replace(RegExp(`^[${sign}].*\n`, 'gm'), '').replace(/^./gm, '');
@@ -44,6 +50,8 @@ export class Reader {
     private folder: string,
     private readonly env: Record<string, string>,
     private readonly adapt: Adapt = (command) => command,
+    /** Takes out of both outputs what may differ. */
+    private readonly mask = (text: string) => text,
   ) {}
 
   /** Gives how many outputs it has compared. */
@@ -52,10 +60,10 @@ export class Reader {
     let compared = 0;
     for (const [index, block] of blocks.entries()) {
       const next = blocks[index + 1];
-      const expected = block.language === 'sh' && next?.language === 'text' ? next.code : undefined;
+      const expected = block.language === 'sh' && next?.language === 'text' && !next.info ? next.code : undefined;
       try {
         if (fileOf(block) || block.language === 'diff') this.save(block);
-        if (block.language !== 'sh' || block.info === 'elsewhere') continue;
+        if (block.language !== 'sh' || block.info) continue;
         await this.type(block.code.replaceAll('\\\n', '').trim().split('\n'), expected);
         if (expected) compared++;
       } catch (error) {
@@ -70,13 +78,14 @@ export class Reader {
   async type(commands: string[], expected?: string): Promise<void> {
     await this.reloaded();
     const last = expected && commands.pop();
-    for (const command of commands) {
+    // Lines that share a shell variable have to share a shell.
+    for (const command of /^[a-z]+=\$/.test(commands[0]) ? [commands.join(' && ')] : commands) {
       const { code, output } = await this.run(command);
       if (code) throw new Error(`${command} exits with ${code}:\n${output}`);
     }
     if (!last) return;
     // A reader is slower than the operator, and looks again if not.
-    await poll(async () => shows((await this.run(last)).output, expected)).catch(() => {
+    await poll(async () => shows(this.mask((await this.run(last)).output), this.mask(expected))).catch(() => {
       throw new Error(`${last} prints:\n${this.lastOutput}\nand the page shows:\n${expected}`);
     });
   }
@@ -109,6 +118,7 @@ export class Reader {
     );
     if (command?.startsWith('npm run dev')) await this.startDev(command);
     else if (command?.startsWith('cd ')) this.folder = join(this.folder, command.slice(3));
+    else if (command?.startsWith('export ')) Object.assign(this.env, Object.fromEntries([command.slice(7).split('=')]));
     else if (command) {
       return new Promise((resolve) => {
         const options = { cwd: this.folder, env: this.env };

@@ -3,11 +3,25 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import test from 'ava';
-import { blocksIn, filesLike } from './blocks.js';
-import { fileOf, Reader, shows } from './follow.js';
+import { blocksIn } from './blocks.js';
+import { fileOf, guidesWithController, Reader, shows } from './follow.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'troupe-guides-'));
 let reader;
+
+/** The starts of commands, and what their reader would have done before. */
+const BEFORE = {
+  'npx troupe send change default/web reject': `kubectl patch change web --type merge -p '{"spec":{"image":"web:9"}}' &&
+    npx troupe wait change/default/web --for chart=inReview`,
+  'kubectl patch trial first --subresource': `kubectl get trial first -o jsonpath='status: {.status}' > backup-of-status.yaml`,
+  'kubectl get crd scaledobjects':
+    'npx troupe manifests --controllers scaled-object | kubectl apply --server-side -f -',
+};
+
+function prepared(command) {
+  const start = Object.keys(BEFORE).find((it) => command.startsWith(it));
+  return start ? `${BEFORE[start]} && ${command}` : command;
+}
 
 test.before(async () => {
   const links = { 'kube-troupe': '.', xstate: 'node_modules/xstate', '.bin/tsx': 'node_modules/.bin/tsx' };
@@ -18,7 +32,7 @@ test.before(async () => {
   writeFileSync(join(folder, 'package.json'), JSON.stringify({ type: 'module', scripts: { dev } }));
   mkdirSync(join(folder, 'src'));
   writeFileSync(join(folder, 'src/controller.ts'), blocksIn('docs/tutorial.md').find(fileOf).code);
-  reader = new Reader(folder, { ...process.env });
+  reader = new Reader(folder, { ...process.env }, prepared);
   await reader.type(['npm run dev -- --replicas 1']);
 });
 test.after.always(async () => {
@@ -32,7 +46,6 @@ test('output is compared in order, whatever its spacing', (t) => {
   t.false(shows('Ready', 'Stalled'));
 });
 
-for (const page of filesLike('docs/guides/*.md')) {
-  if (!blocksIn(page).some((block) => fileOf(block)?.path === 'src/controller.ts')) continue;
+for (const page of guidesWithController()) {
   test.serial(`${page} works as it is written`, async (t) => t.true((await reader.follow(page)) > 0));
 }
