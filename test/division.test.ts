@@ -1,10 +1,12 @@
 /** Replicas that divide a cache among them, on the benchmark's operator. */
 import test from 'ava';
-import { ConfigMap, Deployment } from 'kube-troupe';
+import { ConfigMap, Deployment, Service } from 'kube-troupe';
 import { eventually, startCluster } from 'kube-troupe/testing';
 import { App } from '../bench/contenders/operator/troupe.js';
 import { appOf, inputsOf, refOf } from '../bench/jobs/operator.js';
 import { Observer } from '../src/bus/observer.js';
+import { Informer } from '../src/kube/cache/informer.js';
+import { KubeClient } from '../src/kube/client/client.js';
 
 const SIZE = 60;
 const KINDS = ['App', 'Deployment', 'Service', 'ConfigMap', 'Secret'];
@@ -65,6 +67,25 @@ test.serial('each replica keeps only its share whole, also after a rolling resta
   t.deepEqual(sent, []);
 });
 
+test.serial('the children of some owners come in one list, which has no others', async (t) => {
+  const client = await KubeClient.load({ kubeconfig: cluster.kubeconfig });
+  const seen = [];
+  let isListed = false;
+  const keeps = ({ metadata }) => isListed && seen.push(metadata.name) > 0;
+  const informer = new Informer({ kind: Service, namespace, keeps, client, stream: client.lane(), log: console });
+  t.teardown(() => (informer.stop(), client.close()));
+  informer.start();
+  await informer.settled;
+  isListed = true;
+  const replies = [];
+  const list = client.list.bind(client);
+  client.list = async (...args) => replies.push((await list(...args)).items.length);
+  client.get = () => t.fail('one was asked for alone');
+  const names = Array.from({ length: 20 }, (_, index) => refOf(index).name);
+  await informer.bodies.load(names.map((name) => `${namespace}/${name}`));
+  t.deepEqual([replies, seen.sort()], [[20], names.sort()]);
+});
+
 test.serial('a change to a child or to a status is one request', async (t) => {
   const ref = refOf(0);
   const changing = (data, shows) =>
@@ -80,17 +101,9 @@ test.serial('a change to a child or to a status is one request', async (t) => {
 });
 
 test.serial('after a crash the survivor fetches the rest, and one with --whole-cache has it already', async (t) => {
-  const earlier = (await cluster.audit()).length;
   replicas.shift().kill();
   const sent = await sentDuring(() => eventually(async () => readyIn(await scrape(replicas[0])) === SIZE));
   t.deepEqual(sent, []);
-  const reads = (await cluster.audit()).slice(earlier).filter(({ resource }) => resource === 'services');
-  t.true(reads.some(({ verb, code }) => verb === 'list' && code === 200));
-  t.deepEqual(
-    reads.filter(({ verb }) => verb === 'get'),
-    [],
-    'children come in a list',
-  );
   const whole = await start('--whole-cache');
   replicas.push(whole);
   const text = await eventually(async () => {

@@ -430,7 +430,7 @@ test.serial(`${MANY} definitions converge, and restarting every replica then wri
     (entry) => entry.member && entry.verb === 'list' && entry.resource === 'secrets' && !entry.path.endsWith('limit=1'),
   );
   // A shard's own copies are fetched in bulk.
-  const ofAll = lists.filter(({ path }) => !path.endsWith('controller%3Dsecret-sync'));
+  const ofAll = lists.filter(({ path }) => !/controller%3Dsecret-sync$|labelSelector=troupe.dev%2Fowner/.test(path));
   t.true(ofAll.length <= 9, 'one list of all Secrets for each replica that was started');
 });
 

@@ -15,7 +15,7 @@ const BEFORE = {
     npx troupe wait change/default/web --for chart=inReview`,
   'kubectl patch trial first --subresource': `kubectl get trial first -o jsonpath='status: {.status}' > backup-of-status.yaml`,
   'kubectl get crd scaledobjects':
-    'npx troupe manifests --controllers scaled-object | kubectl apply --server-side -f -',
+    'npx troupe manifests --controllers scaled-object --group keda | kubectl apply --server-side -f -',
 };
 
 function prepared(command) {

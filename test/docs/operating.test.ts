@@ -186,6 +186,7 @@ follows('guides/upgrading.md', async () => {
   await helm(
     'upgrade troupe deploy/chart --reuse-values --set controllers={secret-sync\\,service-account\\,fluent-bit}',
   );
+  await type('kubectl annotate syncsecretdefinition registry troupe.dev/restart-consumers-');
   await cluster.apply(source('second'));
   const configuration = (kind) =>
     object(`${kind}WebhookConfiguration`, 'hello-operator-webhooks', { apiVersion: 'admissionregistration.k8s.io/v1' });

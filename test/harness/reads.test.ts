@@ -175,15 +175,15 @@ test.serial("every hook and read gets a resource's defaults and transforms, and 
 });
 
 /** Each Thing reads the Secret of its name, among so many. */
-async function backlogAmong(t, things, secrets, then?) {
+async function backlogAmong(t, things, secrets, { then = (_) => {}, bytes = 3 } = {}) {
   const it = await emptyScene(t);
-  for (let index = 0; index < secrets; index++) it.put(Secret, `n${index}`, { stringData: { key: 'old' } });
+  for (let index = 0; index < secrets; index++) it.put(Secret, `n${index}`, { stringData: { key: 'o'.repeat(bytes) } });
   for (let index = 0; index < things; index++) it.thing(`n${index}`);
   const seen = new Map();
   async function sync({ metadata: { name } }, ctx) {
     seen.set(name, atob((await ctx.get(Secret, { name })).data.key));
     await sleep(20);
-    then?.(ctx);
+    then(ctx);
   }
   await it.start(controller({ reads: [Secret], sync }));
   const { store } = it.replicas[0].cache.informers.find(({ kind }) => kind.kind === 'Secret');
@@ -209,14 +209,20 @@ test.serial(
   },
 );
 
-test.serial('a backlog that reads little of a kind fetches only that', async (t) => {
-  const it = await backlogAmong(t, 100, 900);
+test.serial('a backlog that reads few of many small objects lists them', async (t) => {
+  const small = await backlogAmong(t, 100, 900);
+  await small.until(() => small.seen.size === 100);
+  t.is(small.asked('list'), 2);
+});
+
+test.serial('a backlog that reads few of many large objects fetches only those', async (t) => {
+  const it = await backlogAmong(t, 100, 900, { bytes: 4000 });
   await it.until(() => it.seen.size === 100);
   t.deepEqual([it.whole(), it.asked('get'), it.asked('list')], [100, 100, 1]);
 });
 
 test.serial('what was listed for a backlog goes after it, although some run always waits', async (t) => {
-  const it = await backlogAmong(t, 200, 300, (ctx) => ctx.requeueAfter(1));
+  const it = await backlogAmong(t, 200, 300, { then: (ctx) => ctx.requeueAfter(1) });
   await it.until(() => it.whole() === 300);
   await it.until(() => it.whole() === 200);
   t.true(it.actors().some(({ state }) => state === 'pending'));
