@@ -23,7 +23,7 @@ test.serial('pings slow down while nothing changes, and a change finds a dead ne
   const it = watching(t);
   await it.pass(1000);
   t.is(it.pings, 10);
-  await it.pass(3000);
+  await it.pass(5000);
   it.pings = 0;
   await it.pass(5010);
   t.is(it.pings, 10);

@@ -4,8 +4,11 @@ import type { GroupMember } from './member.js';
 import type { Roster } from './roster.js';
 
 const PING_MS = 100;
-/** Once nothing that is watched has changed for so long, no work is waiting for a dead member, and pings slow down. */
-const QUIET_AFTER_MS = 3000;
+/**
+ * Once nothing that is watched has changed for so long, no work is waiting for a dead member, and pings slow down.
+ * A member that is cut off from the API server takes up to 3.3 s to say so.
+ */
+const QUIET_AFTER_MS = 5000;
 const QUIET_PING_MS = 500;
 const SILENCE_MS = 1200;
 /** A silent member may be merely busy, so it gets longer to answer a challenge than one whose connection has closed. */
