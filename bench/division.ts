@@ -11,7 +11,10 @@ import { cpuOf, heapOf, memoryOf, printTable, profiling, type Target, target, un
 const CHANGES = 100;
 /** A shard that has left stays in the cache for a Lease duration. */
 const LINGER_MS = 12_000;
-const IDLE_MS = 10_000;
+/** By then the cache has dropped such shards, and V8 has ended the collections that it makes when work stops. */
+const COOLING_MS = 30_000;
+/** Every watch is replaced once in this time. */
+const IDLE_MS = 45_000;
 
 function start({ cluster }: Arena, ...args: string[]): Promise<Replica> {
   return cluster.startReplica({
@@ -68,7 +71,7 @@ export async function rollingRestart(arena: Arena, size: number): Promise<Target
   const hasOwner = async (ref: { name: string }): Promise<boolean> =>
     (await cluster.get(App, ref)).status.owner === 'till';
   await counting('a change to a status', CHANGES, changing(setting({ owner: 'till' }), hasOwner));
-  await sleep(LINGER_MS);
+  await sleep(COOLING_MS);
   const busy = replicas.map(({ pid }) => cpuOf(pid));
   await sleep(IDLE_MS);
   const idle = Math.max(...replicas.map(({ pid }, index) => cpuOf(pid) - busy[index]));
