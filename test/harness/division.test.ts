@@ -173,6 +173,24 @@ test.serial('what changes around a takeover is served while the bulk has yet to 
   );
 });
 
+for (const [runs, bulkAt] of [
+  [400, 400],
+  [5000, 750],
+]) {
+  test.serial(`the bulk waits ${bulkAt} ms for a change whose run takes ${runs} ms`, async (t) => {
+    const [changed] = inShard(1);
+    const sync = ({ spec }) => spec.value === 'slow' && new Promise((resolve) => setTimeout(resolve, runs));
+    const it = await pair(t, { sync: async (thing) => void (await sync(thing)) });
+    it.seize(1, it.first);
+    it.storage.patch(Thing, at(changed), { spec: { value: 'slow' } });
+    await it.pass(50);
+    it.seize(1, it.second)();
+    await it.pass(bulkAt - 10);
+    t.deepEqual(it.wholeIn(it.second, Thing), keysOf([changed]));
+    await it.until(() => it.wholeIn(it.second, Thing).length === inShard(1).length, 200);
+  });
+}
+
 test.serial('a change that a busy holder missed is not kept waiting by all that it did before', async (t) => {
   const it = await pair(t);
   const missed = inShard(1).at(-1);

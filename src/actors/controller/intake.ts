@@ -6,8 +6,10 @@ import { refOf } from '../../kube/objects/paths.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import type { DeclaredKinds } from '../definition/declared-kinds.js';
 
-/** Shards arrive in bursts, which can share a list. Meanwhile what has just changed has the API server to itself. */
+/** Shards arrive in bursts, which can share a list. */
 const GATHER_MS = 250;
+/** The bulk would slow the urgent objects down, so it waits for their runs: at most `times` more pauses of `ms`. */
+const YIELD = { ms: 25, times: 20 };
 const MAX_RETRY_MS = 5000;
 const FAILURES_BEFORE_WARNING = 3;
 /** Any more urgent objects than these wait for the bulk. */
@@ -18,6 +20,8 @@ interface Needs {
   kinds: Pick<DeclaredKinds, 'lacksBody' | 'informerOf' | 'objectInformers' | 'childInformers' | 'keysByOwner'>;
   /** Whether the object's shard is still here. */
   isHeld(key: string): boolean;
+  /** Whether the object's actor is running, or waits for a slot. */
+  isAtWork(key: string): boolean;
   log: Logger;
 }
 
@@ -27,6 +31,8 @@ const pause = (milliseconds: number): Promise<void> =>
 /** Brings the objects of shards that have come, and their children, into a divided cache. It never rejects. */
 export class Intake {
   private readonly urgent = new Map<string, Promise<void>>();
+  /** What has been urgent since the last bulk began. */
+  private readonly ahead = new Set<string>();
   private gathering: { keys: Set<string>; done: Promise<void> } | undefined;
   private last: Promise<void> = Promise.resolve();
   private failures = 0;
@@ -58,6 +64,7 @@ export class Intake {
         return this.inBulkIfLacking([key]);
       });
     this.urgent.set(key, done);
+    this.ahead.add(key);
     return done;
   }
 
@@ -71,10 +78,17 @@ export class Intake {
     const keys = new Set<string>();
     this.last = this.last.then(async () => {
       await pause(Math.min(GATHER_MS * 2 ** this.failures, MAX_RETRY_MS));
+      await this.yieldToUrgent();
       this.gathering = undefined;
       await this.load([...keys].filter(this.needs.isHeld));
     });
     return { keys, done: this.last };
+  }
+
+  private async yieldToUrgent(): Promise<void> {
+    const isAnyAtWork = (): boolean => this.urgent.size > 0 || [...this.ahead].some(this.needs.isAtWork);
+    for (let times = 0; times < YIELD.times && isAnyAtWork(); times++) await pause(YIELD.ms);
+    this.ahead.clear();
   }
 
   private async load(keys: string[]): Promise<void> {

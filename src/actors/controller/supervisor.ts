@@ -67,7 +67,13 @@ export class Supervisor {
     this.hooks = new Hooks(blueprint, this.log);
     this.slots = new Slots<ObjectActor>(blueprint.concurrency, (actor) => this.offerSlot(actor));
     const { log, kinds, actors, shards, hooks, slots } = this;
-    this.intake = new Intake({ blueprint, kinds, isHeld: (key) => Boolean(shards.tenureOf(key)), log });
+    this.intake = new Intake({
+      blueprint,
+      kinds,
+      isHeld: (key) => Boolean(shards.tenureOf(key)),
+      isAtWork: (key) => ['pending', 'syncing', 'finalizing'].includes(actors.get(key)?.state ?? ''),
+      log,
+    });
     const spawn = this.spawn.bind(this);
     this.router = new Router({ intake: this.intake, blueprint, kinds, actors, shards, hooks, holds, freshFor, spawn });
     const peerHooks = peers.map((peer) => new Hooks(peer, services.log.child({ controller: peer.name })));
