@@ -8,14 +8,14 @@ export const isMissing = (error: unknown): boolean => (error as NatsError).api_e
 
 /** In words, since the client's own are mostly codes. */
 export function problemOf(error: unknown, group: string): string {
-  const { code, permissionContext: denied } = error as NatsError;
+  const { code, permissionContext: denied, api_error: answer } = error as NatsError;
   if (denied) return `NATS gives no permission for ${denied.operation} on ${denied.subject}`;
   if (isMissing(error)) return `NATS has no stream ${streamOf(group)}`;
-  if ((error as NatsError).api_error?.err_code === 10047)
+  if (answer?.err_code === 10047)
     return 'JetStream has too little storage for a stream of this size; lower --history-size';
   if (!code) return messageOf(error);
   if (code === ErrorCode.Timeout) return 'JetStream is slow, and has not answered in time';
-  return code === ErrorCode.NoResponders && !(error as NatsError).api_error
+  return code === ErrorCode.NoResponders && !answer
     ? 'the NATS server has no JetStream'
-    : `JetStream says: ${messageOf(error)}`;
+    : `JetStream says: ${answer?.description ?? messageOf(error)}`;
 }
