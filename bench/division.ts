@@ -11,7 +11,7 @@ import { cpuOf, heapOf, memoryOf, printTable, profiling, type Target, target, un
 const CHANGES = 100;
 /** A shard that has left stays in the cache for a Lease duration. */
 const LINGER_MS = 12_000;
-/** By then the cache has dropped such shards, and V8 has ended the collections that it makes when work stops. */
+/** By then the cache has dropped such shards, and V8 has made all but the last of the collections that follow work. */
 const COOLING_MS = 30_000;
 /** Every watch is replaced once in this time. */
 const IDLE_MS = 45_000;
