@@ -1,16 +1,17 @@
 /** `npm run bench:history`: what history costs a replica, and how long one object's takes to read from a large stream. */
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
+import { delimiter, dirname } from 'node:path';
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { ConfigMap, type StatusMessage } from 'kube-troupe';
-import { findProgram } from 'kube-troupe/testing';
+import { findNats } from '../scripts/nats.js';
 import { Bus } from '../src/bus/connection.js';
 import { HistoryReader } from '../src/bus/history/reader.js';
 import { statusSubject } from '../src/bus/subjects.js';
 import { Arena } from './arena.js';
-import { cpuOf, memoryOf, printTable, printTargets, quantile, target } from './measure.js';
+import { cpuOf, memoryOf, printTable, printTargets, target, withSpread } from './measure.js';
 import { converge, groupsIn, installPair } from './paired.js';
 
 const { values: flags } = parseArgs({
@@ -18,12 +19,14 @@ const { values: flags } = parseArgs({
     size: { type: 'string', default: '10000' },
     rounds: { type: 'string', default: '4' },
     messages: { type: 'string', default: '1000000' },
+    // A release of Debian. This one's NATS is the nearest to that of the Helm chart.
+    nats: { type: 'string', default: 'trixie' },
   },
 });
 /** The server drops a block of the stream from its memory some seconds after the last read. */
 const COOL_MS = 15_000;
 const OBJECTS = 10_000;
-const READS = 5;
+const READS = 9;
 
 async function round(arena: Arena, bus: Bus, [plain, kept]: string[]) {
   await arena.erase(ConfigMap);
@@ -72,20 +75,12 @@ async function reads(bus: Bus, sample: StatusMessage, shape: string) {
     cold.push(await timeRead(bus, sample, `${shape}-${index}`));
     warm.push(await timeRead(bus, sample, `${shape}-${index}`));
   }
-  const of = (list, q) =>
-    quantile(
-      list.map(({ ms }) => ms),
-      q,
-    );
-  return {
-    object: shape,
-    messages: cold[0].count,
-    'first read, ms': of(cold, 0.5),
-    worst: of(cold, 1),
-    'read again, ms': of(warm, 0.5),
-  };
+  const timesOf = (list): number[] => list.map(({ ms }) => ms);
+  return { shape, count: cold[0].count, cold: timesOf(cold), warm: timesOf(warm) };
 }
 
+const server = await findNats(flags.nats);
+process.env.PATH = dirname(server) + delimiter + process.env.PATH;
 const arena = new Arena();
 await arena.open('troupe', { history: true });
 const bus = await Bus.connect({ servers: arena.cluster.natsUrl });
@@ -103,11 +98,16 @@ try {
   await fill(bus, sample, Number(flags.messages));
   const { state } = await (await bus.jetStream(10_000)).manager.streams.info('large-history');
   const rows = [await reads(bus, sample[0], 'burst'), await reads(bus, sample[0], 'spread')];
-  const version = execFileSync(await findProgram('nats-server'), ['--version'], { encoding: 'utf8' });
+  const version = execFileSync(server, ['--version'], { encoding: 'utf8' });
   const peak = memoryOf(arena.cluster.nats.pid, 'VmHWM').toFixed(0);
   printTable(
     `${state.messages} messages in ${(state.bytes / 2 ** 20).toFixed(0)} MiB; NATS ${version.trim().split(' ').at(-1)} peaked at ${peak} MB`,
-    rows,
+    rows.map(({ shape, count, cold, warm }) => ({
+      object: shape,
+      messages: count,
+      'first read, ms': withSpread(cold),
+      'read again, ms': withSpread(warm),
+    })),
   );
   printTargets([
     target(
@@ -116,7 +116,7 @@ try {
       'at most',
       1.05,
     ),
-    ...rows.map((row) => target(`first read of a ${row.object} object, ms`, row['first read, ms'], 'at most', 200)),
+    ...rows.map(({ shape, cold }) => target(`first read of a ${shape} object, ms`, cold, 'at most', 200)),
   ]);
 } finally {
   await bus.close();

@@ -1,40 +1,43 @@
-// Runs the main tests on other versions of Kubernetes and Node. `npm test` has whichever Node runs it, and 1.34.
+// Runs the main tests on other versions of Kubernetes, Node and NATS. `npm test` has 1.34, and the system's Node and NATS.
 //   npm run test:matrix
-//   npm run test:matrix -- --kubernetes 1.32 --node 22 test/fence.test.ts
+//   npm run test:matrix -- --kubernetes 1.32 --node 22 --nats trixie test/fence.test.ts
 import { spawnSync } from 'node:child_process';
 import { delimiter, dirname } from 'node:path';
 import { parseArgs } from 'node:util';
 import { findProgram } from '../dist/internals.js';
+import { findNats } from './nats.js';
 import { findNode, NODES } from './nodes.js';
 
+/** `nats` is a release of Debian. */
 const CELLS = [
   { kubernetes: '1.30', node: '20' },
-  { kubernetes: '1.34', node: '22' },
-  { kubernetes: '1.34', node: '24' },
+  { kubernetes: '1.34', node: '22', nats: 'trixie' },
+  { kubernetes: '1.34', node: '24', nats: 'forky' },
 ];
 
-/** Those that depend most on the API server, or on Node's HTTP/2, TLS and threads. */
+/** Those that depend most on the API server, on NATS, or on Node's HTTP/2, TLS and threads. */
 const MAIN = [
-  'test/{charts,children,connection,deploy,everyday,failover,fence,mistakes,nats-access,reach,running,runs,schemas,webhooks}.test.ts',
+  'test/{charts,children,connection,deploy,everyday,failover,fence,history,history-stream,mistakes,nats-access,reach,running,runs,schemas,webhooks}.test.ts',
   'test/controllers/{keda,request-header}.test.ts',
   'test/unit/request-header.test.ts',
 ];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { kubernetes: { type: 'string' }, node: { type: 'string' } },
+  options: { kubernetes: { type: 'string' }, node: { type: 'string' }, nats: { type: 'string' } },
 });
-const cells = values.kubernetes || values.node ? [{ kubernetes: '1.34', node: '20', ...values }] : CELLS;
+const cells = Object.keys(values).length ? [{ kubernetes: '1.34', node: '20', ...values }] : CELLS;
 
 const verdicts = [];
-for (const { kubernetes, node } of cells) {
-  const name = `Kubernetes ${kubernetes} on Node ${NODES[node] ?? node}`;
+for (const { kubernetes, node, nats } of cells) {
+  const name = `Kubernetes ${kubernetes} on Node ${NODES[node] ?? node}${nats ? `, with the NATS of Debian ${nats}` : ''}`;
   console.log(`\n${name}`);
   const program = await findNode(node);
+  const chosen = [program, ...(nats ? [await findNats(nats)] : [])];
   for (const it of ['kube-apiserver', 'kubectl']) await findProgram(it, console.log, kubernetes);
   const env = {
     ...process.env,
-    PATH: dirname(program) + delimiter + process.env.PATH,
+    PATH: [...chosen.map(dirname), process.env.PATH].join(delimiter),
     TROUPE_KUBERNETES_VERSION: kubernetes,
     NODE_EXTRA_CA_CERTS: undefined,
   };
