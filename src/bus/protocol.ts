@@ -433,3 +433,8 @@ export function isVersion1<T>(value: unknown, key: keyof T & string): value is T
 export function isOver({ state, reason }: Pick<StatusMessage, 'state' | 'reason'>): boolean {
   return state === 'gone' || (state === 'released' && reason === 'Filtered');
 }
+
+/** Whether an actor is running, or about to. */
+export function isUnderWay(actor: Pick<StatusMessage, 'state'> | undefined): boolean {
+  return ['pending', 'syncing', 'restarting', 'finalizing'].some((state) => state === actor?.state);
+}

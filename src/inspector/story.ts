@@ -3,6 +3,7 @@ import {
   type ChartTransition,
   type GapReason,
   isOver,
+  isUnderWay,
   type RecordedStatus,
   type StatusMessage,
 } from '../bus/protocol.js';
@@ -38,9 +39,6 @@ export const GAPS: Record<GapReason, string> = {
   TransitionsLost: "some of its chart's transitions may be missing",
   EndNotKept: 'it has no actor now, and how it ended was not stored',
 };
-
-const isUnderWay = ({ state }: StatusMessage): boolean =>
-  state === 'pending' || state === 'syncing' || state === 'restarting' || state === 'finalizing';
 
 /** What a run came to, beyond its state. */
 export function outcomeOf(status: StatusMessage): string {

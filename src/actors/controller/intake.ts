@@ -21,7 +21,7 @@ interface Needs {
   /** Whether the object's shard is still here. */
   isHeld(key: string): boolean;
   /** Whether the object's actor is running, or waits for a slot. */
-  isAtWork(key: string): boolean;
+  isUnderWay(key: string): boolean;
   log: Logger;
 }
 
@@ -86,8 +86,8 @@ export class Intake {
   }
 
   private async yieldToUrgent(): Promise<void> {
-    const isAnyAtWork = (): boolean => this.urgent.size > 0 || [...this.ahead].some(this.needs.isAtWork);
-    for (let times = 0; times < YIELD.times && isAnyAtWork(); times++) await pause(YIELD.ms);
+    const isAnyUnderWay = (): boolean => this.urgent.size > 0 || [...this.ahead].some(this.needs.isUnderWay);
+    for (let times = 0; times < YIELD.times && isAnyUnderWay(); times++) await pause(YIELD.ms);
     this.ahead.clear();
   }
 

@@ -3,7 +3,7 @@ import type { SetupContext } from '../../api/controller.js';
 import { messageOf } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
 import type { KubeObject } from '../../api/types.js';
-import type { ActorRequest } from '../../bus/protocol.js';
+import { type ActorRequest, isUnderWay } from '../../bus/protocol.js';
 import type { Tenure } from '../../leader/shards/tenure.js';
 import type { Pace } from '../../machines/pace.js';
 import type { Wake } from '../../machines/wake.js';
@@ -71,7 +71,7 @@ export class Supervisor {
       blueprint,
       kinds,
       isHeld: (key) => Boolean(shards.tenureOf(key)),
-      isAtWork: (key) => ['pending', 'syncing', 'finalizing'].includes(actors.get(key)?.state ?? ''),
+      isUnderWay: (key) => isUnderWay(actors.get(key)),
       log,
     });
     const spawn = this.spawn.bind(this);

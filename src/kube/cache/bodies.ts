@@ -8,10 +8,16 @@ import { MultiMap } from './multimap.js';
 import type { Store } from './store.js';
 
 export const PARALLEL_READS = 16;
-/** About how many items of a list cost the server and this process as much as one object that is asked for alone. */
-const ITEMS_PER_GET = 8;
+/** What it costs the server and this process to ask for one object, and to list one, beyond its size: in bytes of a list. */
+const COST = { get: 40_000, item: 500 };
+/** For where no body has been seen. A list then pays if it spares a get for every eighth item. */
+const USUAL_BYTES = 4500;
 /** So many owners' ids fit the 8 KB that proxies allow a URL. A list by owner has no pages, so it has few children too. */
 const PER_LIST = { owners: 128, children: 500 };
+
+export function isListCheaper(gets: number, items: number, bytesEach = USUAL_BYTES): boolean {
+  return gets * COST.get > items * (COST.item + bytesEach);
+}
 
 interface Source {
   store: Pick<Store, 'get' | 'lacksBody' | 'select'>;
@@ -55,7 +61,7 @@ export class BodyLoader {
       await scan({ namespace, selector: { matchExpressions } }, take, version);
     }
     // The server goes through a whole namespace to answer a selector.
-    if (wanted.size > PARALLEL_READS && wanted.size * ITEMS_PER_GET > inScope.length) {
+    if (wanted.size > PARALLEL_READS && isListCheaper(wanted.size, inScope.length)) {
       await scan({ namespace, selector }, take);
     }
     await pMap(wanted, (key) => store.lacksBody(key) && refresh(key), { concurrency: PARALLEL_READS });

@@ -1,14 +1,13 @@
 import type { KubeObject } from '../../api/types.js';
 import { formatJson } from '../objects/json.js';
 import { keyOf } from '../objects/paths.js';
+import { isListCheaper } from './bodies.js';
 import type { Store } from './store.js';
 
 /** So many misses show how often a backlog's runs miss. */
 const SAMPLE = 32;
 /** A stub does not say how large its object is, so the list is cut off when it has brought more than this. */
 const BYTES = { each: 8 * 1024, inAll: 64 * 2 ** 20 };
-/** What it costs the server and this process to ask for one object, and to list one, beyond its size: in bytes of a list. */
-const COST = { get: 40_000, item: 500 };
 /** The backlog rests for so long after each hundred objects of the list, or it would fetch what is about to come. */
 const REST_MS = 400;
 const LOOK_MS = 1000;
@@ -59,8 +58,8 @@ export class Prefetch {
     sample.bytes += formatJson(body).length;
     // Runs that began together with the first count too.
     const expected = (waiting * ++sample.misses) / Math.max(SAMPLE, begun - sample.from);
-    const ofList = this.source.store.size * (COST.item + sample.bytes / sample.misses);
-    if (sample.misses >= SAMPLE && expected * COST.get > ofList) this.listed = this.list();
+    if (sample.misses >= SAMPLE && isListCheaper(expected, this.source.store.size, sample.bytes / sample.misses))
+      this.listed = this.list();
   }
 
   private async list(): Promise<void> {
