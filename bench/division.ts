@@ -11,10 +11,8 @@ import { cpuOf, heapOf, memoryOf, printTable, profiling, type Target, target, un
 const CHANGES = 100;
 /** A shard that has left stays in the cache for a Lease duration. */
 const LINGER_MS = 12_000;
-/** By then the cache has dropped such shards, and V8 has made all but the last of the collections that follow work. */
-const COOLING_MS = 30_000;
-/** Every watch is replaced once in this time. */
-const IDLE_MS = 45_000;
+/** Every watch is replaced once in each. One of them has the full collection that V8 makes up to 100 s after work. */
+const IDLE = { periods: 3, ms: 45_000 };
 
 function start({ cluster }: Arena, ...args: string[]): Promise<Replica> {
   return cluster.startReplica({
@@ -33,6 +31,21 @@ async function settled({ cluster }: Arena, replicas: Replica[], size: number): P
     return counts.reduce((a, b) => a + b) === holders.length && Math.max(...counts) - Math.min(...counts) <= 1;
   });
   await untilActors(replicas, 'ready', size);
+}
+
+/** Milliseconds a second in each period, of the replica that used most in all. */
+async function idleCpuOf(replicas: Replica[]): Promise<number[]> {
+  const ofEach = async ({ pid }: Replica): Promise<number[]> => {
+    const rates = [];
+    while (rates.length < IDLE.periods) {
+      const before = cpuOf(pid);
+      await sleep(IDLE.ms);
+      rates.push(((cpuOf(pid) - before) * 1000) / IDLE.ms);
+    }
+    return rates;
+  };
+  const sum = (rates: number[]): number => rates.reduce((a, b) => a + b);
+  return (await Promise.all(replicas.map(ofEach))).sort((a, b) => sum(b) - sum(a))[0];
 }
 
 /** Needs `size` Apps, with their ConfigMaps and Secrets. */
@@ -71,10 +84,8 @@ export async function rollingRestart(arena: Arena, size: number): Promise<Target
   const hasOwner = async (ref: { name: string }): Promise<boolean> =>
     (await cluster.get(App, ref)).status.owner === 'till';
   await counting('a change to a status', CHANGES, changing(setting({ owner: 'till' }), hasOwner));
-  await sleep(COOLING_MS);
-  const busy = replicas.map(({ pid }) => cpuOf(pid));
-  await sleep(IDLE_MS);
-  const idle = Math.max(...replicas.map(({ pid }, index) => cpuOf(pid) - busy[index]));
+  await sleep(LINGER_MS);
+  const idle = await idleCpuOf(replicas);
   await Promise.all(replicas.map((replica) => replica.stop()));
   printTable(`Three replicas over ${size} settled operator objects`, rows);
   const [restart, child, status] = rows;
@@ -83,7 +94,7 @@ export async function rollingRestart(arena: Arena, size: number): Promise<Target
     target('writes in a rolling restart', restart.writes, 'at most', 0),
     target('requests to change one child', child['dry runs'] + child.writes, 'at most', 1),
     target('requests to change one status', status['dry runs'] + status.writes, 'at most', 1),
-    target('idle CPU of one of three replicas, ms per second', (idle * 1000) / IDLE_MS, 'at most', 10),
+    target('idle CPU of one of three replicas, ms per second', idle, 'at most', 10),
   ];
 }
 
