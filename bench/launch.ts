@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { findProgram, type Replica, type TestReplicaOptions } from 'kube-troupe/testing';
 import { parse } from 'yaml';
-import { Child } from '../src/testing/child.js';
+import { Child } from '../src/testing/processes/child.js';
 import { type Arena, contender } from './arena.js';
 import { profiling } from './measure.js';
 

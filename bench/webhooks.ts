@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { ConfigMap, MutatingWebhookConfiguration, Secret } from 'kube-troupe';
 import { eventually, type Replica } from 'kube-troupe/testing';
-import { freePort } from '../src/testing/child.js';
+import { freePort } from '../src/testing/processes/child.js';
 import { numberFrom } from '../test/support/flags.js';
 import { Arena, contender } from './arena.js';
 import { cpuOf, metricsOf, printTable, printTargets, quantile, sumOf, target } from './measure.js';

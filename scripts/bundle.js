@@ -9,9 +9,9 @@ const { name, bin, exports, dependencies } = JSON.parse(readFileSync('package.js
 /** Besides those of package.json: what is started by its path, as a thread or a process. */
 const STARTED = [
   'dist/runtime/blockers/watchdog-thread.js',
-  'dist/testing/api-balancer-main.js',
-  'dist/testing/check/worker.js',
-  'dist/testing/outside/call-tripwire.js',
+  'dist/testing/control-plane/api-balancer-main.js',
+  'dist/testing/check/thread/worker.js',
+  'dist/testing/crash-test/call-countdown.js',
 ];
 
 /** Taken in like the devDependencies that src imports. They are dependencies only since public types name them. */

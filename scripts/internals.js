@@ -12,4 +12,4 @@ export { reasonSubjects } from '../src/reasons/catalogue.js';
 export { manifestsFor, tenureList } from '../src/runtime/installation/manifests.js';
 export { operatorOf } from '../src/runtime/operator.js';
 export * from '../src/runtime/installation/permissions.js';
-export { findProgram, fromCache } from '../src/testing/programs.js';
+export { findProgram, fromCache } from '../src/testing/processes/programs.js';

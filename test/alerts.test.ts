@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import test from 'ava';
 import { type Cluster, eventually, findProgram, type Replica, startCluster } from 'kube-troupe/testing';
 import { parse } from 'yaml';
-import { Child, freePort } from '../src/testing/child.js';
+import { Child, freePort } from '../src/testing/processes/child.js';
 import { Ticket } from './fixtures/tickets.js';
 
 const RULES = resolve('deploy/chart/alerts.yaml');

@@ -10,7 +10,7 @@ import { eventually, findProgram } from 'kube-troupe/testing';
 import type { Browser } from 'playwright-core';
 import { WebSocket } from 'ws';
 import { builtInNames } from '../src/cli/controllers.js';
-import { startTcpProxy } from '../src/testing/tcp-proxy.js';
+import { startTcpProxy } from '../src/testing/proxies/tcp-proxy.js';
 import { chromiumPath, launchBrowser, openPage, serveReceiver } from './support/browser.js';
 import { isAlive } from './support/processes.js';
 import { startStandIn } from './support/stand-in-replica.js';

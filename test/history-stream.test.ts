@@ -11,8 +11,8 @@ import { HistoryKeeper } from '../src/bus/history/keeper.js';
 import { readPast } from '../src/bus/history/past.js';
 import { HistoryReader } from '../src/bus/history/reader.js';
 import { Announcer } from '../src/runtime/nats/announcer.js';
-import { freePort, scratchFolder } from '../src/testing/child.js';
-import { ServerProcess } from '../src/testing/control-plane.js';
+import { freePort, scratchFolder } from '../src/testing/processes/child.js';
+import { ServerProcess } from '../src/testing/control-plane/control-plane.js';
 
 const STREAM = 'troupe-history';
 const folder = scratchFolder();

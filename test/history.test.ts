@@ -8,7 +8,7 @@ import { subscribeStatus } from 'kube-troupe';
 import { eventually, startCluster } from 'kube-troupe/testing';
 import { connect } from 'nats';
 import { Canary } from '../examples/canary.js';
-import { Child, scratchFolder } from '../src/testing/child.js';
+import { Child, scratchFolder } from '../src/testing/processes/child.js';
 import { axeFindings, chromiumPath, launchBrowser, openPage } from './support/browser.js';
 import { startTroupe } from './support/troupe-command.js';
 

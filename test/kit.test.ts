@@ -175,7 +175,7 @@ test('the NATS proxy relays, and cuts', async (t) => {
 
 test('a process and a folder do not outlive a parent that is killed', async (t) => {
   const script = `
-    import { Child, scratchFolder } from '${import.meta.resolve('../src/testing/child.js')}';
+    import { Child, scratchFolder } from '${import.meta.resolve('../src/testing/processes/child.js')}';
     const child = new Child('sleep', ['600']);
     child.kill('SIGSTOP');
     console.log(JSON.stringify([child.pid, scratchFolder().path]));`;

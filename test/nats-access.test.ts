@@ -11,8 +11,8 @@ import { eventually } from 'kube-troupe/testing';
 import { nkeys } from 'nats';
 import { Bus } from '../src/bus/connection.js';
 import { reportBusHealth } from '../src/runtime/nats/bus-health.js';
-import { freePort, scratchFolder } from '../src/testing/child.js';
-import { ServerProcess } from '../src/testing/control-plane.js';
+import { freePort, scratchFolder } from '../src/testing/processes/child.js';
+import { ServerProcess } from '../src/testing/control-plane/control-plane.js';
 import { AUTHORITY, certificate } from './support/certificates.js';
 
 const folder = scratchFolder();

@@ -16,7 +16,7 @@ import { promisify } from 'node:util';
 import test from 'ava';
 import { findProgram } from 'kube-troupe/testing';
 import { publint } from 'publint';
-import { Child } from '../src/testing/child.js';
+import { Child } from '../src/testing/processes/child.js';
 import { poll } from '../src/testing/eventually.js';
 import { Reader } from './docs/follow.js';
 import { followDockerfile } from './support/dockerfile.js';

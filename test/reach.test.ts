@@ -13,7 +13,7 @@ import { ConfigMap, Namespace } from 'kube-troupe';
 import { eventually, findProgram, startCluster } from 'kube-troupe/testing';
 import { parse, stringify } from 'yaml';
 import { KubeClient } from '../src/kube/client/client.js';
-import { Child, scratchFolder } from '../src/testing/child.js';
+import { Child, scratchFolder } from '../src/testing/processes/child.js';
 import { single, table } from './support/kubeconfig-table.js';
 import { startHttpProxy, startRelay, startSocksProxy } from './support/proxies.js';
 import { scene as secretScene } from './support/secret-sync.js';

@@ -12,7 +12,7 @@ import {
   ValidatingWebhookConfiguration,
 } from 'kube-troupe';
 import { eventually, findProgram, startCluster } from 'kube-troupe/testing';
-import { startWebhookFront } from '../src/testing/webhook-front.js';
+import { startWebhookFront } from '../src/testing/cluster/webhook-front.js';
 import { keepWriting } from './support/keep-writing.js';
 import { builtRelease, hasRelease } from './support/release.js';
 import { startNode } from './support/troupe-command.js';

@@ -4,7 +4,7 @@ import { ConfigMap } from 'kube-troupe';
 import { type Cluster, eventually, type Replica, type TcpProxy } from 'kube-troupe/testing';
 import { KubeClient } from '../../src/kube/client/client.js';
 import { Informer } from '../../src/kube/cache/informer.js';
-import { startTcpProxy } from '../../src/testing/tcp-proxy.js';
+import { startTcpProxy } from '../../src/testing/proxies/tcp-proxy.js';
 import { installGroup } from '../../test/support/group.js';
 
 export const LEASE_MS = 10_000;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ServiceAccount } from 'kube-troupe';
 import { type Cluster, eventually, findProgram } from 'kube-troupe/testing';
-import { Child } from '../../src/testing/child.js';
+import { Child } from '../../src/testing/processes/child.js';
 
 /** kube-controller-manager with default leader election. Its job is to make a deleted ServiceAccount again. */
 export async function startPeer(cluster: Cluster, rounds: number) {

@@ -1,11 +1,11 @@
 /** Converts a resource's objects between its versions, by way of the stored one, and loses nothing. */
 import type { ZodType } from 'zod';
 import type { Kind } from '../api/kind.js';
-import type { Shape } from '../api/shape.js';
 import { outputOf } from '../api/shape-default.js';
+import type { Shape } from '../api/shape.js';
 import type { KubeObject } from '../api/types.js';
 import { formatJson, parseJson } from '../kube/objects/json.js';
-import { cross, type Side } from './crossing.js';
+import { cross, type Side } from './versions/crossing.js';
 
 interface Part {
   schema: ZodType;

@@ -10,10 +10,10 @@ import type { Shape } from '../api/shape.js';
 import type { KubeObject, LabelSelector, PolicyRule } from '../api/types.js';
 import { type AnyWebhookSpec, checkNested, type Operation, type Webhook } from '../api/webhook.js';
 import { shapesOf } from './conversion.js';
-import { changedImmutables, hasImmutable } from './immutable.js';
 import { CONVERTER_ANNOTATION, converterName, type Site } from './names.js';
 import { type Crd, holdVersions, type VersionHolder } from './rollout/versions.js';
-import { carriableGuard, keepingGuard, servedVersions } from './version-guards.js';
+import { carriableGuard, keepingGuard, servedVersions } from './versions/guards.js';
+import { changedImmutables, hasImmutable } from './versions/immutable.js';
 
 export interface Hook {
   name: string;

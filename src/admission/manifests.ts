@@ -9,7 +9,7 @@ import {
   ValidatingWebhookConfiguration,
 } from '../api/kinds.js';
 import { type Admission, crdNameOf, type Hook } from './hooks.js';
-import { matchOf } from './hook-match.js';
+import { matchOf } from './matching/hook-match.js';
 import {
   clientConfig,
   CONVERT_PATH,

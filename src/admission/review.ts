@@ -2,19 +2,19 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
+import type { Origin } from '../actors/definition/origin.js';
 import type { RunReader } from '../actors/ports.js';
 import { readContext } from '../actors/run/ctx/read-context.js';
 import { Scope } from '../actors/run/ctx/scope.js';
 import { clip, MAX_MESSAGE_BYTES } from '../actors/verdict.js';
-import type { Origin } from '../actors/definition/origin.js';
 import { messageOf, TerminalError, UsageError } from '../api/errors.js';
 import { keyCheck } from '../api/known-keys.js';
 import type { KubeObject } from '../api/types.js';
 import type { AdmissionContext } from '../api/webhook.js';
 import { findBigint, formatJson, parseJson, textsIn } from '../kube/objects/json.js';
 import { isSecret, Redactor } from '../telemetry/redact.js';
-import { finishesDeletion } from './deletion.js';
 import type { Hook } from './hooks.js';
+import { finishesDeletion } from './matching/deletion.js';
 import type { Phase, Site } from './names.js';
 
 /** So that the client hears why, and not only that the API server gave up. */

@@ -7,15 +7,15 @@ import type { Log } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { CertificateKeeper } from './certificates/keeper.js';
 import { expiryOf } from './certificates/material.js';
-import { untilDropped } from './endpoints.js';
 import { type Admission, type Hook, VERSION_HOLDER } from './hooks.js';
-import { Listener, type Route } from './listener.js';
-import { WebhookMetrics } from './metrics.js';
 import { CONVERT_PATH, pathOf, PHASES, type Site } from './names.js';
-import { HookReads } from './reads.js';
 import { Rollout } from './rollout/rollout.js';
 import type { VersionHolder } from './rollout/versions.js';
-import { admissionRoute, conversionRoute, foreignRoute } from './routes.js';
+import { untilDropped } from './server/endpoints.js';
+import { Listener, type Route } from './server/listener.js';
+import { WebhookMetrics } from './server/metrics.js';
+import { HookReads } from './server/reads.js';
+import { admissionRoute, conversionRoute, foreignRoute } from './server/routes.js';
 
 /** Within the 30 s that a Pod gets to end. */
 const LEAVE_MS = 20_000;

@@ -3,8 +3,8 @@ import jsonPatch from 'fast-json-patch';
 import { newOrigin } from '../actors/definition/origin.js';
 import { hookOf } from '../admission/hooks.js';
 import { PHASES } from '../admission/names.js';
-import { HookReads } from '../admission/reads.js';
 import { type Decision, messageOfDenials, review } from '../admission/review.js';
+import { HookReads } from '../admission/server/reads.js';
 import { UsageError } from '../api/errors.js';
 import { keyCheck } from '../api/known-keys.js';
 import type { Operation, Requester, Webhook } from '../api/webhook.js';
@@ -12,8 +12,8 @@ import { Cache, kindId } from '../kube/cache/cache.js';
 import { keyOf } from '../kube/objects/paths.js';
 import { createSink, Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
+import type { Document } from './cluster/objects.js';
 import { QuietCluster } from './memory/cluster.js';
-import type { Document } from './objects.js';
 
 /**
  * Describes the request that `admit` makes up, and what the webhook finds when it reads.

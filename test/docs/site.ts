@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { findProgram } from 'kube-troupe/testing';
 import { chromium } from 'playwright-core';
-import { Child } from '../../src/testing/child.js';
+import { Child } from '../../src/testing/processes/child.js';
 import { poll } from '../../src/testing/eventually.js';
 import { blocksIn, filesLike } from './blocks.js';
 

@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, writeFileSync, chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { Child } from '../../src/testing/child.js';
+import { Child } from '../../src/testing/processes/child.js';
 import { poll } from '../../src/testing/eventually.js';
 import type { Image } from './builder.js';
 

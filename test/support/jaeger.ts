@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { JaegerExporter } from '@opentelemetry/exporter-jaeger';
 import { eventually, findProgram } from 'kube-troupe/testing';
-import { Child, freePort } from '../../src/testing/child.js';
+import { Child, freePort } from '../../src/testing/processes/child.js';
 
 /** As Jaeger's own page is given it. */
 export interface FoundSpan {

@@ -3,9 +3,9 @@ import { findProgram } from 'kube-troupe/testing';
 import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Child } from '../../src/testing/child.js';
+import { Child } from '../../src/testing/processes/child.js';
 import { poll } from '../../src/testing/eventually.js';
-import { cleanEnvironment, ReplicaProcess } from '../../src/testing/replica.js';
+import { cleanEnvironment, ReplicaProcess } from '../../src/testing/cluster/replica.js';
 
 /** A container's variables, as the kubelet would set them. */
 async function environmentOf(cluster, namespace, container) {

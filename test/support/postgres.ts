@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { eventually, findProgram } from 'kube-troupe/testing';
 import { Client } from 'pg';
-import { freePort, scratchFolder } from '../../src/testing/child.js';
+import { freePort, scratchFolder } from '../../src/testing/processes/child.js';
 
 const run = promisify(execFile);
 

@@ -4,7 +4,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { S3 } from '@aws-sdk/client-s3';
 import { eventually, findProgram } from 'kube-troupe/testing';
-import { freePort, scratchFolder } from '../../src/testing/child.js';
+import { freePort, scratchFolder } from '../../src/testing/processes/child.js';
 
 const PARTS = ['master', 'volume', 'filer', 's3'];
 const PORTS = PARTS.flatMap((part) => [`-${part}.port`, `-${part}.port.grpc`]);

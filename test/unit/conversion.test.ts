@@ -1,12 +1,12 @@
 import test from 'ava';
 import fc from 'fast-check';
 import { converterOf } from '../../src/admission/conversion.js';
-import { changedImmutables } from '../../src/admission/immutable.js';
-import { lossesOf, restore } from '../../src/admission/loss.js';
+import { changedImmutables } from '../../src/admission/versions/immutable.js';
+import { lossesOf, restore } from '../../src/admission/versions/loss.js';
 import { defineController, defineResource, z } from '../../src/index.js';
 import { manifestsFor } from '../../src/runtime/installation/manifests.js';
 import { operatorOf } from '../../src/runtime/operator.js';
-import { checkRoundTrips } from '../../src/testing/round-trips.js';
+import { checkRoundTrips } from '../../src/testing/round-trips/round-trips.js';
 import { Store } from '../fixtures/stores.js';
 
 const json = (value) => JSON.parse(JSON.stringify(value));

@@ -4,11 +4,11 @@ import { join } from 'node:path';
 import test from 'ava';
 import fc from 'fast-check';
 import { converterOf } from '../../src/admission/conversion.js';
-import { carriableGuard } from '../../src/admission/version-guards.js';
+import { carriableGuard } from '../../src/admission/versions/guards.js';
 import { defineResource, defineWebhook, z } from '../../src/index.js';
 import { formatJson } from '../../src/kube/objects/json.js';
 import { admit } from '../../src/testing/admit.js';
-import { checkRoundTrips } from '../../src/testing/round-trips.js';
+import { checkRoundTrips } from '../../src/testing/round-trips/round-trips.js';
 import { builtRelease, hasRelease } from '../support/release.js';
 import { sized } from '../support/soak.js';
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import test from 'ava';
 import { runPlugin } from '../../src/kube/config/exec-plugin.js';
 import { allowedProgram } from '../../src/kube/config/plugin-policy.js';
-import { scratchFolder } from '../../src/testing/child.js';
+import { scratchFolder } from '../../src/testing/processes/child.js';
 
 const { path: folder } = scratchFolder();
 const [plugin, ran, KUBERC] = ['login', 'ran', 'kuberc'].map((name) => join(folder, name));

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import test from 'ava';
-import { planFor } from '../../src/testing/packages.js';
+import { planFor } from '../../src/testing/processes/packages.js';
 import { startNode } from '../support/troupe-command.js';
 
 /** A machine with an empty cache, and nothing on PATH but `bin`. */

@@ -1,5 +1,5 @@
 import test from 'ava';
-import { commonMatch } from '../../src/admission/match.js';
+import { commonMatch } from '../../src/admission/matching/match.js';
 import { censusOf } from '../../src/admission/rollout/census.js';
 import { revisedEntries } from '../../src/admission/rollout/entries.js';
 import { revisedVersions } from '../../src/admission/rollout/versions.js';

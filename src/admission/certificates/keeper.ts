@@ -3,11 +3,11 @@ import type { KubeObject, Logger } from '../../api/types.js';
 import { Cache, type View } from '../../kube/cache/cache.js';
 import { isOvertaken, type KubeClient } from '../../kube/client/client.js';
 import { ifUnchanged } from '../../kube/objects/compare.js';
+import { disown } from '../disown.js';
 import type { Admission } from '../hooks.js';
 import { certificateKinds } from '../manifests.js';
 import { hostsOf, secretName, type Site } from '../names.js';
 import { bundlePatch } from './bundles.js';
-import { disown } from '../disown.js';
 import {
   authoritiesOf,
   dataOf,

@@ -1,5 +1,5 @@
 /** Who may be sent a request, and what each of them can serve. */
-import type { Match } from '../match.js';
+import type { Match } from '../matching/match.js';
 
 /** What a replica says of itself in its Lease. Replicas of other versions read this, so only add to it. */
 export interface Offer {

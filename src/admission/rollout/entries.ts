@@ -5,7 +5,7 @@
  */
 import { createHash } from 'node:crypto';
 import type { KubeObject } from '../../api/types.js';
-import { commonMatch, type Condition, type Match } from '../match.js';
+import { commonMatch, type Condition, type Match } from '../matching/match.js';
 import { interimName } from '../names.js';
 import type { Limits } from './census.js';
 

@@ -4,7 +4,7 @@
  */
 import type { KubeObject } from '../../api/types.js';
 import { VERSIONS_ANNOTATION } from '../names.js';
-import { packed, unpacked } from '../packed.js';
+import { packed, unpacked } from '../versions/packed.js';
 import type { Limits } from './census.js';
 
 /** The versions that were taken out. */

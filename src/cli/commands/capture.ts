@@ -7,7 +7,7 @@ import { KubeClient } from '../../kube/client/client.js';
 import type { TargetOptions } from '../../kube/config/target.js';
 import { formatCapture } from '../../testing/capture/format.js';
 import { takeCapture } from '../../testing/capture/take.js';
-import { MAX_BYTES } from '../../testing/yaml-file.js';
+import { MAX_BYTES } from '../../testing/yaml.js';
 import { addNatsFlags, contextFlag, dnsLabel, groupFlag, kubeconfigFlag } from '../flags.js';
 import { addressesOf, type ObserverFlags, observing } from '../observing.js';
 import { plain, print } from '../terminal.js';

@@ -11,10 +11,10 @@ import type { KubeObject } from '../../api/types.js';
 import { formatRef } from '../../inspector/summary.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { merged } from '../memory/documents.js';
-import { TEST_SEAL_KEY } from '../outside/one-run.js';
-import { arrange, type Arranged, withTimersNearer } from '../run-arrangement.js';
-import type { RunOptions } from '../run-report.js';
-import { readYamlFile } from '../yaml-file.js';
+import { arrange, type Arranged, withTimersNearer } from '../run-once/arrange.js';
+import type { RunOptions } from '../run-once/report.js';
+import { TEST_SEAL_KEY } from '../run-once/services.js';
+import { readYamlFile } from '../yaml.js';
 import { askedBy, type Capture, covers, type Gap, isCapture, parseCapture, readOfObject } from './format.js';
 
 function captureIn(documents: unknown[]): Capture {

@@ -1,13 +1,13 @@
 import { fileURLToPath } from 'node:url';
-import { LAWS, type Law } from '../../api/checks.js';
+import { type Law, LAWS } from '../../api/checks.js';
 import { UsageError } from '../../api/errors.js';
 import { keyCheck } from '../../api/known-keys.js';
-import { type Cluster, startCluster } from '../cluster.js';
-import type { Job, Message } from './protocol.js';
-import { RealServer } from './real-server.js';
+import { type Cluster, startCluster } from '../cluster/cluster.js';
 import { type CheckReport, type Finding, reportLines, type Summary } from './report.js';
-import { lawOf, type Scenario } from './scenario.js';
-import type { Halt } from './thread.js';
+import { lawOf, type Scenario } from './scenarios/scenario.js';
+import type { Halt } from './thread/parent.js';
+import type { Job, Message } from './thread/protocol.js';
+import { RealServer } from './thread/real-server.js';
 
 type Paths = string | URL | readonly (string | URL)[];
 
@@ -126,7 +126,7 @@ export async function runCheck(
   if (!pathsOf(given.controllers).length) throw new UsageError('there is no controller to check; name its module');
   const began = performance.now();
   // Most programs that import the test kit check nothing, and these load esbuild.
-  const [{ bundle }, { runThread }] = await Promise.all([import('./bundle.js'), import('./thread.js')]);
+  const [{ bundle }, { runThread }] = await Promise.all([import('./project/bundle.js'), import('./thread/parent.js')]);
   const [present, earlier] = await Promise.all([
     bundle(pathsOf(given.controllers)),
     given.from ? bundle(pathsOf(given.from)) : undefined,

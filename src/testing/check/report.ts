@@ -1,9 +1,9 @@
 /** What a check gives, and the same in words. */
 import type { Law } from '../../api/checks.js';
 import { formatJson } from '../../kube/objects/json.js';
-import type { Difference, Rule } from './breach.js';
-import { shown } from './editing.js';
-import type { Scenario } from './scenario.js';
+import type { Difference, Rule } from './laws/violation.js';
+import { shown } from './scenarios/edits.js';
+import type { Scenario } from './scenarios/scenario.js';
 
 /**
  * One bug that `check` has found, and has seen on a real API server. A report has at most one for each law and

@@ -9,7 +9,7 @@ import { kindId } from '../../kube/cache/cache.js';
 import type { Exchange, Reply } from '../../kube/http/transport.js';
 import { formatJson, parseJson } from '../../kube/objects/json.js';
 import { titleOf } from '../../kube/objects/paths.js';
-import type { Document } from '../objects.js';
+import type { Document } from '../cluster/objects.js';
 import { memoryClient } from './client.js';
 import { isWrite, type MemoryRequest, parseRequest } from './request.js';
 import { Server } from './server.js';

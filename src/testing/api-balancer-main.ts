@@ -1,9 +1,0 @@
-/** The process of `startApiBalancer`. */
-import { startBalancer } from './balancer.js';
-import { isReady, type Probe } from './probe.js';
-
-const servers = JSON.parse(process.env.SERVERS!) as Probe[];
-const { url } = await startBalancer(
-  servers.map((probe) => ({ port: Number(new URL(probe.url).port), isReady: () => isReady(probe) })),
-);
-process.stdout.write(`${url}\n`);

@@ -1,0 +1,204 @@
+import jsonPatch from 'fast-json-patch';
+import type { ObjectActor } from '../../../actors/object/actor.js';
+import type { KubeObject, Manifest } from '../../../api/types.js';
+import { annotationFor } from '../../../chart/send.js';
+import { type Stored, storedOf } from '../../../chart/stored.js';
+import { kindId } from '../../../kube/cache/cache.js';
+import { same } from '../../../kube/objects/compare.js';
+import { formatJson } from '../../../kube/objects/json.js';
+import { placed, titleOf } from '../../../kube/objects/paths.js';
+import { wakes } from '../../../machines/wake.js';
+import { unlessRefused, Unplayable } from '../laws/violation.js';
+import type { Sample } from '../project/samples.js';
+import { otherData, pathText, shown, valueAt, variedAt } from '../scenarios/edits.js';
+import type { Act, Scenario, Step } from '../scenarios/scenario.js';
+import { titleOfActor } from '../state/readiness.js';
+import { actorKey, type End, type Item, titleOfItem } from '../state/state.js';
+import { MODEL } from '../testbed/services.js';
+import type { Stage } from '../testbed/testbed.js';
+
+const DAY = 86_400_000;
+const MAX_MOVES = 60;
+
+/** Those of one kind, in the order of their making. */
+export function childrenOf({ items }: End, { controller, subject }: Scenario, kind?: string): Item[] {
+  const key = actorKey(controller, subject);
+  return items.filter((it) => !it.isGiven && it.actors.includes(key) && (kind ?? it.object.kind) === it.object.kind);
+}
+
+function durationText(milliseconds: number): string {
+  const [size, unit] = (
+    [
+      [3_600_000, 'h'],
+      [60_000, 'min'],
+      [1000, 's'],
+    ] as const
+  ).find(([it]) => milliseconds >= 2 * it) ?? [1, 'ms'];
+  return `${Math.round(milliseconds / size)} ${unit}`;
+}
+
+/** Carries out the steps of a scenario. Each act gives the sentence that tells of it. */
+export class Acts {
+  constructor(
+    private readonly stage: Stage,
+    private readonly scenario: Scenario,
+    private readonly samples: readonly Sample[],
+  ) {}
+
+  async take(act: Step): Promise<string> {
+    const { user, driver, workloads } = this.stage;
+    switch (act.do) {
+      case 'create':
+        return this.stage.create(act.object, this.sampleOf(act.sample ?? act.object), act.edits);
+      case 'edit':
+        return user.edit(act.object, act.edits);
+      case 'delete':
+        return user.delete(act.object);
+      case 'copy':
+        return this.copy(act.namespace);
+      case 'tamper':
+        return this.tamper(act);
+      case 'poke':
+        return this.poke();
+      case 'later':
+        return this.later();
+      case 'restart':
+        await driver.stop();
+        return 'restart the replica';
+      case 'upgrade':
+        await driver.upgrade();
+        return 'upgrade to the present version';
+      case 'succeed':
+        workloads.mend();
+        return `${this.answer()} succeeded`;
+      case 'fail': {
+        const images = workloads.fail();
+        if (!images.length) throw new Unplayable('no workload is starting');
+        return `${this.answer()} failed, since ${images.join(', ')} does not run`;
+      }
+      case 'send':
+        return this.send(this.subject(), act.event);
+      case 'timer':
+        return this.timer();
+      case 'proceed':
+      case 'finish':
+        return this.drive(act);
+    }
+  }
+
+  private sampleOf(title: string): Sample {
+    const sample = this.samples.find((it) => it.title === title);
+    if (!sample) throw new Unplayable(`there is no sample ${title}`);
+    return sample;
+  }
+
+  private subject(): KubeObject {
+    const object = this.stage.user.find(this.scenario.subject);
+    if (!object) throw new Unplayable(`${this.scenario.subject} does not exist`);
+    return object;
+  }
+
+  private async copy(namespace: string): Promise<string> {
+    const home = this.sampleOf(this.scenario.withheld[0]!);
+    const isBeside = ({ kind, object, registers }: Sample): boolean =>
+      !registers && kindId(kind) !== kindId(home.kind) && object.metadata.namespace === home.object.metadata.namespace;
+    const copied = this.samples.filter(isBeside);
+    for (const sample of copied) {
+      const title = placed(titleOf(sample.kind, { name: sample.object.metadata.name, namespace }), sample.cluster);
+      await this.stage.create(title, sample, sample.kind.custom ? [] : otherData(sample.object));
+    }
+    return `copy ${copied.map(({ title }) => title).join(', ') || 'nothing'} to the namespace ${namespace}, with other data`;
+  }
+
+  private tamper({ kind, nth, path }: Extract<Act, { do: 'tamper' }>): string {
+    const { clusters, services, world } = this.stage;
+    const { object, cluster, isOutside } = childrenOf(this.stage.lastEnd, this.scenario, kind)[nth] ?? {};
+    if (!object || (path && valueAt(object, path) === undefined)) throw new Unplayable('there is no such child');
+    const title = titleOfItem({ object, cluster });
+    const admin = clusters.admin(cluster);
+    if (isOutside) {
+      // Deleting the thing is how a person ends some stalls, such as Immutable.
+      const { controller, subject } = this.scenario;
+      if (this.stage.lastEnd.standings.get(actorKey(controller, subject))?.state === 'stalled')
+        throw new Unplayable('the object is stalled');
+      services.delete(kind, object.metadata.uid);
+      world.clock.jump(MODEL.lag + MODEL.poll);
+      return `delete the ${title} in its service`;
+    }
+    const pointer = path?.map((key) => `/${jsonPatch.escapePathComponent(String(key))}`).join('');
+    const value = path && variedAt(object, path);
+    unlessRefused(() => (path ? admin.patch(object, [{ op: 'replace', path: pointer, value }]) : admin.delete(object)));
+    if (!path) return `delete the child ${title}`;
+    return `change ${pathText(path)} of the child ${title}${kind === 'Secret' ? '' : ` to ${shown(value)}`}`;
+  }
+
+  private poke(): string {
+    for (const actor of this.stage.world.actors()) actor.wake(wakes.poke);
+    return 'run once more, with nothing changed';
+  }
+
+  /** What a controller does when it has asked to be called is on purpose. So this stops short of that. */
+  private later(): string {
+    const pause = Math.max(0, Math.min(DAY + 3_723_000, this.stage.driver.nextAlarm() - 2000));
+    this.stage.world.clock.jump(pause);
+    this.poke();
+    return `run once more, ${durationText(pause)} later`;
+  }
+
+  private answer(): string {
+    const answered = this.stage.workloads.answer();
+    if (!answered.length) throw new Unplayable('no workload is starting');
+    return answered.map(titleOfItem).join(', ');
+  }
+
+  private send(object: KubeObject, { type, ...fields }: { type: string }): string {
+    const { annotations } = annotationFor(object, { type, fields });
+    this.stage.sent.push({ type, object });
+    this.stage.admin.patch(object, { metadata: { annotations } });
+    return `send ${type}${Object.keys(fields).length ? ` ${formatJson(fields)}` : ''} to ${titleOf(object, object.metadata)}`;
+  }
+
+  private timer(test: (actor: ObjectActor) => boolean = (it) => titleOfActor(it) === this.scenario.subject): string {
+    const pause = this.stage.driver.nextAlarm(test);
+    if (pause === Infinity) throw new Unplayable('no timer is set');
+    this.stage.world.clock.jump(pause);
+    return `let ${durationText(pause)} pass`;
+  }
+
+  /** Several moves, with a rest after each but the last. */
+  private async drive(act: Extract<Act, { do: 'proceed' | 'finish' }>): Promise<string> {
+    const { stage } = this;
+    const moves: string[] = [];
+    const visited = new Set(stage.states());
+    let polls = 0;
+    for (let last: unknown; moves.length < MAX_MOVES;) {
+      await stage.rest(true);
+      if (stage.driver.hasCrashed) continue;
+      const moving = stage.world.actors().filter((actor) => stage.isMoving(actor));
+      const chartOf = (actor: ObjectActor): Stored | undefined => storedOf(actor.charted);
+      if (act.do === 'proceed' && stage.states().some((state) => !visited.has(state))) break;
+      const now = moving.map((actor) => chartOf(actor)?.revision);
+      polls = same(now, last) ? polls + 1 : 0;
+      last = now;
+      const asking =
+        act.do === 'finish' && !polls && moving.find((actor) => Object.hasOwn(act.events, chartOf(actor)?.state ?? ''));
+      if (stage.workloads.starting) {
+        moves.push(`${this.answer()} became ready`);
+        // The chart has had no other chance yet.
+        last = undefined;
+      } else if (asking) moves.push(this.send(asking.charted!, act.events[chartOf(asking)!.state]!));
+      else if (!stage.mayWake(moving) || polls > 8) break;
+      else moves.push(stage.poll(moving, polls) ?? this.timer((it) => moving.includes(it)));
+    }
+    return moves.length ? `let the chart go on: ${moves.join('; ')}` : '';
+  }
+}
+
+/** What was sent to make an object, for another cluster in which its owners have other uids. */
+export function restorable(body: Manifest, name: string, uids: ReadonlyMap<string, string>): Manifest {
+  const { resourceVersion, generateName, ownerReferences, ...metadata } = body.metadata as KubeObject['metadata'] & {
+    generateName?: string;
+  };
+  const owners = ownerReferences?.map((it) => ({ ...it, uid: uids.get(`${it.kind} ${it.name}`) ?? it.uid }));
+  return { ...body, metadata: { ...metadata, name, ...(owners && { ownerReferences: owners }) } };
+}

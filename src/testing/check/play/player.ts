@@ -1,0 +1,131 @@
+import { currentOrigin } from '../../../actors/definition/origin.js';
+import { UsageError } from '../../../api/errors.js';
+import { formatJson } from '../../../kube/objects/json.js';
+import { Server } from '../../memory/server.js';
+import { Storage } from '../../memory/storage.js';
+import type { Clock } from '../../simulation/clock.js';
+import { Dice } from '../../simulation/dice.js';
+import { Broken } from '../laws/violation.js';
+import { unwaived } from '../laws/waivers.js';
+import type { Project } from '../project/project.js';
+import type { Scenario } from '../scenarios/scenario.js';
+import { slipOf } from '../state/readiness.js';
+import { Mirror, type Relay } from '../testbed/mirror.js';
+import { Stage } from '../testbed/testbed.js';
+import type { OutsideCall } from '../thread/sandbox.js';
+import type { Outcome, Relic } from './outcome.js';
+import { Play } from './play.js';
+
+/** What a play is given besides its scenario. */
+export interface Circumstances {
+  /** With another, times, uids, versions and random numbers are all others. */
+  luck?: number;
+  failing?: readonly string[];
+  relics?: readonly Relic[];
+  /** At the end, time passes until a controller that looks again by itself has done so. */
+  isPatient?: boolean;
+}
+
+interface Needs {
+  project: Project;
+  clock: Clock;
+  /** The real time at which the check began. */
+  today: number;
+  /** Set for a real server. */
+  relay: Relay | undefined;
+  onStep(scenario: Scenario, story: string[]): void;
+}
+
+/** Moves every part of a date. */
+const LUCK_MS = 34_567_891_234;
+const REMEMBERED = 3000;
+
+/** The home's `place` is 0. A member is taken to have every namespace. */
+function memoryServer({ kinds, crds }: Project, luck: number, place = 0): Server {
+  const dice = new Dice(luck + place * 1000);
+  const storage = new Storage(() => dice.uuid());
+  storage.version += luck * 1234;
+  return new Server(storage, kinds, { crds, namespaces: !place });
+}
+
+/** Plays scenarios on one kind of server, each on a stage of its own, and remembers how the latest have ended. */
+export class Theatre {
+  plays = 0;
+  private readonly outcomes = new Map<string, Outcome>();
+  private stage: Stage | undefined;
+
+  constructor(private readonly needs: Needs) {}
+
+  async play(scenario: Scenario, circumstances: Circumstances = {}): Promise<Outcome> {
+    const { outcomes } = this;
+    const { subject, withheld, earlier, timing, steps } = scenario;
+    const key = formatJson([scenario.controller, subject, withheld, earlier, timing, steps, circumstances]);
+    const outcome = outcomes.get(key) ?? (await this.playAnew(scenario, circumstances));
+    outcomes.delete(key);
+    outcomes.set(key, outcome);
+    if (outcomes.size > REMEMBERED) outcomes.delete(outcomes.keys().next().value!);
+    return outcome;
+  }
+
+  /** The user's code has tried to reach something outside. */
+  calledOut(call: OutsideCall): void {
+    const { stage, needs } = this;
+    const blueprint = needs.project.operator.blueprints.find(({ name }) => name === currentOrigin()?.controller);
+    const at = stage?.driver.lineOf(call);
+    const cause =
+      "Remove `effects: 'kubernetes'`. With it, another replica takes over at once, while this one may still be calling out.";
+    const problem = `${blueprint?.name} promises that every effect goes through ctx, but tries to ${call.message}`;
+    stage?.world.accuse(
+      blueprint?.fenced ? new Broken({ law: 'effects', problem, cause, at, key: 'effects' }) : refusalOf(call, at),
+    );
+  }
+
+  /** The user's code has thrown where nothing catches it. */
+  strayed(error: unknown): void {
+    this.stage?.world.accuse(
+      new Broken(slipOf(error, 'work that nothing awaits throws', this.stage.driver.lineOf(error))),
+    );
+  }
+
+  private async playAnew(
+    scenario: Scenario,
+    { luck = 0, failing: images, relics = [], isPatient = false }: Circumstances,
+  ): Promise<Outcome> {
+    const { project, clock, today, relay, onStep } = this.needs;
+    await clock.restart(luck * 1000);
+    clock.set(relay ? today + luck * 3_723_000 : today - (today % 86_400_000) + 43_200_000 + luck * LUCK_MS);
+    const server = relay ? new Mirror(project.kinds, relay) : memoryServer(project, luck);
+    const failing = new Set(images);
+    const startsEarlier = Boolean(scenario.earlier);
+    const stage = (this.stage = new Stage(clock, server, project, {
+      timing: scenario.timing ?? 1,
+      luck,
+      startsEarlier,
+      failing,
+      members: new Map(project.members.names.map((name, at) => [name, memoryServer(project, luck, at + 1)])),
+    }));
+    this.plays++;
+    try {
+      return await new Play(scenario, {
+        project,
+        stage,
+        relics,
+        isPatient,
+        failing,
+        onStep: (story) => onStep(scenario, story),
+        unwaived: (mismatches) => unwaived(project.operator.blueprints, scenario, 'rests', mismatches),
+      }).run();
+    } finally {
+      this.stage = undefined;
+      stage.world.crash();
+      if (server instanceof Mirror) server.wipe();
+    }
+  }
+}
+
+export function refusalOf({ message }: OutsideCall, at: string | undefined): UsageError {
+  return new UsageError(
+    `the code tries to ${message}${at ? `, at ${at}` : ''}, and a check never touches your services. ` +
+      'Reach them through what `setup` returns, and give the controller a stand-in for that: check: { setup: () => … }',
+  );
+}

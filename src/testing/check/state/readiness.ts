@@ -1,0 +1,99 @@
+/** What an actor at rest says, and whether that is a reason at all. */
+import type { ObjectActor } from '../../../actors/object/actor.js';
+import { messageOf } from '../../../api/errors.js';
+import { titleOf } from '../../../kube/objects/paths.js';
+import type { Breach } from '../laws/violation.js';
+import type { Standing } from './state.js';
+
+export interface Refused {
+  resource: string;
+  message: string;
+}
+
+const ENDLESS = 'Something that the controller writes differs from run to run, or undoes what another run wrote.';
+const SEE_MESSAGE = 'The message is that of Troupe itself, and says what to change in the code.';
+
+/** Troupe's reasons that blame the code, and that no user of the operator could do anything about. */
+const MISTAKES: Record<string, Pick<Breach, 'law' | 'cause'>> = {
+  Contested: { cause: ENDLESS },
+  MessageLoop: { cause: 'Each message causes another. Send one only when something has changed.' },
+  Timeout: {
+    cause: 'The code awaits something that never comes. Return ctx.wait(…): Troupe calls again when a read changes.',
+  },
+  AlreadyExists: {
+    cause: 'ctx.create fails if the object exists, as it does on every second try. Use ctx.apply or ctx.ensure.',
+  },
+  CreateUnknown: {
+    law: 'recovers',
+    cause: 'Without `find` or `id` in its driver, a person must look in the service whenever a create is cut short.',
+  },
+  UnnamedChildren: {
+    cause: 'A child that is no longer wanted stays, unless sync calls ctx.prune(). An early return needs ctx.wait(…).',
+  },
+  ...Object.fromEntries(
+    ['SpecNotTaken', 'UnknownState', 'ChartError', 'InvalidContext', 'Loop'].map((it) => [
+      it,
+      { law: 'progresses', cause: SEE_MESSAGE },
+    ]),
+  ),
+  ...Object.fromEntries(
+    'WaitNotReturned NotAwaited InvalidResult InvalidStatus StatusIgnored TwoContents UndeclaredChild NotWatched FilterFailed IndexFailed'
+      .split(' ')
+      .map((it) => [it, { cause: SEE_MESSAGE }]),
+  ),
+};
+
+/** JavaScript and Troupe throw these at a programmer. A plain `Error` is the author's own word. */
+const SLIPS = /^(Type|Range|Reference|Syntax|URI|Usage|Zod)Error$/;
+
+export function isSlip(error: unknown): error is Error {
+  return error instanceof Error && SLIPS.test(error.name);
+}
+
+/** A message without the words that say in which member cluster it arose. */
+export const withoutCluster = (message: string): string => message.replace(/^in the cluster \S+: /, '');
+
+export function titleOfActor({ host, ref }: ObjectActor): string {
+  return titleOf(host.blueprint.for, ref);
+}
+
+export function standingOf({ state, context }: ObjectActor, refusals: readonly Refused[]): Standing {
+  const { reason, message, lastError } = context;
+  const isStalled = lastError?.message === message;
+  // A message is cut short, and may be redacted further on.
+  const refused = refusals.findLast((it) => message.includes(it.message.slice(0, 60)))?.resource;
+  if (state === 'ready') return { state, reason, message, refused: undefined };
+  return { state: state !== 'waiting' ? 'failing' : isStalled ? 'stalled' : 'waiting', reason, message, refused };
+}
+
+export function says({ state, reason, message }: Standing): string {
+  return state === 'ready' ? 'is Ready' : `is ${state}, with ${reason}: ${message}`;
+}
+
+export function slipOf(thrown: unknown, where: string, at: string | undefined): Breach {
+  const error = thrown instanceof Error ? thrown : new Error(messageOf(thrown));
+  const cause = /undefined|null|iterable/.test(error.message)
+    ? 'The code takes for granted something that can be absent: an optional field, an item of an empty list, a status that is not there yet, or an object that was read.'
+    : 'The code takes for granted a form that the schema does not demand. Narrow the schema, or throw a TerminalError that names the field.';
+  return { problem: `${where} ${error.name}: ${error.message}`, cause, at, key: at ?? error.message };
+}
+
+/** `thrown` is what the actor's code threw last. */
+export function mistakeOf(
+  actor: ObjectActor,
+  thrown: unknown,
+  lineOf: (error: unknown) => string | undefined,
+): Breach | undefined {
+  const { state, context } = actor;
+  if (state === 'ready') return undefined;
+  const title = titleOfActor(actor);
+  const isCurrent =
+    thrown !== undefined && withoutCluster(context.message).startsWith(withoutCluster(messageOf(thrown)).slice(0, 20));
+  const at = isCurrent ? lineOf(thrown) : undefined;
+  if (isCurrent && isSlip(thrown)) return slipOf(thrown, `${title} fails again and again with`, at);
+  const reason = /^the chart took \d+ transitions/.test(context.message)
+    ? 'Loop'
+    : context.reason.replace('RunStillGoing', 'Timeout');
+  if (!Object.hasOwn(MISTAKES, reason)) return undefined;
+  return { ...MISTAKES[reason]!, problem: `${title} says ${context.reason}: ${context.message}`, at, key: reason };
+}
