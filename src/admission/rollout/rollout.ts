@@ -15,7 +15,7 @@ import { accountOf, CONVERTER_ANNOTATION, converterName, pathOf, PHASES, type Si
 import { podName } from '../server/endpoints.js';
 import { type Census, censusOf, type Limits, type Offer } from './census.js';
 import { type Configuration, revisedEntries, withoutFailing } from './entries.js';
-import { Roll } from './roll.js';
+import { OfferLeases } from './offers.js';
 import { type Crd, revisedVersions } from './versions.js';
 
 const LOOK_MS = 250;
@@ -43,7 +43,7 @@ export interface RolloutNeeds {
  */
 export class Rollout {
   private readonly cache: Cache;
-  private readonly roll: Roll;
+  private readonly leases: OfferLeases;
   private readonly views: View[];
   private readonly offer: Offer;
   private timer: NodeJS.Timeout | undefined;
@@ -61,7 +61,7 @@ export class Rollout {
   constructor(private readonly needs: RolloutNeeds) {
     const { admission, site, client, log } = needs;
     this.cache = new Cache(client, [], log);
-    this.roll = new Roll(this.cache, site);
+    this.leases = new OfferLeases(this.cache, site);
     this.views = certificateKinds(admission, site).bundles.map((kind) => this.cache.view(kind));
     const webhooks = admission.hooks.flatMap((hook) =>
       PHASES.filter((phase) => hook.spec[phase]).map(
@@ -113,7 +113,7 @@ export class Rollout {
     this.cache.stop();
     // A renewal that is under way would bring the Lease back.
     await Promise.race([this.work, sleep(1000, undefined, { ref: false })]);
-    await this.roll.leave();
+    await this.leases.leave();
   }
 
   /** `undefined` while this replica cannot tell. */
@@ -131,7 +131,7 @@ export class Rollout {
   }
 
   private census(): Census | undefined {
-    const sightings = this.roll.sightings();
+    const sightings = this.leases.sightings();
     const census = sightings && censusOf(sightings);
     const now = performance.now();
     if (!census?.strangers.some(({ isCertain }) => isCertain)) this.clearAt = now;
@@ -207,7 +207,7 @@ export class Rollout {
         if (news.length) await this.write(kind, object, { '/webhooks': webhooks }, annotations, news);
       }
     }
-    await this.roll.announce(offer);
+    await this.leases.announce(offer);
     const limits = this.limits();
     if (!limits || offer.phase === 'starting') return;
     const waiting: string[] = [];

@@ -11,7 +11,7 @@ import type { FaultProxy } from '../proxies/fault-proxy.js';
 import { isWrite } from '../requests.js';
 
 /** One kind of moment at which a replica can be killed. */
-export interface Wire {
+export interface CrashPoints {
   /** Such as `write`. */
   readonly noun: string;
   /** Kills at the one of this number, counted from now. `NEVER` only counts them. */
@@ -25,7 +25,7 @@ export interface Wire {
 export const NEVER = 1e9;
 
 /** The replica that holds the one shard, and a warm one to follow it. */
-export class Relay {
+export class ReplicaPair {
   #holder!: Replica;
   #next?: Promise<Replica>;
   #handover: Promise<void> = Promise.resolve();
@@ -88,7 +88,7 @@ function titleOf({ verb, resource, subresource, namespace, name }: ProxyRequest)
   return `${verb} ${path(resource, subresource)} ${path(namespace, name)}`;
 }
 
-function countingWire(noun: string): Wire & { trips(title: string): boolean } {
+function countedPoints(noun: string): CrashPoints & { trips(title: string): boolean } {
   let armed = NEVER;
   let passed = 0;
   return {
@@ -108,15 +108,18 @@ function countingWire(noun: string): Wire & { trips(title: string): boolean } {
 }
 
 /** Lets writes through one at a time, so that a crash falls between any two. */
-export function writeWires(proxy: FaultProxy, relay: Pick<Relay, 'crash'>): { before: Wire; after: Wire } {
-  const before = countingWire('write');
-  const after = countingWire('write');
+export function writePoints(
+  proxy: FaultProxy,
+  pair: Pick<ReplicaPair, 'crash'>,
+): { before: CrashPoints; after: CrashPoints } {
+  const before = countedPoints('write');
+  const after = countedPoints('write');
   const dead = new Set<string | undefined>();
   let queue: Promise<unknown> = Promise.resolve();
   proxy.intercept(isWrite, (request, forward) => {
     const kill = (): Promise<void> => {
       dead.add(request.member);
-      return relay.crash(request.member);
+      return pair.crash(request.member);
     };
     const turn = queue.then(async () => {
       if (!dead.has(request.member) && before.trips(`before ${titleOf(request)}`)) await kill();
@@ -132,17 +135,17 @@ export function writeWires(proxy: FaultProxy, relay: Pick<Relay, 'crash'>): { be
 }
 
 /** Calls to outside services pass no proxy, so a module in the replica counts them. `options` loads that. */
-export function callWire(crash: () => void): Wire & { options: TestReplicaOptions; remove(): void } {
+export function callPoints(crash: () => void): CrashPoints & { options: TestReplicaOptions; remove(): void } {
   const folder = scratchFolder();
   const file = join(folder.path, 'countdown');
   let armed = NEVER;
-  const wire: ReturnType<typeof callWire> = {
+  const points: ReturnType<typeof callPoints> = {
     noun: 'call',
     tripped: undefined,
     passed: () => armed - Number(readFileSync(file, 'utf8')),
     arm(count) {
       armed = count;
-      wire.tripped = undefined;
+      points.tripped = undefined;
       writeFileSync(file, String(count));
     },
     remove: folder.remove,
@@ -151,11 +154,11 @@ export function callWire(crash: () => void): Wire & { options: TestReplicaOption
       env: { CRASH_TEST_COUNTDOWN: file },
       onLog({ message, at }) {
         if (message !== 'frozen for a crash') return;
-        wire.tripped = String(at);
+        points.tripped = String(at);
         crash();
       },
     },
   };
-  wire.arm(NEVER);
-  return wire;
+  points.arm(NEVER);
+  return points;
 }

@@ -7,7 +7,7 @@ import type { KubeObject } from '../../api/types.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { TestReplicaOptions } from '../cluster/replica.js';
 import { poll, type WaitOptions } from '../eventually.js';
-import { callWire, NEVER, Relay, type Wire, writeWires } from './crash-points.js';
+import { callPoints, type CrashPoints, NEVER, ReplicaPair, writePoints } from './crash-points.js';
 import { belongsTo, normalised, thingsOf } from './end-state.js';
 
 /**
@@ -122,11 +122,11 @@ export async function crashTest(cluster: Cluster, options: CrashTestOptions): Pr
   const proxy = await cluster.startProxy();
   const args = ['--shards', '1', ...(options.args ?? [])];
   // If the handover fails, the step does.
-  const calls = callWire(() => void relay.crash(undefined).catch(() => {}));
+  const calls = callPoints(() => void pair.crash(undefined).catch(() => {}));
   const env = { ...options.env, ...calls.options.env };
-  const relay: Relay = new Relay(cluster, { ...calls.options, group, proxy, args, env });
-  const writes = writeWires(proxy, relay);
-  const wires = [writes.after, ...(options.observe ? [writes.before] : []), calls];
+  const pair: ReplicaPair = new ReplicaPair(cluster, { ...calls.options, group, proxy, args, env });
+  const writes = writePoints(proxy, pair);
+  const series = [writes.after, ...(options.observe ? [writes.before] : []), calls];
 
   async function stateOf(run: CrashRun): Promise<unknown> {
     const lists = await Promise.all(options.compare.map((kind) => cluster.list(kind)));
@@ -151,16 +151,16 @@ export async function crashTest(cluster: Cluster, options: CrashTestOptions): Pr
 
   const expected: unknown[] = [];
 
-  /** Gives the moment of the crash, if there was one. Without a `wire`, it notes what is expected. */
-  async function play(wire?: Wire, count = NEVER): Promise<string | undefined> {
+  /** Gives the moment of the crash, if there was one. Without `points`, it notes what is expected. */
+  async function play(points?: CrashPoints, count = NEVER): Promise<string | undefined> {
     const run = { group, namespace: await cluster.namespace({ prefix: 'crash' }) };
-    const moment = (): string | undefined => wire?.tripped?.replaceAll(run.namespace, '<run>');
-    for (const it of wires) it.arm(it === wire ? count : NEVER);
+    const moment = (): string | undefined => points?.tripped?.replaceAll(run.namespace, '<run>');
+    for (const it of series) it.arm(it === points ? count : NEVER);
     for (const [index, step] of steps.entries()) {
       const settled = async (): Promise<true> => {
         await assertAtRest(run);
         const state = await stateOf(run);
-        if (wire) deepStrictEqual(state, expected[index]);
+        if (points) deepStrictEqual(state, expected[index]);
         else expected[index] = state;
         return true;
       };
@@ -168,7 +168,7 @@ export async function crashTest(cluster: Cluster, options: CrashTestOptions): Pr
         await step(run);
         await poll(settled, { timeout, what: 'the objects to come to rest as they did undisturbed' });
       } catch (cause) {
-        const when = moment() ? `after a crash at ${wire!.noun} ${count} (${moment()})` : 'with no crash';
+        const when = moment() ? `after a crash at ${points!.noun} ${count} (${moment()})` : 'with no crash';
         throw new Error(`step ${index + 1} failed ${when}: ${messageOf(cause)}`, { cause });
       }
     }
@@ -177,26 +177,26 @@ export async function crashTest(cluster: Cluster, options: CrashTestOptions): Pr
 
   const crashes: string[] = [];
   try {
-    await relay.start();
+    await pair.start();
     await play();
-    const undisturbed = new Map(wires.map((wire) => [wire, wire.passed()]));
+    const undisturbed = new Map(series.map((points) => [points, points.passed()]));
     if (!undisturbed.get(writes.after))
       throw new Error('the steps made the controller write nothing, so nothing was tested');
-    for (const [wire, usual] of undisturbed) {
+    for (const [points, usual] of undisturbed) {
       for (let count = 1; usual; count++) {
         if (Math.max(count, usual) > MAX_CRASHES)
-          throw new Error(`the steps cause more than ${MAX_CRASHES} ${wire.noun}s: make the scenario smaller`);
+          throw new Error(`the steps cause more than ${MAX_CRASHES} ${points.noun}s: make the scenario smaller`);
         // Starting the successor beforehand keeps the victim's last write from timing out while it waits.
-        if (count <= usual) await relay.warmUp();
-        const crash = await play(wire, count);
+        if (count <= usual) await pair.warmUp();
+        const crash = await play(points, count);
         if (!crash) break;
         crashes.push(crash);
       }
     }
     return { crashes };
   } finally {
-    for (const wire of wires) wire.arm(NEVER);
-    await relay.stop();
+    for (const points of series) points.arm(NEVER);
+    await pair.stop();
     await proxy.stop();
     calls.remove();
   }

@@ -1,7 +1,7 @@
 /** The likely cause of two ends that differ. */
 import type { Law } from '../../../api/checks.js';
 import { OUTSIDE } from '../state/read.js';
-import type { Standing } from '../state/state.js';
+import type { Readiness } from '../state/state.js';
 import type { Mismatch } from './violation.js';
 
 type Symptom = 'left' | 'missing' | 'stale';
@@ -51,7 +51,7 @@ export function causeOf(law: Law, { found, expected, path, isGiven, kind }: Mism
   return CAUSES[law]?.[symptom] ?? REMEMBERED;
 }
 
-export function standingCause(law: Law, { state, refused, message }: Standing): string {
+export function readinessCause(law: Law, { state, refused, message }: Readiness): string {
   if (state === 'ready')
     return 'Ready rests on something that is remembered and no longer so, in a module variable, the status or a child.';
   if (refused && /immutable|may not change|updates to|cannot change/.test(message))

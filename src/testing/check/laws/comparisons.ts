@@ -13,7 +13,7 @@ import {
   undisturbed,
   unseen,
 } from '../scenarios/scenario.js';
-import { actorKey, type End, hasLuckyName, type Item, type Noise, type Standing } from '../state/state.js';
+import { actorKey, hasLuckyName, type Item, type Noise, type Readiness, type State } from '../state/state.js';
 
 export interface Comparison {
   reference: Scenario;
@@ -27,8 +27,8 @@ export interface Comparison {
   /** With this, a difference counts only if it is also one between this scenario's end and the reference's. */
   beforeEdit?: Scenario;
   /** Whether it is on purpose that only one of the two is Ready. */
-  allows(found: Standing): boolean;
-  counts(item: Item, reference: End, noise: Noise): boolean;
+  allows(found: Readiness): boolean;
+  counts(item: Item, reference: State, noise: Noise): boolean;
 }
 
 /** Troupe's own reasons for a stall. Any other is the author's. */
@@ -38,7 +38,7 @@ const HOLDS_DATA = /^persistentvolume/;
 
 const STRICT = { isOtherHistory: false, when: 'ready', allows: () => false, counts: () => true } as const;
 
-const isOwnWord = ({ reason, refused }: Standing): boolean => !refused && !NOT_THE_AUTHORS.test(reason);
+const isOwnWord = ({ reason, refused }: Readiness): boolean => !refused && !NOT_THE_AUTHORS.test(reason);
 
 /** A controller may decline a second object, if it says so in its own words. */
 function withoutTheOther(scenario: Scenario, title: string): Comparison {

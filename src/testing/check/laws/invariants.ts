@@ -9,7 +9,7 @@ import { storedOf } from '../../../chart/stored.js';
 import { frozen } from '../../../kube/cache/entry.js';
 import { titleOf } from '../../../kube/objects/paths.js';
 import type { Storage } from '../../memory/storage.js';
-import type { Breach } from './violation.js';
+import type { Violation } from './violation.js';
 
 type Anything = Moment<KubeObject, unknown>;
 
@@ -18,7 +18,7 @@ export function brokenInvariant(
   { for: kind, spec }: Blueprint,
   storage: Pick<Storage, 'get' | 'list'>,
   { sent, setup }: Pick<Anything, 'sent' | 'setup'>,
-): Breach | undefined {
+): Violation | undefined {
   const shown = (its: Kind, object: KubeObject): never => frozen(parsedForm(its, object)) as never;
   for (const object of spec.check?.invariants ? storage.list(kind) : []) {
     const { namespace: home, uid } = object.metadata;

@@ -5,26 +5,26 @@ import { formatJson } from '../../../kube/objects/json.js';
 import { formatSelector, matches } from '../../../kube/objects/selector.js';
 import { childrenOf } from '../play/actions.js';
 import type { Outcome } from '../play/outcome.js';
-import type { Theatre } from '../play/player.js';
+import type { Player } from '../play/player.js';
 import { textsIn, valueAt } from '../scenarios/edits.js';
 import { alone, type Scenario, type Step } from '../scenarios/scenario.js';
 import { withoutCluster } from '../state/readiness.js';
-import { actorKey, type Standing, titleOfItem } from '../state/state.js';
-import type { Breach } from './violation.js';
+import { actorKey, type Readiness, titleOfItem } from '../state/state.js';
+import type { Violation } from './violation.js';
 
 /** Whether the two specs themselves ask for one child. The user can then mend the clash, and is told of it. */
-export async function clashIn(theatre: Theatre, scenario: Scenario, { message }: Standing): Promise<boolean> {
+export async function clashIn(player: Player, scenario: Scenario, { message }: Readiness): Promise<boolean> {
   const contested = /^(\S+ (\S+)) exists and/.exec(withoutCluster(message));
   const first = alone(scenario, scenario.subject);
-  const { wished } = await theatre.play(first);
+  const { wished } = await player.play(first);
   const body = { ...wished, apiVersion: undefined, kind: undefined, metadata: undefined };
   for (const [path] of textsIn(body).filter(([, text]) => text && contested?.[2]!.includes(text))) {
     const vary = (step: Step): Step =>
       step.do === 'create' && step.object === first.subject
         ? { ...step, edits: [...(step.edits ?? []), { path, vary: true }] }
         : step;
-    const { end, unplayable } = await theatre.play({ ...first, steps: first.steps.map(vary) });
-    const isReady = end.standings.get(actorKey(first.controller, first.subject))?.state === 'ready';
+    const { end, unplayable } = await player.play({ ...first, steps: first.steps.map(vary) });
+    const isReady = end.readiness.get(actorKey(first.controller, first.subject))?.state === 'ready';
     if (unplayable || !isReady || !end.items.some(({ object }) => titleOfItem({ object }) === contested![1]))
       return true;
   }
@@ -38,7 +38,7 @@ function podSelectorOf(object: KubeObject): LabelSelector | undefined {
 }
 
 /** One object's Service or workload selects the other's Pods, by labels that no user chose. */
-export function overlapIn(scenario: Scenario, { end, wished }: Outcome): Breach | undefined {
+export function overlapIn(scenario: Scenario, { end, wished }: Outcome): Violation | undefined {
   const [ours, theirs] = [scenario.subject, scenario.second!].map((subject) =>
     childrenOf(end, { ...scenario, subject }),
   );

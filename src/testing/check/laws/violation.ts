@@ -26,7 +26,7 @@ export interface Mismatch extends Difference {
 }
 
 /** What went wrong in one scenario. */
-export interface Breach {
+export interface Violation {
   /** Default: the one that the scenario tests. */
   law?: Rule;
   problem: string;
@@ -36,13 +36,13 @@ export interface Breach {
   mismatches?: Mismatch[];
   /** What `found` and `expected` stand for. */
   sides?: [string, string];
-  /** The same for two breaches that very likely have one cause. Default: made from the mismatches. */
+  /** The same for two violations that very likely have one cause. Default: made from the mismatches. */
   key?: string;
 }
 
-export class Broken extends Error {
-  constructor(readonly breach: Breach) {
-    super(breach.problem);
+export class Violated extends Error {
+  constructor(readonly violation: Violation) {
+    super(violation.problem);
   }
 }
 

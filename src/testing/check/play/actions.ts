@@ -13,15 +13,15 @@ import type { Sample } from '../project/samples.js';
 import { otherData, pathText, shown, valueAt, variedAt } from '../scenarios/edits.js';
 import type { Act, Scenario, Step } from '../scenarios/scenario.js';
 import { titleOfActor } from '../state/readiness.js';
-import { actorKey, type End, type Item, titleOfItem } from '../state/state.js';
+import { actorKey, type Item, type State, titleOfItem } from '../state/state.js';
 import { MODEL } from '../testbed/services.js';
-import type { Stage } from '../testbed/testbed.js';
+import type { Testbed } from '../testbed/testbed.js';
 
 const DAY = 86_400_000;
 const MAX_MOVES = 60;
 
 /** Those of one kind, in the order of their making. */
-export function childrenOf({ items }: End, { controller, subject }: Scenario, kind?: string): Item[] {
+export function childrenOf({ items }: State, { controller, subject }: Scenario, kind?: string): Item[] {
   const key = actorKey(controller, subject);
   return items.filter((it) => !it.isGiven && it.actors.includes(key) && (kind ?? it.object.kind) === it.object.kind);
 }
@@ -38,18 +38,18 @@ function durationText(milliseconds: number): string {
 }
 
 /** Carries out the steps of a scenario. Each act gives the sentence that tells of it. */
-export class Acts {
+export class Actions {
   constructor(
-    private readonly stage: Stage,
+    private readonly testbed: Testbed,
     private readonly scenario: Scenario,
     private readonly samples: readonly Sample[],
   ) {}
 
   async take(act: Step): Promise<string> {
-    const { user, driver, workloads } = this.stage;
+    const { user, replica, workloads } = this.testbed;
     switch (act.do) {
       case 'create':
-        return this.stage.create(act.object, this.sampleOf(act.sample ?? act.object), act.edits);
+        return this.testbed.create(act.object, this.sampleOf(act.sample ?? act.object), act.edits);
       case 'edit':
         return user.edit(act.object, act.edits);
       case 'delete':
@@ -63,10 +63,10 @@ export class Acts {
       case 'later':
         return this.later();
       case 'restart':
-        await driver.stop();
+        await replica.stop();
         return 'restart the replica';
       case 'upgrade':
-        await driver.upgrade();
+        await replica.upgrade();
         return 'upgrade to the present version';
       case 'succeed':
         workloads.mend();
@@ -93,7 +93,7 @@ export class Acts {
   }
 
   private subject(): KubeObject {
-    const object = this.stage.user.find(this.scenario.subject);
+    const object = this.testbed.user.find(this.scenario.subject);
     if (!object) throw new Unplayable(`${this.scenario.subject} does not exist`);
     return object;
   }
@@ -105,21 +105,21 @@ export class Acts {
     const copied = this.samples.filter(isBeside);
     for (const sample of copied) {
       const title = placed(titleOf(sample.kind, { name: sample.object.metadata.name, namespace }), sample.cluster);
-      await this.stage.create(title, sample, sample.kind.custom ? [] : otherData(sample.object));
+      await this.testbed.create(title, sample, sample.kind.custom ? [] : otherData(sample.object));
     }
     return `copy ${copied.map(({ title }) => title).join(', ') || 'nothing'} to the namespace ${namespace}, with other data`;
   }
 
   private tamper({ kind, nth, path }: Extract<Act, { do: 'tamper' }>): string {
-    const { clusters, services, world } = this.stage;
-    const { object, cluster, isOutside } = childrenOf(this.stage.lastEnd, this.scenario, kind)[nth] ?? {};
+    const { clusters, services, world } = this.testbed;
+    const { object, cluster, isOutside } = childrenOf(this.testbed.lastState, this.scenario, kind)[nth] ?? {};
     if (!object || (path && valueAt(object, path) === undefined)) throw new Unplayable('there is no such child');
     const title = titleOfItem({ object, cluster });
     const admin = clusters.admin(cluster);
     if (isOutside) {
       // Deleting the thing is how a person ends some stalls, such as Immutable.
       const { controller, subject } = this.scenario;
-      if (this.stage.lastEnd.standings.get(actorKey(controller, subject))?.state === 'stalled')
+      if (this.testbed.lastState.readiness.get(actorKey(controller, subject))?.state === 'stalled')
         throw new Unplayable('the object is stalled');
       services.delete(kind, object.metadata.uid);
       world.clock.jump(MODEL.lag + MODEL.poll);
@@ -133,62 +133,62 @@ export class Acts {
   }
 
   private poke(): string {
-    for (const actor of this.stage.world.actors()) actor.wake(wakes.poke);
+    for (const actor of this.testbed.world.actors()) actor.wake(wakes.poke);
     return 'run once more, with nothing changed';
   }
 
   /** What a controller does when it has asked to be called is on purpose. So this stops short of that. */
   private later(): string {
-    const pause = Math.max(0, Math.min(DAY + 3_723_000, this.stage.driver.nextAlarm() - 2000));
-    this.stage.world.clock.jump(pause);
+    const pause = Math.max(0, Math.min(DAY + 3_723_000, this.testbed.replica.nextAlarm() - 2000));
+    this.testbed.world.clock.jump(pause);
     this.poke();
     return `run once more, ${durationText(pause)} later`;
   }
 
   private answer(): string {
-    const answered = this.stage.workloads.answer();
+    const answered = this.testbed.workloads.answer();
     if (!answered.length) throw new Unplayable('no workload is starting');
     return answered.map(titleOfItem).join(', ');
   }
 
   private send(object: KubeObject, { type, ...fields }: { type: string }): string {
     const { annotations } = annotationFor(object, { type, fields });
-    this.stage.sent.push({ type, object });
-    this.stage.admin.patch(object, { metadata: { annotations } });
+    this.testbed.sent.push({ type, object });
+    this.testbed.admin.patch(object, { metadata: { annotations } });
     return `send ${type}${Object.keys(fields).length ? ` ${formatJson(fields)}` : ''} to ${titleOf(object, object.metadata)}`;
   }
 
   private timer(test: (actor: ObjectActor) => boolean = (it) => titleOfActor(it) === this.scenario.subject): string {
-    const pause = this.stage.driver.nextAlarm(test);
+    const pause = this.testbed.replica.nextAlarm(test);
     if (pause === Infinity) throw new Unplayable('no timer is set');
-    this.stage.world.clock.jump(pause);
+    this.testbed.world.clock.jump(pause);
     return `let ${durationText(pause)} pass`;
   }
 
   /** Several moves, with a rest after each but the last. */
   private async drive(act: Extract<Act, { do: 'proceed' | 'finish' }>): Promise<string> {
-    const { stage } = this;
+    const { testbed } = this;
     const moves: string[] = [];
-    const visited = new Set(stage.states());
+    const visited = new Set(testbed.states());
     let polls = 0;
     for (let last: unknown; moves.length < MAX_MOVES;) {
-      await stage.rest(true);
-      if (stage.driver.hasCrashed) continue;
-      const moving = stage.world.actors().filter((actor) => stage.isMoving(actor));
+      await testbed.rest(true);
+      if (testbed.replica.hasCrashed) continue;
+      const moving = testbed.world.actors().filter((actor) => testbed.isMoving(actor));
       const chartOf = (actor: ObjectActor): Stored | undefined => storedOf(actor.charted);
-      if (act.do === 'proceed' && stage.states().some((state) => !visited.has(state))) break;
+      if (act.do === 'proceed' && testbed.states().some((state) => !visited.has(state))) break;
       const now = moving.map((actor) => chartOf(actor)?.revision);
       polls = same(now, last) ? polls + 1 : 0;
       last = now;
       const asking =
         act.do === 'finish' && !polls && moving.find((actor) => Object.hasOwn(act.events, chartOf(actor)?.state ?? ''));
-      if (stage.workloads.starting) {
+      if (testbed.workloads.starting) {
         moves.push(`${this.answer()} became ready`);
         // The chart has had no other chance yet.
         last = undefined;
       } else if (asking) moves.push(this.send(asking.charted!, act.events[chartOf(asking)!.state]!));
-      else if (!stage.mayWake(moving) || polls > 8) break;
-      else moves.push(stage.poll(moving, polls) ?? this.timer((it) => moving.includes(it)));
+      else if (!testbed.mayWake(moving) || polls > 8) break;
+      else moves.push(testbed.poll(moving, polls) ?? this.timer((it) => moving.includes(it)));
     }
     return moves.length ? `let the chart go on: ${moves.join('; ')}` : '';
   }

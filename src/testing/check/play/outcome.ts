@@ -4,16 +4,16 @@ import { rawChartOf, type Stored, storedOf } from '../../../chart/stored.js';
 import { same } from '../../../kube/objects/compare.js';
 import { placed, titleOf } from '../../../kube/objects/paths.js';
 import { isSecret, Redactor } from '../../../telemetry/redact.js';
-import type { Breach } from '../laws/violation.js';
+import type { Violation } from '../laws/violation.js';
 import type { Scenario } from '../scenarios/scenario.js';
 import { idOf } from '../state/read.js';
 import { titleOfActor } from '../state/readiness.js';
-import { actorKey, type End, type Standing, titleOfItem } from '../state/state.js';
-import type { Stage } from '../testbed/testbed.js';
-import type { Marked } from '../testbed/traffic.js';
+import { actorKey, type Readiness, type State, titleOfItem } from '../state/state.js';
+import type { Testbed } from '../testbed/testbed.js';
+import type { SeenRequest } from '../testbed/traffic.js';
 
 /** An object that was made once, and that another play is to find there already. */
-export interface Relic {
+export interface Fixture {
   id: string;
   name: string;
   cluster: string | undefined;
@@ -29,11 +29,11 @@ export interface Outcome {
   story: string[];
   /** Why the scenario cannot happen, if it cannot. */
   unplayable?: string;
-  breach?: Breach;
-  end: End;
+  violation?: Violation;
+  end: State;
   /** The requests of each step. */
-  marks: Marked[][];
-  relics: Relic[];
+  requests: SeenRequest[][];
+  fixtures: Fixture[];
   /** The ids of the user's objects that the user has deleted. */
   removed: Set<string>;
   /** The ids of all that anyone has deleted at any time. */
@@ -54,8 +54,8 @@ export interface Outcome {
   redactor: Redactor;
 }
 
-export function standingIn({ end }: Outcome, { controller, subject }: Scenario): Standing | undefined {
-  return end.standings.get(actorKey(controller, subject));
+export function readinessIn({ end }: Outcome, { controller, subject }: Scenario): Readiness | undefined {
+  return end.readiness.get(actorKey(controller, subject));
 }
 
 export function storedIn({ end }: Outcome, { subject }: Scenario): Stored | undefined {
@@ -63,28 +63,28 @@ export function storedIn({ end }: Outcome, { subject }: Scenario): Stored | unde
 }
 
 /** The member clusters in which the replica has asked for an object. */
-export function clustersUsedIn({ marks }: Outcome): string[] {
-  return [...new Set(marks.flat().flatMap(({ cluster }) => cluster ?? []))].sort();
+export function clustersUsedIn({ requests }: Outcome): string[] {
+  return [...new Set(requests.flat().flatMap(({ cluster }) => cluster ?? []))].sort();
 }
 
 /** Whether it was played to its end, and nothing was wrong with it on the way. */
-export const isWhole = ({ unplayable, breach }: Outcome): boolean => !unplayable && !breach;
+export const isWhole = ({ unplayable, violation }: Outcome): boolean => !unplayable && !violation;
 
 /** `noted` is what has to be taken down while it is played. */
 export function outcomeOf(
-  stage: Stage,
+  testbed: Testbed,
   subject: string,
-  noted: Pick<Outcome, 'story' | 'marks' | 'lastTaken' | 'nearTimers' | 'failing'>,
+  noted: Pick<Outcome, 'story' | 'requests' | 'lastTaken' | 'nearTimers' | 'failing'>,
 ): Outcome {
-  const end = stage.lastEnd;
-  const { history } = stage.clusters;
+  const end = testbed.lastState;
+  const { history } = testbed.clusters;
   const stored = history.flatMap(({ after }) => after ?? []);
   const redactor = new Redactor(stored.flatMap(({ metadata }) => [metadata.name, metadata.namespace]));
   for (const object of stored) if (isSecret(object)) redactor.noteSecret(object);
-  const relics = end.items.flatMap(({ id, object, cluster, isMadeOnce }): Relic[] => {
+  const fixtures = end.items.flatMap(({ id, object, cluster, isMadeOnce }): Fixture[] => {
     const { name, uid } = object.metadata;
-    const { body, isCreated } = stage.traffic.made.get(uid) ?? {};
-    const isNamed = stage.driver.witness.kept.has(placed(titleOf(object, { name }), cluster));
+    const { body, isCreated } = testbed.traffic.made.get(uid) ?? {};
+    const isNamed = testbed.replica.spy.kept.has(placed(titleOf(object, { name }), cluster));
     const [isKept, isAlsoKept] = [!isMadeOnce && isNamed, isMadeOnce && (isNamed || isCreated!)];
     return body && (isMadeOnce || isKept)
       ? [{ id, name, cluster, body: { ...body, apiVersion: object.apiVersion, kind: object.kind }, isKept, isAlsoKept }]
@@ -100,14 +100,14 @@ export function outcomeOf(
   return {
     ...noted,
     end,
-    relics,
-    removed: stage.user.removed,
+    fixtures,
+    removed: testbed.user.removed,
     deleted: new Set(history.flatMap(({ before, after, cluster }) => (before && !after ? idOf(before, cluster) : []))),
-    wished: stage.user.wishes.get(subject)?.sent,
+    wished: testbed.user.wishes.get(subject)?.sent,
     states: new Set(charted.flatMap(statesOf)),
     next: {
-      workloads: stage.workloads.starting,
-      timer: stage.driver.nextAlarm((actor) => titleOfActor(actor) === subject) < Infinity,
+      workloads: testbed.workloads.starting,
+      timer: testbed.replica.nextAlarm((actor) => titleOfActor(actor) === subject) < Infinity,
     },
     redactor,
   };

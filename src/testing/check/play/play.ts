@@ -2,22 +2,22 @@ import { UsageError } from '../../../api/errors.js';
 import type { Manifest } from '../../../api/types.js';
 import { kindId } from '../../../kube/cache/cache.js';
 import { wakes } from '../../../machines/wake.js';
-import { Broken, type Mismatch, unlessRefused, Unplayable } from '../laws/violation.js';
+import { type Mismatch, unlessRefused, Unplayable, Violated } from '../laws/violation.js';
 import type { Project } from '../project/project.js';
 import { isDeleted, isQuiet, type Scenario, type Step } from '../scenarios/scenario.js';
 import { counts } from '../state/read.js';
-import { says, slipOf } from '../state/readiness.js';
-import { actorKey, type Standing, titleOfItem, writesBetween } from '../state/state.js';
+import { says, violationOfThrow } from '../state/readiness.js';
+import { actorKey, type Readiness, titleOfItem, writesBetween } from '../state/state.js';
 import { Outage } from '../testbed/outage.js';
-import type { Stage } from '../testbed/testbed.js';
-import type { Marked } from '../testbed/traffic.js';
-import { Acts, restorable } from './actions.js';
-import { type Outcome, outcomeOf, type Relic } from './outcome.js';
+import type { Testbed } from '../testbed/testbed.js';
+import type { SeenRequest } from '../testbed/traffic.js';
+import { Actions, restorable } from './actions.js';
+import { type Fixture, type Outcome, outcomeOf } from './outcome.js';
 
 interface Needs {
   project: Project;
-  stage: Stage;
-  relics: readonly Relic[];
+  testbed: Testbed;
+  fixtures: readonly Fixture[];
   isPatient: boolean;
   failing: Set<string>;
   /** Hears of each step before it is taken, since the user's code may never return. */
@@ -43,28 +43,28 @@ function restlessCause(step: Step, [first]: Mismatch[], mayHaveMissed: boolean):
   return 'Each run makes something new, such as a random value, a counter or a generated name. Derive it from the object, or make it once with ctx.ensure.';
 }
 
-function inItsManner({ down, stale, outage }: Step, sentence: string): string {
+function withModifiers({ down, stale, outage }: Step, sentence: string): string {
   if (outage) return `while the cluster ${outage} is out of reach, ${sentence || 'wait'}`;
   if (down) return `while no replica runs, ${sentence}`;
   return stale ? `${sentence}, of which the replica hears only after one more run` : sentence;
 }
 
-/** One scenario on one stage, from its first step to its end. */
+/** One scenario on one testbed, from its first step to its end. */
 export class Play {
   private readonly story: string[] = [];
-  private readonly marks: Marked[][] = [];
+  private readonly requests: SeenRequest[][] = [];
   private readonly nearTimers: boolean[] = [];
-  private readonly acts: Acts;
+  private readonly actions: Actions;
   private lastTaken: Manifest | undefined;
-  private relics: readonly Relic[];
+  private fixtures: readonly Fixture[];
 
   constructor(
     private readonly scenario: Scenario,
     private readonly needs: Needs,
   ) {
-    this.acts = new Acts(needs.stage, scenario, needs.project.samples);
-    this.relics = needs.relics;
-    needs.stage.traffic.onBusy = () => needs.onStep(this.story);
+    this.actions = new Actions(needs.testbed, scenario, needs.project.samples);
+    this.fixtures = needs.fixtures;
+    needs.testbed.traffic.onBusy = () => needs.onStep(this.story);
   }
 
   async run(): Promise<Outcome> {
@@ -77,23 +77,23 @@ export class Play {
       return this.outcome();
     } catch (error) {
       if (error instanceof Unplayable) return { ...this.outcome(), unplayable: error.message };
-      if (error instanceof Broken) return { ...this.outcome(), breach: error.breach };
+      if (error instanceof Violated) return { ...this.outcome(), violation: error.violation };
       if (error instanceof UsageError) throw error;
-      const at = this.needs.stage.driver.lineOf(error);
-      if (!at && !this.needs.stage.driver.witness.active) throw error;
-      return { ...this.outcome(), breach: slipOf(error, 'code outside any run throws', at) };
+      const at = this.needs.testbed.replica.lineOf(error);
+      if (!at && !this.needs.testbed.replica.spy.active) throw error;
+      return { ...this.outcome(), violation: violationOfThrow(error, 'code outside any run throws', at) };
     }
   }
 
   private async prepare(): Promise<void> {
-    const { stage, project } = this.needs;
+    const { testbed, project } = this.needs;
     const { withheld, steps } = this.scenario;
     if (this.scenario.earlier) this.story.push('start under the earlier version');
     this.tell(withheld.length > 1 ? `start without ${withheld.slice(1).join(', ')}` : '');
-    stage.user.makeNamespace({ name: 'default' });
+    testbed.user.makeNamespace({ name: 'default' });
     for (const sample of project.samples)
-      if (!withheld.includes(sample.title)) await stage.create(sample.title, sample);
-    if (!steps[0]?.down) await stage.rest(Boolean(steps[0]?.hold));
+      if (!withheld.includes(sample.title)) await testbed.create(sample.title, sample);
+    if (!steps[0]?.down) await testbed.rest(Boolean(steps[0]?.hold));
   }
 
   private tell(sentence: string): void {
@@ -102,97 +102,97 @@ export class Play {
   }
 
   private async take(step: Step, next?: Step): Promise<void> {
-    const { stage } = this.needs;
-    const { driver, traffic, world } = stage;
-    if (step.down && driver.isUp) await driver.stop();
+    const { testbed } = this.needs;
+    const { replica, traffic, world } = testbed;
+    if (step.down && replica.isUp) await replica.stop();
     const own = this.needs.project.operator.blueprints.find(({ name }) => name === this.scenario.controller)!.for;
     const stalls = step.stale && world.networks.map((it) => it.stall(({ resource }) => resource !== own.plural));
     const drives = step.do === 'finish' || step.do === 'proceed';
     // A chart that is driven meets every timer that it sets.
-    const isTimerNear = (): boolean => (drives ? stage.isTimerSet : stage.isTimerNear);
+    const isTimerNear = (): boolean => (drives ? testbed.isTimerSet : testbed.isTimerNear);
     const outage = step.outage ? new Outage(step.outage, { world, isTimerNear }) : undefined;
     traffic.beginStep(step.trouble);
     if (drives) await this.start();
-    this.tell(inItsManner(step, await this.acts.take(step)));
+    this.tell(withModifiers(step, await this.actions.take(step)));
     if (stalls) {
       for (const actor of world.actors()) actor.wake(wakes.poke);
-      await driver.rest();
+      await replica.rest();
       for (const catchUp of stalls) catchUp();
     }
     const hold = Boolean(step.hold) || drives;
-    if (step.down && next?.down) stage.clusters.collect();
+    if (step.down && next?.down) testbed.clusters.collect();
     else await this.start().then(() => this.rest(hold));
-    if (driver.hasCrashed && !next?.down) await this.rest(hold);
+    if (replica.hasCrashed && !next?.down) await this.rest(hold);
     // Nobody has heard whether the controller took that step, so it may decline whatever comes next.
-    else if (driver.hasCrashed) this.lastTaken = {} as Manifest;
+    else if (replica.hasCrashed) this.lastTaken = {} as Manifest;
     if (outage) {
       await outage.end();
       this.tell(`the cluster ${step.outage} comes back`);
-      if (step.do === 'finish') this.tell(await this.acts.take(step));
+      if (step.do === 'finish') this.tell(await this.actions.take(step));
       await this.rest(hold);
     }
-    this.marks.push(traffic.marks);
-    this.nearTimers.push(stage.isTimerNear || Boolean(outage?.hasMetTimer));
+    this.requests.push(traffic.requests);
+    this.nearTimers.push(testbed.isTimerNear || Boolean(outage?.hasMetTimer));
   }
 
   /** The objects that were made once are there before the operator first is. */
   private async start(): Promise<void> {
-    const { clusters, driver, user, traffic } = this.needs.stage;
+    const { clusters, replica, user, traffic } = this.needs.testbed;
     const uids = new Map(
       clusters
         .admin()
         .storage.everything()
         .map(({ kind, metadata }) => [`${kind} ${metadata.name}`, metadata.uid]),
     );
-    for (const { body, name, cluster } of this.relics) {
+    for (const { body, name, cluster } of this.fixtures) {
       const admin = clusters.admin(cluster);
       const object = restorable(body, name, uids);
       if (object.metadata.namespace && !cluster) user.makeNamespace({ name: object.metadata.namespace });
       if (admin.storage.get(object, object.metadata)) continue;
       traffic.made.set(unlessRefused(() => admin.create(object)).metadata.uid, { body, isCreated: true });
     }
-    this.relics = [];
-    await driver.start();
+    this.fixtures = [];
+    await replica.start();
   }
 
   private async rest(hold: boolean): Promise<void> {
-    const { stage } = this.needs;
+    const { testbed } = this.needs;
     try {
-      await stage.rest(hold);
+      await testbed.rest(hold);
     } finally {
-      const { told } = stage.traffic;
+      const { told } = testbed.traffic;
       if (told && this.story.at(-1) !== told) this.tell(told);
     }
-    if (stage.driver.hasCrashed) return;
+    if (testbed.replica.hasCrashed) return;
     const { controller, subject } = this.scenario;
-    if (stage.lastEnd.standings.get(actorKey(controller, subject))?.state !== 'stalled')
-      this.lastTaken = stage.user.wishes.get(subject)?.sent;
+    if (testbed.lastState.readiness.get(actorKey(controller, subject))?.state !== 'stalled')
+      this.lastTaken = testbed.user.wishes.get(subject)?.sent;
   }
 
   /** Nothing may be written. While the controller waits, or has a deadline of its own, only a second write shows a fault. */
   private async takeQuietly(step: Step, isLast = false): Promise<void> {
-    const { stage, unwaived } = this.needs;
-    if (!stage.driver.isUp) await this.rest(true);
-    const { history } = stage.clusters;
-    const waits = (): Standing[] => [...stage.lastEnd.standings.values()].filter(({ state }) => state !== 'ready');
+    const { testbed, unwaived } = this.needs;
+    if (!testbed.replica.isUp) await this.rest(true);
+    const { history } = testbed.clusters;
+    const waits = (): Readiness[] => [...testbed.lastState.readiness.values()].filter(({ state }) => state !== 'ready');
     const [wait] = waits();
-    const hasAlarm = stage.mayWake(stage.world.actors());
+    const hasAlarm = testbed.mayWake(testbed.world.actors());
     for (let tries = wait || hasAlarm ? 2 : 1; tries--;) {
-      const [before, from, isTimerNear] = [stage.lastEnd, history.length, stage.isTimerNear];
+      const [before, from, isTimerNear] = [testbed.lastState, history.length, testbed.isTimerNear];
       const told = this.story.length;
       await this.take({ ...step, hold: true });
       const written = history
         .slice(from)
         .map(({ before, after, cluster }) => ({ object: (after ?? before)!, cluster }))
         .filter(({ object }) => counts(object));
-      const all = writesBetween(before.items, stage.lastEnd.items);
+      const all = writesBetween(before.items, testbed.lastState.items);
       const mismatches = unwaived(all);
-      if (isTimerNear || stage.driver.isEarlier || (all.length ? !mismatches.length : !written.length)) {
+      if (isTimerNear || testbed.replica.isEarlier || (all.length ? !mismatches.length : !written.length)) {
         if (isLast) this.story.length = told;
         return;
       }
       if (wait && !hasAlarm && !waits().length) {
-        throw new Broken({
+        throw new Violated({
           problem: `only that run made it Ready, and nothing would have caused one. Until then it ${says(wait)}`,
           cause:
             'It waits or stalls for something that Troupe cannot watch, such as a failed request or an outside service. Let the error be thrown, or call ctx.requeueAfter.',
@@ -201,7 +201,7 @@ export class Play {
       }
       if (tries) continue;
       const titles = [...new Set(written.map(titleOfItem))].join(', ');
-      throw new Broken({
+      throw new Violated({
         problem: `that run changed ${titles || 'the stand-in'}${all.length ? '' : ', and changed it back'}`,
         cause: restlessCause(step, mismatches, isLast && this.scenario.steps.length > 1),
         mismatches,
@@ -213,7 +213,7 @@ export class Play {
 
   /** A deletion may wait for a person, as long as there is something that one can do. */
   private async seeDeletionThrough(): Promise<void> {
-    const { user } = this.needs.stage;
+    const { user } = this.needs.testbed;
     const { subject, controller } = this.scenario;
     const wish = user.wishes.get(subject)!;
     if (user.find(subject) && wish.edits.length) await this.take({ do: 'edit', object: subject, edits: [] });
@@ -224,10 +224,10 @@ export class Play {
       if (user.find(subject) && user.find(title)) await this.take({ do: 'delete', object: title });
     const left = user.find(subject);
     if (!left) return;
-    const standing = this.needs.stage.lastEnd.standings.get(actorKey(controller, subject));
-    throw new Broken({
+    const readiness = this.needs.testbed.lastState.readiness.get(actorKey(controller, subject));
+    throw new Violated({
       law: 'cleans',
-      problem: `${subject} never goes: it has the finalizers ${left.metadata.finalizers?.join(', ')}${standing ? `, and ${says(standing)}` : ''}`,
+      problem: `${subject} never goes: it has the finalizers ${left.metadata.finalizers?.join(', ')}${readiness ? `, and ${says(readiness)}` : ''}`,
       cause:
         'finalize waits for something that will not come. What it reads may be gone already or never have been made, and a child goes only after its owner, unless finalize deletes it. A finalizer that an earlier version set needs `formerly`.',
       key: 'undeletable',
@@ -235,28 +235,28 @@ export class Play {
   }
 
   private async conclude(): Promise<void> {
-    const { stage } = this.needs;
+    const { testbed } = this.needs;
     const { steps, subject } = this.scenario;
     const hold = Boolean(steps.at(-1)?.hold) || /^(finish|proceed)$/.test(steps.at(-1)?.do ?? '');
-    stage.traffic.beginStep(undefined);
-    if (!stage.driver.isUp) await this.start().then(() => this.rest(hold));
+    testbed.traffic.beginStep(undefined);
+    if (!testbed.replica.isUp) await this.start().then(() => this.rest(hold));
     if (isDeleted(this.scenario, subject)) await this.seeDeletionThrough();
-    const pause = stage.driver.nextAlarm(
+    const pause = testbed.replica.nextAlarm(
       ({ state, context }) => state === 'ready' && context.alarm!.wake !== wakes.timer,
     );
     if (this.needs.isPatient && !hold && pause <= HOUR) {
-      stage.world.clock.jump(pause * 1.25);
+      testbed.world.clock.jump(pause * 1.25);
       await this.rest(false);
     }
     await this.takeQuietly({ do: 'poke' }, true);
   }
 
   private outcome(): Outcome {
-    const { story, marks, lastTaken, nearTimers } = this;
-    const { stage, failing } = this.needs;
-    return outcomeOf(stage, this.scenario.subject, {
+    const { story, requests, lastTaken, nearTimers } = this;
+    const { testbed, failing } = this.needs;
+    return outcomeOf(testbed, this.scenario.subject, {
       story,
-      marks,
+      requests,
       lastTaken,
       nearTimers,
       failing: [...failing],

@@ -5,23 +5,23 @@ import { Server } from '../../memory/server.js';
 import { Storage } from '../../memory/storage.js';
 import type { Clock } from '../../simulation/clock.js';
 import { Dice } from '../../simulation/dice.js';
-import { Broken } from '../laws/violation.js';
+import { Violated } from '../laws/violation.js';
 import { unwaived } from '../laws/waivers.js';
 import type { Project } from '../project/project.js';
 import type { Scenario } from '../scenarios/scenario.js';
-import { slipOf } from '../state/readiness.js';
+import { violationOfThrow } from '../state/readiness.js';
 import { Mirror, type Relay } from '../testbed/mirror.js';
-import { Stage } from '../testbed/testbed.js';
+import { Testbed } from '../testbed/testbed.js';
 import type { OutsideCall } from '../thread/sandbox.js';
-import type { Outcome, Relic } from './outcome.js';
+import type { Fixture, Outcome } from './outcome.js';
 import { Play } from './play.js';
 
 /** What a play is given besides its scenario. */
-export interface Circumstances {
+export interface PlayOptions {
   /** With another, times, uids, versions and random numbers are all others. */
   luck?: number;
   failing?: readonly string[];
-  relics?: readonly Relic[];
+  fixtures?: readonly Fixture[];
   /** At the end, time passes until a controller that looks again by itself has done so. */
   isPatient?: boolean;
 }
@@ -48,19 +48,19 @@ function memoryServer({ kinds, crds }: Project, luck: number, place = 0): Server
   return new Server(storage, kinds, { crds, namespaces: !place });
 }
 
-/** Plays scenarios on one kind of server, each on a stage of its own, and remembers how the latest have ended. */
-export class Theatre {
+/** Plays scenarios on one kind of server, each on a testbed of its own, and remembers how the latest have ended. */
+export class Player {
   plays = 0;
   private readonly outcomes = new Map<string, Outcome>();
-  private stage: Stage | undefined;
+  private testbed: Testbed | undefined;
 
   constructor(private readonly needs: Needs) {}
 
-  async play(scenario: Scenario, circumstances: Circumstances = {}): Promise<Outcome> {
+  async play(scenario: Scenario, options: PlayOptions = {}): Promise<Outcome> {
     const { outcomes } = this;
     const { subject, withheld, earlier, timing, steps } = scenario;
-    const key = formatJson([scenario.controller, subject, withheld, earlier, timing, steps, circumstances]);
-    const outcome = outcomes.get(key) ?? (await this.playAnew(scenario, circumstances));
+    const key = formatJson([scenario.controller, subject, withheld, earlier, timing, steps, options]);
+    const outcome = outcomes.get(key) ?? (await this.playAnew(scenario, options));
     outcomes.delete(key);
     outcomes.set(key, outcome);
     if (outcomes.size > REMEMBERED) outcomes.delete(outcomes.keys().next().value!);
@@ -68,28 +68,28 @@ export class Theatre {
   }
 
   /** The user's code has tried to reach something outside. */
-  calledOut(call: OutsideCall): void {
-    const { stage, needs } = this;
+  onOutsideCall(call: OutsideCall): void {
+    const { testbed, needs } = this;
     const blueprint = needs.project.operator.blueprints.find(({ name }) => name === currentOrigin()?.controller);
-    const at = stage?.driver.lineOf(call);
+    const at = testbed?.replica.lineOf(call);
     const cause =
       "Remove `effects: 'kubernetes'`. With it, another replica takes over at once, while this one may still be calling out.";
     const problem = `${blueprint?.name} promises that every effect goes through ctx, but tries to ${call.message}`;
-    stage?.world.accuse(
-      blueprint?.fenced ? new Broken({ law: 'effects', problem, cause, at, key: 'effects' }) : refusalOf(call, at),
+    testbed?.world.accuse(
+      blueprint?.fenced ? new Violated({ law: 'effects', problem, cause, at, key: 'effects' }) : refusalOf(call, at),
     );
   }
 
   /** The user's code has thrown where nothing catches it. */
-  strayed(error: unknown): void {
-    this.stage?.world.accuse(
-      new Broken(slipOf(error, 'work that nothing awaits throws', this.stage.driver.lineOf(error))),
+  onUncaught(error: unknown): void {
+    this.testbed?.world.accuse(
+      new Violated(violationOfThrow(error, 'work that nothing awaits throws', this.testbed.replica.lineOf(error))),
     );
   }
 
   private async playAnew(
     scenario: Scenario,
-    { luck = 0, failing: images, relics = [], isPatient = false }: Circumstances,
+    { luck = 0, failing: images, fixtures = [], isPatient = false }: PlayOptions,
   ): Promise<Outcome> {
     const { project, clock, today, relay, onStep } = this.needs;
     await clock.restart(luck * 1000);
@@ -97,7 +97,7 @@ export class Theatre {
     const server = relay ? new Mirror(project.kinds, relay) : memoryServer(project, luck);
     const failing = new Set(images);
     const startsEarlier = Boolean(scenario.earlier);
-    const stage = (this.stage = new Stage(clock, server, project, {
+    const testbed = (this.testbed = new Testbed(clock, server, project, {
       timing: scenario.timing ?? 1,
       luck,
       startsEarlier,
@@ -108,16 +108,16 @@ export class Theatre {
     try {
       return await new Play(scenario, {
         project,
-        stage,
-        relics,
+        testbed,
+        fixtures,
         isPatient,
         failing,
         onStep: (story) => onStep(scenario, story),
         unwaived: (mismatches) => unwaived(project.operator.blueprints, scenario, 'rests', mismatches),
       }).run();
     } finally {
-      this.stage = undefined;
-      stage.world.crash();
+      this.testbed = undefined;
+      testbed.world.crash();
       if (server instanceof Mirror) server.wipe();
     }
   }

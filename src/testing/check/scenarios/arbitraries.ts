@@ -132,7 +132,7 @@ function texts(
 }
 
 /** With `isFull`, optional fields are there too, and lists and maps have an item. */
-export function valuesOf(
+export function arbitraryOf(
   given: Schema | boolean | undefined,
   root: Schema,
   name: string,
@@ -141,7 +141,7 @@ export function valuesOf(
 ): fc.Arbitrary<unknown> {
   const schema = resolved(given, root);
   const below = (inner: Schema | boolean | undefined, key = name): fc.Arbitrary<unknown> =>
-    valuesOf(inner, root, key, isFull && depth < 2, depth + 1);
+    arbitraryOf(inner, root, key, isFull && depth < 2, depth + 1);
   const [members, choices] = [membersOf(schema, root)?.filter(({ type }) => type !== 'null'), choicesOf(schema)];
   if (depth > MAX_DEPTH * 2) return fc.constant(undefined);
   if (choices?.length) return fc.constantFrom(...choices);

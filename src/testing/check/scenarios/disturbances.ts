@@ -6,7 +6,7 @@ import { type FieldSet, managersOf } from '../../../kube/objects/field-sets.js';
 import { isCreator } from '../../../kube/objects/outline.js';
 import { childrenOf } from '../play/actions.js';
 import type { Outcome } from '../play/outcome.js';
-import type { Marked } from '../testbed/traffic.js';
+import type { SeenRequest } from '../testbed/traffic.js';
 import { leavesIn } from './edits.js';
 import type { Path, Scenario, Step, Trouble } from './scenario.js';
 
@@ -38,8 +38,8 @@ function tamperable(object: KubeObject): Path[] {
   return [...new Set([plain[0], plain[plain.length >> 1], plain.at(-1)])].filter((it) => it !== undefined);
 }
 
-export function troublesFor(marks: readonly Marked[], hasStandIn: boolean): Trouble[] {
-  return marks
+export function troublesFor(requests: readonly SeenRequest[], hasStandIn: boolean): Trouble[] {
+  return requests
     .filter(({ nth }) => nth <= MAX_ALIKE)
     .flatMap(({ request, nth, isWrite }) => {
       // Without a stand-in nothing happens between two writes, so a crash before one is a crash after the last.
@@ -49,13 +49,13 @@ export function troublesFor(marks: readonly Marked[], hasStandIn: boolean): Trou
 }
 
 /** Each child deleted, and edited in a few places. Those that are made once or only kept stay as they are on purpose. */
-export function tamperingsOf(from: Scenario, { end, relics }: Outcome, withOnce = true): Step[] {
+export function tamperingsOf(from: Scenario, { end, fixtures }: Outcome, withOnce = true): Step[] {
   const children = childrenOf(end, from);
   return children.slice(0, MAX_CHILDREN).flatMap((child): Step[] => {
     const { object, isMadeOnce, id } = child;
     const { kind } = object;
     const nth = childrenOf(end, from, kind).indexOf(child);
-    const isLeft = isMadeOnce && (!withOnce || relics.some((it) => it.id === id && it.isAlsoKept));
+    const isLeft = isMadeOnce && (!withOnce || fixtures.some((it) => it.id === id && it.isAlsoKept));
     if (stepMarksOf(object).length || kind === 'Job' || isLeft) return [];
     const paths = isMadeOnce ? [] : tamperable(object);
     return [{ do: 'tamper', kind, nth }, ...paths.map((path): Step => ({ do: 'tamper', kind, nth, path }))];

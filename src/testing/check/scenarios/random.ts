@@ -29,16 +29,16 @@ export function randomScenarios(
   const changes = plans.subject.blueprint.chart
     ? moves
     : [...plans.reads, ...plans.registrations].flatMap((read) => plans.changesOf(read));
-  const manner = fc.oneof(
+  const modifier = fc.oneof(
     { weight: 3, arbitrary: fc.constant({}) },
     { weight: 1, arbitrary: fc.constant({ down: true as const }) },
     ...oneOf(troubles).map((it) => ({ weight: 2, arbitrary: it.map((trouble) => ({ trouble })) })),
     ...oneOf(outages).map((it) => ({ weight: 1, arbitrary: it.map((outage) => ({ outage })) })),
   );
-  const mannered = (step: fc.Arbitrary<Step>): fc.Arbitrary<Step> =>
-    fc.tuple(step, manner).map(([it, how]) => ('down' in how && !targetOf(it) ? it : { ...it, ...how }));
-  const first = mannered(variant.map((it) => plans.create(it)[0]!));
-  const middle = fc.array(mannered(fc.oneof(edit, edit, ...oneOf(changes), ...oneOf(changes))), {
+  const modified = (step: fc.Arbitrary<Step>): fc.Arbitrary<Step> =>
+    fc.tuple(step, modifier).map(([it, how]) => ('down' in how && !targetOf(it) ? it : { ...it, ...how }));
+  const first = modified(variant.map((it) => plans.create(it)[0]!));
+  const middle = fc.array(modified(fc.oneof(edit, edit, ...oneOf(changes), ...oneOf(changes))), {
     minLength: 1,
     maxLength: 3,
   });
@@ -55,14 +55,14 @@ export function randomScenarios(
     .map((it, at) => plans.scenario(it, { timing: seed * count + at }));
 }
 
-const MANNERS = ['down', 'stale', 'trouble', 'outage'] as const;
+const MODIFIERS = ['down', 'stale', 'trouble', 'outage'] as const;
 
 /** The parts that a scenario can do without: each step, each edit, and each thing that goes wrong. */
 function partsOf({ subject, steps }: Scenario): string[] {
   const start = steps.findIndex((step) => targetOf(step) === subject);
   return steps.flatMap((step, at) => [
     ...(at === start || step.do === 'upgrade' ? [] : [`${at}`]),
-    ...MANNERS.flatMap((manner) => (step[manner] ? `${at} ${manner}` : [])),
+    ...MODIFIERS.flatMap((modifier) => (step[modifier] ? `${at} ${modifier}` : [])),
     ...('edits' in step ? (step.edits ?? []) : []).map((_, place) => `${at} edit ${place}`),
   ]);
 }
@@ -70,7 +70,7 @@ function partsOf({ subject, steps }: Scenario): string[] {
 function withOnly({ second, ...scenario }: Scenario, dropped: ReadonlySet<string>): Scenario {
   const steps = scenario.steps.flatMap((given, at) => {
     const step = { ...given };
-    for (const manner of MANNERS) if (dropped.has(`${at} ${manner}`)) delete step[manner];
+    for (const modifier of MODIFIERS) if (dropped.has(`${at} ${modifier}`)) delete step[modifier];
     if ('edits' in step) step.edits = step.edits!.filter((_, place) => !dropped.has(`${at} edit ${place}`));
     return dropped.has(`${at}`) ? [] : step;
   });

@@ -10,7 +10,7 @@ import { type Crd, resourceOf } from '../../memory/resources.js';
 import { causesIn } from '../../memory/validation.js';
 import { otherLabelValues } from '../project/members.js';
 import type { Sample } from '../project/samples.js';
-import { boundsOf, choicesOf, membersOf, resolved, type Schema, valuesOf } from './arbitraries.js';
+import { arbitraryOf, boundsOf, choicesOf, membersOf, resolved, type Schema } from './arbitraries.js';
 import { edited, leavesIn, otherData, pathText, textsIn, varied } from './edits.js';
 import type { Edit, Path, Step } from './scenario.js';
 
@@ -39,7 +39,7 @@ function fits({ type, properties = {} }: Schema, value: unknown): boolean {
 }
 
 /** Finds the edits of one object. */
-class Walk {
+class EditFinder {
   readonly edits: Edit[] = [];
   private draws = 0;
 
@@ -65,7 +65,7 @@ class Walk {
 
   private drawn(schema: Schema | boolean | undefined, path: Path, count: number, isFull = false): unknown[] {
     const name = String(path.findLast((key) => typeof key === 'string'));
-    const values = fc.sample(valuesOf(schema, this.root, name, isFull), {
+    const values = fc.sample(arbitraryOf(schema, this.root, name, isFull), {
       seed: this.seed + this.draws++,
       numRuns: 6,
       unbiased: true,
@@ -201,12 +201,12 @@ export function variantsOf(
   const { kind, object } = sample;
   const { shape, isBuiltIn } = resourceOf(kind, crds);
   const root = kind.custom ? schemaOf(kind.custom.schema) : isBuiltIn ? {} : (shape as Schema);
-  const walk = new Walk(root, seed);
-  walk.visit(root, object, [], false);
+  const finder = new EditFinder(root, seed);
+  finder.visit(root, object, [], false);
   const label: Edit = { path: ['metadata', 'labels', 'example.com/team'], value: 'blue' };
   const all = [
     ...otherClustersIn(sample, others),
-    ...walk.edits,
+    ...finder.edits,
     ...safeEdits(isBuiltIn ? object : ({ metadata: object.metadata } as Manifest)),
     label,
   ];

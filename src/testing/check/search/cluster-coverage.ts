@@ -6,7 +6,7 @@ import type { Project } from '../project/project.js';
 const REMEDY = `Add a Secret for each cluster to the samples, with the label ${CLUSTER_LABEL} and the labels that they select`;
 
 /** Which member clusters a check has come to, so that it passes no code that never ran. */
-export class Visits {
+export class ClusterCoverage {
   private readonly used = new Set<string>();
 
   constructor(private readonly project: Pick<Project, 'members' | 'operator'>) {}

@@ -1,6 +1,6 @@
 import { LAWS } from '../../../api/checks.js';
 import type { Judgement } from '../laws/judge.js';
-import type { Breach, Mismatch, Rule } from '../laws/violation.js';
+import type { Mismatch, Rule, Violation } from '../laws/violation.js';
 import type { Finding } from '../report.js';
 import { shrunk } from '../scenarios/random.js';
 import { madeAtOnce, type Scenario } from '../scenarios/scenario.js';
@@ -21,12 +21,12 @@ const MAX_DIFFERENCES = 8;
 /** Of one law. Then the server in memory is wrong about something that this controller does. */
 const MAX_UNCONFIRMED = 5;
 
-function keysOf({ key, mismatches = [] }: Breach): string[] {
+function keysOf({ key, mismatches = [] }: Violation): string[] {
   return key ? [key] : mismatches.map(({ kind, path }) => `${kind} ${path}`);
 }
 
-function findingOf(scenario: Scenario, { outcome: { story, redactor }, breach }: Judgement): Finding {
-  const { law, problem, cause, at, mismatches = [], sides } = breach!;
+function findingOf(scenario: Scenario, { outcome: { story, redactor }, violation }: Judgement): Finding {
+  const { law, problem, cause, at, mismatches = [], sides } = violation!;
   const differences = mismatches.slice(0, MAX_DIFFERENCES).map(({ object, path, kind, found, expected }: Mismatch) => {
     const shown = (value: unknown): unknown =>
       kind === 'Secret' && /^data\b/.test(path) && value !== undefined ? '[redacted]' : value;
@@ -54,32 +54,32 @@ export class Findings {
   }
 
   /** Resolves to false if a real server does not agree. */
-  async take(scenario: Scenario, { breach }: Judgement): Promise<boolean> {
+  async take(scenario: Scenario, { violation }: Judgement): Promise<boolean> {
     const { inMemory, onRealServer } = this.needs;
-    if (!this.isNew(scenario, breach!)) return true;
-    const fails = async (it: Scenario | undefined): Promise<boolean> => Boolean(it && (await inMemory(it)).breach);
+    if (!this.isNew(scenario, violation!)) return true;
+    const fails = async (it: Scenario | undefined): Promise<boolean> => Boolean(it && (await inMemory(it)).violation);
     // An object that fails when it is made so needs no edit to show that.
     const start = (await fails(madeAtOnce(scenario))) && !scenario.mustProgress ? madeAtOnce(scenario)! : scenario;
     const least = scenario.mustProgress ? scenario : await shrunk(start, fails);
-    const { breach: left = breach! } = await inMemory(least);
+    const { violation: left = violation! } = await inMemory(least);
     if (!this.isNew(least, left)) return true;
     const confirmed = await onRealServer(least);
-    if (confirmed.breach) this.add(least, confirmed, left);
+    if (confirmed.violation) this.add(least, confirmed, left);
     else this.unconfirmed.set(left.law, (this.unconfirmed.get(left.law) ?? 0) + 1);
-    return Boolean(confirmed.breach);
+    return Boolean(confirmed.violation);
   }
 
   /** Takes the judgement of a real server. */
-  add(scenario: Scenario, judgement: Judgement, inMemory?: Breach): void {
-    const breach = judgement.breach!;
-    const isNew = this.isNew(scenario, breach);
-    for (const key of [breach, inMemory].flatMap((it) => (it ? keysOf(it) : []))) this.keys.add(key);
+  add(scenario: Scenario, judgement: Judgement, inMemory?: Violation): void {
+    const violation = judgement.violation!;
+    const isNew = this.isNew(scenario, violation);
+    for (const key of [violation, inMemory].flatMap((it) => (it ? keysOf(it) : []))) this.keys.add(key);
     if (!isNew) return;
     this.all.push(findingOf(scenario, judgement));
     this.needs.onFinding(this.all.at(-1)!);
   }
 
-  private isNew({ controller }: Scenario, breach: NonNullable<Judgement['breach']>): boolean {
-    return !this.isClosed(controller, breach.law) && !keysOf(breach).some((key) => this.keys.has(key));
+  private isNew({ controller }: Scenario, violation: NonNullable<Judgement['violation']>): boolean {
+    return !this.isClosed(controller, violation.law) && !keysOf(violation).some((key) => this.keys.has(key));
   }
 }

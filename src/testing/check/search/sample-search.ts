@@ -3,7 +3,7 @@ import { stepMarksOf } from '../../../actors/run/children/step-marks.js';
 import type { Chart } from '../../../chart/definition.js';
 import { formatJson } from '../../../kube/objects/json.js';
 import { childrenOf } from '../play/actions.js';
-import { clustersUsedIn, type Outcome, standingIn } from '../play/outcome.js';
+import { clustersUsedIn, type Outcome, readinessIn } from '../play/outcome.js';
 import { tamperingsOf, troublesFor } from '../scenarios/disturbances.js';
 import { pathText } from '../scenarios/edits.js';
 import { firstOfEachField, type Plans } from '../scenarios/plans.js';
@@ -12,7 +12,7 @@ import type { Scenario, Step } from '../scenarios/scenario.js';
 import type { Variant } from '../scenarios/variants.js';
 import { says } from '../state/readiness.js';
 import { type Item, mismatches, titleOfItem } from '../state/state.js';
-import { ChartMap } from './state-graph.js';
+import { StateGraph } from './state-graph.js';
 
 interface Needs {
   plans: Plans;
@@ -37,9 +37,9 @@ const MAX_WAITS_TOLD = 3;
 const IDLE: Step[] = [{ do: 'poke' }, { do: 'restart' }];
 
 /** What the controller asked for in a scenario's last steps. Two that are alike in that need no faults of their own. */
-const wayOf = ({ marks }: Outcome, from: number): string =>
+const wayOf = ({ requests }: Outcome, from: number): string =>
   formatJson(
-    marks
+    requests
       .slice(from)
       .flat()
       .map(({ request }) => request)
@@ -47,10 +47,10 @@ const wayOf = ({ marks }: Outcome, from: number): string =>
   );
 
 /** All that is tried for one sample, from the plainest scenario to the most tangled. */
-export class Campaign {
+export class SampleSearch {
   /** Those that are worth playing on a real server too, which knows more of what is valid. */
   readonly forRealServer: Scenario[] = [];
-  private map: ChartMap | undefined;
+  private graph: StateGraph | undefined;
   private readonly pool: { [K in keyof Pool]: Pool[K][number][] } = {
     tamperings: [],
     troubles: [],
@@ -65,8 +65,8 @@ export class Campaign {
     const { plans, attempt } = this.needs;
     const { chart } = plans.subject.blueprint;
     if (chart) {
-      this.map = await this.explored(chart, {});
-      plans.policy = this.map.policy();
+      this.graph = await this.explored(chart, {});
+      plans.policy = this.graph.policy();
     }
     return attempt(plans.plain);
   }
@@ -75,18 +75,18 @@ export class Campaign {
     const { plans } = this.needs;
     const { plain: made } = plans;
     await this.test(plans.quiet(made));
-    for (const scenario of plain.next.timer && !this.map ? plans.alarms : []) await this.test(scenario);
+    for (const scenario of plain.next.timer && !this.graph ? plans.alarms : []) await this.test(scenario);
     await this.findDeadEnds();
     const effective = await this.tryVariants(plain);
     for (const scenario of [...plans.names, ...plans.pairs]) await this.test(scenario);
     const ways = await this.distinctWays([...plans.edits, ...plans.follows], plain);
-    const tamperings = standingIn(plain, made)?.state === 'ready' ? tamperingsOf(made, plain) : [];
+    const tamperings = readinessIn(plain, made)?.state === 'ready' ? tamperingsOf(made, plain) : [];
     for (const step of tamperings) await this.test(plans.scenario([...plans.create(), step]));
     const deletions = plans.deletions(tamperings);
     const deleted = [...ways, ...effective.map((it) => plans.scenario(plans.create(it)))]
       .slice(0, 2 * MAX_WAYS)
       .map((it) => this.followedBy(it, plans.deletion));
-    for (const scenario of [...deletions, ...deleted, ...(this.map ? [] : plans.failures)]) await this.test(scenario);
+    for (const scenario of [...deletions, ...deleted, ...(this.graph ? [] : plans.failures)]) await this.test(scenario);
     for (const scenario of [made, ...ways, deletions[0]!])
       await this.tryTroubles(scenario, scenario === made ? 0 : made.steps.length);
     for (const step of IDLE) await this.tryOutages({ ...made, steps: [...made.steps, step] }, made.steps.length, plain);
@@ -126,20 +126,20 @@ export class Campaign {
     return { ...scenario, steps: [...scenario.steps, ...this.needs.plans.scenario(steps).steps] };
   }
 
-  private async explored(chart: Chart, more: Partial<Scenario>): Promise<ChartMap> {
+  private async explored(chart: Chart, more: Partial<Scenario>): Promise<StateGraph> {
     const { plans, seed, attempt } = this.needs;
-    const map = new ChartMap({ chart, variants: plans.variants, seed, play: attempt });
+    const graph = new StateGraph({ chart, variants: plans.variants, seed, play: attempt });
     const start = plans.scenario([{ ...plans.create()[0]!, hold: true }], more);
     const outcome = await attempt(start);
-    if (outcome) map.note(start, outcome);
-    await map.explore();
-    return map;
+    if (outcome) graph.note(start, outcome);
+    await graph.explore();
+    return graph;
   }
 
   private async findDeadEnds(): Promise<void> {
-    await this.map?.explore();
-    for (const { scenario } of this.map?.places.values() ?? []) {
-      const verdict = await this.map!.deadEndOf(scenario);
+    await this.graph?.explore();
+    for (const { scenario } of this.graph?.places.values() ?? []) {
+      const verdict = await this.graph!.deadEndOf(scenario);
       if (typeof verdict === 'object') await this.needs.test({ ...scenario, mustProgress: true });
       else if (verdict) this.needs.note(verdict);
     }
@@ -156,15 +156,15 @@ export class Campaign {
       const outcome = await attempt(scenario);
       if (this.needs.earlier) await this.test(scenario);
       if (!outcome) continue;
-      this.map?.note(scenario, outcome);
-      const standing = standingIn(outcome, scenario);
-      const isReady = standing?.state === 'ready';
+      this.graph?.note(scenario, outcome);
+      const readiness = readinessIn(outcome, scenario);
+      const isReady = readiness?.state === 'ready';
       // A text mostly names something that is not there, and to wait for that is right.
       const isText = variant.edits.some(({ value, vary }) => vary ?? typeof value === 'string');
-      if (standing?.state === 'waiting' && !isText && !waits.has(standing.reason))
+      if (readiness?.state === 'waiting' && !isText && !waits.has(readiness.reason))
         waits.set(
-          standing.reason,
-          outcome.redactor.text(`after "${outcome.story[0]}" it never became Ready, and ${says(standing)}`),
+          readiness.reason,
+          outcome.redactor.text(`after "${outcome.story[0]}" it never became Ready, and ${says(readiness)}`),
         );
       const differs = mismatches(outcome.end.items, plain.end.items, new Set()).some(
         ({ object, path }) => object !== scenario.subject || path.startsWith('status'),
@@ -172,13 +172,13 @@ export class Campaign {
       const field = pathText(variant.edits[0]!.path.slice(0, 2));
       const isOtherwise =
         !isReady ||
-        formatJson(outcome.relics.map(({ body }) => body)) !== formatJson(plain.relics.map(({ body }) => body));
+        formatJson(outcome.fixtures.map(({ body }) => body)) !== formatJson(plain.fixtures.map(({ body }) => body));
       fields.set(field, Boolean(fields.get(field)) || differs || isOtherwise);
       if (isReady && differs && !variant.needs.length) effective.push(variant);
     }
     const idle = [...fields].flatMap(([field, matters]) => (matters || field.startsWith('metadata') ? [] : field));
     // A chart's guards and delays may read a field that no child shows.
-    if (idle.length && !this.map) note(`no value of ${idle.join(', ')} made any difference`);
+    if (idle.length && !this.graph) note(`no value of ${idle.join(', ')} made any difference`);
     for (const wait of [...waits.values()].slice(0, MAX_WAITS_TOLD)) note(wait);
     if (plans.missed.length)
       note(`no valid value was found for ${plans.missed.join(', ')}; give a sample that has one`);
@@ -201,16 +201,16 @@ export class Campaign {
       const outcome = await this.needs.attempt(scenario);
       if (this.needs.earlier) await this.test(scenario);
       if (!outcome || scenario.steps.some(({ down, stale }) => down ?? stale)) continue;
-      this.map?.note(scenario, outcome);
-      const from = plain.marks.length;
-      const writes = outcome.marks
+      this.graph?.note(scenario, outcome);
+      const from = plain.requests.length;
+      const writes = outcome.requests
         .slice(from)
         .flat()
         .filter(({ isWrite }) => isWrite).length;
       if (writes && !ways.has(wayOf(outcome, from))) ways.set(wayOf(outcome, from), { scenario, writes });
     }
     const busiest = [...ways.values()].sort((a, b) => b.writes - a.writes);
-    return busiest.slice(0, this.map ? 1 : MAX_WAYS).map(({ scenario }) => scenario);
+    return busiest.slice(0, this.graph ? 1 : MAX_WAYS).map(({ scenario }) => scenario);
   }
 
   /** Lets each request of the steps from `from` on go wrong in each way. After a crash, a person may also act first. */
@@ -219,7 +219,7 @@ export class Campaign {
     const outcome = await attempt(scenario);
     const hasStandIn = Boolean(plans.subject.blueprint.spec.check?.setup);
     for (const [at, step] of outcome ? [...scenario.steps.entries()].slice(from) : []) {
-      const troubles = troublesFor(outcome!.marks[at] ?? [], hasStandIn);
+      const troubles = troublesFor(outcome!.requests[at] ?? [], hasStandIn);
       const undoing =
         step.do === 'create'
           ? plans.deletion
@@ -249,7 +249,7 @@ export class Campaign {
   private async tryPlaces(effective: readonly Variant[]): Promise<void> {
     const { plans } = this.needs;
     const edits = firstOfEachField(effective).slice(0, MAX_EDITS_IN_A_PLACE);
-    for (const { scenario } of this.map?.landmarks ?? []) {
+    for (const { scenario } of this.graph?.representatives ?? []) {
       const last = scenario.steps.at(-1)!;
       if (last.do === 'send' || last.do === 'timer') this.pool.moves.push(last);
       await this.needs.test(plans.quiet(scenario));
@@ -266,12 +266,12 @@ export class Campaign {
     const { plans, earlier, attempt } = this.needs;
     if (!earlier) return;
     const { chart } = earlier.blueprint ?? {};
-    const places = chart ? (await this.explored(chart, { earlier: true })).landmarks : [];
+    const places = chart ? (await this.explored(chart, { earlier: true })).representatives : [];
     for (const scenario of [{ ...plans.plain, earlier: true as const }, ...places.map((it) => it.scenario)]) {
       const upgraded = this.followedBy(scenario, { do: 'upgrade' });
       const outcome = await attempt(upgraded);
-      if (outcome) this.map?.note(upgraded, outcome);
-      for (const trouble of troublesFor(outcome?.marks[scenario.steps.length] ?? [], false))
+      if (outcome) this.graph?.note(upgraded, outcome);
+      for (const trouble of troublesFor(outcome?.requests[scenario.steps.length] ?? [], false))
         await this.needs.test({
           ...upgraded,
           steps: upgraded.steps.with(scenario.steps.length, { ...upgraded.steps[scenario.steps.length]!, trouble }),

@@ -3,16 +3,16 @@ import { UsageError } from '../../../api/errors.js';
 import { isIn, pathOf } from '../../../chart/states.js';
 import type { Judge, Judgement } from '../laws/judge.js';
 import { isWaived, waiverTexts } from '../laws/waivers.js';
-import { clustersUsedIn, isWhole, type Outcome, standingIn } from '../play/outcome.js';
+import { clustersUsedIn, isWhole, type Outcome, readinessIn } from '../play/outcome.js';
 import { type Project, type Subject, subjectsOf } from '../project/project.js';
 import type { Finding, Summary } from '../report.js';
 import { Plans } from '../scenarios/plans.js';
 import { lawOf, type Scenario } from '../scenarios/scenario.js';
 import { says } from '../state/readiness.js';
-import { Visits } from './cluster-coverage.js';
+import { ClusterCoverage } from './cluster-coverage.js';
 import { Findings } from './findings.js';
-import { Campaign } from './sample-search.js';
-import { ChartMap } from './state-graph.js';
+import { SampleSearch } from './sample-search.js';
+import { StateGraph } from './state-graph.js';
 
 interface Needs {
   project: Project;
@@ -38,13 +38,13 @@ export class Search {
   private readonly unreached = new Set<string>();
   private readonly states = new Set<string>();
   private readonly stops: string[] = [];
-  private readonly visits: Visits;
+  private readonly coverage: ClusterCoverage;
   private seeds = 0;
   private readonly judged = new WeakSet<Outcome>();
 
   constructor(private readonly needs: Needs) {
     const { memory, real, onFinding } = needs;
-    this.visits = new Visits(needs.project);
+    this.coverage = new ClusterCoverage(needs.project);
     this.findings = new Findings({
       inMemory: (scenario) => this.judge(memory, scenario),
       onRealServer: (scenario) => this.judge(real, scenario),
@@ -57,7 +57,7 @@ export class Search {
     const judgement = await this.judge(this.needs.real, scenario);
     const { unplayable } = judgement.outcome;
     if (unplayable) throw new UsageError(`the scenario cannot be played any more: ${unplayable}`);
-    if (judgement.breach) this.findings.add(scenario, judgement);
+    if (judgement.violation) this.findings.add(scenario, judgement);
     this.tried[lawOf(scenario)]++;
     return this.summary();
   }
@@ -75,7 +75,7 @@ export class Search {
     }
     if (this.stops[0] && !this.findings.all.length)
       throw new UsageError(`${this.stops[0]}, though in a way that is waived or that a real server does not show`);
-    if (!this.findings.all.length) this.visits.refuseIfNone();
+    if (!this.findings.all.length) this.coverage.refuseIfNone();
     for (const wait of waits.values()) this.unreached.add(`a sample never became Ready: ${wait}`);
     this.noteUnreached();
     return this.summary();
@@ -86,19 +86,19 @@ export class Search {
     const { mustProgress, ...path } = scenario;
     const judgement = await judge.judge(path);
     const { project, seed } = this.needs;
-    if (!mustProgress || judgement.breach || isWaived(project.operator.blueprints, scenario, 'progresses'))
+    if (!mustProgress || judgement.violation || isWaived(project.operator.blueprints, scenario, 'progresses'))
       return judgement;
     const subject = subjectsOf(project).find(
       ({ blueprint, sample }) => blueprint.name === path.controller && sample.title === path.withheld[0],
     );
     if (!subject?.blueprint.chart) return judgement;
     const play = async (it: Scenario): Promise<Outcome | undefined> => {
-      const outcome = await judge.theatre.play(it);
+      const outcome = await judge.player.play(it);
       return isWhole(outcome) ? outcome : undefined;
     };
     const { variants } = new Plans(subject, project, seed);
-    const verdict = await new ChartMap({ chart: subject.blueprint.chart, variants, seed, play }).deadEndOf(path);
-    return { ...judgement, breach: typeof verdict === 'object' ? { ...verdict, law: 'progresses' } : undefined };
+    const verdict = await new StateGraph({ chart: subject.blueprint.chart, variants, seed, play }).deadEndOf(path);
+    return { ...judgement, violation: typeof verdict === 'object' ? { ...verdict, law: 'progresses' } : undefined };
   }
 
   /** Gives what the sample says, if it does not become Ready. */
@@ -110,11 +110,11 @@ export class Search {
     const opening = await memory.judge(first);
     if (opening.outcome.unplayable) throw new UsageError(opening.outcome.unplayable);
     // Every other scenario begins like this one, and would fail with it.
-    if (opening.breach && (await findings.take(first, opening))) return this.stopAt(subject);
+    if (opening.violation && (await findings.take(first, opening))) return this.stopAt(subject);
     // The server in memory is wrong about this controller, so the real one does all the work.
-    const judge = opening.breach ? real : memory;
+    const judge = opening.violation ? real : memory;
     const attempt = (scenario: Scenario): Promise<Outcome | undefined> => this.attempt(judge, scenario);
-    const campaign = new Campaign({
+    const search = new SampleSearch({
       plans,
       seed,
       attempt,
@@ -125,21 +125,21 @@ export class Search {
         void (findings.isClosed(scenario.controller, lawOf(scenario)) || (await attempt(scenario))),
       note: (text) => this.unreached.add(text),
     });
-    const plain = await campaign.begin();
+    const plain = await search.begin();
     if (!plain) return this.stopAt(subject);
     if (subject.blueprint.clusters && !clustersUsedIn(plain).length)
       this.unreached.add(`${subject.sample.title} uses no member cluster as it is given, so little was tried there`);
-    await campaign.tryPlans(plain);
-    await campaign.tryRandom();
-    const { outcome, breach } = await this.onRealServer(plans.plain);
+    await search.tryPlans(plain);
+    await search.tryRandom();
+    const { outcome, violation } = await this.onRealServer(plans.plain);
     if (outcome.unplayable) throw new UsageError(outcome.unplayable);
-    for (const scenario of breach ? [] : campaign.forRealServer) await this.compareServers(scenario);
-    const [worst] = [plain, outcome].filter((it) => standingIn(it, plans.plain)?.state !== 'ready');
-    const standing = worst && standingIn(worst, plans.plain);
+    for (const scenario of violation ? [] : search.forRealServer) await this.compareServers(scenario);
+    const [worst] = [plain, outcome].filter((it) => readinessIn(it, plans.plain)?.state !== 'ready');
+    const readiness = worst && readinessIn(worst, plans.plain);
     return (
       worst &&
       worst.redactor.text(
-        `${subject.sample.title} ${standing ? says(standing) : "gets no actor, because of the controller's filter or selector"}`,
+        `${subject.sample.title} ${readiness ? says(readiness) : "gets no actor, because of the controller's filter or selector"}`,
       )
     );
   }
@@ -151,20 +151,20 @@ export class Search {
 
   private async attempt(judge: Judge, scenario: Scenario): Promise<Outcome | undefined> {
     const judgement = await this.judge(judge, scenario);
-    const { outcome, breach } = judgement;
+    const { outcome, violation } = judgement;
     if (!outcome.unplayable && !this.judged.has(outcome)) this.tried[lawOf(scenario)]++;
     if (outcome.states.size && !this.judged.has(outcome)) this.tried.progresses++;
     this.judged.add(outcome);
-    this.visits.note(outcome);
+    this.coverage.note(outcome);
     if (!scenario.earlier) for (const state of outcome.states) this.states.add(state);
     this.needs.onProgress(`${scenario.controller}: ${lawOf(scenario)}`);
-    if (breach) await this.findings.take(scenario, judgement);
+    if (violation) await this.findings.take(scenario, judgement);
     return isWhole(outcome) ? outcome : undefined;
   }
 
   private async onRealServer(scenario: Scenario): Promise<Judgement> {
     const judgement = await this.needs.real.judge(scenario);
-    if (judgement.breach) this.findings.add(scenario, judgement);
+    if (judgement.violation) this.findings.add(scenario, judgement);
     return judgement;
   }
 
@@ -172,8 +172,8 @@ export class Search {
   private async compareServers(scenario: Scenario): Promise<void> {
     const { memory, real, onProgress } = this.needs;
     onProgress(`${scenario.controller}: on a real API server`);
-    const [expected, found] = [await memory.theatre.play(scenario), await real.theatre.play(scenario)];
-    if (found.breach ?? standingIn(found, scenario)?.state !== standingIn(expected, scenario)?.state)
+    const [expected, found] = [await memory.player.play(scenario), await real.player.play(scenario)];
+    if (found.violation ?? readinessIn(found, scenario)?.state !== readinessIn(expected, scenario)?.state)
       await this.onRealServer(scenario);
   }
 
@@ -201,7 +201,7 @@ export class Search {
         this.unreached.add(
           `the law ${law} was not tried: ${LAW_NEEDS[law as Law] ?? 'no scenario for it could be played'}`,
         );
-    for (const text of this.visits.unreached()) this.unreached.add(text);
+    for (const text of this.coverage.unreached()) this.unreached.add(text);
     const once = [...memory.unfollowed].join(', ');
     if (once) this.unreached.add(`${once} is made once, so edits do not reach it. If they should, use ctx.apply`);
   }
@@ -214,12 +214,12 @@ export class Search {
     return {
       findings: this.findings.all,
       scenarios: this.tried,
-      plays: { inMemory: memory.theatre.plays, onRealServer: real.theatre.plays },
+      plays: { inMemory: memory.player.plays, onRealServer: real.player.plays },
       waivers: waiverTexts(project.operator.blueprints),
       // Once something is found, much else is not reached because of that.
       unreached: [
         ...this.stops,
-        ...this.visits.defaults(),
+        ...this.coverage.defaults(),
         ...project.notCaptured,
         ...(this.findings.all.length ? [] : this.unreached),
         ...unconfirmed,

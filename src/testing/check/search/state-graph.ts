@@ -8,13 +8,13 @@ import { isSpecPending } from '../../../chart/spec.js';
 import { activePaths, restingMessage } from '../../../chart/states.js';
 import type { Stored } from '../../../chart/stored.js';
 import { formatJson } from '../../../kube/objects/json.js';
-import type { Breach } from '../laws/violation.js';
-import { type Outcome, standingIn, storedIn } from '../play/outcome.js';
-import { valuesOf } from '../scenarios/arbitraries.js';
+import type { Violation } from '../laws/violation.js';
+import { type Outcome, readinessIn, storedIn } from '../play/outcome.js';
+import { arbitraryOf } from '../scenarios/arbitraries.js';
 import { madeAtOnce, type Scenario, type Step } from '../scenarios/scenario.js';
 import { fieldOf, schemaOf, type Variant } from '../scenarios/variants.js';
 import { says } from '../state/readiness.js';
-import type { Standing } from '../state/state.js';
+import type { Readiness } from '../state/state.js';
 
 export interface Place {
   /** Two places of one key are taken to have the same ways out. */
@@ -25,7 +25,7 @@ export interface Place {
   scenario: Scenario;
   outcome: Outcome;
   stored: Stored;
-  standing: Standing;
+  readiness: Readiness;
 }
 
 export type Policy = Record<string, { type: string }>;
@@ -54,23 +54,23 @@ function decisiveIn(value: unknown): unknown {
 
 function placeOf(scenario: Scenario, outcome: Outcome): Place | undefined {
   const stored = storedIn(outcome, scenario);
-  const standing = standingIn(outcome, scenario);
-  if (!stored || !standing) return undefined;
+  const readiness = readinessIn(outcome, scenario);
+  if (!stored || !readiness) return undefined;
   const outline = formatJson([
     stored.state,
-    standing.state,
-    standing.reason,
+    readiness.state,
+    readiness.reason,
     isSpecPending(stored),
     outcome.next,
     outcome.failing.length > 0,
   ]);
-  return { key: outline + formatJson(decisiveIn(stored.context)), outline, scenario, outcome, stored, standing };
+  return { key: outline + formatJson(decisiveIn(stored.context)), outline, scenario, outcome, stored, readiness };
 }
 
-const isGood = ({ standing }: Place): boolean => standing.state === 'ready' || standing.state === 'stalled';
+const isGood = ({ readiness }: Place): boolean => readiness.state === 'ready' || readiness.state === 'stalled';
 const held = (step: Step): Step => ({ ...step, hold: true });
 
-export class ChartMap {
+export class StateGraph {
   readonly places = new Map<string, Place>();
   private readonly edges: { from: Place; step: Step; to: string }[] = [];
   private readonly queue: Place[] = [];
@@ -83,7 +83,7 @@ export class ChartMap {
     const sendable = Object.entries(needs.chart.events).map(([type, schema]): [string, { type: string }[]] => {
       const root = schemaOf(schema);
       const fields = [false, true].flatMap((isFull) =>
-        fc.sample(valuesOf(root, root, '', isFull), { seed: needs.seed, numRuns: 5, unbiased: true }),
+        fc.sample(arbitraryOf(root, root, '', isFull), { seed: needs.seed, numRuns: 5, unbiased: true }),
       );
       const texts = new Set(fields.filter((it) => schema.safeParse(it).success).map(formatJson));
       return [type, [...texts].slice(0, 4).map((text) => ({ ...(JSON.parse(text) as object), type }))];
@@ -92,7 +92,7 @@ export class ChartMap {
   }
 
   /** The first place of each outline. */
-  get landmarks(): Place[] {
+  get representatives(): Place[] {
     const all = [...this.places.values()];
     return all.filter(({ outline }, at) => all.findIndex((it) => it.outline === outline) === at);
   }
@@ -115,7 +115,7 @@ export class ChartMap {
         if (next && this.places.get(next.key) !== next && steps[0]!.do !== 'send')
           await this.move(place, [{ do: 'proceed' }]);
       }
-      if (this.landmarks.includes(place)) await this.tryEdits(place);
+      if (this.representatives.includes(place)) await this.tryEdits(place);
     }
   }
 
@@ -123,7 +123,7 @@ export class ChartMap {
   policy(): Policy {
     const policy: Policy = {};
     const reached = new Set(
-      [...this.places.values()].filter(({ standing }) => standing.state === 'ready').map(({ key }) => key),
+      [...this.places.values()].filter(({ readiness }) => readiness.state === 'ready').map(({ key }) => key),
     );
     // A chart that has failed is sent nothing, so no way leads on through its `retry`.
     const leadsOn = ({ from, step, to }: (typeof this.edges)[number]): boolean =>
@@ -139,7 +139,7 @@ export class ChartMap {
   }
 
   /** A text says why it cannot be told whether the chart is stuck where the scenario ends. */
-  async deadEndOf(scenario: Scenario): Promise<Breach | string | undefined> {
+  async deadEndOf(scenario: Scenario): Promise<Violation | string | undefined> {
     const outcome = await this.needs.play(scenario);
     const start = outcome && placeOf(scenario, outcome);
     if (!start) return undefined;
@@ -157,7 +157,7 @@ export class ChartMap {
       }
     }
     if (await this.getsOutInTheEnd([...around.values()])) return void this.live.add(start.key);
-    return (await this.excuseFor([...around.values()])) ?? this.breachOf(start, [...around.values()]);
+    return (await this.excuseFor([...around.values()])) ?? this.violationOf(start, [...around.values()]);
   }
 
   /** Places that look alike may differ in a text or a large count, so what seems a circle is also walked to its end. */
@@ -176,20 +176,20 @@ export class ChartMap {
     return false;
   }
 
-  private breachOf(start: Place, around: Place[]): Breach {
+  private violationOf(start: Place, around: Place[]): Violation {
     const states = [...new Set(around.map(({ stored }) => stored.state))];
-    const waiting = around.find(({ standing, stored }) => standing.message !== restingMessage(stored.state));
+    const waiting = around.find(({ readiness, stored }) => readiness.message !== restingMessage(stored.state));
     const cause = waiting
       ? 'A step or sync waits for something that will not come. When a Job or a rollout has failed, throw a TerminalError, and give the state an onError.'
       : "A state needs a way on, such as an event, a timer or an onDone. If it is an end, give it `tags: 'ready'` or `tags: 'failed'`.";
     const where = states.length > 1 ? `goes round in ${states.join(', ')}` : `stays in ${states[0]}`;
-    const problem = `no event, timer or workload brings the chart to a ready or a failed state: it ${where}\n${start.scenario.subject} ${says((waiting ?? around.at(-1)!).standing)}`;
+    const problem = `no event, timer or workload brings the chart to a ready or a failed state: it ${where}\n${start.scenario.subject} ${says((waiting ?? around.at(-1)!).readiness)}`;
     return { law: 'progresses', problem, cause, key: `dead end ${states.join()}` };
   }
 
   private async excuseFor(around: Place[]): Promise<string | undefined> {
     const { chart, play } = this.needs;
-    for (const { stored, standing, scenario, outcome } of around) {
+    for (const { stored, readiness, scenario, outcome } of around) {
       const asks = acceptedIn(chart, stored.value).find(({ guarded, required }) => guarded && required.length);
       if (asks)
         return `the state ${stored.state} was not left, since no ${asks.type} that was made up passed its guard`;
@@ -199,7 +199,7 @@ export class ChartMap {
       if (looksAround)
         return `the state ${stored.state} was not left, since it waits for a label, an annotation or a status`;
       if (
-        standing.message === restingMessage(stored.state) ||
+        readiness.message === restingMessage(stored.state) ||
         scenario.steps.some((step) => step.do === 'fail') ||
         outcome.failing.length
       )
@@ -210,7 +210,7 @@ export class ChartMap {
         steps: [...scenario.steps.filter((step) => 'object' in step), { do: 'finish' as const, events: this.policy() }],
       };
       const fresh = await play(madeAtOnce(finished) ?? finished);
-      if (fresh && standingIn(fresh, scenario)?.state !== 'ready') return '';
+      if (fresh && readinessIn(fresh, scenario)?.state !== 'ready') return '';
     }
     return undefined;
   }
@@ -250,7 +250,7 @@ export class ChartMap {
   /** The first ready place gets every edit. Others get those that have moved the chart, one that has not, and their undoing. */
   private async tryEdits(place: Place): Promise<void> {
     const { variants } = this.needs;
-    const firstReady = this.landmarks.find(({ standing }) => standing.state === 'ready');
+    const firstReady = this.representatives.find(({ readiness }) => readiness.state === 'ready');
     if (place !== firstReady) {
       const some = firstReady
         ? [...this.moving, variants.find((it) => !this.moving.includes(it))]

@@ -12,18 +12,18 @@ import { keyOf, placed, titleOf } from '../../../kube/objects/paths.js';
 import type { ModelServices } from '../../outside/model.js';
 import type { World } from '../../simulation/world.js';
 import type { Clusters, Located } from '../testbed/clusters.js';
-import type { Driver } from '../testbed/replica.js';
+import type { ReplicaRunner } from '../testbed/replica.js';
 import { thingsAsObjects } from '../testbed/services.js';
 import type { Traffic } from '../testbed/traffic.js';
 import { PLAYED_ANNOTATION } from '../testbed/workloads.js';
-import { standingOf, titleOfActor } from './readiness.js';
-import { actorKey, type End, type Item } from './state.js';
+import { readinessOf, titleOfActor } from './readiness.js';
+import { actorKey, type Item, type State } from './state.js';
 
 interface Needs {
   world: Pick<World, 'actors'>;
   clusters: Pick<Clusters, 'everything'>;
   blueprints: readonly Blueprint[];
-  driver: Pick<Driver, 'witness' | 'standIns'>;
+  replica: Pick<ReplicaRunner, 'spy' | 'standIns'>;
   traffic: Pick<Traffic, 'made' | 'refusals'>;
   services: ModelServices;
 }
@@ -42,10 +42,10 @@ export function counts({ kind, metadata: { annotations = {} } }: KubeObject): bo
   return kind !== 'Event' && !(ANCHOR_ANNOTATION in annotations) && !(PLAYED_ANNOTATION in annotations);
 }
 
-function outsideItems({ blueprints, driver }: Needs): Item[] {
+function outsideItems({ blueprints, replica }: Needs): Item[] {
   return blueprints.flatMap(({ name, spec: { check } }) => {
     if (!check?.observe) return [];
-    const standIn = driver.standIns.get(name);
+    const standIn = replica.standIns.get(name);
     const holds = parseJson(formatJson((standIn && check.observe(standIn.value)) ?? null));
     const managedFields = [{ manager: `troupe/${name}`, fieldsV1: { 'f:holds': {} } }];
     const object = { apiVersion: 'v1', kind: OUTSIDE, metadata: { name, managedFields }, holds } as never;
@@ -62,8 +62,8 @@ function withoutClaimedDefaults(object: KubeObject, sent: Manifest): KubeObject 
 }
 
 /** How things stand now. */
-export function endOf(needs: Needs): End {
-  const { world, driver, traffic } = needs;
+export function readState(needs: Needs): State {
+  const { world, replica, traffic } = needs;
   const actors = world.actors();
   const itemOf = ({ object, cluster }: Located): Item => {
     const { name, uid, labels, ownerReferences = [] } = object.metadata;
@@ -71,7 +71,7 @@ export function endOf(needs: Needs): End {
     const uids = [uid, ...ownerReferences.map((it) => it.uid)];
     const answering = actors.filter((it) => uids.includes(it.uid) || it.ownerId === labels?.[OWNER_LABEL]);
     const isMadeOnce = Boolean(
-      made && (made.isCreated || driver.witness.ensured.has(placed(titleOf(object, { name }), cluster))),
+      made && (made.isCreated || replica.spy.ensured.has(placed(titleOf(object, { name }), cluster))),
     );
     return {
       id: idOf(object, cluster),
@@ -100,6 +100,6 @@ export function endOf(needs: Needs): End {
       ...things,
       ...outsideItems(needs),
     ],
-    standings: new Map(actors.map((actor) => [keyOfActor(actor), standingOf(actor, traffic.refusals)])),
+    readiness: new Map(actors.map((actor) => [keyOfActor(actor), readinessOf(actor, traffic.refusals)])),
   };
 }

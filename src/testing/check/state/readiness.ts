@@ -2,8 +2,8 @@
 import type { ObjectActor } from '../../../actors/object/actor.js';
 import { messageOf } from '../../../api/errors.js';
 import { titleOf } from '../../../kube/objects/paths.js';
-import type { Breach } from '../laws/violation.js';
-import type { Standing } from './state.js';
+import type { Violation } from '../laws/violation.js';
+import type { Readiness } from './state.js';
 
 export interface Refused {
   resource: string;
@@ -14,7 +14,7 @@ const ENDLESS = 'Something that the controller writes differs from run to run, o
 const SEE_MESSAGE = 'The message is that of Troupe itself, and says what to change in the code.';
 
 /** Troupe's reasons that blame the code, and that no user of the operator could do anything about. */
-const MISTAKES: Record<string, Pick<Breach, 'law' | 'cause'>> = {
+const MISTAKES: Record<string, Pick<Violation, 'law' | 'cause'>> = {
   Contested: { cause: ENDLESS },
   MessageLoop: { cause: 'Each message causes another. Send one only when something has changed.' },
   Timeout: {
@@ -44,10 +44,10 @@ const MISTAKES: Record<string, Pick<Breach, 'law' | 'cause'>> = {
 };
 
 /** JavaScript and Troupe throw these at a programmer. A plain `Error` is the author's own word. */
-const SLIPS = /^(Type|Range|Reference|Syntax|URI|Usage|Zod)Error$/;
+const PROGRAMMING_ERRORS = /^(Type|Range|Reference|Syntax|URI|Usage|Zod)Error$/;
 
-export function isSlip(error: unknown): error is Error {
-  return error instanceof Error && SLIPS.test(error.name);
+export function isProgrammingError(error: unknown): error is Error {
+  return error instanceof Error && PROGRAMMING_ERRORS.test(error.name);
 }
 
 /** A message without the words that say in which member cluster it arose. */
@@ -57,7 +57,7 @@ export function titleOfActor({ host, ref }: ObjectActor): string {
   return titleOf(host.blueprint.for, ref);
 }
 
-export function standingOf({ state, context }: ObjectActor, refusals: readonly Refused[]): Standing {
+export function readinessOf({ state, context }: ObjectActor, refusals: readonly Refused[]): Readiness {
   const { reason, message, lastError } = context;
   const isStalled = lastError?.message === message;
   // A message is cut short, and may be redacted further on.
@@ -66,11 +66,11 @@ export function standingOf({ state, context }: ObjectActor, refusals: readonly R
   return { state: state !== 'waiting' ? 'failing' : isStalled ? 'stalled' : 'waiting', reason, message, refused };
 }
 
-export function says({ state, reason, message }: Standing): string {
+export function says({ state, reason, message }: Readiness): string {
   return state === 'ready' ? 'is Ready' : `is ${state}, with ${reason}: ${message}`;
 }
 
-export function slipOf(thrown: unknown, where: string, at: string | undefined): Breach {
+export function violationOfThrow(thrown: unknown, where: string, at: string | undefined): Violation {
   const error = thrown instanceof Error ? thrown : new Error(messageOf(thrown));
   const cause = /undefined|null|iterable/.test(error.message)
     ? 'The code takes for granted something that can be absent: an optional field, an item of an empty list, a status that is not there yet, or an object that was read.'
@@ -83,14 +83,15 @@ export function mistakeOf(
   actor: ObjectActor,
   thrown: unknown,
   lineOf: (error: unknown) => string | undefined,
-): Breach | undefined {
+): Violation | undefined {
   const { state, context } = actor;
   if (state === 'ready') return undefined;
   const title = titleOfActor(actor);
   const isCurrent =
     thrown !== undefined && withoutCluster(context.message).startsWith(withoutCluster(messageOf(thrown)).slice(0, 20));
   const at = isCurrent ? lineOf(thrown) : undefined;
-  if (isCurrent && isSlip(thrown)) return slipOf(thrown, `${title} fails again and again with`, at);
+  if (isCurrent && isProgrammingError(thrown))
+    return violationOfThrow(thrown, `${title} fails again and again with`, at);
   const reason = /^the chart took \d+ transitions/.test(context.message)
     ? 'Loop'
     : context.reason.replace('RunStillGoing', 'Timeout');

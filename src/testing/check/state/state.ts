@@ -11,7 +11,7 @@ import { pathText } from '../scenarios/edits.js';
 import type { Path } from '../scenarios/scenario.js';
 
 /** What an actor says of its object. */
-export interface Standing {
+export interface Readiness {
   state: 'ready' | 'waiting' | 'stalled' | 'failing';
   reason: string;
   message: string;
@@ -35,9 +35,9 @@ export interface Item {
   actors: string[];
 }
 
-export interface End {
+export interface State {
   items: Item[];
-  standings: Map<string, Standing>;
+  readiness: Map<string, Readiness>;
 }
 
 /** Paths whose values differ between two plays of one scenario, such as times and passwords. */
@@ -57,7 +57,7 @@ function withoutMarks(map: Record<string, string> = {}): object {
   return Object.fromEntries(Object.entries(map).filter(([key]) => !OWN_MARK.test(key)));
 }
 
-/** Troupe's own conditions are compared as the standing. */
+/** Troupe's own conditions are compared as the readiness. */
 function statusIn(object: KubeObject): unknown {
   const status = own(object, 'status');
   if (!isMap(status)) return status;

@@ -2,7 +2,7 @@
 import { LEASE_MS } from '../../simulation/replica.js';
 import type { World } from '../../simulation/world.js';
 import { TAKEN_FOR_GONE } from '../laws/causes.js';
-import { type Breach, Unplayable } from '../laws/violation.js';
+import { Unplayable, type Violation } from '../laws/violation.js';
 import type { Outcome } from '../play/outcome.js';
 import { titleOfItem } from '../state/state.js';
 
@@ -53,7 +53,7 @@ export class Outage {
 }
 
 /** An object that the undisturbed steps keep throughout was deleted. That it is made again does not undo the harm. */
-export function needlessDeletion(found: Outcome, expected: Outcome): Breach | undefined {
+export function needlessDeletion(found: Outcome, expected: Outcome): Violation | undefined {
   const lost = expected.end.items.find(({ id }) => found.deleted.has(id) && !expected.deleted.has(id));
   return (
     lost && {

@@ -12,13 +12,13 @@ import { wakes } from '../../../machines/wake.js';
 import type { Definition } from '../../../runtime/operator.js';
 import { admit } from '../../admit.js';
 import { Offence, type World } from '../../simulation/world.js';
-import { Broken, Unplayable } from '../laws/violation.js';
+import { Unplayable, Violated } from '../laws/violation.js';
 import type { Program } from '../project/program.js';
 import { optionsFor, type Project } from '../project/project.js';
 import { titleOfActor } from '../state/readiness.js';
 import { outsideWork } from '../thread/sandbox.js';
 import { MODEL } from './services.js';
-import { Witness } from './spy.js';
+import { Spy } from './spy.js';
 
 const RESTING = ['ready', 'waiting', 'backoff'];
 /** One failure is injected at most, and conflicts pass sooner. */
@@ -28,8 +28,8 @@ const LAGS = 24;
 const MAX_CALLS = 500;
 
 /** The operator's process: it is started, killed, and given time. */
-export class Driver {
-  readonly witness = new Witness((error) => this.world.accuse(error));
+export class ReplicaRunner {
+  readonly spy = new Spy((error) => this.world.accuse(error));
   /** By controller. They outlive a process. */
   readonly standIns = new Map<string, { value: unknown }>();
   /** Whether the process has died, and its timers have yet to be dropped. */
@@ -48,7 +48,7 @@ export class Driver {
   ) {
     this.program = (startsEarlier && project.earlier?.program) || project.program;
     // Real work takes no simulated time, or a run that reads a file would time out.
-    world.clock.beforeTimer = () => (this.witness.active > 0 && !world.busy ? outsideWork() : undefined);
+    world.clock.beforeTimer = () => (this.spy.active > 0 && !world.busy ? outsideWork() : undefined);
   }
 
   get isEarlier(): boolean {
@@ -65,7 +65,7 @@ export class Driver {
     const blueprints: Blueprint[] = [];
     for (const controller of controllers) {
       const given = optionsFor(controller, options);
-      blueprints.push(blueprintOf(this.witness.watched(controller, await this.standInFor(controller)), given));
+      blueprints.push(blueprintOf(this.spy.watched(controller, await this.standInFor(controller)), given));
     }
     await this.world.add(blueprints).catch((error: unknown) => Promise.reject(this.failedStart(error)));
     this.isUp = true;
@@ -84,7 +84,7 @@ export class Driver {
     this.crash();
     this.hasCrashed = false;
     this.definitions = undefined;
-    this.witness.active = 0;
+    this.spy.active = 0;
     await clock.restart(this.luck * 1000 + ++this.processes);
     clock.set(now + 1);
   }
@@ -131,7 +131,7 @@ export class Driver {
       const isSent =
         kindId(kind) === kindId(object) && !spec.subresource && operations.includes(old ? 'UPDATE' : 'CREATE');
       if (!isSent || !isSelected(kind, object) || !matches(objectSelector, object.metadata.labels)) continue;
-      const review = this.witness.during(() =>
+      const review = this.spy.during(() =>
         admit(webhook, object, { old, options, objects: world.storage.everything() }),
       );
       const {
@@ -150,9 +150,9 @@ export class Driver {
   private failedStart(error: unknown): unknown {
     if (error instanceof Offence) {
       const cause = 'It awaits something that never comes, and no replica can start before it returns.';
-      return new Broken({ law: 'accepts', problem: 'setup does not return', cause, key: 'setup' });
+      return new Violated({ law: 'accepts', problem: 'setup does not return', cause, key: 'setup' });
     }
-    if (this.processes || error instanceof Broken || error instanceof UsageError) return error;
+    if (this.processes || error instanceof Violated || error instanceof UsageError) return error;
     return new UsageError(`setup fails at ${this.lineOf(error) ?? 'its start'}: ${messageOf(error)}`, { cause: error });
   }
 
@@ -169,21 +169,21 @@ export class Driver {
     const setup = present?.spec.check?.setup;
     if (!setup) return undefined;
     const { options } = blueprintOf(present, this.project.options[name]);
-    this.standIns.set(name, { value: await this.world.finish(this.witness.during(() => setup({ options }))) });
+    this.standIns.set(name, { value: await this.world.finish(this.spy.during(() => setup({ options }))) });
     return this.standIns.get(name);
   }
 
   private async calm(): Promise<void> {
-    const { world, witness } = this;
-    const limit = witness.calls + MAX_CALLS;
+    const { world, spy } = this;
+    const limit = spy.calls + MAX_CALLS;
     const isBusy = ({ state, context }: ObjectActor): boolean =>
       !RESTING.includes(state) && !(context.lingering && state === 'pending');
     const supervisors = world.replicas.flatMap((it) => it.supervisors);
     const isCalm = (): boolean => !world.busy && !supervisors.some((it) => it.behind) && !world.actors().some(isBusy);
     const longest = Math.max(0, ...supervisors.map(({ blueprint }) => blueprint.timeout));
-    await world.pass(longest * 3 + 600_000, () => isCalm() || witness.calls > limit);
+    await world.pass(longest * 3 + 600_000, () => isCalm() || spy.calls > limit);
     if (isCalm()) return;
-    throw new Broken({
+    throw new Violated({
       problem: `${titleOfActor(world.actors().find(isBusy) ?? world.actors()[0]!)} runs again and again, and never comes to rest`,
       cause: 'Each run writes something that wakes the next, such as a counter or a time in the status or in a child.',
       key: 'Contested',

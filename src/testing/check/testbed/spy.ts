@@ -28,7 +28,7 @@ function onceAwaited<T>(call: Promise<T>, change: (value: T) => T): Promise<T> {
 }
 
 /** Watches a controller's own code at work, and changes nothing of what it does. */
-export class Witness {
+export class Spy {
   /** How many of its calls have begun, and how many of those have not ended. */
   calls = 0;
   active = 0;

@@ -11,21 +11,21 @@ import type { Clock } from '../../simulation/clock.js';
 import { Dice } from '../../simulation/dice.js';
 import { World } from '../../simulation/world.js';
 import { brokenInvariant } from '../laws/invariants.js';
-import { Broken, Unplayable } from '../laws/violation.js';
+import { Unplayable, Violated } from '../laws/violation.js';
 import { memberKindsOf, type Project } from '../project/project.js';
 import type { Sample } from '../project/samples.js';
 import type { Edit } from '../scenarios/scenario.js';
-import { endOf } from '../state/read.js';
-import { mistakeOf, standingOf } from '../state/readiness.js';
-import { type End, titleOfItem } from '../state/state.js';
+import { readState } from '../state/read.js';
+import { mistakeOf, readinessOf } from '../state/readiness.js';
+import { type State, titleOfItem } from '../state/state.js';
 import { Clusters } from './clusters.js';
-import { Driver } from './replica.js';
+import { ReplicaRunner } from './replica.js';
 import { carrierFor, isPolling, MODEL, modelServices } from './services.js';
 import { Traffic } from './traffic.js';
 import { User } from './user.js';
 import { Workloads } from './workloads.js';
 
-export interface Setting {
+export interface TestbedOptions {
   /** Decides how long each request takes. */
   timing: number;
   /** Decides the time and the random numbers. */
@@ -46,12 +46,12 @@ const MAX_ROUNDS = 200;
 const hasTimer = ({ context }: ObjectActor): boolean => context.alarm?.wake === wakes.timer;
 
 /** What one scenario is played on: the clusters, the operator, a user, and what a cluster does by itself. */
-export class Stage {
+export class Testbed {
   readonly world: World;
   readonly clusters: Clusters;
   /** The home cluster's. */
   readonly admin: Admin;
-  readonly driver: Driver;
+  readonly replica: ReplicaRunner;
   readonly user: User;
   readonly workloads: Workloads;
   readonly traffic: Traffic;
@@ -59,26 +59,26 @@ export class Stage {
   /** The events that charts were sent. */
   readonly sent: { type: string; object: KubeObject }[] = [];
   /** As things stood when the operator was last at rest. */
-  lastEnd: End = { items: [], standings: new Map() };
+  lastState: State = { items: [], readiness: new Map() };
   private logsRead = 0;
 
   constructor(
     clock: Clock,
     server: Server,
     private readonly project: Project,
-    { timing, luck, startsEarlier, failing, members }: Setting,
+    { timing, luck, startsEarlier, failing, members }: TestbedOptions,
   ) {
     const { blueprints } = project.operator;
     const world = new World(clock, server, { seed: timing, recordStatuses: false });
     const clusters = new Clusters(server, members);
-    const driver = new Driver(world, project, luck, startsEarlier);
+    const replica = new ReplicaRunner(world, project, luck, startsEarlier);
     const isFor = (object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean =>
       blueprints.some((it) => kindId(it.for) === kindId(object));
     this.world = world;
     this.clusters = clusters;
     this.admin = clusters.admin();
-    this.driver = driver;
-    this.user = new User(clusters, async (object, old) => (isFor(object) ? driver.admit(object, old) : object));
+    this.replica = replica;
+    this.user = new User(clusters, async (object, old) => (isFor(object) ? replica.admit(object, old) : object));
     this.workloads = new Workloads({
       clusters,
       failing,
@@ -90,10 +90,10 @@ export class Stage {
         this.hasOwnStatus(it.object, it.cluster) || Boolean(this.user.wishes.get(titleOfItem(it))?.sample.status),
     });
     for (const [name, member] of members)
-      world.attach(name, member).onSend = (request) => driver.isUp && this.traffic.sending(request, name);
+      world.attach(name, member).onSend = (request) => replica.isUp && this.traffic.sending(request, name);
     this.traffic = new Traffic({
       networks: world.networks,
-      crash: () => driver.crash(),
+      crash: () => replica.crash(),
       accuse: (error) => world.accuse(error),
       onWrite: () => this.checkInvariants(),
     });
@@ -101,19 +101,19 @@ export class Stage {
     world.driverOf = (kind) =>
       this.services.driverOf(
         kind,
-        carrierFor(this.traffic, () => driver.crash(), world.network.delay()),
+        carrierFor(this.traffic, () => replica.crash(), world.network.delay()),
       );
     for (const network of world.networks) network.endless = true;
-    world.onSend = (request) => driver.isUp && this.traffic.sending(request);
+    world.onSend = (request) => replica.isUp && this.traffic.sending(request);
   }
 
   create(title: string, sample: Sample, edits?: readonly Edit[]): Promise<string> {
     return this.user.create(title, sample, edits, !this.hasOwnStatus(sample.kind, sample.cluster));
   }
 
-  end(): End {
-    const { world, clusters, driver, traffic, services } = this;
-    return endOf({ world, clusters, driver, traffic, services, blueprints: this.project.operator.blueprints });
+  private state(): State {
+    const { world, clusters, replica, traffic, services } = this;
+    return readState({ world, clusters, replica, traffic, services, blueprints: this.project.operator.blueprints });
   }
 
   /** The state of each chart. */
@@ -123,29 +123,29 @@ export class Stage {
 
   /** Whether it is neither ready nor stalled. */
   isMoving(actor: ObjectActor): boolean {
-    return /^(waiting|failing)$/.test(standingOf(actor, []).state);
+    return /^(waiting|failing)$/.test(readinessOf(actor, []).state);
   }
 
   /** Whether one of these runs again by itself, or may be woken by a poll. */
   mayWake(actors: readonly ObjectActor[]): boolean {
-    return this.driver.nextAlarm((it) => actors.includes(it)) < Infinity || actors.some(isPolling);
+    return this.replica.nextAlarm((it) => actors.includes(it)) < Infinity || actors.some(isPolling);
   }
 
   /** Of any chart. */
   get isTimerNear(): boolean {
-    return this.driver.nextAlarm(hasTimer) < NEAR_MS;
+    return this.replica.nextAlarm(hasTimer) < NEAR_MS;
   }
 
   get isTimerSet(): boolean {
-    return this.driver.nextAlarm(hasTimer) < Infinity;
+    return this.replica.nextAlarm(hasTimer) < Infinity;
   }
 
   /** Lets time pass for those of the actors that look again by themselves, longer with each `round`. */
   poll(actors: readonly ObjectActor[], round: number): string | undefined {
-    const alarm = this.driver.nextAlarm((it) => actors.includes(it) && !hasTimer(it));
+    const alarm = this.replica.nextAlarm((it) => actors.includes(it) && !hasTimer(it));
     const pause = Math.min(alarm, actors.some(isPolling) ? MODEL.poll : Infinity);
     if (pause === Infinity) return undefined;
-    this.world.clock.jump(Math.min(Math.max(pause, 1000 * 4 ** round), this.driver.nextAlarm(hasTimer)));
+    this.world.clock.jump(Math.min(Math.max(pause, 1000 * 4 ** round), this.replica.nextAlarm(hasTimer)));
     return 'wait';
   }
 
@@ -154,11 +154,11 @@ export class Stage {
    * time passes for what waits. It returns early if the operator crashes.
    */
   async rest(hold: boolean): Promise<void> {
-    const { world, clusters, driver, workloads } = this;
+    const { world, clusters, replica, workloads } = this;
     for (let polls = 0, rounds = MAX_ROUNDS; rounds; rounds--) {
-      await driver.start();
-      await driver.rest();
-      if (driver.hasCrashed) return;
+      await replica.start();
+      await replica.rest();
+      if (replica.hasCrashed) return;
       const changes = clusters.history.length;
       clusters.collect();
       if (clusters.history.length > changes) continue;
@@ -168,7 +168,7 @@ export class Stage {
       const waiting = world.actors().filter((actor) => this.isMoving(actor));
       if (polls === POLLS || !this.poll(waiting, polls++)) break;
     }
-    this.lastEnd = this.end();
+    this.lastState = this.state();
   }
 
   private hasOwnStatus(object: Pick<KubeObject, 'apiVersion' | 'kind'>, cluster: string | undefined): boolean {
@@ -178,22 +178,22 @@ export class Stage {
   }
 
   private checkInvariants(): void {
-    const { world, driver, sent } = this;
-    for (const blueprint of driver.isEarlier ? [] : this.project.operator.blueprints) {
-      const breach = brokenInvariant(blueprint, world.storage, {
+    const { world, replica, sent } = this;
+    for (const blueprint of replica.isEarlier ? [] : this.project.operator.blueprints) {
+      const violation = brokenInvariant(blueprint, world.storage, {
         sent,
-        setup: driver.standIns.get(blueprint.name)?.value,
+        setup: replica.standIns.get(blueprint.name)?.value,
       });
-      if (breach) world.accuse(new Broken(breach));
+      if (violation) world.accuse(new Violated(violation));
     }
   }
 
   /** An earlier version is not what is being checked. */
   private checkReasons(): void {
-    const { world, driver } = this;
+    const { world, replica } = this;
     const lines = world.logs.slice(this.logsRead);
     this.logsRead = world.logs.length;
-    if (driver.isEarlier) return;
+    if (replica.isEarlier) return;
     for (const actor of world.actors()) {
       const { state, context } = actor;
       const isDeleted = actor.host.objectAt(actor.key)?.metadata.deletionTimestamp;
@@ -203,15 +203,15 @@ export class Stage {
         (context.reason === 'SecretLost' || (isDeleted && context.reason === 'CredentialsMissing'))
       )
         throw new Unplayable(context.message);
-      const breach = mistakeOf(
+      const violation = mistakeOf(
         actor,
-        driver.witness.thrown.get(`${actor.host.blueprint.name} ${actor.key}`),
-        driver.lineOf,
+        replica.spy.thrown.get(`${actor.host.blueprint.name} ${actor.key}`),
+        replica.lineOf,
       );
-      if (breach) throw new Broken(breach);
+      if (violation) throw new Violated(violation);
     }
     const problem = lines.find(({ level, message }) => level === 'error' && / threw\b/.test(String(message)))?.message;
     const cause = 'Troupe only logs this, so the object does not say that anything is wrong.';
-    if (problem) throw new Broken({ problem: String(problem), cause, key: String(problem) });
+    if (problem) throw new Violated({ problem: String(problem), cause, key: String(problem) });
   }
 }

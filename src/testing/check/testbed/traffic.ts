@@ -4,11 +4,11 @@ import { placed } from '../../../kube/objects/paths.js';
 import type { Answer } from '../../memory/answers.js';
 import { isApply, isWrite } from '../../memory/request.js';
 import type { Network, SentRequest } from '../../simulation/network.js';
-import { Broken, Unplayable } from '../laws/violation.js';
+import { Unplayable, Violated } from '../laws/violation.js';
 import type { Mark, Trouble } from '../scenarios/scenario.js';
 import type { Refused } from '../state/readiness.js';
 
-export interface Marked extends Mark {
+export interface SeenRequest extends Mark {
   isWrite: boolean;
   /** The member cluster that it went to. */
   cluster: string | undefined;
@@ -53,7 +53,7 @@ export class Traffic {
   /** By uid: what the replica sent to make each of its objects, and whether that was a plain create. */
   readonly made = new Map<string, { body: Manifest; isCreated: boolean }>();
   /** Those of the present step. */
-  marks: Marked[] = [];
+  requests: SeenRequest[] = [];
   /** Says what has gone wrong in the present step, if anything has yet. */
   told: string | undefined;
   /** Is called now and then while requests keep coming. */
@@ -72,7 +72,7 @@ export class Traffic {
   }
 
   beginStep(trouble: Trouble | undefined): void {
-    this.marks = [];
+    this.requests = [];
     this.trouble = trouble;
     this.victim = undefined;
     this.told = undefined;
@@ -100,9 +100,9 @@ export class Traffic {
   }
 
   private mark(request: string, isWrite: boolean, cluster?: string): Trouble | undefined {
-    const { marks, trouble } = this;
-    const nth = marks.filter((it) => it.request === request).length + 1;
-    marks.push({ request, nth, isWrite, cluster });
+    const { requests, trouble } = this;
+    const nth = requests.filter((it) => it.request === request).length + 1;
+    requests.push({ request, nth, isWrite, cluster });
     return trouble?.request === request && trouble.nth === nth ? trouble : undefined;
   }
 
@@ -147,7 +147,7 @@ export class Traffic {
     const cause =
       'Each run, or a loop in the code, goes on until something changes that never does. Return ctx.wait(…) in its place.';
     accuse(
-      new Broken({ problem: `the controller repeats this request without end: ${title}`, cause, key: 'Contested' }),
+      new Violated({ problem: `the controller repeats this request without end: ${title}`, cause, key: 'Contested' }),
     );
   }
 }

@@ -8,7 +8,7 @@ import { addOptionFlags, optionsFrom } from '../../../runtime/option-flags.js';
 import type { Answer } from '../../memory/answers.js';
 import { Clock } from '../../simulation/clock.js';
 import { Judge } from '../laws/judge.js';
-import { refusalOf, Theatre } from '../play/player.js';
+import { Player, refusalOf } from '../play/player.js';
 import type { Bundle } from '../project/bundle.js';
 import { Program } from '../project/program.js';
 import { type Loaded, type Options, projectOf } from '../project/project.js';
@@ -21,7 +21,7 @@ import { forbidOutsideCalls, type OutsideCall } from './sandbox.js';
 
 const { job, answers, bell } = workerData as WorkerData;
 const tell = (message: Message): void => parentPort!.postMessage(message);
-const theatres: Theatre[] = [];
+const players: Player[] = [];
 let earlyCall: OutsideCall | undefined;
 
 const relay: Relay = (request, isAdmin) => {
@@ -76,15 +76,15 @@ async function work(): Promise<Summary> {
   tell({ type: 'loaded', manifests: project.manifests, samples, options });
   const noise = new Set<string>();
   const onStep = (scenario: Scenario, story: string[]): void => tell({ type: 'step', scenario, story });
-  theatres.push(...[undefined, relay].map((it) => new Theatre({ project, clock, today, relay: it, onStep })));
-  const [memory, real] = theatres.map((it) => new Judge(it, project.operator.blueprints, noise)) as [Judge, Judge];
+  players.push(...[undefined, relay].map((it) => new Player({ project, clock, today, relay: it, onStep })));
+  const [memory, real] = players.map((it) => new Judge(it, project.operator.blueprints, noise)) as [Judge, Judge];
   const search = new Search({
     project,
     memory,
     real,
     seed: job.seed,
     mayGoOn: (done) => done < job.seeds || process.uptime() < ends,
-    onProgress: (text) => tell({ type: 'progress', text, plays: memory.theatre.plays + real.theatre.plays }),
+    onProgress: (text) => tell({ type: 'progress', text, plays: memory.player.plays + real.player.plays }),
     onFinding: (finding) => tell({ type: 'finding', finding }),
   });
   return job.replay ? search.replay(job.replay) : search.run();
@@ -92,10 +92,10 @@ async function work(): Promise<Summary> {
 
 forbidOutsideCalls((call) => {
   earlyCall ??= call;
-  for (const theatre of theatres) theatre.calledOut(call);
+  for (const player of players) player.onOutsideCall(call);
 });
 for (const event of ['uncaughtException', 'unhandledRejection'])
-  process.on(event, (error) => theatres.forEach((theatre) => theatre.strayed(error)));
+  process.on(event, (error) => players.forEach((player) => player.onUncaught(error)));
 
 try {
   tell({ type: 'done', summary: await work() });

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { EndpointSlice, Lease } from '../../api/kinds.js';
 import type { Kind } from '../../api/kind.js';
+import { EndpointSlice, Lease } from '../../api/kinds.js';
 import type { ObjectRef } from '../../api/types.js';
 import type { Cache, View } from '../../kube/cache/cache.js';
 import { APPLY } from '../../kube/client/client.js';
@@ -28,7 +28,7 @@ function isLive({ metadata, spec }: Lease): boolean {
 }
 
 /** Keeps this replica's offer in a Lease, and follows those of the others. */
-export class Roll {
+export class OfferLeases {
   private readonly ref: ObjectRef;
   private readonly leases: View;
   private readonly slices: View | undefined;
