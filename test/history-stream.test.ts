@@ -12,7 +12,7 @@ import { readPast } from '../src/bus/history/past.js';
 import { HistoryReader } from '../src/bus/history/reader.js';
 import { Announcer } from '../src/runtime/nats/announcer.js';
 import { freePort, scratchFolder } from '../src/testing/processes/child.js';
-import { ServerProcess } from '../src/testing/control-plane/control-plane.js';
+import { ServerProcess } from '../src/testing/control-plane/server.js';
 
 const STREAM = 'troupe-history';
 const folder = scratchFolder();

@@ -12,7 +12,7 @@ import { nkeys } from 'nats';
 import { Bus } from '../src/bus/connection.js';
 import { reportBusHealth } from '../src/runtime/nats/bus-health.js';
 import { freePort, scratchFolder } from '../src/testing/processes/child.js';
-import { ServerProcess } from '../src/testing/control-plane/control-plane.js';
+import { ServerProcess } from '../src/testing/control-plane/server.js';
 import { AUTHORITY, certificate } from './support/certificates.js';
 
 const folder = scratchFolder();

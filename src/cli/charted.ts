@@ -1,5 +1,4 @@
 /** Finds a controller's object through Kubernetes alone, so that an event can be sent while no replica runs. */
-import { InvalidArgumentError } from 'commander';
 import pMap from 'p-map';
 import { hasCode, UsageError } from '../api/errors.js';
 import { defineKind, type Kind } from '../api/kind.js';
@@ -14,11 +13,6 @@ interface Groups {
 }
 
 const AT_ONCE = { concurrency: 8 };
-
-export function generationOf(text: string): number {
-  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
-  return Number(text);
-}
 
 /** The kinds that could hold a chart. The group of a CRD has a dot. */
 async function customKinds(client: KubeClient, namespaced: boolean): Promise<Kind[]> {

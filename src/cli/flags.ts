@@ -1,5 +1,5 @@
 /** Flags that several commands share. */
-import { type Command, InvalidArgumentError, type Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import ms from 'ms';
 import type { NatsOptions } from '../bus/options.js';
 import { flag, list } from '../runtime/flag.js';
@@ -70,4 +70,26 @@ export function addNatsFlags(command: Command): Command {
 
 export function natsFrom({ nats, natsCreds, natsCa, natsCert, natsKey }: NatsFlags): NatsOptions | undefined {
   return nats?.length ? { servers: nats, creds: natsCreds, ca: natsCa, cert: natsCert, key: natsKey } : undefined;
+}
+
+export function generationOf(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
+  return Number(text);
+}
+
+export function portOption(description: string): Option {
+  return new Option('--port <number>', description).argParser((text) => {
+    if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('Give a port from 0 to 65535.');
+    return Number(text);
+  });
+}
+
+export function statelyUrlOption(): Option {
+  const hosted = 'https://stately.ai/inspect';
+  return new Option('--stately-url <url>', "the address of the Stately inspector's page")
+    .default(new URL(hosted), hosted)
+    .argParser((text) => {
+      if (!/^https?:/.test(text) || !URL.canParse(text)) throw new InvalidArgumentError('Give an http or https URL.');
+      return new URL(text);
+    });
 }

@@ -51,23 +51,6 @@ export function filterArgument(): Argument {
   });
 }
 
-export function portOption(description: string): Option {
-  return new Option('--port <number>', description).argParser((text) => {
-    if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('Give a port from 0 to 65535.');
-    return Number(text);
-  });
-}
-
-export function statelyUrlOption(): Option {
-  const hosted = 'https://stately.ai/inspect';
-  return new Option('--stately-url <url>', "the address of the Stately inspector's page")
-    .default(new URL(hosted), hosted)
-    .argParser((text) => {
-      if (!/^https?:/.test(text) || !URL.canParse(text)) throw new InvalidArgumentError('Give an http or https URL.');
-      return new URL(text);
-    });
-}
-
 /** Connects, does the work and disconnects. A failure names what NATS refused, since a refusal looks like silence. */
 export async function observing(flags: ObserverFlags, work: (observer: Observer) => Promise<unknown>): Promise<void> {
   const nats = natsFrom(flags);

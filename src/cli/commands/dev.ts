@@ -13,8 +13,8 @@ import { builtInNames } from '../controllers.js';
 import { DevReplicas, say, titleOf } from '../dev/replicas.js';
 import { CANARY, FLEET, samplesFor, startRollout } from '../dev/samples.js';
 import { watchSources } from '../dev/sources.js';
-import { groupFlag, list } from '../flags.js';
-import { interrupted, portOption, statelyUrlOption } from '../observing.js';
+import { groupFlag, list, portOption, statelyUrlOption } from '../flags.js';
+import { interrupted } from '../observing.js';
 import { plain, print, styled, table, transitionLine } from '../terminal.js';
 
 interface DevFlags {

@@ -2,15 +2,8 @@ import type { Command } from 'commander';
 import { UsageError } from '../../api/errors.js';
 import type { ActorFilter } from '../../bus/protocol.js';
 import { startDashboard } from '../../inspector/dashboard.js';
-import {
-  addObserverFlags,
-  filterArgument,
-  interrupted,
-  type ObserverFlags,
-  observing,
-  portOption,
-  statelyUrlOption,
-} from '../observing.js';
+import { portOption, statelyUrlOption } from '../flags.js';
+import { addObserverFlags, filterArgument, interrupted, type ObserverFlags, observing } from '../observing.js';
 import { print, printJson } from '../terminal.js';
 
 interface InspectFlags extends ObserverFlags {

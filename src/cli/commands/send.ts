@@ -8,8 +8,8 @@ import { formatDuration } from '../../inspector/summary.js';
 import { KubeClient } from '../../kube/client/client.js';
 import type { TargetOptions } from '../../kube/config/target.js';
 import { keyOf } from '../../kube/objects/paths.js';
-import { findCharted, generationOf } from '../charted.js';
-import { contextFlag, duration, kubeconfigFlag } from '../flags.js';
+import { findCharted } from '../charted.js';
+import { contextFlag, duration, generationOf, kubeconfigFlag } from '../flags.js';
 import { plain, print, printJson } from '../terminal.js';
 
 const POLL_MS = 200;

@@ -7,8 +7,7 @@ import type { ActorAddress, StatusMessage } from '../../bus/protocol.js';
 import { Refusal } from '../../bus/requests.js';
 import { isIn } from '../../chart/states.js';
 import { formatDuration, formatReason, LIVE_STATES, pathOf } from '../../inspector/summary.js';
-import { generationOf } from '../charted.js';
-import { duration } from '../flags.js';
+import { duration, generationOf } from '../flags.js';
 import {
   addObjectArguments,
   addressesOf,

@@ -2,8 +2,8 @@ import { ConfigMap, type Reader, Secret, ServiceAccount } from '../../index.js';
 import { authentication, ClusterTriggerAuthentication, type Trigger, TriggerAuthentication } from './resources.js';
 import type { Target } from './target.js';
 import { DataSource, knownIn, missing, type Problem, problemsIn, unsupported, type Value } from './values.js';
-import type { VaultOptions } from './vault-client.js';
-import { readVault } from './vault.js';
+import type { VaultOptions } from './vault/client.js';
+import { readVault } from './vault/read.js';
 
 /**
  * Says where `resolveScaledObject` and `resolveScaledJob` may look for credentials.

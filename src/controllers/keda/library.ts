@@ -4,4 +4,4 @@ export { expandEnv } from './env.js';
 export type { Resolution, ResolvedTrigger } from './resolve.js';
 export { ClusterTriggerAuthentication, TriggerAuthentication } from './resources.js';
 export type { Problem } from './values.js';
-export type { VaultOptions } from './vault-client.js';
+export type { VaultOptions } from './vault/client.js';

@@ -4,7 +4,7 @@ import { Environment } from './env.js';
 import type { ScaledJob, ScaledObject, Trigger } from './resources.js';
 import { findTarget, Target } from './target.js';
 import { DataSource, invalid, knownIn, type Problem, problemsIn } from './values.js';
-import type { VaultOptions } from './vault-client.js';
+import type { VaultOptions } from './vault/client.js';
 
 /**
  * The credentials that one trigger of a ScaledObject or a ScaledJob would get.

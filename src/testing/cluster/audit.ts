@@ -3,7 +3,7 @@ import { closeSync, fstatSync, openSync, readSync, writeFileSync } from 'node:fs
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { poll } from '../eventually.js';
-import { type ApiRequest, apiRequestOf, WRITE_VERBS } from '../requests.js';
+import { type ApiRequest, apiRequestOf, matchCheck, REQUEST_KEYS, WRITE_VERBS } from '../requests.js';
 
 /**
  * One request as the API server has logged it. `cluster.audit` and `cluster.writes` give these. A watch is logged when
@@ -144,3 +144,13 @@ class ServerLog {
     }
   }
 }
+
+/** @internal */
+export const checkEntry = matchCheck<AuditEntry>({
+  ...REQUEST_KEYS,
+  user: true,
+  code: true,
+  message: true,
+  received: true,
+  completed: true,
+});

@@ -9,24 +9,19 @@ import type { ActorState, ObjectRef } from '../../api/types.js';
 import type { StatusMessage } from '../../bus/protocol.js';
 import { KubeClient } from '../../kube/client/client.js';
 import { checkCrds } from '../../runtime/installation/crd-check.js';
-import {
-  type ApiServer,
-  type ClusterOptions,
-  type ControlPlane,
-  prepareControlPlane,
-  type Server,
-} from '../control-plane/control-plane.js';
+import type { ControlPlane } from '../control-plane/control-plane.js';
 import { type CertificateFiles, writeKubeconfig } from '../control-plane/credentials.js';
 import { backUpEtcd, type EtcdBackup } from '../control-plane/etcd-backup.js';
+import type { ApiServer, Server } from '../control-plane/server.js';
 import { diagnostics, type WaitOptions } from '../eventually.js';
-import { scratchFolder } from '../processes/child.js';
 import { findProgram } from '../processes/programs.js';
 import { type FaultProxy, startFaultProxy } from '../proxies/fault-proxy.js';
 import { startTcpProxy, type TcpProxy } from '../proxies/tcp-proxy.js';
-import { isWrite, type Match, matchCheck, matches, REQUEST_KEYS } from '../requests.js';
-import { type AuditEntry, AuditLog } from './audit.js';
+import { isWrite, type Match, matches } from '../requests.js';
+import { parseDocuments } from '../yaml.js';
+import { type AuditEntry, AuditLog, checkEntry } from './audit.js';
 import { ChartDriver, type ChartOptions } from './chart-driver.js';
-import { Objects, parseDocuments } from './objects.js';
+import { Objects } from './objects.js';
 import {
   checkOperator,
   checkReplica,
@@ -39,68 +34,15 @@ import {
   type TestReplicaOptions,
   webhookEnvironment,
 } from './replica.js';
-import { type ActorRef, type StateOptions, StatusRecord } from './statuses.js';
+import { type ActorRef, checkStatus, type StateOptions, StatusRecord } from './statuses.js';
 import { startWebhookFront, type WebhookFront } from './webhook-front.js';
 
 const run = promisify(execFile);
 const maxBuffer = 2 ** 28;
-
-const checkCluster = keyCheck<ClusterOptions>({
-  kubernetes: true,
-  controllerManager: true,
-  apiServers: true,
-  apiServerArgs: true,
-  controllerManagerArgs: true,
-  natsArgs: true,
-  history: true,
-  record: true,
-  onProgress: true,
-});
 const checkJoin = keyCheck<JoinOptions>({ group: true, labels: true, proxy: true });
 const checkState = keyCheck<StateOptions>({ timeout: true, group: true, reason: true, after: true });
 const checkPoke = keyCheck<Pick<StateOptions, 'timeout' | 'group'>>({ timeout: true, group: true });
 const checkGroup = keyCheck<Pick<StateOptions, 'group'>>({ group: true });
-const checkEntry = matchCheck<AuditEntry>({
-  ...REQUEST_KEYS,
-  user: true,
-  code: true,
-  message: true,
-  received: true,
-  completed: true,
-});
-const checkStatus = matchCheck<StatusMessage>({
-  v: true,
-  controller: true,
-  kind: true,
-  namespace: true,
-  name: true,
-  uid: true,
-  generation: true,
-  state: true,
-  previous: true,
-  reason: true,
-  message: true,
-  attempt: true,
-  cause: true,
-  replica: true,
-  shard: true,
-  epoch: true,
-  seq: true,
-  time: true,
-  notReadySince: true,
-  notReadyLonger: true,
-  retryAt: true,
-  step: true,
-  stepSince: true,
-  goneAfter: true,
-  after: true,
-  revision: true,
-  transitions: true,
-  moreTransitions: true,
-  writes: true,
-  moreWrites: true,
-  repeated: true,
-});
 
 /**
  * What `cluster.join` takes.
@@ -424,51 +366,7 @@ export class Cluster extends Objects {
   }
 }
 
-async function cleanUp(cleanups: (() => unknown)[]): Promise<void> {
+/** @internal The last goes first. */
+export async function cleanUp(cleanups: (() => unknown)[]): Promise<void> {
   for (let cleanup; (cleanup = cleanups.pop());) await cleanup();
-}
-
-/**
- * Starts a real etcd, kube-apiserver and NATS on free loopback ports, for tests with any test runner. There is no
- * kubelet, so Pods stay Pending. Programs that are not on PATH are installed once, as `findProgram` describes.
- *
- * A cluster takes some seconds to start, so share one among a file's tests and give each test its own namespace. No
- * process or file outlives the test's process, even if that is killed.
- *
- * @example
- * ```ts
- * test('the controller starts', async (t) => {
- *   const cluster = await startCluster();
- *   t.after(() => cluster.stop());
- *   await cluster.install({ controllers: './src/site.ts' });
- *   await cluster.startReplica();
- * });
- * ```
- * @category Test clusters
- */
-export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
-  checkCluster(options, 'startCluster');
-  const folder = scratchFolder();
-  const cleanups: (() => unknown)[] = [folder.remove];
-  try {
-    const plane = await prepareControlPlane(folder.path, options);
-    const { etcd, apiServers, nats, controllerManager } = plane;
-    cleanups.push(plane.stopBalancer);
-    cleanups.push(() => Promise.all([controllerManager, ...apiServers, etcd, nats].map((server) => server?.stop())));
-    options.onProgress?.('starting etcd, kube-apiserver and nats-server');
-    await Promise.all([etcd.start(), nats.start()]);
-    const [, client] = await Promise.all([
-      Promise.all(apiServers.map((it) => it.start())),
-      KubeClient.load({ kubeconfig: plane.kubeconfig }),
-    ]);
-    client.identity.userAgent = 'troupe-test';
-    client.warnWith(() => {});
-    cleanups.push(() => client.close());
-    if (controllerManager) options.onProgress?.('starting kube-controller-manager');
-    await controllerManager?.start();
-    return new Cluster(client, plane, folder.path, options.record !== false, cleanups);
-  } catch (error) {
-    await cleanUp(cleanups);
-    throw error;
-  }
 }

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import pMap from 'p-map';
-import { parseAllDocuments } from 'yaml';
 import type { ListOptions } from '../../api/context.js';
 import { hasCode } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
@@ -11,6 +10,7 @@ import { APPLY, type KubeClient } from '../../kube/client/client.js';
 import { listRequest } from '../../kube/client/live.js';
 import { collectionPath } from '../../kube/objects/paths.js';
 import { poll } from '../eventually.js';
+import { parseDocuments } from '../yaml.js';
 
 /**
  * Any object that a test can write. Unlike a stored one, it needs no uid and no resource version.
@@ -97,23 +97,6 @@ const checkRequest = keyCheck<RawRequest>({
   retries: true,
 });
 
-/** @internal */
-export function parseDocuments(yaml: string): Document[] {
-  const reviver = (_: unknown, value: unknown): unknown =>
-    typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
-  const options = { version: '1.1', customTags: withoutTimestamps, intAsBigInt: true } as const;
-  // YAML counts a lone carriage return as a line break, and the parser does not.
-  return parseAllDocuments(yaml.replace(/\r\n?/g, '\n'), options).flatMap((document, index) => {
-    if (document.errors[0]) throw new Error(`YAML document ${index + 1}: ${document.errors[0].message}`);
-    return (document.toJS({ reviver }) as Document | null) ?? [];
-  });
-}
-
-/** Kubernetes reads YAML 1.1, where `0644` is octal and `yes` is true, but leaves dates as text. */
-function withoutTimestamps<T>(tags: T[]): T[] {
-  return tags.filter((tag) => (tag as { format?: string; tag?: string }).tag !== 'tag:yaml.org,2002:timestamp');
-}
-
 /** Reads and writes objects as the cluster's administrator. A refusal throws an `ApiError`. */
 export class Objects {
   readonly #client: KubeClient;
@@ -132,7 +115,7 @@ export class Objects {
   apply<T extends Document>(object: T, options?: WriteOptions): Promise<Stored<T>>;
   async apply(input: string | Document | readonly Document[], options: WriteOptions = {}): Promise<unknown> {
     checkWrite(options, 'cluster.apply');
-    const documents = typeof input === 'string' ? parseDocuments(input) : [input].flat();
+    const documents = typeof input === 'string' ? parseDocuments<Document>(input) : [input].flat();
     const query = { fieldManager: options.fieldManager ?? 'troupe-test', force: true };
     const applyOne = async (body: Document): Promise<KubeObject> => {
       const { kind, namespace } = await this.#locate(body, options);

@@ -5,6 +5,7 @@ import { Observer } from '../../bus/observer.js';
 import type { StatusMessage } from '../../bus/protocol.js';
 import { addressKey } from '../../bus/subjects.js';
 import { poll, type WaitOptions } from '../eventually.js';
+import { matchCheck } from '../requests.js';
 
 /**
  * Names the object that `cluster.waitForState` waits for. Pass the `metadata` that a write returned, and a state from
@@ -109,3 +110,38 @@ export class StatusRecord {
     if (!last || apart || isLater(message, last)) this.#latest.set(addressKey(message), message);
   }
 }
+
+/** @internal */
+export const checkStatus = matchCheck<StatusMessage>({
+  v: true,
+  controller: true,
+  kind: true,
+  namespace: true,
+  name: true,
+  uid: true,
+  generation: true,
+  state: true,
+  previous: true,
+  reason: true,
+  message: true,
+  attempt: true,
+  cause: true,
+  replica: true,
+  shard: true,
+  epoch: true,
+  seq: true,
+  time: true,
+  notReadySince: true,
+  notReadyLonger: true,
+  retryAt: true,
+  step: true,
+  stepSince: true,
+  goneAfter: true,
+  after: true,
+  revision: true,
+  transitions: true,
+  moreTransitions: true,
+  writes: true,
+  moreWrites: true,
+  repeated: true,
+});

@@ -13,7 +13,8 @@ import {
   undisturbed,
   unseen,
 } from '../scenarios/scenario.js';
-import { actorKey, hasLuckyName, type Item, type Noise, type Readiness, type State } from '../state/state.js';
+import { hasLuckyName, type Noise } from '../state/diff.js';
+import { actorKey, type Item, type Readiness, type State } from '../state/state.js';
 
 export interface Comparison {
   reference: Scenario;

@@ -3,13 +3,11 @@ import { own } from '../../../api/shape.js';
 import type { KubeObject, LabelSelector } from '../../../api/types.js';
 import { formatJson } from '../../../kube/objects/json.js';
 import { formatSelector, matches } from '../../../kube/objects/selector.js';
-import { childrenOf } from '../play/actions.js';
 import type { Outcome } from '../play/outcome.js';
 import type { Player } from '../play/player.js';
 import { textsIn, valueAt } from '../scenarios/edits.js';
 import { alone, type Scenario, type Step } from '../scenarios/scenario.js';
-import { withoutCluster } from '../state/readiness.js';
-import { actorKey, type Readiness, titleOfItem } from '../state/state.js';
+import { actorKey, childrenOf, type Readiness, titleOfItem, withoutCluster } from '../state/state.js';
 import type { Violation } from './violation.js';
 
 /** Whether the two specs themselves ask for one child. The user can then mend the clash, and is told of it. */

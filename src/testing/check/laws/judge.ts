@@ -8,8 +8,8 @@ import { isWhole, type Outcome, readinessIn, storedIn } from '../play/outcome.js
 import type { Player, PlayOptions } from '../play/player.js';
 import { textsIn } from '../scenarios/edits.js';
 import { editsOf, hasOutage, lawOf, lawsOf, madeAtOnce, type Path, type Scenario } from '../scenarios/scenario.js';
-import { says } from '../state/readiness.js';
-import { addNoise, type Item, mismatches, type Noise } from '../state/state.js';
+import { addNoise, mismatches, type Noise } from '../state/diff.js';
+import { type Item, says } from '../state/state.js';
 import { needlessDeletion } from '../testbed/outage.js';
 import { causeOf, readinessCause, TAKEN_FOR_GONE } from './causes.js';
 import { type Comparison, comparisonsOf } from './comparisons.js';

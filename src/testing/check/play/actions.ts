@@ -1,6 +1,6 @@
 import jsonPatch from 'fast-json-patch';
 import type { ObjectActor } from '../../../actors/object/actor.js';
-import type { KubeObject, Manifest } from '../../../api/types.js';
+import type { KubeObject } from '../../../api/types.js';
 import { annotationFor } from '../../../chart/send.js';
 import { type Stored, storedOf } from '../../../chart/stored.js';
 import { kindId } from '../../../kube/cache/cache.js';
@@ -12,19 +12,12 @@ import { unlessRefused, Unplayable } from '../laws/violation.js';
 import type { Sample } from '../project/samples.js';
 import { otherData, pathText, shown, valueAt, variedAt } from '../scenarios/edits.js';
 import type { Act, Scenario, Step } from '../scenarios/scenario.js';
-import { titleOfActor } from '../state/readiness.js';
-import { actorKey, type Item, type State, titleOfItem } from '../state/state.js';
+import { actorKey, childrenOf, titleOfActor, titleOfItem } from '../state/state.js';
 import { MODEL } from '../testbed/services.js';
 import type { Testbed } from '../testbed/testbed.js';
 
 const DAY = 86_400_000;
 const MAX_MOVES = 60;
-
-/** Those of one kind, in the order of their making. */
-export function childrenOf({ items }: State, { controller, subject }: Scenario, kind?: string): Item[] {
-  const key = actorKey(controller, subject);
-  return items.filter((it) => !it.isGiven && it.actors.includes(key) && (kind ?? it.object.kind) === it.object.kind);
-}
 
 function durationText(milliseconds: number): string {
   const [size, unit] = (
@@ -192,13 +185,4 @@ export class Actions {
     }
     return moves.length ? `let the chart go on: ${moves.join('; ')}` : '';
   }
-}
-
-/** What was sent to make an object, for another cluster in which its owners have other uids. */
-export function restorable(body: Manifest, name: string, uids: ReadonlyMap<string, string>): Manifest {
-  const { resourceVersion, generateName, ownerReferences, ...metadata } = body.metadata as KubeObject['metadata'] & {
-    generateName?: string;
-  };
-  const owners = ownerReferences?.map((it) => ({ ...it, uid: uids.get(`${it.kind} ${it.name}`) ?? it.uid }));
-  return { ...body, metadata: { ...metadata, name, ...(owners && { ownerReferences: owners }) } };
 }

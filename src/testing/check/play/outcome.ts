@@ -7,8 +7,7 @@ import { isSecret, Redactor } from '../../../telemetry/redact.js';
 import type { Violation } from '../laws/violation.js';
 import type { Scenario } from '../scenarios/scenario.js';
 import { idOf } from '../state/read.js';
-import { titleOfActor } from '../state/readiness.js';
-import { actorKey, type Readiness, type State, titleOfItem } from '../state/state.js';
+import { actorKey, type Readiness, type State, titleOfActor, titleOfItem } from '../state/state.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { SeenRequest } from '../testbed/traffic.js';
 

@@ -1,17 +1,18 @@
 import { UsageError } from '../../../api/errors.js';
-import type { Manifest } from '../../../api/types.js';
+import type { KubeObject, Manifest } from '../../../api/types.js';
 import { kindId } from '../../../kube/cache/cache.js';
 import { wakes } from '../../../machines/wake.js';
+import { violationOfThrow } from '../laws/mistakes.js';
 import { type Mismatch, unlessRefused, Unplayable, Violated } from '../laws/violation.js';
 import type { Project } from '../project/project.js';
 import { isDeleted, isQuiet, type Scenario, type Step } from '../scenarios/scenario.js';
+import { writesBetween } from '../state/diff.js';
 import { counts } from '../state/read.js';
-import { says, violationOfThrow } from '../state/readiness.js';
-import { actorKey, type Readiness, titleOfItem, writesBetween } from '../state/state.js';
+import { actorKey, type Readiness, says, titleOfItem } from '../state/state.js';
 import { Outage } from '../testbed/outage.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { SeenRequest } from '../testbed/traffic.js';
-import { Actions, restorable } from './actions.js';
+import { Actions } from './actions.js';
 import { type Fixture, type Outcome, outcomeOf } from './outcome.js';
 
 interface Needs {
@@ -262,4 +263,13 @@ export class Play {
       failing: [...failing],
     });
   }
+}
+
+/** What was sent to make an object, for another cluster in which its owners have other uids. */
+function restorable(body: Manifest, name: string, uids: ReadonlyMap<string, string>): Manifest {
+  const { resourceVersion, generateName, ownerReferences, ...metadata } = body.metadata as KubeObject['metadata'] & {
+    generateName?: string;
+  };
+  const owners = ownerReferences?.map((it) => ({ ...it, uid: uids.get(`${it.kind} ${it.name}`) ?? it.uid }));
+  return { ...body, metadata: { ...metadata, name, ...(owners && { ownerReferences: owners }) } };
 }

@@ -1,5 +1,6 @@
 /** Values that a JSON Schema admits, and that look like what a person would write. */
 import fc from 'fast-check';
+import { z } from 'zod';
 import { isMap, own } from '../../../api/shape.js';
 import { regexOf } from '../../memory/validation.js';
 
@@ -161,4 +162,8 @@ export function arbitraryOf(
     ? fc.constant('memory')
     : below({ type: 'string', ...schema.propertyNames }, 'key');
   return keys.chain((key) => below(other, String(key)).map((value) => ({ [String(key)]: value })));
+}
+
+export function schemaOf(schema: z.ZodType): Schema {
+  return z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }) as Schema;
 }

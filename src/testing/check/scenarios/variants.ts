@@ -1,6 +1,5 @@
 /** Valid objects that are one small edit away from a sample. */
 import fc from 'fast-check';
-import { z } from 'zod';
 import { defaulted, isMap, type Shape } from '../../../api/shape.js';
 import type { Manifest } from '../../../api/types.js';
 import { same } from '../../../kube/objects/compare.js';
@@ -10,7 +9,7 @@ import { type Crd, resourceOf } from '../../memory/resources.js';
 import { causesIn } from '../../memory/validation.js';
 import { otherLabelValues } from '../project/members.js';
 import type { Sample } from '../project/samples.js';
-import { arbitraryOf, boundsOf, choicesOf, membersOf, resolved, type Schema } from './arbitraries.js';
+import { arbitraryOf, boundsOf, choicesOf, membersOf, resolved, type Schema, schemaOf } from './arbitraries.js';
 import { edited, leavesIn, otherData, pathText, textsIn, varied } from './edits.js';
 import type { Edit, Path, Step } from './scenario.js';
 
@@ -124,10 +123,6 @@ class EditFinder {
       this.visit(other, map[key], [...path, key], false);
     }
   }
-}
-
-export function schemaOf(schema: z.ZodType): Schema {
-  return z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }) as Schema;
 }
 
 function safeEdits(object: Manifest): Edit[] {

@@ -2,8 +2,8 @@ import { LAWS } from '../../../api/checks.js';
 import type { Judgement } from '../laws/judge.js';
 import type { Mismatch, Rule, Violation } from '../laws/violation.js';
 import type { Finding } from '../report.js';
-import { shrunk } from '../scenarios/random.js';
 import { madeAtOnce, type Scenario } from '../scenarios/scenario.js';
+import { shrunk } from '../scenarios/shrink.js';
 
 export const MEANINGS: Record<Rule, string> = {
   ...LAWS,

@@ -2,7 +2,6 @@ import type { Blueprint } from '../../../actors/definition/blueprint.js';
 import { stepMarksOf } from '../../../actors/run/children/step-marks.js';
 import type { Chart } from '../../../chart/definition.js';
 import { formatJson } from '../../../kube/objects/json.js';
-import { childrenOf } from '../play/actions.js';
 import { clustersUsedIn, type Outcome, readinessIn } from '../play/outcome.js';
 import { tamperingsOf, troublesFor } from '../scenarios/disturbances.js';
 import { pathText } from '../scenarios/edits.js';
@@ -10,8 +9,8 @@ import { firstOfEachField, type Plans } from '../scenarios/plans.js';
 import { type Pool, randomScenarios } from '../scenarios/random.js';
 import type { Scenario, Step } from '../scenarios/scenario.js';
 import type { Variant } from '../scenarios/variants.js';
-import { says } from '../state/readiness.js';
-import { type Item, mismatches, titleOfItem } from '../state/state.js';
+import { mismatches } from '../state/diff.js';
+import { childrenOf, type Item, says, titleOfItem } from '../state/state.js';
 import { StateGraph } from './state-graph.js';
 
 interface Needs {

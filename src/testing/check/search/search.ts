@@ -8,7 +8,7 @@ import { type Project, type Subject, subjectsOf } from '../project/project.js';
 import type { Finding, Summary } from '../report.js';
 import { Plans } from '../scenarios/plans.js';
 import { lawOf, type Scenario } from '../scenarios/scenario.js';
-import { says } from '../state/readiness.js';
+import { says } from '../state/state.js';
 import { ClusterCoverage } from './cluster-coverage.js';
 import { Findings } from './findings.js';
 import { SampleSearch } from './sample-search.js';

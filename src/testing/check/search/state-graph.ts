@@ -10,11 +10,10 @@ import type { Stored } from '../../../chart/stored.js';
 import { formatJson } from '../../../kube/objects/json.js';
 import type { Violation } from '../laws/violation.js';
 import { type Outcome, readinessIn, storedIn } from '../play/outcome.js';
-import { arbitraryOf } from '../scenarios/arbitraries.js';
+import { arbitraryOf, schemaOf } from '../scenarios/arbitraries.js';
 import { madeAtOnce, type Scenario, type Step } from '../scenarios/scenario.js';
-import { fieldOf, schemaOf, type Variant } from '../scenarios/variants.js';
-import { says } from '../state/readiness.js';
-import type { Readiness } from '../state/state.js';
+import { fieldOf, type Variant } from '../scenarios/variants.js';
+import { type Readiness, says } from '../state/state.js';
 
 export interface Place {
   /** Two places of one key are taken to have the same ways out. */

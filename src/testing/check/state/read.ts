@@ -16,8 +16,7 @@ import type { ReplicaRunner } from '../testbed/replica.js';
 import { thingsAsObjects } from '../testbed/services.js';
 import type { Traffic } from '../testbed/traffic.js';
 import { PLAYED_ANNOTATION } from '../testbed/workloads.js';
-import { readinessOf, titleOfActor } from './readiness.js';
-import { actorKey, type Item, type State } from './state.js';
+import { actorKey, type Item, readinessOf, type State, titleOfActor } from './state.js';
 
 interface Needs {
   world: Pick<World, 'actors'>;

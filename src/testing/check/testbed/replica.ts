@@ -15,7 +15,7 @@ import { Offence, type World } from '../../simulation/world.js';
 import { Unplayable, Violated } from '../laws/violation.js';
 import type { Program } from '../project/program.js';
 import { optionsFor, type Project } from '../project/project.js';
-import { titleOfActor } from '../state/readiness.js';
+import { titleOfActor } from '../state/state.js';
 import { outsideWork } from '../thread/sandbox.js';
 import { MODEL } from './services.js';
 import { Spy } from './spy.js';

@@ -6,7 +6,7 @@ import { isApply, isWrite } from '../../memory/request.js';
 import type { Network, SentRequest } from '../../simulation/network.js';
 import { Unplayable, Violated } from '../laws/violation.js';
 import type { Mark, Trouble } from '../scenarios/scenario.js';
-import type { Refused } from '../state/readiness.js';
+import type { Refused } from '../state/state.js';
 
 export interface SeenRequest extends Mark {
   isWrite: boolean;

@@ -1,12 +1,12 @@
 import type { JSX } from 'preact';
 import { useEffect, useMemo, useRef } from 'preact/hooks';
-import { formatAge, formatNotReady, formatReason, isTerminating, pathOf, restsInChart } from '../summary.js';
-import { useChoice } from './choice.js';
-import { Mark, markOf } from './mark.js';
-import type { Navigate, Route } from './route.js';
-import { type Row, sinceOf } from './rows.js';
+import { formatAge, formatNotReady, formatReason, isTerminating, pathOf, restsInChart } from '../../summary.js';
+import { useChoice } from '../choice.js';
+import { Mark, markOf } from '../mark.js';
+import type { Navigate, Route } from '../route.js';
+import { type Row, sinceOf } from '../rows.js';
 import { useVirtualRows } from './virtual-rows.js';
-import { shownState, stateName } from './words.js';
+import { shownState, stateName } from '../words.js';
 
 /** By its mark, or its id with or without the random end. Any less of an id would match every row. */
 function names(word: string, replica: string): boolean {

@@ -2,8 +2,8 @@
  * What Vault gives for a time. Reading a dynamic secret, such as `database/creds/x`, makes a user or a key, so the
  * process keeps each one for as long as its lease can be renewed.
  */
-import { z } from '../../index.js';
-import { hasStatus } from './vault-http.js';
+import { z } from '../../../index.js';
+import { hasStatus } from './http.js';
 
 /** A request with one token. With a body, it is a POST. */
 export type Call = (path: string, body?: object) => Promise<unknown>;

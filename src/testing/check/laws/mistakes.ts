@@ -1,14 +1,8 @@
-/** What an actor at rest says, and whether that is a reason at all. */
+/** The reasons and errors that blame the code, whichever law is being tested. */
 import type { ObjectActor } from '../../../actors/object/actor.js';
 import { messageOf } from '../../../api/errors.js';
-import { titleOf } from '../../../kube/objects/paths.js';
-import type { Violation } from '../laws/violation.js';
-import type { Readiness } from './state.js';
-
-export interface Refused {
-  resource: string;
-  message: string;
-}
+import { titleOfActor, withoutCluster } from '../state/state.js';
+import type { Violation } from './violation.js';
 
 const ENDLESS = 'Something that the controller writes differs from run to run, or undoes what another run wrote.';
 const SEE_MESSAGE = 'The message is that of Troupe itself, and says what to change in the code.';
@@ -48,26 +42,6 @@ const PROGRAMMING_ERRORS = /^(Type|Range|Reference|Syntax|URI|Usage|Zod)Error$/;
 
 export function isProgrammingError(error: unknown): error is Error {
   return error instanceof Error && PROGRAMMING_ERRORS.test(error.name);
-}
-
-/** A message without the words that say in which member cluster it arose. */
-export const withoutCluster = (message: string): string => message.replace(/^in the cluster \S+: /, '');
-
-export function titleOfActor({ host, ref }: ObjectActor): string {
-  return titleOf(host.blueprint.for, ref);
-}
-
-export function readinessOf({ state, context }: ObjectActor, refusals: readonly Refused[]): Readiness {
-  const { reason, message, lastError } = context;
-  const isStalled = lastError?.message === message;
-  // A message is cut short, and may be redacted further on.
-  const refused = refusals.findLast((it) => message.includes(it.message.slice(0, 60)))?.resource;
-  if (state === 'ready') return { state, reason, message, refused: undefined };
-  return { state: state !== 'waiting' ? 'failing' : isStalled ? 'stalled' : 'waiting', reason, message, refused };
-}
-
-export function says({ state, reason, message }: Readiness): string {
-  return state === 'ready' ? 'is Ready' : `is ${state}, with ${reason}: ${message}`;
 }
 
 export function violationOfThrow(thrown: unknown, where: string, at: string | undefined): Violation {

@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
-import { formatAge } from '../summary.js';
-import { isUnheard, type Overview } from '../updates.js';
-import { Mark, markOf } from './mark.js';
-import type { Navigate, Route } from './route.js';
-import type { Row } from './rows.js';
+import { formatAge } from '../../summary.js';
+import { isUnheard, type Overview } from '../../updates.js';
+import { Mark, markOf } from '../mark.js';
+import type { Navigate, Route } from '../route.js';
+import type { Row } from '../rows.js';
 
 function lastMoves({ moves }: Overview, now: number): string {
   const last = moves.at(-1);

@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { z } from '../../index.js';
-import type { VaultSource } from './resources.js';
-import { invalid, missing, type Problem, unsupported, type Value } from './values.js';
-import { type Login, VaultClient, type VaultOptions } from './vault-client.js';
-import { canonical } from './vault-http.js';
+import { z } from '../../../index.js';
+import type { VaultSource } from '../resources.js';
+import { invalid, missing, type Problem, unsupported, type Value } from '../values.js';
+import { type Login, VaultClient, type VaultOptions } from './client.js';
+import { canonical } from './http.js';
 
 const POD_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';
 /** What a header can hold. */

@@ -1,15 +1,15 @@
 import type { JSX } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import { isIn } from '../../chart/states.js';
-import type { Chart } from '../charts.js';
-import { type Entry, formatCauses, formatWrites, GAPS, outcomeOf, type RunEntry } from '../story.js';
-import type { Past } from '../updates.js';
-import { Diagram } from './diagram.js';
-import { Figure } from './figure.js';
-import { draw } from './layout.js';
-import { Mark } from './mark.js';
-import { useAnswer } from './state.js';
-import { clockTime, shownState, stateName } from './words.js';
+import { isIn } from '../../../chart/states.js';
+import type { Chart } from '../../charts.js';
+import { type Entry, formatCauses, formatWrites, GAPS, outcomeOf, type RunEntry } from '../../story.js';
+import type { Past } from '../../updates.js';
+import { Diagram } from '../chart/diagram.js';
+import { Figure } from '../chart/figure.js';
+import { draw } from '../chart/layout.js';
+import { Mark } from '../mark.js';
+import { useAnswer } from '../state.js';
+import { clockTime, shownState, stateName } from '../words.js';
 
 type Transition = Extract<Entry, { type: 'transition' }>;
 

@@ -1,15 +1,15 @@
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
-import type { ChartDescription } from '../../api/chart.js';
-import type { StatusMessage } from '../../bus/protocol.js';
-import { activePaths } from '../../chart/states.js';
-import { formatLeft, sendCommand, SPEC_PENDING } from '../chart-words.js';
-import type { Chart } from '../charts.js';
-import { isPaused } from '../summary.js';
+import type { ChartDescription } from '../../../api/chart.js';
+import type { StatusMessage } from '../../../bus/protocol.js';
+import { activePaths } from '../../../chart/states.js';
+import { formatLeft, sendCommand, SPEC_PENDING } from '../../chart-words.js';
+import type { Chart } from '../../charts.js';
+import { isPaused } from '../../summary.js';
 import { Diagram } from './diagram.js';
 import { Figure } from './figure.js';
 import { draw } from './layout.js';
-import { shownState } from './words.js';
+import { shownState } from '../words.js';
 
 interface Props {
   chart: ChartDescription;

@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
-import { countStates, LIVE_STATES } from '../summary.js';
-import type { Overview } from '../updates.js';
-import type { Navigate, Route } from './route.js';
-import type { Row } from './rows.js';
-import { type ShownState, shownState } from './words.js';
+import { countStates, LIVE_STATES } from '../../summary.js';
+import type { Overview } from '../../updates.js';
+import type { Navigate, Route } from '../route.js';
+import type { Row } from '../rows.js';
+import { type ShownState, shownState } from '../words.js';
 
 interface Props {
   overview: Overview;

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import type { Description, ReadRef, ThingDescription } from '../../bus/protocol.js';
-import type { Chart } from '../charts.js';
+import type { Description, ReadRef, ThingDescription } from '../../../bus/protocol.js';
+import type { Chart } from '../../charts.js';
 import {
   formatAge,
   formatCause,
@@ -11,18 +11,18 @@ import {
   formatReason,
   formatRef,
   restsInChart,
-} from '../summary.js';
-import type { Outage, Past, Sighting } from '../updates.js';
-import { call } from './call.js';
-import { isListCovered } from './choice.js';
-import { Mark } from './mark.js';
+} from '../../summary.js';
+import type { Outage, Past, Sighting } from '../../updates.js';
+import { call } from '../call.js';
+import { isListCovered } from '../choice.js';
+import { Mark } from '../mark.js';
 import { useNotice } from './notice.js';
-import { OwnChart } from './own-chart.js';
-import { type Row, sinceOf } from './rows.js';
-import { useAnswer } from './state.js';
-import { Statechart } from './statechart.js';
+import { OwnChart } from '../chart/own-chart.js';
+import { type Row, sinceOf } from '../rows.js';
+import { useAnswer } from '../state.js';
+import { Statechart } from '../chart/statechart.js';
 import { Timeline } from './timeline.js';
-import { clockTime, OUTAGES, shownState, stateName } from './words.js';
+import { clockTime, OUTAGES, shownState, stateName } from '../words.js';
 
 function Refs({ title, refs, omitted }: { title: string; refs: ReadRef[]; omitted: number }): JSX.Element {
   return (

@@ -1,6 +1,6 @@
 /** Places a chart's states and transitions. */
 import { Graph, layout } from '@dagrejs/dagre';
-import type { Chart, ChartState } from '../charts.js';
+import type { Chart, ChartState } from '../../charts.js';
 
 export interface Point {
   x: number;

@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { type IncomingMessage, request as requestHttp } from 'node:http';
 import { request as requestHttps } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { proxyOptions, z } from '../../index.js';
-import { tlsOptions } from './vault-tls.js';
+import { proxyOptions, z } from '../../../index.js';
+import { tlsOptions } from './tls.js';
 
 export class VaultError extends Error {
   override name = 'VaultError';

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
-import { z } from '../../index.js';
-import { hasStatus, send, VaultError } from './vault-http.js';
-import { type Call, keepAlive, readShared } from './vault-leases.js';
+import { z } from '../../../index.js';
+import { hasStatus, send, VaultError } from './http.js';
+import { type Call, keepAlive, readShared } from './leases.js';
 
 /**
  * Says how Vault may be used. Whoever writes a TriggerAuthentication chooses the address and the token file, so you

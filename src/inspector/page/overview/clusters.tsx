@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
-import type { ClusterInfo } from '../../bus/protocol.js';
-import { clusterProblem } from '../clusters.js';
+import type { ClusterInfo } from '../../../bus/protocol.js';
+import { clusterProblem } from '../../clusters.js';
 
 export function Clusters({ clusters }: { clusters: ClusterInfo[] }): JSX.Element | null {
   if (!clusters.length) return null;

@@ -1,12 +1,12 @@
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { StatusMessage } from '../../bus/protocol.js';
-import type { Chart } from '../charts.js';
-import { call } from './call.js';
+import type { StatusMessage } from '../../../bus/protocol.js';
+import type { Chart } from '../../charts.js';
+import { call } from '../call.js';
 import { Diagram } from './diagram.js';
 import { Figure } from './figure.js';
 import { draw, type Drawing } from './layout.js';
-import { captionOf, shownState } from './words.js';
+import { captionOf, shownState } from '../words.js';
 
 let drawn: Drawing | undefined;
 
