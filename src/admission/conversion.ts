@@ -49,7 +49,7 @@ export function shapesOf(kind: Kind): Map<string, Shape> {
   return new Map(spec.versions.map(({ name, schema }) => [name, schema.openAPIV3Schema]));
 }
 
-export type Converter = (object: KubeObject, apiVersion: string, warn: (message: string) => void) => KubeObject;
+type Converter = (object: KubeObject, apiVersion: string, warn: (message: string) => void) => KubeObject;
 
 export function converterOf(kind: Kind): Converter {
   const { versions, spec, status } = kind.custom!;

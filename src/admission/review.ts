@@ -51,7 +51,7 @@ export interface Decision {
 
 export type HookReader = Pick<RunReader, 'get' | 'list' | 'discover'>;
 
-export interface ReviewPorts {
+interface ReviewPorts {
   origin: Origin;
   site: Pick<Site, 'group' | 'namespace'>;
   setup: unknown;

@@ -12,6 +12,8 @@ interface Groups {
   groups: { name: string; preferredVersion: { groupVersion: string } }[];
 }
 
+export type Charted = { kind: Kind; object: KubeObject };
+
 const AT_ONCE = { concurrency: 8 };
 
 /** The kinds that could hold a chart. The group of a CRD has a dot. */
@@ -28,16 +30,12 @@ async function customKinds(client: KubeClient, namespaced: boolean): Promise<Kin
   return (await pMap(versions, kindsIn, AT_ONCE)).flat();
 }
 
-export async function findCharted(
-  client: KubeClient,
-  controller: string,
-  ref: ObjectRef,
-): Promise<{ kind: Kind; object: KubeObject }> {
+export async function findCharted(client: KubeClient, controller: string, ref: ObjectRef): Promise<Charted> {
   const kinds = await customKinds(client, Boolean(ref.namespace));
   const likely = kinds.filter(({ kind }) => controller.replaceAll('-', '').includes(kind.toLowerCase()));
   const forbidden: string[] = [];
   let lost: KubeObject | undefined;
-  const look = async (kind: Kind): Promise<{ kind: Kind; object: KubeObject } | undefined> => {
+  const look = async (kind: Kind): Promise<Charted | undefined> => {
     const object = await client.get(kind, ref).catch((error: unknown) => {
       if (hasCode(error, 403)) forbidden.push(kind.plural);
       else if (likely.includes(kind)) throw error;

@@ -2,14 +2,14 @@
 import { existsSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { isController } from '../api/controller.js';
 import { messageOf, UsageError } from '../api/errors.js';
 import { isWebhook } from '../api/webhook.js';
 import type { Definition } from '../runtime/operator.js';
-import { settingsSchema } from '../runtime/settings.js';
-import { dnsLabel, flag, groupFlag, list, namespaceFlag } from './flags.js';
 import { addOptionFlags } from '../runtime/option-flags.js';
+import { settingsSchema } from '../runtime/settings.js';
+import { checked, dnsLabel, flag, groupFlag, list, namespaceFlag } from './flags.js';
 
 export const builtInNames = [
   'secret-sync',
@@ -49,18 +49,6 @@ export async function loadControllers(names: readonly string[]): Promise<Definit
   return [...controllers];
 }
 
-/** For a flag's `argParser`: the value as `parse` reads it, if that setting may have it. */
-export function setting(
-  key: keyof typeof settingsSchema.shape,
-  parse: (text: string) => unknown = String,
-): (text: string) => unknown {
-  return (text) => {
-    const { data, error } = settingsSchema.shape[key].safeParse(parse(text));
-    if (error) throw new InvalidArgumentError(`It ${error.issues[0]!.message}.`);
-    return data;
-  };
-}
-
 /** Adds the flags that say what an installation consists of, and those of its controllers, which it loads. */
 export async function addInstallationFlags(
   command: Command,
@@ -84,7 +72,7 @@ export async function addInstallationFlags(
       flag(
         '--webhook-url <url>',
         "the https URL at which the API server calls webhooks; default: the operator's Service",
-      ).argParser(setting('webhookUrl')),
+      ).argParser(checked(settingsSchema.shape.webhookUrl)),
     )
     .addOption(
       flag(

@@ -1,6 +1,7 @@
 /** Flags that several commands share. */
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import ms from 'ms';
+import type { ZodType } from 'zod';
 import type { NatsOptions } from '../bus/options.js';
 import { flag, list } from '../runtime/flag.js';
 
@@ -92,4 +93,20 @@ export function statelyUrlOption(): Option {
       if (!/^https?:/.test(text) || !URL.canParse(text)) throw new InvalidArgumentError('Give an http or https URL.');
       return new URL(text);
     });
+}
+
+export function outputOption(): Option {
+  return new Option('-o, --output <format>', 'print JSON, for programs; default: text').choices(['json']);
+}
+
+/** A duration with its unit and of any length, in milliseconds. Any other text gives `NaN`. */
+export const longDuration = (text: string): number => (/[a-z]$/i.test(text) && ms(text as ms.StringValue)) || NaN;
+
+/** For a flag's `argParser`: the value as `parse` reads it, if `schema` allows that. */
+export function checked(schema: ZodType, parse: (text: string) => unknown = String): (text: string) => unknown {
+  return (text) => {
+    const { data, error } = schema.safeParse(parse(text));
+    if (error) throw new InvalidArgumentError(`It ${error.issues[0]!.message}.`);
+    return data;
+  };
 }

@@ -1,6 +1,6 @@
 /** What each command's help ends with. */
 
-export interface CommandHelp {
+interface CommandHelp {
   /** What the flags cannot say. */
   note?: string;
   examples: string[];

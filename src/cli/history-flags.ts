@@ -1,8 +1,7 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import ms from 'ms';
+import type { Command } from 'commander';
 import type { HistoryBounds } from '../bus/protocol.js';
 import { boundsSchema } from '../runtime/settings.js';
-import { flag } from './flags.js';
+import { checked, flag, longDuration } from './flags.js';
 
 export interface HistoryFlags {
   history: boolean;
@@ -11,16 +10,9 @@ export interface HistoryFlags {
   historyPerObject?: number;
 }
 
-function bound(name: keyof HistoryBounds, parse: (text: string) => number): (text: string) => number {
-  return (text) => {
-    const { data, error } = boundsSchema.shape[name].safeParse(parse(text));
-    if (error) throw new InvalidArgumentError(`It ${error.issues[0]!.message}.`);
-    return data!;
-  };
-}
-
-const age = bound('age', (text) => (/[a-z]$/i.test(text) && ms(text as ms.StringValue)) || NaN);
-const size = bound('size', (text) =>
+const { shape } = boundsSchema;
+const age = checked(shape.age, longDuration);
+const size = checked(shape.size, (text) =>
   /^\d+[MG]i$/.test(text) ? parseInt(text) * 2 ** (text.endsWith('Gi') ? 30 : 20) : NaN,
 );
 
@@ -42,7 +34,7 @@ export function addHistoryFlags(command: Command): Command {
       flag(
         '--history-per-object <count>',
         'the most messages that are kept of one object, from 10; default: 1000',
-      ).argParser(bound('perObject', Number)),
+      ).argParser(checked(shape.perObject, Number)),
     )
     .addOption(flag('--no-history', 'make no JetStream stream for status messages'));
 }

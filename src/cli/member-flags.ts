@@ -1,7 +1,8 @@
 /** What `troupe join` and `troupe leave` share. */
 import type { Command, Option } from 'commander';
-import { KubeClient } from '../kube/client/client.js';
+import type { KubeClient } from '../kube/client/client.js';
 import type { TargetOptions } from '../kube/config/target.js';
+import { withClient } from './client.js';
 import { contextFlag, dnsLabel, flag, kubeconfigFlag } from './flags.js';
 
 export interface MemberFlags extends TargetOptions {
@@ -29,12 +30,12 @@ export function addMemberFlags(command: Command): Command {
 }
 
 /** `member` is unset unless a flag names one. */
-export async function withClients(
+export function withClients(
   { kubeconfig, context, memberKubeconfig, memberContext }: MemberFlags,
   work: (home: KubeClient, member: KubeClient | undefined) => Promise<void>,
 ): Promise<void> {
-  const home = await KubeClient.load({ kubeconfig, context });
   const target = { kubeconfig: memberKubeconfig ?? kubeconfig, context: memberContext };
-  const member = memberKubeconfig || memberContext ? await KubeClient.load(target) : undefined;
-  await work(home, member).finally(() => [home, member].forEach((it) => it?.close()));
+  return withClient({ kubeconfig, context }, (home) =>
+    memberKubeconfig || memberContext ? withClient(target, (member) => work(home, member)) : work(home, undefined),
+  );
 }

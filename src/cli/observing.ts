@@ -1,12 +1,12 @@
 /** What the commands that look at a group through NATS have in common. */
 import { once } from 'node:events';
-import { Argument, type Command, InvalidArgumentError, Option } from 'commander';
+import { Argument, type Command, InvalidArgumentError } from 'commander';
 import { messageOf, UsageError } from '../api/errors.js';
 import { Observer } from '../bus/observer.js';
 import type { ActorAddress, ActorFilter, ReplicaInfo } from '../bus/protocol.js';
 import { parseFilter } from '../inspector/filters.js';
 import { parsePath } from '../inspector/summary.js';
-import { addNatsFlags, dnsLabel, groupFlag, type NatsFlags, natsFrom } from './flags.js';
+import { addNatsFlags, dnsLabel, groupFlag, type NatsFlags, natsFrom, outputOption } from './flags.js';
 import { plain } from './terminal.js';
 
 export interface ObserverFlags extends NatsFlags {
@@ -17,17 +17,15 @@ export interface ObserverFlags extends NatsFlags {
 }
 
 export function addObserverFlags(command: Command): Command {
-  return addNatsFlags(command)
-    .addOption(groupFlag())
-    .addOption(new Option('-o, --output <format>', 'print JSON, for programs; default: text').choices(['json']));
+  return addNatsFlags(command).addOption(groupFlag()).addOption(outputOption());
 }
+
+export const OBJECT_HELP =
+  'CONTROLLER/NAMESPACE/NAME, or CONTROLLER/NAME if it is cluster-scoped or -n gives its namespace';
 
 export function addObjectArguments(command: Command): Command {
   return addObserverFlags(command)
-    .argument(
-      '<object...>',
-      'CONTROLLER/NAMESPACE/NAME, or CONTROLLER/NAME if it is cluster-scoped or -n gives its namespace',
-    )
+    .argument('<object...>', OBJECT_HELP)
     .option('-n, --namespace <name>', 'the namespace of objects that are given as CONTROLLER/NAME', (text) =>
       dnsLabel(text),
     );

@@ -3,8 +3,9 @@ import type { Observer } from '../bus/observer.js';
 import type { ApiOutage, ClusterInfo, HistoryInfo, StatusMessage } from '../bus/protocol.js';
 import { clustersOf } from '../inspector/clusters.js';
 import { type Counts, countStates, pathOf, rankOf, type Trouble, troubleOf } from '../inspector/summary.js';
-import { KubeClient } from '../kube/client/client.js';
+import type { TargetOptions } from '../kube/config/target.js';
 import { readGroup } from '../leader/members/lease-format.js';
+import { withClient } from './client.js';
 
 export interface StatusReport {
   group: string;
@@ -98,15 +99,11 @@ export async function reportFromNats(observer: Observer): Promise<StatusReport> 
   };
 }
 
-export async function reportFromLeases(options: {
-  group: string;
-  namespace: string;
-  kubeconfig?: string;
-  context?: string;
-}): Promise<StatusReport> {
-  const client = await KubeClient.load(options);
+export async function reportFromLeases(
+  options: TargetOptions & { group: string; namespace: string },
+): Promise<StatusReport> {
   const { group, namespace } = options;
-  const { members, shards, shardCount } = await readGroup(client, namespace, group).finally(() => client.close());
+  const { members, shards, shardCount } = await withClient(options, (client) => readGroup(client, namespace, group));
   const replicas = members.map(({ id, fence, fenceProblem, controllers, evicted, renewTime, duration, ...member }) => {
     // Only another member evicts one, so the last to die stays in its Lease. This trusts the two clocks.
     const phase = evicted ? 'evicted' : Date.now() - Date.parse(renewTime) > duration ? 'expired' : member.phase;

@@ -14,7 +14,7 @@ export interface ChartState {
 }
 
 /** All the transitions from one state to another. `from` is `''` for those that apply in any state. */
-export interface ChartEdge {
+interface ChartEdge {
   from: string;
   to: string;
   labels: string[];

@@ -17,7 +17,7 @@ import { LiveView } from './live-view.js';
 import { streamInspection, streamUpdates } from './streams.js';
 import { parsePath } from './summary.js';
 
-export interface DashboardOptions {
+interface DashboardOptions {
   /** 0 takes any free port. */
   port: number;
   /** Has `/stately` frame the inspector at `url`, and feed it. */

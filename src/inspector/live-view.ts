@@ -137,18 +137,8 @@ export class LiveView extends EventEmitter<{ actor: [key: string] }> {
   }
 
   private heard(page: SnapshotPage): void {
-    const {
-      replica,
-      firstId = replica,
-      version,
-      phase,
-      fence,
-      apiOutage,
-      controllers,
-      clusters,
-      shards,
-      shardCount,
-    } = page;
+    const { replica, firstId = replica, shards, shardCount } = page;
+    const { version, phase, fence, apiOutage, controllers, clusters } = page;
     // A process that has rejoined under a new id has not left a silent replica behind.
     for (const it of this.replicas.values())
       if (it.firstId === firstId && it.replica !== replica) this.forget(it.replica);

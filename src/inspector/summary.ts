@@ -17,7 +17,7 @@ export const LIVE_STATES = [
 const SLOW_MS = 60_000;
 
 /** Why an object needs a look, the most urgent first. */
-export const TROUBLES = ['failing', 'unattended', 'slow', 'waiting'] as const;
+const TROUBLES = ['failing', 'unattended', 'slow', 'waiting'] as const;
 export type Trouble = (typeof TROUBLES)[number];
 
 /** A durable chart that waits for its timer or for an event is doing its job. */

@@ -14,6 +14,7 @@ import { createSink, Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import type { Document } from './cluster/objects.js';
 import { QuietCluster } from './memory/cluster.js';
+import { GROUP, HOME } from './simulation/names.js';
 
 /**
  * Describes the request that `admit` makes up, and what the webhook finds when it reads.
@@ -66,7 +67,7 @@ export interface Admitted<T> {
   warnings: string[];
 }
 
-const SITE = { group: 'troupe', namespace: 'troupe-system' };
+const SITE = { group: GROUP, namespace: HOME };
 
 const checkOptions = keyCheck<AdmitOptions>({
   old: true,

@@ -86,7 +86,7 @@ export function serves(pair: Pair, hosts: readonly string[], now: number): boole
   return expiryOf(pair) > now && hosts.every(names);
 }
 
-export interface Timing {
+interface Timing {
   /** Of a new certificate. */
   lifetime: number;
   now: number;
@@ -97,7 +97,7 @@ export interface Timing {
 /** For every API server to have read a new bundle. */
 export const SETTLE_MS = 1000;
 
-export function promoteAfter(lifetime: number): number {
+function promoteAfter(lifetime: number): number {
   return Math.max(SETTLE_MS, Math.min(60_000, lifetime / 20));
 }
 

@@ -3,7 +3,7 @@
  * with `Ignore`. Replicas put it in force by adding fields that the manifests leave out: a match to the first, and a
  * false condition to the second. So an apply neither conflicts with that nor undoes it, and can still remove both.
  */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { KubeObject } from '../../api/types.js';
 import { commonMatch, type Condition, type Match } from '../matching/match.js';
 import { interimName } from '../names.js';
@@ -53,8 +53,7 @@ function matching(entry: Entry, match: Match | undefined): Entry {
   return withConditions({ ...bare, ...fields }, isDeclared, written);
 }
 
-const digestOf = (match: Match): string =>
-  createHash('sha256').update(JSON.stringify(match)).digest('hex').slice(0, 12);
+const digestOf = (match: Match): string => hash('sha256', JSON.stringify(match)).slice(0, 12);
 
 /** The configuration with each `Fail` webhook in force for the requests that every replica can serve. */
 export function revisedEntries(

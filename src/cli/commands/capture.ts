@@ -3,13 +3,13 @@ import { link, rename, rm, writeFile } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { messageOf, UsageError } from '../../api/errors.js';
 import { pathOf } from '../../inspector/summary.js';
-import { KubeClient } from '../../kube/client/client.js';
 import type { TargetOptions } from '../../kube/config/target.js';
 import { formatCapture } from '../../testing/capture/format.js';
 import { takeCapture } from '../../testing/capture/take.js';
 import { MAX_BYTES } from '../../testing/yaml.js';
+import { withClient } from '../client.js';
 import { addNatsFlags, contextFlag, dnsLabel, groupFlag, kubeconfigFlag } from '../flags.js';
-import { addressesOf, type ObserverFlags, observing } from '../observing.js';
+import { addressesOf, OBJECT_HELP, type ObserverFlags, observing } from '../observing.js';
 import { plain, print } from '../terminal.js';
 
 interface Flags extends Omit<ObserverFlags, 'output'>, TargetOptions {
@@ -36,31 +36,20 @@ async function save(file: string, text: string, force: boolean | undefined): Pro
 async function run(path: string, { output, force, ...flags }: Flags): Promise<void> {
   const address = addressesOf([path], flags)[0]!;
   if (output === '-') throw new UsageError('--output takes the name of a file');
+  const target = { kubeconfig: flags.kubeconfig, context: flags.context };
   await observing(flags, async (observer) => {
-    const client = await KubeClient.load({ kubeconfig: flags.kubeconfig, context: flags.context });
-    try {
-      const capture = await takeCapture(client, await observer.describe(address));
-      await save(output, formatCapture(capture), force);
-      const { objects, actor, notCaptured } = capture;
-      const others = `${objects.length} other ${objects.length === 1 ? 'object' : 'objects'}`;
-      const gaps = notCaptured.map(({ what }) => `  - ${what}`);
-      print(
-        ...[`Saved ${pathOf(address)} (${actor.state}) and ${others} in ${output}.`, 'Not captured:', ...gaps].map(
-          plain,
-        ),
-      );
-    } finally {
-      client.close();
-    }
+    const capture = await withClient(target, async (client) => takeCapture(client, await observer.describe(address)));
+    await save(output, formatCapture(capture), force);
+    const { objects, actor, notCaptured } = capture;
+    const others = `${objects.length} other ${objects.length === 1 ? 'object' : 'objects'}`;
+    const saved = `Saved ${pathOf(address)} (${actor.state}) and ${others} in ${output}.`;
+    print(...[saved, 'Not captured:', ...notCaptured.map(({ what }) => `  - ${what}`)].map(plain));
   });
 }
 
 export default function capture(command: Command): void {
   addNatsFlags(command)
-    .argument(
-      '<object>',
-      'CONTROLLER/NAMESPACE/NAME, or CONTROLLER/NAME if it is cluster-scoped or -n gives its namespace',
-    )
+    .argument('<object>', OBJECT_HELP)
     .requiredOption('-o, --output <file>', 'required: the YAML file to write')
     .option('--force', 'replace that file if it exists')
     .option('-n, --namespace <name>', 'the namespace of an object that is given as CONTROLLER/NAME', (text) =>

@@ -6,7 +6,7 @@ import { join as joinCluster, type JoinOptions } from '../../runtime/clusters/jo
 import { operatorOf } from '../../runtime/operator.js';
 import { optionsFrom } from '../../runtime/option-flags.js';
 import { addInstallationFlags } from '../controllers.js';
-import { flag, list } from '../flags.js';
+import { flag, list, longDuration } from '../flags.js';
 import { accountFlag, addMemberFlags, type MemberFlags, withClients } from '../member-flags.js';
 import { plain, print } from '../terminal.js';
 
@@ -26,7 +26,7 @@ function labels(text: string, earlier: Labels = {}): Labels {
 }
 
 function lifetime(text: string): number {
-  const value = /[a-z]$/i.test(text) ? ms(text as ms.StringValue) : NaN;
+  const value = longDuration(text);
   if (!(value >= ms('10m') && value <= ms('10y'))) throw new InvalidArgumentError('Give a duration from 10m to 10y.');
   return value;
 }

@@ -1,14 +1,14 @@
 import { type Command, Option } from 'commander';
 import { stringify } from 'yaml';
-import { KubeClient } from '../../kube/client/client.js';
 import type { TargetOptions } from '../../kube/config/target.js';
 import { checkCrds } from '../../runtime/installation/crd-check.js';
 import { type ManifestOptions, manifestsFor, memberManifestsFor } from '../../runtime/installation/manifests.js';
 import { operatorOf } from '../../runtime/operator.js';
+import { optionsFrom } from '../../runtime/option-flags.js';
+import { withClient } from '../client.js';
 import { addInstallationFlags } from '../controllers.js';
 import { contextFlag, flag, kubeconfigFlag } from '../flags.js';
 import { accountFlag } from '../member-flags.js';
-import { optionsFrom } from '../../runtime/option-flags.js';
 
 type Flags = ManifestOptions & TargetOptions & { check?: boolean; member?: boolean; memberAccount?: string };
 
@@ -24,10 +24,7 @@ export default async function manifests(command: Command, args: string[]): Promi
   command.action(async ({ watchNamespaces = [], ...flags }: Flags) => {
     const operator = operatorOf(controllers, optionsFrom(command, controllers, { runs: false }));
     const objects = (flags.member ? memberManifestsFor : manifestsFor)(operator, { ...flags, watchNamespaces });
-    if (flags.check) {
-      const client = await KubeClient.load(flags);
-      await checkCrds(client, objects).finally(() => client.close());
-    }
+    if (flags.check) await withClient(flags, (client) => checkCrds(client, objects));
     // kubectl reads YAML 1.1, in which `no` and `on` are booleans unless quoted.
     const documents = objects.map((object) =>
       stringify(object, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 }),

@@ -10,13 +10,12 @@ import {
   scaledObject,
 } from '../../controllers/scaled-object/index.js';
 import { createReader } from '../../index.js';
-import { contextFlag, kubeconfigFlag } from '../flags.js';
+import type { TargetOptions } from '../../kube/config/target.js';
 import { addOptionFlags, optionsFrom } from '../../runtime/option-flags.js';
+import { contextFlag, kubeconfigFlag } from '../flags.js';
 
-interface Flags {
+interface Flags extends TargetOptions {
   namespace?: string;
-  kubeconfig?: string;
-  context?: string;
   output: 'json' | 'yaml';
   showValues?: boolean;
 }

@@ -1,29 +1,39 @@
 import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
-import ms from 'ms';
 import type { Blueprint } from '../../actors/definition/blueprint.js';
 import type { ObjectActor } from '../../actors/object/actor.js';
 import { DryRunReport } from '../../runtime/dry-run.js';
 import { untilIdle } from '../../runtime/once.js';
 import { operatorOf } from '../../runtime/operator.js';
+import { optionsFrom } from '../../runtime/option-flags.js';
 import { ownsExternals } from '../../runtime/outside.js';
 import { Replica } from '../../runtime/replica.js';
-import { type ReplicaOptions, settingsOf } from '../../runtime/settings.js';
+import { type ReplicaOptions, settingsOf, settingsSchema } from '../../runtime/settings.js';
 import { surviveStrays } from '../../runtime/strays.js';
 import { logLevels } from '../../telemetry/log.js';
-import { addInstallationFlags, setting } from '../controllers.js';
-import { addNatsFlags, contextFlag, duration, flag, kubeconfigFlag, list, type NatsFlags, natsFrom } from '../flags.js';
+import { addInstallationFlags } from '../controllers.js';
+import {
+  addNatsFlags,
+  checked,
+  contextFlag,
+  duration,
+  flag,
+  kubeconfigFlag,
+  list,
+  longDuration,
+  type NatsFlags,
+  natsFrom,
+} from '../flags.js';
 import { addHistoryFlags, type HistoryFlags, historyFrom } from '../history-flags.js';
-import { optionsFrom } from '../../runtime/option-flags.js';
 
 type Flags = Omit<ReplicaOptions, 'controllers' | 'nats' | 'history'> &
   NatsFlags &
   HistoryFlags & { once?: boolean; dryRun?: boolean };
 
-const shardCount = setting('shards', Number);
-const leaseDuration = setting('leaseDuration', duration);
-const lifetime = setting('webhookCertLifetime', (text) => (/[a-z]$/i.test(text) && ms(text as ms.StringValue)) || NaN);
-const rate = setting('restartsPerSecond', Number);
+const shardCount = checked(settingsSchema.shape.shards, Number);
+const leaseDuration = checked(settingsSchema.shape.leaseDuration, duration);
+const lifetime = checked(settingsSchema.shape.webhookCertLifetime, longDuration);
+const rate = checked(settingsSchema.shape.restartsPerSecond, Number);
 
 function stateLine({ host, key, state, context }: ObjectActor): string {
   const { reason, message, lastError } = context;

@@ -5,11 +5,12 @@ import type { ObjectRef } from '../../api/types.js';
 import { EVENT_PREFIX } from '../../chart/events.js';
 import { type Outcome, outcomeOf, sendEvent } from '../../chart/send.js';
 import { formatDuration } from '../../inspector/summary.js';
-import { KubeClient } from '../../kube/client/client.js';
+import type { KubeClient } from '../../kube/client/client.js';
 import type { TargetOptions } from '../../kube/config/target.js';
 import { keyOf } from '../../kube/objects/paths.js';
-import { findCharted } from '../charted.js';
-import { contextFlag, duration, generationOf, kubeconfigFlag } from '../flags.js';
+import { type Charted, findCharted } from '../charted.js';
+import { withClient } from '../client.js';
+import { contextFlag, duration, generationOf, kubeconfigFlag, outputOption } from '../flags.js';
 import { plain, print, printJson } from '../terminal.js';
 
 const POLL_MS = 200;
@@ -39,25 +40,24 @@ function refOf(text: string): ObjectRef {
   return { namespace, name };
 }
 
-async function deliver(controller: string, ref: ObjectRef, type: string, flags: SendFlags): Promise<Outcome> {
-  const client = await KubeClient.load(flags);
-  try {
-    const { kind, object } = await findCharted(client, controller, ref);
-    const id = await sendEvent(client, kind, object, { type, fields: flags.data, generation: flags.generation });
-    const deadline = performance.now() + flags.timeout;
-    let outcome: Outcome = { id, outcome: 'queued' };
-    while (outcome.outcome === 'queued' && performance.now() < deadline) {
-      await sleep(POLL_MS);
-      outcome = await outcomeOf(client, kind, object, id).catch((cause: unknown) => {
-        throw new Error(`${type} was sent with the id ${id}, but its outcome is not known: ${messageOf(cause)}`, {
-          cause,
-        });
+async function deliver(
+  client: KubeClient,
+  { kind, object }: Charted,
+  type: string,
+  flags: SendFlags,
+): Promise<Outcome> {
+  const id = await sendEvent(client, kind, object, { type, fields: flags.data, generation: flags.generation });
+  const deadline = performance.now() + flags.timeout;
+  let outcome: Outcome = { id, outcome: 'queued' };
+  while (outcome.outcome === 'queued' && performance.now() < deadline) {
+    await sleep(POLL_MS);
+    outcome = await outcomeOf(client, kind, object, id).catch((cause: unknown) => {
+      throw new Error(`${type} was sent with the id ${id}, but its outcome is not known: ${messageOf(cause)}`, {
+        cause,
       });
-    }
-    return outcome;
-  } finally {
-    client.close();
+    });
   }
+  return outcome;
 }
 
 export default function send(command: Command): void {
@@ -78,10 +78,12 @@ export default function send(command: Command): void {
     )
     .addOption(kubeconfigFlag())
     .addOption(contextFlag())
-    .addOption(new Option('-o, --output <format>', 'print JSON, for programs; default: text').choices(['json']))
+    .addOption(outputOption())
     .action(async (controller: string, path: string, type: string, flags: SendFlags) => {
       const ref = refOf(path);
-      const result = await deliver(controller, ref, type, flags);
+      const result = await withClient(flags, async (it) =>
+        deliver(it, await findCharted(it, controller, ref), type, flags),
+      );
       const subject = `${controller}/${keyOf(ref)}`;
       if (flags.output) printJson(result);
       if (result.outcome === 'dropped') throw new Error(plain(`${subject} dropped ${type}: ${result.why}`));

@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { CONFIGURATIONS } from '../../admission/manifests.js';
+import { webhooksName } from '../../admission/names.js';
 import { messageOf } from '../../api/errors.js';
+import type { Kind } from '../../api/kind.js';
 import type { Cluster, LogLine, OperatorOptions, Replica } from '../../testing/index.js';
 import { clock, plain, print, styled } from '../terminal.js';
-import { rememberWebhooks } from './webhooks.js';
 
 /** Long enough to see the others take its shards. */
 const RESTART_MS = 5000;
@@ -13,10 +16,20 @@ export function say(message: string): void {
 
 export const titleOf = ({ pid, member }: Replica): string => `pid ${pid} (${member})`;
 
+const KINDS: Kind[] = Object.values(CONFIGURATIONS);
+
+/** Returns the function that puts the configurations back as they now are. */
+async function rememberWebhooks(cluster: Cluster, group: string): Promise<() => Promise<unknown>> {
+  const metadata = { name: webhooksName({ group }) };
+  const found = await Promise.all(KINDS.map((kind) => cluster.get(kind, metadata)));
+  const documents = found.flatMap((it) => (it ? { ...it, metadata } : []));
+  return () => cluster.apply(documents);
+}
+
 /** What `troupe dev` has in place of a Deployment. */
 export class DevReplicas {
   replicas: Replica[] = [];
-  private work: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
   private stopped = false;
 
   constructor(
@@ -50,12 +63,6 @@ export class DevReplicas {
 
   stop(): void {
     this.stopped = true;
-  }
-
-  private inTurn(job: () => Promise<void>): Promise<void> {
-    const done = this.work.then(job);
-    this.work = done.catch(() => {});
-    return done;
   }
 
   private async start(count: number): Promise<Replica[]> {

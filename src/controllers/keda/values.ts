@@ -34,7 +34,7 @@ export function knownIn(values: ReadonlyMap<string, Value>): Record<string, stri
   return Object.fromEntries([...values].filter((entry): entry is [string, string] => typeof entry[1] === 'string'));
 }
 
-export type DataKind = typeof Secret | typeof ConfigMap;
+type DataKind = typeof Secret | typeof ConfigMap;
 
 /** The Secrets and ConfigMaps of one namespace, each read once. */
 export class DataSource {

@@ -37,7 +37,7 @@ export const consumerKinds = [
 type Consumer = Deployment | StatefulSet | DaemonSet;
 type Ctx = Pick<Context<typeof Secret, (typeof consumerKinds)[number]>, 'get' | 'list' | 'restart'>;
 
-export function usesSecret(workload: Consumer, name: string): boolean {
+function usesSecret(workload: Consumer, name: string): boolean {
   const { containers = [], initContainers = [], volumes = [] } = workload.spec?.template.spec ?? {};
   const fromEnv = [...containers, ...initContainers].flatMap(({ env = [], envFrom = [] }) => [
     ...env.map(({ valueFrom }) => valueFrom?.secretKeyRef?.name),

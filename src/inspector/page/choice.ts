@@ -7,7 +7,7 @@ const ARROWS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1 };
 const IN_SEARCH: Record<string, number> = { ...ARROWS, PageDown: 10, PageUp: -10, Enter: 0 };
 const IN_LIST: Record<string, number> = { ...IN_SEARCH, Home: -Infinity, End: Infinity };
 
-export interface Choice {
+interface Choice {
   /** The index of the row whose panel is open, or -1. */
   chosen: number;
   /** Where the keys go on from. It stays when the panel closes, until the filters change. */

@@ -22,7 +22,7 @@ interface Answer {
   gap?: Gap;
 }
 
-export type Collected = Pick<Capture, 'object' | 'objects' | 'kinds' | 'reads'> & { gaps: Gap[] };
+type Collected = Pick<Capture, 'object' | 'objects' | 'kinds' | 'reads'> & { gaps: Gap[] };
 
 /** As a replica's cache holds it, without the annotation that may repeat even a Secret's former values. */
 function asCached(raw: KubeObject, keepsManagers = raw.metadata.labels?.[CONTROLLER_LABEL] !== undefined): KubeObject {

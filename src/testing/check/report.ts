@@ -106,16 +106,8 @@ function findingLines({ law, means, controller, steps, problem, differences, sid
 }
 
 /** @internal */
-export function reportLines({
-  findings,
-  scenarios,
-  plays,
-  waivers,
-  unreached,
-  seed,
-  seeds,
-  seconds,
-}: CheckReport): string[] {
+export function reportLines(report: CheckReport): string[] {
+  const { findings, scenarios, plays, waivers, unreached, seed, seeds, seconds } = report;
   const list = (title: string, lines: string[]): string[] =>
     lines.length ? [title, ...lines.map((it) => `  - ${it}`), ''] : [];
   const counts = Object.entries(scenarios).flatMap(([law, count]) => (count ? `${law} ${count}` : []));

@@ -8,6 +8,7 @@ import { keyCheck } from '../../api/known-keys.js';
 import type { ActorState, ObjectRef } from '../../api/types.js';
 import type { StatusMessage } from '../../bus/protocol.js';
 import { KubeClient } from '../../kube/client/client.js';
+import { GROUP_LABEL, ROLE_LABEL } from '../../leader/members/lease-format.js';
 import { checkCrds } from '../../runtime/installation/crd-check.js';
 import type { ControlPlane } from '../control-plane/control-plane.js';
 import { type CertificateFiles, writeKubeconfig } from '../control-plane/credentials.js';
@@ -276,7 +277,7 @@ export class Cluster extends Objects {
 
   /** Gives the holder and the epoch of each of the group's shards, in order, from their Leases. */
   async shards(group = 'troupe'): Promise<ShardLease[]> {
-    const matchLabels = { 'troupe.dev/group': group, 'troupe.dev/role': 'shard' };
+    const matchLabels = { [GROUP_LABEL]: group, [ROLE_LABEL]: 'shard' };
     const leases = await this.list(Lease, { selector: { matchLabels } });
     const shards = leases.map(({ metadata, spec }) => ({
       shard: Number(metadata.name.split('-').at(-1)),

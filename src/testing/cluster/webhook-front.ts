@@ -1,6 +1,6 @@
 import { type Backend, startBalancer } from '../proxies/balancer.js';
 
-/** @internal Stands where a group's Service would: one URL that leads to the replicas which serve its webhooks. */
+/** Stands where a group's Service would: one URL that leads to the replicas which serve its webhooks. */
 export interface WebhookFront {
   url: string;
   /** Returns the function that drops it again. */
@@ -8,7 +8,6 @@ export interface WebhookFront {
   stop(): void;
 }
 
-/** @internal */
 export async function startWebhookFront(): Promise<WebhookFront> {
   const backends: Backend[] = [];
   return {

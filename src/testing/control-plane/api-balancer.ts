@@ -7,7 +7,7 @@ import type { Probe } from './probe.js';
 const MAIN = fileURLToPath(new URL('../../../dist/testing/control-plane/api-balancer-main.js', import.meta.url));
 
 /**
- * @internal The API servers' balancer, in a process of its own. Node accepts one connection in each turn of its event
+ * The API servers' balancer, in a process of its own. Node accepts one connection in each turn of its event
  * loop, so in a busy test's process all who had lost a server would queue for seconds.
  */
 export async function startApiBalancer(servers: readonly Probe[]): Promise<{ url: string; stop(): Promise<void> }> {

@@ -2,14 +2,14 @@ import { get } from 'node:https';
 
 const ANSWER_MS = 3000;
 
-/** @internal How to ask one API server, as its administrator. */
+/** How to ask one API server, as its administrator. */
 export interface Probe {
   url: string;
   ca: string;
   token: string;
 }
 
-/** @internal Whether it gives a 200, on a new connection. */
+/** Whether it gives a 200, on a new connection. */
 export function answers({ url, ca, token }: Probe, path: string): Promise<boolean> {
   return new Promise((resolve, reject) => {
     const headers = { authorization: `Bearer ${token}` };
@@ -18,7 +18,6 @@ export function answers({ url, ca, token }: Probe, path: string): Promise<boolea
   });
 }
 
-/** @internal */
 export async function isReady(probe: Probe): Promise<boolean> {
   return (await answers(probe, '/readyz')) && answers(probe, '/api/v1/namespaces/default');
 }

@@ -1,7 +1,9 @@
 /** How `crashTest` kills a replica at a chosen moment, and has another take over. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import { Lease } from '../../api/kinds.js';
+import { GROUP_LABEL, ROLE_LABEL } from '../../leader/members/lease-format.js';
 import type { Cluster } from '../cluster/cluster.js';
 import type { Replica, TestReplicaOptions } from '../cluster/replica.js';
 import { poll } from '../eventually.js';
@@ -31,7 +33,7 @@ export class ReplicaPair {
   #handover: Promise<void> = Promise.resolve();
 
   constructor(
-    private readonly cluster: Cluster,
+    private readonly cluster: Pick<Cluster, 'startReplica' | 'shards' | 'list' | 'patch' | 'delete'>,
     private readonly options: TestReplicaOptions & { group: string },
   ) {}
 
@@ -68,9 +70,9 @@ export class ReplicaPair {
 
   /** The member will never act again, which no replica can know: so nobody need wait for its Lease to run out. */
   async #release(member: string): Promise<void> {
-    const selector = { matchLabels: { 'troupe.dev/group': this.options.group } };
+    const selector = { matchLabels: { [GROUP_LABEL]: this.options.group } };
     const leases = await this.cluster.list(Lease, { selector });
-    const shard = leases.find(({ metadata }) => metadata.labels?.['troupe.dev/role'] === 'shard')!;
+    const shard = leases.find(({ metadata }) => metadata.labels?.[ROLE_LABEL] === 'shard')!;
     const holder = '/spec/holderIdentity';
     const release = [
       { op: 'test', path: holder, value: member },
@@ -115,21 +117,19 @@ export function writePoints(
   const before = countedPoints('write');
   const after = countedPoints('write');
   const dead = new Set<string | undefined>();
-  let queue: Promise<unknown> = Promise.resolve();
+  const inTurn = pLimit(1);
   proxy.intercept(isWrite, (request, forward) => {
     const kill = (): Promise<void> => {
       dead.add(request.member);
       return pair.crash(request.member);
     };
-    const turn = queue.then(async () => {
+    return inTurn(async () => {
       if (!dead.has(request.member) && before.trips(`before ${titleOf(request)}`)) await kill();
       if (dead.has(request.member)) throw new Error('its sender was killed');
       const reply = await forward();
       if (reply.code < 300 && after.trips(titleOf(request))) await kill();
       return reply;
     });
-    queue = turn.catch(() => {});
-    return turn;
   });
   return { before, after };
 }

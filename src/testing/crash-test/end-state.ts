@@ -9,12 +9,12 @@ const ASSIGNED = new Set(['resourceVersion', 'managedFields', 'clusterIP', 'clus
 /** Troupe's own labels and annotations hold hashes of names and uids, in their keys too. */
 const HASHED = /^([a-z0-9.-]+\.)?troupe\.dev\//;
 
-/** @internal Words for the id of each outside thing that these objects have. */
+/** Words for the id of each outside thing that these objects have. */
 export function thingsOf(objects: readonly KubeObject[]): Map<string, string> {
   return new Map(objects.flatMap(allegedThings).flatMap((it) => (it.id ? [[it.id, `<${titleOfEntry(it)}>`]] : [])));
 }
 
-/** @internal An object as text, without what differs between two correct runs. `id` is the run's namespace. */
+/** An object as text, without what differs between two correct runs. `id` is the run's namespace. */
 export function normalised(object: unknown, id: string, things: ReadonlyMap<string, string>): string {
   // A short id may be a part of any text by chance.
   const withoutIds = (text: string): string =>
@@ -33,7 +33,6 @@ export function normalised(object: unknown, id: string, things: ReadonlyMap<stri
 
 const blankHash = (word: string): string => (word.length >= 8 ? '<hash>' : word);
 
-/** @internal */
 export function belongsTo(id: string, { metadata }: KubeObject): boolean {
   return metadata.name.includes(id) || Boolean(metadata.namespace?.includes(id));
 }

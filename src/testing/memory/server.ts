@@ -25,7 +25,7 @@ interface WatchEvent {
   object: object;
 }
 
-export interface ServerOptions {
+interface ServerOptions {
   /** Those of kinds that do not bring their own. */
   crds?: readonly Crd[];
   /** Refuse a new object unless its Namespace has been made. */

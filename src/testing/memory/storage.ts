@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withData } from '../../actors/definition/ownership.js';
-import { groupOf, isBuiltInGroup } from '../../api/kind.js';
+import { groupOf, isBuiltInGroup, type Kind } from '../../api/kind.js';
 import { own } from '../../api/shape.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
@@ -130,4 +130,12 @@ export class Storage {
     if (!this.kinds.has(id)) this.kinds.set(id, new Map());
     return this.kinds.get(id)!;
   }
+}
+
+type Getter = <T extends KubeObject>(kind: Kind<T>, ref: ObjectRef) => T | undefined;
+
+/** Gives the function that finds an object by its name, by default in the namespace `home`. */
+export function getterOf(storage: Pick<Storage, 'get'>, home: string | undefined): Getter {
+  return (kind, { name, namespace = home }) =>
+    storage.get(kind, { name, namespace: kind.namespaced ? namespace : undefined }) as never;
 }

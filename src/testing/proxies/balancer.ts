@@ -4,14 +4,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const CHECK_EVERY_MS = 1000;
 
-/** @internal */
 export interface Backend {
   port: number;
   isReady(): Promise<boolean>;
 }
 
 /**
- * @internal A layer-4 balancer, such as stands in front of a control plane. New connections go in turn to the servers
+ * A layer-4 balancer, such as stands in front of a control plane. New connections go in turn to the servers
  * that passed their last health check. It never ends a connection itself, so one to a frozen server just hangs.
  */
 export async function startBalancer(backends: readonly Backend[]): Promise<{ url: string; stop(): void }> {

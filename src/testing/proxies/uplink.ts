@@ -3,7 +3,7 @@ import { type ClientHttp2Session, type ClientHttp2Stream, connect, type Outgoing
 import type { SecureContext } from 'node:tls';
 
 /**
- * @internal A relay's way to the API server for one connection of a client. No other shares it, so a client that
+ * A relay's way to the API server for one connection of a client. No other shares it, so a client that
  * reconnects leaves a frozen server behind, as it would with no relay between.
  */
 export class Uplink {

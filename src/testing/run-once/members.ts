@@ -3,15 +3,15 @@ import { MemberClusters } from '../../actors/clusters/registry.js';
 import { type Blueprint, blueprintIn, kindsIn } from '../../actors/definition/blueprint.js';
 import { ownerOf } from '../../actors/definition/ownership.js';
 import { UsageError } from '../../api/errors.js';
-import type { Kind } from '../../api/kind.js';
 import { keyCheck } from '../../api/known-keys.js';
-import type { KubeObject, ObjectRef } from '../../api/types.js';
+import type { KubeObject } from '../../api/types.js';
 import type { Cache } from '../../kube/cache/cache.js';
 import { gateOf } from '../../leader/fence/gate.js';
 import type { Log } from '../../telemetry/log.js';
 import { memoryClient } from '../memory/client.js';
 import { QuietCluster } from '../memory/cluster.js';
 import { memoryRoutes, registrationOf } from '../memory/members.js';
+import { getterOf } from '../memory/storage.js';
 import { GROUP, HOME } from '../simulation/names.js';
 import type { Arranged } from './arrange.js';
 import { deletedIn, type MemberReport, type RunOptions, writeOf } from './report.js';
@@ -66,10 +66,7 @@ export class RunMembers {
     const reports = [...this.servers].map(([cluster, { storage, accepted }]): [string, MemberReport] => {
       const isChild = (it: KubeObject): boolean =>
         ownerOf(blueprintIn(this.blueprint, cluster, 'home'), it) === ownerId;
-      const get = <K extends KubeObject>(kind: Kind<K>, ref: ObjectRef): K | undefined => {
-        const namespace = kind.namespaced ? (ref.namespace ?? this.home.object.metadata.namespace) : undefined;
-        return storage.get(kind, { name: ref.name, namespace }) as K | undefined;
-      };
+      const get = getterOf(storage, this.home.object.metadata.namespace);
       const found = {
         objects: storage.everything(),
         writes: accepted.map(writeOf),

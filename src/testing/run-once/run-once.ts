@@ -23,8 +23,7 @@ import type { Controller } from '../../api/controller.js';
 import { UsageError } from '../../api/errors.js';
 import { ownerIdOf } from '../../api/identity.js';
 import { issuesOf } from '../../api/issues.js';
-import type { Kind } from '../../api/kind.js';
-import type { KubeObject, ObjectRef } from '../../api/types.js';
+import type { KubeObject } from '../../api/types.js';
 import { BEGUN_ANNOTATION } from '../../chart/begun.js';
 import { storedOf } from '../../chart/stored.js';
 import { kindId } from '../../kube/cache/cache.js';
@@ -39,6 +38,7 @@ import { alwaysRedact } from '../../telemetry/redact.js';
 import { Replay } from '../capture/replay.js';
 import type { Document } from '../cluster/objects.js';
 import type { Accepted } from '../memory/cluster.js';
+import { getterOf } from '../memory/storage.js';
 import { HOME } from '../simulation/names.js';
 import { arrange, type Arranged } from './arrange.js';
 import { RunMembers } from './members.js';
@@ -174,9 +174,7 @@ function outcomeOf<T>(
       .everything()
       .filter((it) => !isOwn(it) && kindId(it) !== kindId(EventKind) && !isAnchor({ reply: it }))
       .filter((it) => !it.metadata.labels?.[CLUSTER_LABEL]),
-    get<K extends KubeObject>(kind: Kind<K>, { name, namespace = first.metadata.namespace }: ObjectRef) {
-      return storage.get(kind, { name, namespace: kind.namespaced ? namespace : undefined }) as K | undefined;
-    },
+    get: getterOf(storage, first.metadata.namespace),
   };
 }
 

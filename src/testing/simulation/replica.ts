@@ -16,7 +16,7 @@ import { Metrics } from '../../telemetry/metrics.js';
 import { simulatedGate } from './member.js';
 import { GROUP, HOME } from './names.js';
 
-export interface ReplicaPorts
+interface ReplicaPorts
   extends Pick<Services, 'post' | 'holds' | 'traces' | 'announce'>, Pick<ExternalsNeeds, 'driverOf' | 'announcePause'> {
   client: KubeClient;
   routeOf: RouteOf;

@@ -19,7 +19,7 @@ import { SimulatedMember } from './member.js';
 import { Network, type SentRequest } from './network.js';
 import { SimulatedReplica } from './replica.js';
 
-export interface WorldOptions {
+interface WorldOptions {
   seed?: number;
   shards?: number;
   recordStatuses?: boolean;

@@ -18,7 +18,7 @@ export class VaultError extends Error {
   }
 }
 
-export interface VaultRequest {
+interface VaultRequest {
   address: string;
   namespace: string | undefined;
   path: string;

@@ -2,7 +2,7 @@
 import { Graph, layout } from '@dagrejs/dagre';
 import type { Chart, ChartState } from '../../charts.js';
 
-export interface Point {
+interface Point {
   x: number;
   y: number;
 }

@@ -6,7 +6,6 @@ import {
   alone,
   isDeleted,
   isDisturbed,
-  isTroubled,
   lawOf,
   type Scenario,
   type Step,
@@ -100,7 +99,7 @@ export function comparisonsOf(scenario: Scenario, outcome: Outcome, isCharted: b
     const problem = 'the deletion leaves things otherwise than if the object had never been there';
     return [{ ...STRICT, reference: unseen(scenario), side: 'without it', problem, when: 'gone' }];
   }
-  if (isTroubled(scenario) && !steps.some(({ down }) => down)) {
+  if (steps.some(isDisturbed) && !steps.some(({ down }) => down)) {
     const from = steps.findIndex(isDisturbed);
     const when = isCharted && law === 'recovers' && steps.at(-1)!.hold ? 'midway' : 'ready';
     const problem = 'it ends differently than the same steps do undisturbed';

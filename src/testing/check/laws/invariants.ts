@@ -8,7 +8,7 @@ import type { KubeObject } from '../../../api/types.js';
 import { storedOf } from '../../../chart/stored.js';
 import { frozen } from '../../../kube/cache/entry.js';
 import { titleOf } from '../../../kube/objects/paths.js';
-import type { Storage } from '../../memory/storage.js';
+import { getterOf, type Storage } from '../../memory/storage.js';
 import type { Violation } from './violation.js';
 
 type Anything = Moment<KubeObject, unknown>;
@@ -23,8 +23,8 @@ export function brokenInvariant(
   for (const object of spec.check?.invariants ? storage.list(kind) : []) {
     const { namespace: home, uid } = object.metadata;
     const moment: Anything = {
-      get(its, { name, namespace = home }) {
-        const found = storage.get(its, { name, namespace: its.namespaced ? namespace : undefined });
+      get(its, ref) {
+        const found = getterOf(storage, home)(its, ref);
         return found && shown(its, found);
       },
       list: (its) => storage.list(its).map((it) => shown(its, it)),

@@ -5,7 +5,7 @@ import { formatJson } from '../../../kube/objects/json.js';
 import { formatSelector, matches } from '../../../kube/objects/selector.js';
 import type { Outcome } from '../play/outcome.js';
 import type { Player } from '../play/player.js';
-import { textsIn, valueAt } from '../scenarios/edits.js';
+import { textsOfBody, valueAt } from '../scenarios/edits.js';
 import { alone, type Scenario, type Step } from '../scenarios/scenario.js';
 import { actorKey, childrenOf, type Readiness, titleOfItem, withoutCluster } from '../state/state.js';
 import type { Violation } from './violation.js';
@@ -15,8 +15,8 @@ export async function clashIn(player: Player, scenario: Scenario, { message }: R
   const contested = /^(\S+ (\S+)) exists and/.exec(withoutCluster(message));
   const first = alone(scenario, scenario.subject);
   const { wished } = await player.play(first);
-  const body = { ...wished, apiVersion: undefined, kind: undefined, metadata: undefined };
-  for (const [path] of textsIn(body).filter(([, text]) => text && contested?.[2]!.includes(text))) {
+
+  for (const [path] of textsOfBody(wished).filter(([, text]) => text && contested?.[2]!.includes(text))) {
     const vary = (step: Step): Step =>
       step.do === 'create' && step.object === first.subject
         ? { ...step, edits: [...(step.edits ?? []), { path, vary: true }] }

@@ -1,12 +1,11 @@
 import type { Blueprint } from '../../../actors/definition/blueprint.js';
 import { stepMarksOf } from '../../../actors/run/children/step-marks.js';
-import type { Manifest } from '../../../api/types.js';
 import { same } from '../../../kube/objects/compare.js';
 import { formatJson } from '../../../kube/objects/json.js';
 import { placed } from '../../../kube/objects/paths.js';
 import { isWhole, type Outcome, readinessIn, storedIn } from '../play/outcome.js';
 import type { Player, PlayOptions } from '../play/player.js';
-import { textsIn } from '../scenarios/edits.js';
+import { textsOfBody } from '../scenarios/edits.js';
 import { editsOf, hasOutage, lawOf, lawsOf, madeAtOnce, type Path, type Scenario } from '../scenarios/scenario.js';
 import { addNoise, mismatches, type Noise } from '../state/diff.js';
 import { type Item, says } from '../state/state.js';
@@ -174,10 +173,11 @@ export class Judge {
     const readiness = readinessIn(outcome, scenario);
     if (!readiness?.refused || !/^(accepts|rests)$/.test(lawOf(scenario))) return undefined;
     const isRenamed = !scenario.withheld.includes(scenario.subject);
-    const { metadata, apiVersion, kind, ...body } = outcome.wished ?? ({} as Manifest);
+    const { wished } = outcome;
     const isQuoted = ([, text]: [Path, string]): boolean =>
-      text !== metadata.name && readiness.message.includes(formatJson(text));
-    if (editsOf(scenario).some(({ free }) => free) || (!isRenamed && textsIn(body).some(isQuoted))) return undefined;
+      text !== wished!.metadata.name && readiness.message.includes(formatJson(text));
+    if (editsOf(scenario).some(({ free }) => free) || (!isRenamed && textsOfBody(wished).some(isQuoted)))
+      return undefined;
     const cause = /forbidden/.test(readiness.message)
       ? 'The generated RBAC lacks a right. Declare the kind, or add the rule to `rules`.'
       : isRenamed

@@ -40,7 +40,7 @@ const MISTAKES: Record<string, Pick<Violation, 'law' | 'cause'>> = {
 /** JavaScript and Troupe throw these at a programmer. A plain `Error` is the author's own word. */
 const PROGRAMMING_ERRORS = /^(Type|Range|Reference|Syntax|URI|Usage|Zod)Error$/;
 
-export function isProgrammingError(error: unknown): error is Error {
+function isProgrammingError(error: unknown): error is Error {
   return error instanceof Error && PROGRAMMING_ERRORS.test(error.name);
 }
 

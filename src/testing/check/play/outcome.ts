@@ -71,7 +71,7 @@ export const isWhole = ({ unplayable, violation }: Outcome): boolean => !unplaya
 
 /** `noted` is what has to be taken down while it is played. */
 export function outcomeOf(
-  testbed: Testbed,
+  testbed: Pick<Testbed, 'lastState' | 'clusters' | 'traffic' | 'replica' | 'user' | 'workloads'>,
   subject: string,
   noted: Pick<Outcome, 'story' | 'requests' | 'lastTaken' | 'nearTimers' | 'failing'>,
 ): Outcome {

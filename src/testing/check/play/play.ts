@@ -16,7 +16,7 @@ import { Actions } from './actions.js';
 import { type Fixture, type Outcome, outcomeOf } from './outcome.js';
 
 interface Needs {
-  project: Project;
+  project: Pick<Project, 'samples' | 'operator'>;
   testbed: Testbed;
   fixtures: readonly Fixture[];
   isPatient: boolean;

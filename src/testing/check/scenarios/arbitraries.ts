@@ -92,13 +92,8 @@ export function choicesOf(schema: Schema): unknown[] | undefined {
   return 'const' in schema ? [schema.const] : (schema.enum ?? (schema.type === 'boolean' ? [true, false] : undefined));
 }
 
-export function boundsOf({
-  minimum,
-  maximum,
-  exclusiveMinimum: above,
-  exclusiveMaximum: below,
-  type,
-}: Schema): [number, number] {
+export function boundsOf(schema: Schema): [number, number] {
+  const { minimum, maximum, exclusiveMinimum: above, exclusiveMaximum: below, type } = schema;
   const step = type === 'integer' ? 1 : 0.5;
   const least = typeof above === 'number' ? above + step : (minimum ?? -Infinity) + (above ? step : 0);
   const most = typeof below === 'number' ? below - step : (maximum ?? Infinity) - (below ? step : 0);

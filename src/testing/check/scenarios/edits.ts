@@ -19,10 +19,11 @@ export function leavesIn(value: unknown, path: Path = []): Path[] {
   );
 }
 
-/** Each text in a value, with its path. */
-export function textsIn(value: unknown): [Path, string][] {
-  return leavesIn(value).flatMap((path) =>
-    typeof valueAt(value, path) === 'string' ? [[path, valueAt(value, path) as string]] : [],
+/** Each text of an object outside its type and its metadata, with its path. */
+export function textsOfBody(object: object | undefined): [Path, string][] {
+  const paths = leavesIn({ ...object, apiVersion: undefined, kind: undefined, metadata: undefined });
+  return paths.flatMap((path) =>
+    typeof valueAt(object, path) === 'string' ? [[path, valueAt(object, path) as string]] : [],
   );
 }
 

@@ -9,7 +9,7 @@ import { memberKindsOf, type Project, type Subject } from '../project/project.js
 import type { Sample } from '../project/samples.js';
 import type { Policy } from '../search/state-graph.js';
 import { valueAt } from './edits.js';
-import type { Edit, Scenario, Step } from './scenario.js';
+import { type Edit, held, type Scenario, type Step } from './scenario.js';
 import { fieldOf, referencesIn, siblingOf, type Variant, variantsOf } from './variants.js';
 
 const MAX_VARIANTS = 80;
@@ -17,6 +17,8 @@ const MAX_READS = 8;
 const MAX_READ_EDITS = 10;
 const MAX_RELABELLED = 3;
 const MAX_PAIRS = 48;
+
+const needsOf = (variant?: Variant): Step[] => variant?.needs.map(held) ?? [];
 
 export function firstOfEachField(variants: readonly Variant[]): Variant[] {
   return variants.filter((variant) => variants.find((it) => fieldOf(it) === fieldOf(variant)) === variant);
@@ -60,7 +62,7 @@ export class Plans {
     const { name: controller, chart } = this.subject.blueprint;
     const finish: Step = { do: 'finish', events: this.policy };
     const finished = (step: Step, at: number): Step[] =>
-      step.hold || steps[at + 1]?.down ? [{ ...step, hold: true }] : [{ ...step, hold: true }, finish];
+      step.hold || steps[at + 1]?.down ? [held(step)] : [held(step), finish];
     return {
       controller,
       subject: this.title,
@@ -71,13 +73,14 @@ export class Plans {
   }
 
   create(variant?: Variant): Step[] {
-    const needs = variant?.needs.map((step): Step => ({ ...step, hold: true })) ?? [];
-    return [...needs, { do: 'create', object: this.title, ...(variant?.edits.length && { edits: variant.edits }) }];
+    return [
+      ...needsOf(variant),
+      { do: 'create', object: this.title, ...(variant?.edits.length && { edits: variant.edits }) },
+    ];
   }
 
   edit(variant?: Variant): Step[] {
-    const needs = variant?.needs.map((step): Step => ({ ...step, hold: true })) ?? [];
-    return [...needs, { do: 'edit', object: this.title, edits: variant?.edits ?? [] }];
+    return [...needsOf(variant), { do: 'edit', object: this.title, edits: variant?.edits ?? [] }];
   }
 
   get plain(): Scenario {
@@ -218,10 +221,10 @@ export class Plans {
         withheld: [this.title, read.title],
       });
       // What a chart has read into its context stays there on purpose, so its end is compared with no other.
-      const held = (steps: Step[]): Step[] => (isCharted ? steps.map((step) => ({ ...step, hold: true })) : steps);
+      const asked = (steps: Step[]): Step[] => (isCharted ? steps.map(held) : steps);
       return [
         ...(read.registers || this.mayGo(read) ? [late] : []),
-        ...later.map((steps) => this.scenario([...this.create(), ...held(steps)])),
+        ...later.map((steps) => this.scenario([...this.create(), ...asked(steps)])),
       ];
     });
   }

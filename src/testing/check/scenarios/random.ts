@@ -6,12 +6,12 @@ import type { Variant } from './variants.js';
 
 /** What the plans have found to be possible. */
 export interface Pool {
-  tamperings: readonly Step[];
-  troubles: readonly Trouble[];
+  tamperings: Step[];
+  troubles: Trouble[];
   /** The member clusters that are used. */
-  outages: readonly string[];
+  outages: string[];
   /** For a chart. */
-  moves: readonly Step[];
+  moves: Step[];
 }
 
 const oneOf = <T>(items: readonly T[]): fc.Arbitrary<T>[] => (items.length ? [fc.constantFrom(...items)] : []);

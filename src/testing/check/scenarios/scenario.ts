@@ -83,6 +83,8 @@ const QUIET = ['poke', 'later', 'restart'];
 const CHART_MOVES = ['send', 'timer', 'proceed', 'succeed', 'fail'];
 
 export const isQuiet = (step: Step): boolean => QUIET.includes(step.do) && !step.outage;
+export const held = (step: Step): Step => ({ ...step, hold: true });
+
 export const targetOf = (step: Step): string | undefined => ('object' in step ? step.object : undefined);
 
 export function editsOf({ steps }: Scenario): Edit[] {
@@ -123,7 +125,7 @@ export function unseen({ earlier, timing, ...scenario }: Scenario): Scenario {
     .map(({ trouble, outage, hold, stale, ...act }): Step => ({ ...act, down: true }));
   const finish = scenario.steps.findLast((step) => step.do === 'finish');
   if (!finish) return { ...scenario, steps: wishes };
-  return { ...scenario, steps: [...wishes.map((step): Step => ({ ...step, hold: true })), finish] };
+  return { ...scenario, steps: [...wishes.map(held), finish] };
 }
 
 /** The subject made at once as it is in the end, if only its edits lie between. Many scenarios share such a one. */
@@ -148,10 +150,6 @@ export const isDisturbed = (step: Step): boolean =>
   Boolean(step.trouble ?? step.outage ?? step.stale ?? step.do === 'tamper');
 
 export const hasOutage = ({ steps }: Scenario): boolean => steps.some(({ outage }) => outage);
-
-export function isTroubled({ steps }: Scenario): boolean {
-  return steps.some(isDisturbed);
-}
 
 export function undisturbed(scenario: Scenario): Scenario {
   const steps = scenario.steps

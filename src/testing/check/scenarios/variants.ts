@@ -10,7 +10,7 @@ import { causesIn } from '../../memory/validation.js';
 import { otherLabelValues } from '../project/members.js';
 import type { Sample } from '../project/samples.js';
 import { arbitraryOf, boundsOf, choicesOf, membersOf, resolved, type Schema, schemaOf } from './arbitraries.js';
-import { edited, leavesIn, otherData, pathText, textsIn, varied } from './edits.js';
+import { edited, leavesIn, otherData, pathText, textsOfBody, varied } from './edits.js';
 import type { Edit, Path, Step } from './scenario.js';
 
 export interface Variant {
@@ -150,13 +150,9 @@ export function siblingOf(sample: Sample): { name: string; step: Step } {
   };
 }
 
-function textsOfBody({ object }: Sample): [Path, string][] {
-  return textsIn({ ...object, apiVersion: undefined, kind: undefined, metadata: undefined });
-}
-
 /** Where the object chooses member clusters by a name or a label, it may as well choose others. */
 function otherClustersIn(sample: Sample, others: readonly Sample[]): Edit[] {
-  return textsOfBody(sample).flatMap(([path, text]) =>
+  return textsOfBody(sample.object).flatMap(([path, text]) =>
     otherLabelValues(text, others)
       .slice(0, 2)
       .map((value): Edit => ({ path, value, free: true })),
@@ -165,7 +161,7 @@ function otherClustersIn(sample: Sample, others: readonly Sample[]): Edit[] {
 
 /** Where the object names another sample, it may as well name a copy of that. */
 export function referencesIn(sample: Sample, others: readonly Sample[]): Variant[] {
-  return textsOfBody(sample).flatMap(([path, text]) => {
+  return textsOfBody(sample.object).flatMap(([path, text]) => {
     const named = others
       .filter((it) => it !== sample && !it.registers && it.object.metadata.name === text)
       .map(siblingOf);

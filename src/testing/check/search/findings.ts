@@ -5,7 +5,7 @@ import type { Finding } from '../report.js';
 import { madeAtOnce, type Scenario } from '../scenarios/scenario.js';
 import { shrunk } from '../scenarios/shrink.js';
 
-export const MEANINGS: Record<Rule, string> = {
+const MEANINGS: Record<Rule, string> = {
   ...LAWS,
   invariant: "Each of the controller's own invariants holds after every write.",
   effects: "A controller with effects: 'kubernetes' has no effect but through ctx.",

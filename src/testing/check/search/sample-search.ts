@@ -50,12 +50,7 @@ export class SampleSearch {
   /** Those that are worth playing on a real server too, which knows more of what is valid. */
   readonly forRealServer: Scenario[] = [];
   private graph: StateGraph | undefined;
-  private readonly pool: { [K in keyof Pool]: Pool[K][number][] } = {
-    tamperings: [],
-    troubles: [],
-    outages: [],
-    moves: [],
-  };
+  private readonly pool: Pool = { tamperings: [], troubles: [], outages: [], moves: [] };
 
   constructor(private readonly needs: Needs) {}
 

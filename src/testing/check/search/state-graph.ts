@@ -11,7 +11,7 @@ import { formatJson } from '../../../kube/objects/json.js';
 import type { Violation } from '../laws/violation.js';
 import { type Outcome, readinessIn, storedIn } from '../play/outcome.js';
 import { arbitraryOf, schemaOf } from '../scenarios/arbitraries.js';
-import { madeAtOnce, type Scenario, type Step } from '../scenarios/scenario.js';
+import { held, madeAtOnce, type Scenario, type Step } from '../scenarios/scenario.js';
 import { fieldOf, type Variant } from '../scenarios/variants.js';
 import { type Readiness, says } from '../state/state.js';
 
@@ -67,7 +67,6 @@ function placeOf(scenario: Scenario, outcome: Outcome): Place | undefined {
 }
 
 const isGood = ({ readiness }: Place): boolean => readiness.state === 'ready' || readiness.state === 'stalled';
-const held = (step: Step): Step => ({ ...step, hold: true });
 
 export class StateGraph {
   readonly places = new Map<string, Place>();

@@ -30,7 +30,7 @@ interface Needs {
 /** The kind of the item that holds what a stand-in's `observe` gives. */
 export const OUTSIDE = 'Outside';
 
-export const keyOfActor = (actor: ObjectActor): string => actorKey(actor.host.blueprint.name, titleOfActor(actor));
+const keyOfActor = (actor: ObjectActor): string => actorKey(actor.host.blueprint.name, titleOfActor(actor));
 export const idOf = (
   object: Pick<KubeObject, 'apiVersion' | 'kind'> & { metadata: { name: string; namespace?: string } },
   cluster?: string,

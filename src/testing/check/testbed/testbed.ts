@@ -25,7 +25,7 @@ import { Traffic } from './traffic.js';
 import { User } from './user.js';
 import { Workloads } from './workloads.js';
 
-export interface TestbedOptions {
+interface TestbedOptions {
   /** Decides how long each request takes. */
   timing: number;
   /** Decides the time and the random numbers. */
@@ -65,7 +65,7 @@ export class Testbed {
   constructor(
     clock: Clock,
     server: Server,
-    private readonly project: Project,
+    private readonly project: Pick<Project, 'program' | 'earlier' | 'options' | 'operator' | 'answers'>,
     { timing, luck, startsEarlier, failing, members }: TestbedOptions,
   ) {
     const { blueprints } = project.operator;
@@ -111,11 +111,6 @@ export class Testbed {
     return this.user.create(title, sample, edits, !this.hasOwnStatus(sample.kind, sample.cluster));
   }
 
-  private state(): State {
-    const { world, clusters, replica, traffic, services } = this;
-    return readState({ world, clusters, replica, traffic, services, blueprints: this.project.operator.blueprints });
-  }
-
   /** The state of each chart. */
   states(): string[] {
     return this.world.actors().flatMap((actor) => chartStateOf(actor.charted) ?? []);
@@ -154,7 +149,7 @@ export class Testbed {
    * time passes for what waits. It returns early if the operator crashes.
    */
   async rest(hold: boolean): Promise<void> {
-    const { world, clusters, replica, workloads } = this;
+    const { world, clusters, replica, workloads, traffic, services, project } = this;
     for (let polls = 0, rounds = MAX_ROUNDS; rounds; rounds--) {
       await replica.start();
       await replica.rest();
@@ -168,7 +163,14 @@ export class Testbed {
       const waiting = world.actors().filter((actor) => this.isMoving(actor));
       if (polls === POLLS || !this.poll(waiting, polls++)) break;
     }
-    this.lastState = this.state();
+    this.lastState = readState({
+      world,
+      clusters,
+      replica,
+      traffic,
+      services,
+      blueprints: project.operator.blueprints,
+    });
   }
 
   private hasOwnStatus(object: Pick<KubeObject, 'apiVersion' | 'kind'>, cluster: string | undefined): boolean {

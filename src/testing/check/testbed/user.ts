@@ -22,7 +22,7 @@ export interface Wish {
 }
 
 /** Gives the object as the operator's webhooks leave it, or throws their refusal. */
-export type Admit = (object: Manifest, old: KubeObject | undefined) => Promise<Manifest>;
+type Admit = (object: Manifest, old: KubeObject | undefined) => Promise<Manifest>;
 
 /** Someone who makes, edits and deletes objects. Each method gives a sentence that says what was done. */
 export class User {

@@ -18,7 +18,10 @@ export class RealServer {
     private readonly operator: KubeClient,
   ) {}
 
-  static async install(cluster: Cluster, manifests: object[]): Promise<RealServer> {
+  static async install(
+    cluster: Pick<Cluster, 'apply' | 'kubeconfig' | 'kubeconfigFor'>,
+    manifests: object[],
+  ): Promise<RealServer> {
     const homes = new Set((manifests as Document[]).flatMap(({ metadata }) => metadata.namespace ?? []));
     const namespaces = [...homes].map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
     await cluster.apply([...namespaces, ...(manifests as Document[])]).catch((cause: unknown) => {
