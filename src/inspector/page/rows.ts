@@ -1,6 +1,6 @@
 import { isAtRest, pathOf, rankOf, type Trouble, troubleOf } from '../summary.js';
-import type { Sighting } from '../updates.js';
-import type { Route } from './route.js';
+import type { Overview, Sighting } from '../updates.js';
+import type { Navigate, Route } from './route.js';
 import type { Live } from './state.js';
 
 /** For so long, an object that is between two replicas is taken to be on its way. */
@@ -45,4 +45,12 @@ export function indexOfChosen(rows: Row[], { object, on }: Pick<Route, 'object' 
 /** When it came to be as it is shown. */
 export function sinceOf(status: Sighting): string {
   return (isAtRest(status) && status.rest?.since) || status.time;
+}
+
+/** What a table of the overview shows, and how it narrows the list. */
+export interface TableProps {
+  overview: Overview;
+  rows: Row[];
+  route: Route;
+  navigate: Navigate;
 }

@@ -2,10 +2,9 @@ import type { Gate, KubeClient } from '../../kube/client/client.js';
 import type { Tenure } from '../../leader/shards/tenure.js';
 import { refusal } from '../memory/answers.js';
 import type { MemoryMember } from '../memory/members.js';
-import type { Server } from '../memory/server.js';
 import type { Storage } from '../memory/storage.js';
 import type { Dice } from './dice.js';
-import { Network, type SentRequest } from './network.js';
+import { Network, type SentRequest, type Upstream } from './network.js';
 
 /** The world judges each write by its tenure. */
 export function simulatedGate(tenure: Tenure): Gate {
@@ -24,7 +23,7 @@ export class SimulatedMember implements MemoryMember {
   onSend = (_request: SentRequest): void => undefined;
   private readonly floors: number[] = [];
 
-  constructor(server: Pick<Server, 'storage' | 'answer' | 'watch' | 'bookmark'>, dice: Dice) {
+  constructor(server: Upstream, dice: Dice) {
     this.storage = server.storage;
     this.network = new Network(server, dice);
     this.network.onSend = (request) => {

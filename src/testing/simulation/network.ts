@@ -8,6 +8,8 @@ import type { Server } from '../memory/server.js';
 import { type Match, matches } from '../requests.js';
 import type { Dice } from './dice.js';
 
+export type Upstream = Pick<Server, 'storage' | 'answer' | 'watch' | 'bookmark'>;
+
 /** A number is the status with which the request is refused. */
 export type Fault = number | 'dropped' | 'replyLost' | 'hangs';
 
@@ -60,7 +62,7 @@ export class Network {
   private era = 0;
 
   constructor(
-    private readonly server: Pick<Server, 'answer' | 'watch' | 'bookmark'>,
+    private readonly server: Upstream,
     private readonly dice: Dice,
   ) {}
 

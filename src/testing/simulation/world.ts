@@ -11,12 +11,11 @@ import type { Tenure, TenureTerms } from '../../leader/shards/tenure.js';
 import type { LogSink } from '../../telemetry/log.js';
 import { refusal } from '../memory/answers.js';
 import { memoryRoutes, registrationOf } from '../memory/members.js';
-import type { Server } from '../memory/server.js';
 import type { Storage } from '../memory/storage.js';
 import type { Clock } from './clock.js';
 import { Dice } from './dice.js';
 import { SimulatedMember } from './member.js';
-import { Network, type SentRequest } from './network.js';
+import { Network, type SentRequest, type Upstream } from './network.js';
 import { SimulatedReplica } from './replica.js';
 
 interface WorldOptions {
@@ -59,7 +58,7 @@ export class World {
 
   constructor(
     readonly clock: Clock,
-    server: Pick<Server, 'storage' | 'answer' | 'watch' | 'bookmark'>,
+    server: Upstream,
     { seed = 1, shards = 1, recordStatuses = true }: WorldOptions,
   ) {
     this.dice = new Dice(seed);
@@ -77,17 +76,13 @@ export class World {
   }
 
   /** Registers a member cluster. The home's server must have Secrets. */
-  join(
-    name: string,
-    server: ConstructorParameters<typeof SimulatedMember>[0],
-    labels?: Record<string, string>,
-  ): SimulatedMember {
+  join(name: string, server: Upstream, labels?: Record<string, string>): SimulatedMember {
     this.storage.set(registrationOf(name, labels));
     return this.attach(name, server);
   }
 
   /** The same for one whose Secret the caller makes. */
-  attach(name: string, server: ConstructorParameters<typeof SimulatedMember>[0]): SimulatedMember {
+  attach(name: string, server: Upstream): SimulatedMember {
     const member = new SimulatedMember(server, this.dice);
     this.members.set(name, member);
     this.networks.push(member.network);

@@ -1,16 +1,7 @@
 import type { JSX } from 'preact';
 import { countStates, LIVE_STATES } from '../../summary.js';
-import type { Overview } from '../../updates.js';
-import type { Navigate, Route } from '../route.js';
-import type { Row } from '../rows.js';
+import type { TableProps } from '../rows.js';
 import { type ShownState, shownState } from '../words.js';
-
-interface Props {
-  overview: Overview;
-  rows: Row[];
-  route: Route;
-  navigate: Navigate;
-}
 
 const STATES = LIVE_STATES.flatMap((state): ShownState[] =>
   state === 'ready' ? [state, 'resting', 'paused'] : [state],
@@ -18,7 +9,7 @@ const STATES = LIVE_STATES.flatMap((state): ShownState[] =>
 /** These are rare, or come and go in an instant, so each gets a column when it is first seen, and keeps it. */
 const unseen = new Set<string>(['resting', 'paused', 'restarting', 'finalizing']);
 
-export function Controllers({ overview, rows, route, navigate }: Props): JSX.Element {
+export function Controllers({ overview, rows, route, navigate }: TableProps): JSX.Element {
   const counts = countStates(
     overview.replicas.flatMap(({ controllers }) => controllers),
     rows.map(({ status }) => ({ controller: status.controller, state: shownState(status) })),

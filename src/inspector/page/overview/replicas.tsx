@@ -2,8 +2,7 @@ import type { JSX } from 'preact';
 import { formatAge } from '../../summary.js';
 import { isUnheard, type Overview } from '../../updates.js';
 import { Mark, markOf } from '../mark.js';
-import type { Navigate, Route } from '../route.js';
-import type { Row } from '../rows.js';
+import type { TableProps } from '../rows.js';
 
 function lastMoves({ moves }: Overview, now: number): string {
   const last = moves.at(-1);
@@ -14,15 +13,7 @@ function lastMoves({ moves }: Overview, now: number): string {
   return `${count} moved ${formatAge(last.time, now)} ago (${how})`;
 }
 
-interface Props {
-  overview: Overview;
-  rows: Row[];
-  route: Route;
-  navigate: Navigate;
-  now: number;
-}
-
-export function Replicas({ overview, rows, route, navigate, now }: Props): JSX.Element {
+export function Replicas({ overview, rows, route, navigate, now }: TableProps & { now: number }): JSX.Element {
   const { replicas, shards } = overview;
   const noneAnswers = overview.outage?.culprit === 'replicas';
   const answering = new Set(replicas.filter(({ silent }) => !silent).map(({ replica }) => replica));

@@ -13,7 +13,7 @@ import {
   unseen,
 } from '../scenarios/scenario.js';
 import { hasLuckyName, type Noise } from '../state/diff.js';
-import { actorKey, type Item, type Readiness, type State } from '../state/state.js';
+import { actorKey, type ClusterState, type Item, type Readiness } from '../state/state.js';
 
 export interface Comparison {
   reference: Scenario;
@@ -28,7 +28,7 @@ export interface Comparison {
   beforeEdit?: Scenario;
   /** Whether it is on purpose that only one of the two is Ready. */
   allows(found: Readiness): boolean;
-  counts(item: Item, reference: State, noise: Noise): boolean;
+  counts(item: Item, reference: ClusterState, noise: Noise): boolean;
 }
 
 /** Troupe's own reasons for a stall. Any other is the author's. */

@@ -3,11 +3,11 @@ import { own } from '../../../api/shape.js';
 import type { KubeObject, LabelSelector } from '../../../api/types.js';
 import { formatJson } from '../../../kube/objects/json.js';
 import { formatSelector, matches } from '../../../kube/objects/selector.js';
-import type { Outcome } from '../play/outcome.js';
+import { type Outcome, readinessIn } from '../play/outcome.js';
 import type { Player } from '../play/player.js';
 import { textsOfBody, valueAt } from '../scenarios/edits.js';
 import { alone, type Scenario, type Step } from '../scenarios/scenario.js';
-import { actorKey, childrenOf, type Readiness, titleOfItem, withoutCluster } from '../state/state.js';
+import { childrenOf, type Readiness, titleOfItem, withoutCluster } from '../state/state.js';
 import type { Violation } from './violation.js';
 
 /** Whether the two specs themselves ask for one child. The user can then mend the clash, and is told of it. */
@@ -22,7 +22,7 @@ export async function clashIn(player: Player, scenario: Scenario, { message }: R
         ? { ...step, edits: [...(step.edits ?? []), { path, vary: true }] }
         : step;
     const { end, unplayable } = await player.play({ ...first, steps: first.steps.map(vary) });
-    const isReady = end.readiness.get(actorKey(first.controller, first.subject))?.state === 'ready';
+    const isReady = readinessIn({ end }, first)?.state === 'ready';
     if (unplayable || !isReady || !end.items.some(({ object }) => titleOfItem({ object }) === contested![1]))
       return true;
   }

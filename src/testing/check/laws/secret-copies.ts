@@ -2,7 +2,7 @@
 import { isMap, own } from '../../../api/shape.js';
 import { formatJson } from '../../../kube/objects/json.js';
 import { isSecret } from '../../../telemetry/redact.js';
-import { type Item, type State, titleOfItem } from '../state/state.js';
+import { type ClusterState, type Item, titleOfItem } from '../state/state.js';
 import type { Violation } from './violation.js';
 
 /** A shorter text may stand somewhere by chance. */
@@ -19,7 +19,7 @@ function holds(item: Item, value: string): boolean {
 }
 
 /** A value of a Secret that was made once stands in a second object in `expected`, and not in `found`. */
-export function staleSecretCopy(found: State, expected: State): Violation | undefined {
+export function staleSecretCopy(found: ClusterState, expected: ClusterState): Violation | undefined {
   const twinOf = ({ id }: Item): Item | undefined => found.items.find((it) => it.id === id);
   for (const source of expected.items.filter(({ isMadeOnce }) => isMadeOnce)) {
     for (const [key, value] of secretsIn(source)) {

@@ -12,9 +12,10 @@ import { unlessRefused, Unplayable } from '../laws/violation.js';
 import type { Sample } from '../project/samples.js';
 import { otherData, pathText, shown, valueAt, variedAt } from '../scenarios/edits.js';
 import type { Act, Scenario, Step } from '../scenarios/scenario.js';
-import { actorKey, childrenOf, titleOfActor, titleOfItem } from '../state/state.js';
+import { childrenOf, titleOfActor, titleOfItem } from '../state/state.js';
 import { MODEL } from '../testbed/services.js';
 import type { Testbed } from '../testbed/testbed.js';
+import { readinessIn } from './outcome.js';
 
 const DAY = 86_400_000;
 const MAX_MOVES = 60;
@@ -62,7 +63,7 @@ export class Actions {
         await replica.upgrade();
         return 'upgrade to the present version';
       case 'succeed':
-        workloads.mend();
+        workloads.failing.clear();
         return `${this.answer()} succeeded`;
       case 'fail': {
         const images = workloads.fail();
@@ -111,8 +112,7 @@ export class Actions {
     const admin = clusters.admin(cluster);
     if (isOutside) {
       // Deleting the thing is how a person ends some stalls, such as Immutable.
-      const { controller, subject } = this.scenario;
-      if (this.testbed.lastState.readiness.get(actorKey(controller, subject))?.state === 'stalled')
+      if (readinessIn({ end: this.testbed.lastState }, this.scenario)?.state === 'stalled')
         throw new Unplayable('the object is stalled');
       services.delete(kind, object.metadata.uid);
       world.clock.jump(MODEL.lag + MODEL.poll);
@@ -147,7 +147,7 @@ export class Actions {
   private send(object: KubeObject, { type, ...fields }: { type: string }): string {
     const { annotations } = annotationFor(object, { type, fields });
     this.testbed.sent.push({ type, object });
-    this.testbed.admin.patch(object, { metadata: { annotations } });
+    this.testbed.clusters.admin().patch(object, { metadata: { annotations } });
     return `send ${type}${Object.keys(fields).length ? ` ${formatJson(fields)}` : ''} to ${titleOf(object, object.metadata)}`;
   }
 
@@ -162,14 +162,14 @@ export class Actions {
   private async drive(act: Extract<Act, { do: 'proceed' | 'finish' }>): Promise<string> {
     const { testbed } = this;
     const moves: string[] = [];
-    const visited = new Set(testbed.states());
+    const visited = new Set(testbed.chartStates());
     let polls = 0;
     for (let last: unknown; moves.length < MAX_MOVES;) {
       await testbed.rest(true);
       if (testbed.replica.hasCrashed) continue;
       const moving = testbed.world.actors().filter((actor) => testbed.isMoving(actor));
       const chartOf = (actor: ObjectActor): Stored | undefined => storedOf(actor.charted);
-      if (act.do === 'proceed' && testbed.states().some((state) => !visited.has(state))) break;
+      if (act.do === 'proceed' && testbed.chartStates().some((state) => !visited.has(state))) break;
       const now = moving.map((actor) => chartOf(actor)?.revision);
       polls = same(now, last) ? polls + 1 : 0;
       last = now;

@@ -7,7 +7,7 @@ import { isSecret, Redactor } from '../../../telemetry/redact.js';
 import type { Violation } from '../laws/violation.js';
 import type { Scenario } from '../scenarios/scenario.js';
 import { idOf } from '../state/read.js';
-import { actorKey, type Readiness, type State, titleOfActor, titleOfItem } from '../state/state.js';
+import { actorKey, type ClusterState, type Readiness, titleOfActor, titleOfItem } from '../state/state.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { SeenRequest } from '../testbed/traffic.js';
 
@@ -29,7 +29,7 @@ export interface Outcome {
   /** Why the scenario cannot happen, if it cannot. */
   unplayable?: string;
   violation?: Violation;
-  end: State;
+  end: ClusterState;
   /** The requests of each step. */
   requests: SeenRequest[][];
   fixtures: Fixture[];
@@ -53,7 +53,7 @@ export interface Outcome {
   redactor: Redactor;
 }
 
-export function readinessIn({ end }: Outcome, { controller, subject }: Scenario): Readiness | undefined {
+export function readinessIn({ end }: Pick<Outcome, 'end'>, { controller, subject }: Scenario): Readiness | undefined {
   return end.readiness.get(actorKey(controller, subject));
 }
 
@@ -73,7 +73,7 @@ export const isWhole = ({ unplayable, violation }: Outcome): boolean => !unplaya
 export function outcomeOf(
   testbed: Pick<Testbed, 'lastState' | 'clusters' | 'traffic' | 'replica' | 'user' | 'workloads'>,
   subject: string,
-  noted: Pick<Outcome, 'story' | 'requests' | 'lastTaken' | 'nearTimers' | 'failing'>,
+  noted: Pick<Outcome, 'story' | 'requests' | 'lastTaken' | 'nearTimers'>,
 ): Outcome {
   const end = testbed.lastState;
   const { history } = testbed.clusters;
@@ -101,6 +101,7 @@ export function outcomeOf(
     end,
     fixtures,
     removed: testbed.user.removed,
+    failing: [...testbed.workloads.failing],
     deleted: new Set(history.flatMap(({ before, after, cluster }) => (before && !after ? idOf(before, cluster) : []))),
     wished: testbed.user.wishes.get(subject)?.sent,
     states: new Set(charted.flatMap(statesOf)),

@@ -8,19 +8,18 @@ import type { Project } from '../project/project.js';
 import { isDeleted, isQuiet, type Scenario, type Step } from '../scenarios/scenario.js';
 import { writesBetween } from '../state/diff.js';
 import { counts } from '../state/read.js';
-import { actorKey, type Readiness, says, titleOfItem } from '../state/state.js';
+import { type Readiness, says, titleOfItem } from '../state/state.js';
 import { Outage } from '../testbed/outage.js';
 import type { Testbed } from '../testbed/testbed.js';
 import type { SeenRequest } from '../testbed/traffic.js';
 import { Actions } from './actions.js';
-import { type Fixture, type Outcome, outcomeOf } from './outcome.js';
+import { type Fixture, type Outcome, outcomeOf, readinessIn } from './outcome.js';
 
 interface Needs {
   project: Pick<Project, 'samples' | 'operator'>;
   testbed: Testbed;
   fixtures: readonly Fixture[];
   isPatient: boolean;
-  failing: Set<string>;
   /** Hears of each step before it is taken, since the user's code may never return. */
   onStep(story: string[]): void;
   /** Those of the mismatches that no waiver covers. */
@@ -165,9 +164,8 @@ export class Play {
       if (told && this.story.at(-1) !== told) this.tell(told);
     }
     if (testbed.replica.hasCrashed) return;
-    const { controller, subject } = this.scenario;
-    if (testbed.lastState.readiness.get(actorKey(controller, subject))?.state !== 'stalled')
-      this.lastTaken = testbed.user.wishes.get(subject)?.sent;
+    if (readinessIn({ end: testbed.lastState }, this.scenario)?.state !== 'stalled')
+      this.lastTaken = testbed.user.wishes.get(this.scenario.subject)?.sent;
   }
 
   /** Nothing may be written. While the controller waits, or has a deadline of its own, only a second write shows a fault. */
@@ -215,7 +213,7 @@ export class Play {
   /** A deletion may wait for a person, as long as there is something that one can do. */
   private async seeDeletionThrough(): Promise<void> {
     const { user } = this.needs.testbed;
-    const { subject, controller } = this.scenario;
+    const { subject } = this.scenario;
     const wish = user.wishes.get(subject)!;
     if (user.find(subject) && wish.edits.length) await this.take({ do: 'edit', object: subject, edits: [] });
     const others = [...user.wishes].filter(
@@ -225,7 +223,7 @@ export class Play {
       if (user.find(subject) && user.find(title)) await this.take({ do: 'delete', object: title });
     const left = user.find(subject);
     if (!left) return;
-    const readiness = this.needs.testbed.lastState.readiness.get(actorKey(controller, subject));
+    const readiness = readinessIn({ end: this.needs.testbed.lastState }, this.scenario);
     throw new Violated({
       law: 'cleans',
       problem: `${subject} never goes: it has the finalizers ${left.metadata.finalizers?.join(', ')}${readiness ? `, and ${says(readiness)}` : ''}`,
@@ -254,14 +252,7 @@ export class Play {
 
   private outcome(): Outcome {
     const { story, requests, lastTaken, nearTimers } = this;
-    const { testbed, failing } = this.needs;
-    return outcomeOf(testbed, this.scenario.subject, {
-      story,
-      requests,
-      lastTaken,
-      nearTimers,
-      failing: [...failing],
-    });
+    return outcomeOf(this.needs.testbed, this.scenario.subject, { story, requests, lastTaken, nearTimers });
   }
 }
 

@@ -1,5 +1,4 @@
 import { currentOrigin } from '../../../actors/definition/origin.js';
-import { UsageError } from '../../../api/errors.js';
 import { formatJson } from '../../../kube/objects/json.js';
 import { Server } from '../../memory/server.js';
 import { Storage } from '../../memory/storage.js';
@@ -12,7 +11,7 @@ import type { Project } from '../project/project.js';
 import type { Scenario } from '../scenarios/scenario.js';
 import { Mirror, type Relay } from '../testbed/mirror.js';
 import { Testbed } from '../testbed/testbed.js';
-import type { OutsideCall } from '../thread/sandbox.js';
+import { type OutsideCall, refusalOf } from '../thread/sandbox.js';
 import type { Fixture, Outcome } from './outcome.js';
 import { Play } from './play.js';
 
@@ -89,21 +88,17 @@ export class Player {
 
   private async playAnew(
     scenario: Scenario,
-    { luck = 0, failing: images, fixtures = [], isPatient = false }: PlayOptions,
+    { luck = 0, failing = [], fixtures = [], isPatient = false }: PlayOptions,
   ): Promise<Outcome> {
     const { project, clock, today, relay, onStep } = this.needs;
     await clock.restart(luck * 1000);
     clock.set(relay ? today + luck * 3_723_000 : today - (today % 86_400_000) + 43_200_000 + luck * LUCK_MS);
     const server = relay ? new Mirror(project.kinds, relay) : memoryServer(project, luck);
-    const failing = new Set(images);
-    const startsEarlier = Boolean(scenario.earlier);
-    const testbed = (this.testbed = new Testbed(clock, server, project, {
-      timing: scenario.timing ?? 1,
-      luck,
-      startsEarlier,
-      failing,
-      members: new Map(project.members.names.map((name, at) => [name, memoryServer(project, luck, at + 1)])),
-    }));
+    const { timing = 1, earlier: startsEarlier = false } = scenario;
+    const members = new Map(project.members.names.map((name, at) => [name, memoryServer(project, luck, at + 1)]));
+    const testbed = new Testbed(clock, server, project, { timing, luck, startsEarlier, members });
+    for (const image of failing) testbed.workloads.failing.add(image);
+    this.testbed = testbed;
     this.plays++;
     try {
       return await new Play(scenario, {
@@ -111,7 +106,6 @@ export class Player {
         testbed,
         fixtures,
         isPatient,
-        failing,
         onStep: (story) => onStep(scenario, story),
         unwaived: (mismatches) => unwaived(project.operator.blueprints, scenario, 'rests', mismatches),
       }).run();
@@ -121,11 +115,4 @@ export class Player {
       if (server instanceof Mirror) server.wipe();
     }
   }
-}
-
-export function refusalOf({ message }: OutsideCall, at: string | undefined): UsageError {
-  return new UsageError(
-    `the code tries to ${message}${at ? `, at ${at}` : ''}, and a check never touches your services. ` +
-      'Reach them through what `setup` returns, and give the controller a stand-in for that: check: { setup: () => … }',
-  );
 }

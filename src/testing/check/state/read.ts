@@ -16,7 +16,7 @@ import type { ReplicaRunner } from '../testbed/replica.js';
 import { thingsAsObjects } from '../testbed/services.js';
 import type { Traffic } from '../testbed/traffic.js';
 import { PLAYED_ANNOTATION } from '../testbed/workloads.js';
-import { actorKey, type Item, readinessOf, type State, titleOfActor } from './state.js';
+import { actorKey, type ClusterState, type Item, readinessOf, titleOfActor } from './state.js';
 
 interface Needs {
   world: Pick<World, 'actors'>;
@@ -61,7 +61,7 @@ function withoutClaimedDefaults(object: KubeObject, sent: Manifest): KubeObject 
 }
 
 /** How things stand now. */
-export function readState(needs: Needs): State {
+export function readState(needs: Needs): ClusterState {
   const { world, replica, traffic } = needs;
   const actors = world.actors();
   const itemOf = ({ object, cluster }: Located): Item => {

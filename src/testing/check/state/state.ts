@@ -29,7 +29,7 @@ export interface Item {
   actors: string[];
 }
 
-export interface State {
+export interface ClusterState {
   items: Item[];
   readiness: Map<string, Readiness>;
 }
@@ -39,7 +39,7 @@ export const titleOfItem = ({ object, cluster }: Pick<Item, 'object' | 'cluster'
   placed(titleOf(object, object.metadata), cluster);
 
 /** Those of one kind, in the order of their making. */
-export function childrenOf({ items }: State, { controller, subject }: Scenario, kind?: string): Item[] {
+export function childrenOf({ items }: ClusterState, { controller, subject }: Scenario, kind?: string): Item[] {
   const key = actorKey(controller, subject);
   return items.filter((it) => !it.isGiven && it.actors.includes(key) && (kind ?? it.object.kind) === it.object.kind);
 }

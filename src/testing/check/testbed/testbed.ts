@@ -4,7 +4,6 @@ import type { KubeObject } from '../../../api/types.js';
 import { chartStateOf } from '../../../chart/stored.js';
 import { kindId } from '../../../kube/cache/cache.js';
 import { wakes } from '../../../machines/wake.js';
-import type { Admin } from '../../memory/admin.js';
 import type { Server } from '../../memory/server.js';
 import type { ModelServices } from '../../outside/model.js';
 import type { Clock } from '../../simulation/clock.js';
@@ -17,7 +16,7 @@ import { memberKindsOf, type Project } from '../project/project.js';
 import type { Sample } from '../project/samples.js';
 import type { Edit } from '../scenarios/scenario.js';
 import { readState } from '../state/read.js';
-import { readinessOf, type State, titleOfItem } from '../state/state.js';
+import { type ClusterState, readinessOf, titleOfItem } from '../state/state.js';
 import { Clusters } from './clusters.js';
 import { ReplicaRunner } from './replica.js';
 import { carrierFor, isPolling, MODEL, modelServices } from './services.js';
@@ -31,8 +30,7 @@ interface TestbedOptions {
   /** Decides the time and the random numbers. */
   luck: number;
   startsEarlier: boolean;
-  /** The images that do not start. */
-  failing: Set<string>;
+
   /** The servers of the member clusters, by name. */
   members: ReadonlyMap<string, Server>;
 }
@@ -49,8 +47,7 @@ const hasTimer = ({ context }: ObjectActor): boolean => context.alarm?.wake === 
 export class Testbed {
   readonly world: World;
   readonly clusters: Clusters;
-  /** The home cluster's. */
-  readonly admin: Admin;
+
   readonly replica: ReplicaRunner;
   readonly user: User;
   readonly workloads: Workloads;
@@ -59,14 +56,14 @@ export class Testbed {
   /** The events that charts were sent. */
   readonly sent: { type: string; object: KubeObject }[] = [];
   /** As things stood when the operator was last at rest. */
-  lastState: State = { items: [], readiness: new Map() };
+  lastState: ClusterState = { items: [], readiness: new Map() };
   private logsRead = 0;
 
   constructor(
     clock: Clock,
     server: Server,
     private readonly project: Pick<Project, 'program' | 'earlier' | 'options' | 'operator' | 'answers'>,
-    { timing, luck, startsEarlier, failing, members }: TestbedOptions,
+    { timing, luck, startsEarlier, members }: TestbedOptions,
   ) {
     const { blueprints } = project.operator;
     const world = new World(clock, server, { seed: timing, recordStatuses: false });
@@ -76,12 +73,11 @@ export class Testbed {
       blueprints.some((it) => kindId(it.for) === kindId(object));
     this.world = world;
     this.clusters = clusters;
-    this.admin = clusters.admin();
+
     this.replica = replica;
     this.user = new User(clusters, async (object, old) => (isFor(object) ? replica.admit(object, old) : object));
     this.workloads = new Workloads({
       clusters,
-      failing,
       answers: project.answers,
       makesPods: blueprints.some((it) =>
         [...kindsOf(it), ...memberKindsOf(it)].some((kind) => kindId(kind) === ' Pod'),
@@ -112,7 +108,7 @@ export class Testbed {
   }
 
   /** The state of each chart. */
-  states(): string[] {
+  chartStates(): string[] {
     return this.world.actors().flatMap((actor) => chartStateOf(actor.charted) ?? []);
   }
 
@@ -163,14 +159,8 @@ export class Testbed {
       const waiting = world.actors().filter((actor) => this.isMoving(actor));
       if (polls === POLLS || !this.poll(waiting, polls++)) break;
     }
-    this.lastState = readState({
-      world,
-      clusters,
-      replica,
-      traffic,
-      services,
-      blueprints: project.operator.blueprints,
-    });
+    const { blueprints } = project.operator;
+    this.lastState = readState({ world, clusters, replica, traffic, services, blueprints });
   }
 
   private hasOwnStatus(object: Pick<KubeObject, 'apiVersion' | 'kind'>, cluster: string | undefined): boolean {

@@ -115,11 +115,11 @@ interface Needs {
   makesPods: boolean;
   /** By `kindId`: what another operator says of its resource once that works. */
   answers: ReadonlyMap<string, object>;
-  /** The images that do not start. */
-  failing: Set<string>;
 }
 
 export class Workloads {
+  /** The images that do not start. */
+  readonly failing = new Set<string>();
   /** By uid: the spec that was last answered, and how. */
   private readonly answered = new Map<string, string>();
 
@@ -133,12 +133,8 @@ export class Workloads {
   /** The workloads that are starting fail. Gives their images. */
   fail(): string[] {
     const images = this.due().flatMap(({ object }) => containersOf(object).map(({ image }) => image!));
-    for (const image of images) this.needs.failing.add(image);
+    for (const image of images) this.failing.add(image);
     return [...new Set(images)];
-  }
-
-  mend(): void {
-    this.needs.failing.clear();
   }
 
   /** Gives each its status, and says which there were. */
@@ -160,7 +156,7 @@ export class Workloads {
   }
 
   private works(object: KubeObject): boolean {
-    return !containersOf(object).some(({ image }) => this.needs.failing.has(image!));
+    return !containersOf(object).some(({ image }) => this.failing.has(image!));
   }
 
   private statusOf(object: Workload): object | undefined {

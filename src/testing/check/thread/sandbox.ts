@@ -4,6 +4,7 @@ import dgram from 'node:dgram';
 import dns from 'node:dns';
 import { syncBuiltinESMExports } from 'node:module';
 import net from 'node:net';
+import { UsageError } from '../../../api/errors.js';
 
 /** These are taken before the clock is replaced. */
 const real = { setTimeout, clearTimeout, setImmediate };
@@ -55,4 +56,11 @@ export function outsideWork(): Promise<void> {
     const timer = real.setTimeout(done, MAX_OUTSIDE_WORK_MS).unref();
     process.on('beforeExit', done);
   });
+}
+
+export function refusalOf({ message }: OutsideCall, at: string | undefined): UsageError {
+  return new UsageError(
+    `the code tries to ${message}${at ? `, at ${at}` : ''}, and a check never touches your services. ` +
+      'Reach them through what `setup` returns, and give the controller a stand-in for that: check: { setup: () => … }',
+  );
 }

@@ -8,7 +8,7 @@ import { addOptionFlags, optionsFrom } from '../../../runtime/option-flags.js';
 import type { Answer } from '../../memory/answers.js';
 import { Clock } from '../../simulation/clock.js';
 import { Judge } from '../laws/judge.js';
-import { Player, refusalOf } from '../play/player.js';
+import { Player } from '../play/player.js';
 import type { Bundle } from '../project/bundle.js';
 import { Program } from '../project/program.js';
 import { type Loaded, type Options, projectOf } from '../project/project.js';
@@ -17,7 +17,7 @@ import type { Scenario } from '../scenarios/scenario.js';
 import { Search } from '../search/search.js';
 import type { Relay } from '../testbed/mirror.js';
 import type { Message, WorkerData } from './protocol.js';
-import { forbidOutsideCalls, type OutsideCall } from './sandbox.js';
+import { forbidOutsideCalls, type OutsideCall, refusalOf } from './sandbox.js';
 
 const { job, answers, bell } = workerData as WorkerData;
 const tell = (message: Message): void => parentPort!.postMessage(message);
