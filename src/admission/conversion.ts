@@ -1,11 +1,11 @@
 /** Converts a resource's objects between its versions, by way of the stored one, and loses nothing. */
 import type { ZodType } from 'zod';
 import type { Kind } from '../api/kind.js';
-import type { Shape } from '../api/shape.js';
 import { outputOf } from '../api/shape-default.js';
+import type { Shape } from '../api/shape.js';
 import type { KubeObject } from '../api/types.js';
 import { formatJson, parseJson } from '../kube/objects/json.js';
-import { cross, type Side } from './crossing.js';
+import { cross, type Side } from './versions/crossing.js';
 
 interface Part {
   schema: ZodType;
@@ -49,7 +49,7 @@ export function shapesOf(kind: Kind): Map<string, Shape> {
   return new Map(spec.versions.map(({ name, schema }) => [name, schema.openAPIV3Schema]));
 }
 
-export type Converter = (object: KubeObject, apiVersion: string, warn: (message: string) => void) => KubeObject;
+type Converter = (object: KubeObject, apiVersion: string, warn: (message: string) => void) => KubeObject;
 
 export function converterOf(kind: Kind): Converter {
   const { versions, spec, status } = kind.custom!;

@@ -1,5 +1,4 @@
 /** Finds a controller's object through Kubernetes alone, so that an event can be sent while no replica runs. */
-import { InvalidArgumentError } from 'commander';
 import pMap from 'p-map';
 import { hasCode, UsageError } from '../api/errors.js';
 import { defineKind, type Kind } from '../api/kind.js';
@@ -13,12 +12,9 @@ interface Groups {
   groups: { name: string; preferredVersion: { groupVersion: string } }[];
 }
 
-const AT_ONCE = { concurrency: 8 };
+export type Charted = { kind: Kind; object: KubeObject };
 
-export function generationOf(text: string): number {
-  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
-  return Number(text);
-}
+const AT_ONCE = { concurrency: 8 };
 
 /** The kinds that could hold a chart. The group of a CRD has a dot. */
 async function customKinds(client: KubeClient, namespaced: boolean): Promise<Kind[]> {
@@ -34,16 +30,12 @@ async function customKinds(client: KubeClient, namespaced: boolean): Promise<Kin
   return (await pMap(versions, kindsIn, AT_ONCE)).flat();
 }
 
-export async function findCharted(
-  client: KubeClient,
-  controller: string,
-  ref: ObjectRef,
-): Promise<{ kind: Kind; object: KubeObject }> {
+export async function findCharted(client: KubeClient, controller: string, ref: ObjectRef): Promise<Charted> {
   const kinds = await customKinds(client, Boolean(ref.namespace));
   const likely = kinds.filter(({ kind }) => controller.replaceAll('-', '').includes(kind.toLowerCase()));
   const forbidden: string[] = [];
   let lost: KubeObject | undefined;
-  const look = async (kind: Kind): Promise<{ kind: Kind; object: KubeObject } | undefined> => {
+  const look = async (kind: Kind): Promise<Charted | undefined> => {
     const object = await client.get(kind, ref).catch((error: unknown) => {
       if (hasCode(error, 403)) forbidden.push(kind.plural);
       else if (likely.includes(kind)) throw error;

@@ -1,6 +1,7 @@
 /** Flags that several commands share. */
-import { type Command, InvalidArgumentError, type Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import ms from 'ms';
+import type { ZodType } from 'zod';
 import type { NatsOptions } from '../bus/options.js';
 import { flag, list } from '../runtime/flag.js';
 
@@ -70,4 +71,42 @@ export function addNatsFlags(command: Command): Command {
 
 export function natsFrom({ nats, natsCreds, natsCa, natsCert, natsKey }: NatsFlags): NatsOptions | undefined {
   return nats?.length ? { servers: nats, creds: natsCreds, ca: natsCa, cert: natsCert, key: natsKey } : undefined;
+}
+
+export function generationOf(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
+  return Number(text);
+}
+
+export function portOption(description: string): Option {
+  return new Option('--port <number>', description).argParser((text) => {
+    if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('Give a port from 0 to 65535.');
+    return Number(text);
+  });
+}
+
+export function statelyUrlOption(): Option {
+  const hosted = 'https://stately.ai/inspect';
+  return new Option('--stately-url <url>', "the address of the Stately inspector's page")
+    .default(new URL(hosted), hosted)
+    .argParser((text) => {
+      if (!/^https?:/.test(text) || !URL.canParse(text)) throw new InvalidArgumentError('Give an http or https URL.');
+      return new URL(text);
+    });
+}
+
+export function outputOption(): Option {
+  return new Option('-o, --output <format>', 'print JSON, for programs; default: text').choices(['json']);
+}
+
+/** A duration with its unit and of any length, in milliseconds. Any other text gives `NaN`. */
+export const longDuration = (text: string): number => (/[a-z]$/i.test(text) && ms(text as ms.StringValue)) || NaN;
+
+/** For a flag's `argParser`: the value as `parse` reads it, if `schema` allows that. */
+export function checked(schema: ZodType, parse: (text: string) => unknown = String): (text: string) => unknown {
+  return (text) => {
+    const { data, error } = schema.safeParse(parse(text));
+    if (error) throw new InvalidArgumentError(`It ${error.issues[0]!.message}.`);
+    return data;
+  };
 }

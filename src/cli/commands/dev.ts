@@ -6,15 +6,15 @@ import { followStatus } from '../../bus/follow.js';
 import { Observer } from '../../bus/observer.js';
 import { quoted } from '../../inspector/chart-words.js';
 import { startDashboard } from '../../inspector/dashboard.js';
+import { CLI } from '../../testing/cluster/replica.js';
 import { type Cluster, findProgram, startCluster } from '../../testing/index.js';
-import { onPath } from '../../testing/programs.js';
-import { CLI } from '../../testing/replica.js';
+import { onPath } from '../../testing/processes/programs.js';
 import { builtInNames } from '../controllers.js';
-import { DevReplicas, say, titleOf } from '../dev-replicas.js';
-import { CANARY, FLEET, samplesFor, startRollout } from '../dev-samples.js';
-import { watchSources } from '../dev-sources.js';
-import { groupFlag, list } from '../flags.js';
-import { interrupted, portOption, statelyUrlOption } from '../observing.js';
+import { DevReplicas, say, titleOf } from '../dev/replicas.js';
+import { CANARY, FLEET, samplesFor, startRollout } from '../dev/samples.js';
+import { watchSources } from '../dev/sources.js';
+import { groupFlag, list, portOption, statelyUrlOption } from '../flags.js';
+import { interrupted } from '../observing.js';
 import { plain, print, styled, table, transitionLine } from '../terminal.js';
 
 interface DevFlags {
