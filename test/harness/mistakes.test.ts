@@ -358,3 +358,22 @@ test.serial('a secret value is redacted from the keys of what is logged', async 
   await it.reaches('a', 'ready');
   t.deepEqual(it.logged(/leases/)[0].byToken, { '[redacted]': 1 });
 });
+
+for (const method of ['apply', 'ensure']) {
+  for (const caller of ['sync', 'finalize']) {
+    test.serial(`an ${method} in ${caller} does not tie an orphaned child to its owner again`, async (t) => {
+      const name = async (_, ctx) => void (await ctx[method](child('x')));
+      const it = await scene(t, { owns: [ConfigMap], sync: name, [caller]: name });
+      it.thing('a');
+      await it.reaches('a', 'ready');
+      const catchUp = it.network.stall({ resource: 'things' });
+      it.storage.patch(ConfigMap, at('x'), { metadata: { ownerReferences: null } });
+      it.storage.delete(Thing, at('a'));
+      await it.pass(200);
+      catchUp();
+      await it.pass(1000);
+      t.is(it.storage.get(Thing, at('a')), undefined);
+      t.like(it.storage.get(ConfigMap, at('x')), { metadata: { name: 'x', ownerReferences: undefined } });
+    });
+  }
+}

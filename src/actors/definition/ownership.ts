@@ -75,6 +75,11 @@ export function marked(
   return { ...withData(manifest), metadata: { name, namespace, labels: { ...labels, ...marks }, ...link } };
 }
 
+/** Whether a child has no controller reference, although `desired` gives it one. */
+export function lacksLink(desired: Manifest, child: Stub): boolean {
+  return Boolean(controllerOf(desired as KubeObject)) && !controllerOf(child);
+}
+
 /** The child's ownerReferences, mended, if its controller reference has the uid of an earlier owner of this name. */
 export function mendedReferences(child: KubeObject, owner: KubeObject): OwnerReference[] | undefined {
   const stale = controllerOf(child);
@@ -89,8 +94,7 @@ export function lostMarks(desired: Manifest, live: KubeObject, owner: KubeObject
   const lost = Object.entries(annotations).filter(
     ([key, value]) => key.startsWith('troupe.dev/') && live.metadata.annotations?.[key] !== value,
   );
-  const relinked =
-    links.length && !controllerOf(live) ? [...(live.metadata.ownerReferences ?? []), ...links] : undefined;
+  const relinked = lacksLink(desired, live) ? [...(live.metadata.ownerReferences ?? []), ...links] : undefined;
   return {
     annotations: lost.length ? Object.fromEntries(lost) : undefined,
     ownerReferences: relinked ?? mendedReferences(live, owner),

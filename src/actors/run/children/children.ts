@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import pMap from 'p-map';
 import type { ApplyOptions, ApplyResult } from '../../../api/context.js';
 import { hasCode, TerminalError, TroupeError } from '../../../api/errors.js';
-import { ENSURED_ANNOTATION, SECRET_OF_ANNOTATION } from '../../../api/identity.js';
+import { ENSURED_ANNOTATION, ORPHANING_ANNOTATION, SECRET_OF_ANNOTATION } from '../../../api/identity.js';
 import type { External } from '../../../api/external.js';
 import type { Kind } from '../../../api/kind.js';
 import { keyCheck } from '../../../api/known-keys.js';
@@ -15,7 +15,15 @@ import { keyOf, placed, titleOf } from '../../../kube/objects/paths.js';
 import { isSelected, matches } from '../../../kube/objects/selector.js';
 import { isSecret } from '../../../telemetry/redact.js';
 import { type Blueprint, writableKind } from '../../definition/blueprint.js';
-import { describeOwner, isFree, lostMarks, marked, mendedReferences, ownerOf } from '../../definition/ownership.js';
+import {
+  describeOwner,
+  isFree,
+  lacksLink,
+  lostMarks,
+  marked,
+  mendedReferences,
+  ownerOf,
+} from '../../definition/ownership.js';
 import { breathe } from '../../time/breathe.js';
 import {
   declaredPart,
@@ -69,6 +77,8 @@ export interface Naming {
   streaks: Streaks | undefined;
   claim: Claim | undefined;
   output: Pick<RunOutput, 'fail' | 'notice'>;
+  /** Throws unless the API server has the owner, and it is not being deleted. */
+  confirmOwner(): Promise<void>;
 }
 
 interface Needs extends Naming {
@@ -268,7 +278,8 @@ export class Children {
       ownerOf(blueprint, found) === ownerId || Boolean(applies?.adopt && isFree(found));
     const existing = await reader.lookUp(kind, desired.metadata, isOurs);
     if (!existing || (existing.whole && isOurs(existing.object) && !existing.object.metadata.deletionTimestamp)) {
-      return { kind, desired: claim ? withStepMark(desired, existing?.object, claim.step) : desired, existing };
+      const linked = existing && lacksLink(desired, existing.object) ? await this.relinked(desired) : desired;
+      return { kind, desired: claim ? withStepMark(linked, existing?.object, claim.step) : linked, existing };
     }
     // No event will say that an object outside the selector has gone.
     if (!matches(selector, existing.object.metadata.labels)) reader.poll();
@@ -279,6 +290,14 @@ export class Children {
     throw new Clash(`${title} exists and ${describeOwner(blueprint, existing.object)}, so it is left alone`, {
       reason: 'Clash',
     });
+  }
+
+  /** An orphaning may have taken the ownerReference off. With it back, the garbage collector would delete the child. */
+  private async relinked(desired: Manifest): Promise<Manifest> {
+    const { uid, annotations, deletionTimestamp } = this.needs.owner.metadata;
+    if (!deletionTimestamp) await this.needs.confirmOwner();
+    if (annotations?.[ORPHANING_ANNOTATION] !== uid) return desired;
+    return { ...desired, metadata: { ...desired.metadata, ownerReferences: undefined } as ManifestMeta };
   }
 
   private async create({ kind, desired }: Child): Promise<Entry> {

@@ -4,8 +4,9 @@
  * that has no child with such a reference is given an anchor, a PodTemplate that exists only to carry one.
  */
 import pMap from 'p-map';
-import { ApiError, messageOf } from '../../../api/errors.js';
+import { ApiError, messageOf, Stale } from '../../../api/errors.js';
 import { ORPHANING_ANNOTATION, OWNER_ANNOTATION } from '../../../api/identity.js';
+import type { Kind } from '../../../api/kind.js';
 import { PodTemplate } from '../../../api/kinds.js';
 import type { KubeObject, Manifest, ObjectRef } from '../../../api/types.js';
 import { titleOf } from '../../../kube/objects/paths.js';
@@ -58,6 +59,17 @@ function explained(error: unknown): unknown {
   if (!(error instanceof ApiError)) return error;
   const message = `Troupe needs a PodTemplate to recognise --cascade=orphan by; apply "troupe manifests": ${messageOf(error)}`;
   return new ApiError(message, error.code, error.reason, error.causes, error.retryAfter);
+}
+
+/** The watch of an owner may be behind that of its children, and so lack the deletion that explains their change. */
+export async function confirmLiving(
+  reader: Pick<RunReader, 'refresh' | 'ownObject'>,
+  kind: Kind,
+  { metadata }: KubeObject,
+): Promise<void> {
+  await reader.refresh(kind, metadata);
+  const { uid, deletionTimestamp } = reader.ownObject()?.metadata ?? {};
+  if (uid !== metadata.uid || deletionTimestamp) throw new Stale('the object was deleted');
 }
 
 export class Orphaning {

@@ -7,6 +7,7 @@ import type { OnOmitted } from '../../../kube/cache/indexes.js';
 import type { InFlight } from '../../time/in-flight.js';
 import { callFor } from '../../definition/origin.js';
 import { Children, type Claim } from '../children/children.js';
+import { confirmLiving } from '../children/orphaning.js';
 import { type Prunable, unnamedChildren } from '../children/prune.js';
 import type { MemberRun } from '../clusters/member-run.js';
 import type { OutsideRun } from '../things/outside-run.js';
@@ -89,7 +90,8 @@ export class Invoker {
     scope.lifetime.check();
     const { streaks } = input.memory;
     const { namespace, generation, deletionTimestamp } = owner.metadata;
-    const naming = { owner, ownerId, agreements, streaks, claim, output };
+    const confirmOwner = (): Promise<void> => confirmLiving(reader, blueprint.for, owner);
+    const naming = { owner, ownerId, agreements, streaks, claim, output, confirmOwner };
     const children = new Children({ blueprint, reader, writer, ...naming });
     const home = siteOf({ blueprint, reader, children, writer, origin, namespace });
     // One bad object must not stop the work for the rest. But `finalize` destroys, and so needs the whole answer.
