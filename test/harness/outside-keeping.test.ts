@@ -3,7 +3,7 @@ import test from 'ava';
 import { setup } from 'xstate';
 import { cloudScene, GRACE, once, POLL, QUIET, settled } from './clouds.js';
 import { at, controller, manifest, Thing } from './things.js';
-import { ConfigMap, step, z } from '../../src/index.js';
+import { ConfigMap, PodTemplate, step, z } from '../../src/index.js';
 
 const drift = (it, spec) => it.cloud.put({ ...it.cloud.things[0], spec });
 const describe = (it, name) => it.ask({ v: 1, type: 'describe', controller: 'thing', ...at(name) });
@@ -403,3 +403,26 @@ test.serial('a message that comes while a thing is on its way reaches the code a
   await it.until(() => read.includes('late'));
   t.deepEqual(read, ['early', 'late']);
 });
+
+for (const orphans of [false, true]) {
+  test.serial(
+    `beside a child that lost its reference, a thing ${orphans ? 'is orphaned' : 'is deleted'}`,
+    async (t) => {
+      const spec = (Network) => ({
+        owns: [Network, ConfigMap],
+        async sync({ status }, ctx) {
+          if (!status) await ctx.apply(manifest(ConfigMap, 'kept'));
+          ctx.keep(ConfigMap, at('kept'));
+          await ctx.manage(Network, 'main', { size: 1, tag: 'a' });
+        },
+      });
+      const it = await settled(t, { spec });
+      const unlink = (object) => it.storage.patch(object, object.metadata, { metadata: { ownerReferences: null } });
+      unlink(manifest(ConfigMap, 'kept'));
+      await it.pass(5000);
+      if (orphans) it.storage.list(PodTemplate).forEach(unlink);
+      await it.removes('a');
+      t.is(it.cloud.things.length, orphans ? 1 : 0);
+    },
+  );
+}

@@ -1,7 +1,8 @@
 /**
  * Tells a deletion with `--cascade=orphan` from any other, however long after it. The garbage collector takes the
  * finalizer `orphan` off at once, so the lasting sign is its work: a dependent whose ownerReference is gone. An owner
- * that has no child with such a reference is given an anchor, a PodTemplate that exists only to carry one.
+ * that has no child with such a reference, or one that has lost it, is given an anchor: a PodTemplate that exists only
+ * to carry one.
  */
 import pMap from 'p-map';
 import { ApiError, messageOf, Stale } from '../../../api/errors.js';
@@ -35,13 +36,22 @@ interface Needs {
   blueprint: Pick<Blueprint, 'for' | 'owns' | 'cleansUp'>;
   /** In the owner's namespace, or the group's if it has none. */
   anchor: ObjectRef;
-  reader: Pick<RunReader, 'children' | 'childrenListed' | 'refresh' | 'uncached'>;
+  reader: Pick<RunReader, 'children' | 'childrenListed' | 'refresh' | 'uncached' | 'ownObject'>;
   writer: Pick<Writer, 'create' | 'delete' | 'merge'>;
   output: Pick<RunOutput, 'fail' | 'failures'>;
 }
 
 const hasReference = ({ object }: CachedChild): boolean =>
   Boolean(object.metadata.ownerReferences?.some((it) => it.controller));
+
+/** It ought to have an ownerReference. */
+const isNear = ({ object }: CachedChild): boolean => !object.metadata.annotations?.[OWNER_ANNOTATION];
+
+/** The garbage collector would have taken its reference off, unless it was made too late for that. */
+function hasOutlastedDeletion({ metadata: anchor }: KubeObject, { metadata: owner }: KubeObject): boolean {
+  const isOlder = Date.parse(anchor.creationTimestamp!) < Date.parse(owner.deletionTimestamp!);
+  return isOlder && Boolean(anchor.ownerReferences?.some(({ uid }) => uid === owner.uid));
+}
 
 export function mayHaveAnchors({ for: kind, owns, cleansUp }: Needs['blueprint']): boolean {
   return cleansUp || (kind.namespaced && owns.length > 0);
@@ -80,13 +90,15 @@ export class Orphaning {
     const { blueprint, anchor, reader, writer, output } = this.needs;
     const children = reader.children();
     const matters = blueprint.cleansUp || children.some(({ object }) => labelOnlyOwner(object));
-    if (matters ? anchored || children.some(hasReference) : !anchored) return anchored;
+    const near = children.filter(isNear);
+    if (matters ? anchored || (near.length && near.every(hasReference)) : !anchored) return anchored;
     try {
       const found = await reader.uncached(PodTemplate, anchor);
       if (matters && found?.metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid)) return true;
       // It may have lost its reference just now. The delete reads the owner again, and stops if it is terminating.
       if (found) await writer.delete(PodTemplate, found);
       if (!matters) return undefined;
+      if (near.length) await confirmLiving(reader, blueprint.for, owner);
       await writer.create(PodTemplate, anchorOf(owner, anchor));
       return true;
     } catch (error) {
@@ -105,8 +117,13 @@ export class Orphaning {
       await reader.refresh(kind, object.metadata);
       if (reader.children().some((child) => child.object.metadata.uid === object.metadata.uid)) break;
     }
-    const near = reader.children().filter(({ object }) => !object.metadata.annotations?.[OWNER_ANNOTATION]);
-    if (near.length) return !near.every(hasReference);
+    const near = reader.children().filter(isNear);
+    if (near.length) {
+      if (near.every(hasReference)) return false;
+      // A restore drops references too, and only the children that a run applies get theirs back.
+      const anchor = owner && (await this.anchor());
+      return !anchor || !hasOutlastedDeletion(anchor, owner);
+    }
     for (const kind of blueprint.owns) {
       // A kind that is not installed has no children, and must not keep an owner from going.
       await reader.childrenListed(kind, { unlessMissing: true });
