@@ -143,7 +143,8 @@ export const mistakes: Subject = {
       seen: ['stalled'],
       meaning:
         'The code returned before one of its `ctx` calls had ended, or never awaited one. Troupe pruned nothing.',
-      remedy: 'Put `await` before the call that the message names.',
+      remedy:
+        'Put `await` before the call that the message names, and before each async function that leads to it. `forEach` awaits nothing, so use `for … of` or `Promise.all`.',
     },
     InvalidResult: {
       seen: ['stalled'],

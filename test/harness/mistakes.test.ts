@@ -27,6 +27,12 @@ const failing = (code) => (it) => it.network.fail({ name: 'new' }, code);
 const Indexed = Secret.select({ index: ({ data }) => data.missing });
 const Status = defineSubresource({ kind: Thing, name: 'nonesuch', verb: 'get' });
 
+async function readThenApply(ctx) {
+  await ctx.get(ConfigMap, at('old'));
+  await sleep(100);
+  await ctx.apply(child('new')).catch(() => {});
+}
+
 const MISTAKES = {
   'does not await an apply that succeeds': [
     (ctx) => {
@@ -49,6 +55,13 @@ const MISTAKES = {
       ctx.prune();
     },
     ['NotAwaited', /ctx\.apply/],
+  ],
+  'does not await a function that has more to do, and has nothing to prune': [
+    (ctx) => {
+      ctx.keep(ConfigMap, at('old'));
+      void readThenApply(ctx);
+    },
+    ['NotAwaited', /ctx\.get; put `await` before it and the function/],
   ],
   'does not await an apply that has failed by its return': [
     async (ctx) => {
@@ -170,6 +183,10 @@ const SOUND = {
     (ctx) => ctx.send(ctx.self, at('nobody'), 'hi', null).catch(() => ctx.prune()),
     [],
   ],
+  'does not await its last call, and has nothing to prune': [
+    (ctx) => void ctx.apply(manifest(ConfigMap, 'old', { data: { more: 'yes' } })),
+    ['old'],
+  ],
   'awaits its calls together': [
     (ctx) => Promise.all(['b', 'c'].map((name) => ctx.apply(child(name)))).then(() => ctx.prune()),
     ['b', 'c'],
@@ -227,6 +244,7 @@ for (const [what, finalize] of Object.entries({
   'does not return its wait': (_, ctx) => void ctx.wait('InUse', 'still in use'),
   'sets Ready to false and returns': (_, ctx) => ctx.setCondition({ type: 'Ready', status: false, reason: 'Draining' }),
   'does not await a write that fails': (_, ctx) => void ctx.create(child('new')),
+  'does not await a function': (_, ctx) => void readThenApply(ctx),
   'lists by an index that fails for an object': (_, ctx) => ctx.list(Indexed, { indexKey: 'a' }).catch(() => {}),
 })) {
   test.serial(`a finalize that ${what} keeps the finalizer`, async (t) => {
@@ -251,6 +269,7 @@ for (const [what, [mistake, reason]] of Object.entries({
     'Migrating',
   ],
   'does not await a write that fails': [(ctx) => void ctx.apply(child('new')), 'Forbidden'],
+  'does not await a function': [(ctx) => void readThenApply(ctx), 'NotAwaited'],
 })) {
   test.serial(`a step that ${what} does not end`, async (t) => {
     const states = { working: { invoke: { src: 'work', onDone: 'done', onError: 'done' } }, done: { tags: 'ready' } };

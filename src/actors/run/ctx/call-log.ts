@@ -71,7 +71,7 @@ export class CallLog {
   /** Call as soon as the controller has returned. `settled` resolves when the last of its calls has. */
   async review(settled: () => Promise<void> | undefined): Promise<Trouble> {
     const inTime = new Set([...this.calls].filter(({ awaited, outcome }) => awaited && outcome));
-    const forgotten = [...this.calls].find((call) => !inTime.has(call));
+    const late = [...this.calls].filter((call) => !inTime.has(call));
     await settled();
     const trouble: Trouble = { unseen: [], passing: [], doubt: undefined };
     for (const call of this.calls) {
@@ -84,8 +84,13 @@ export class CallLog {
       trouble.doubt ??= call.outcome;
     }
     this.calls.clear();
-    const message = `the code returned without waiting for ctx.${forgotten?.method}; put \`await\` before it`;
-    if (forgotten) trouble.doubt ??= { error: new TroupeError(message, { reason: 'NotAwaited' }) };
-    return trouble;
+    // A failure explains calls that are left over, as those of a `Promise.all` are.
+    if (trouble.doubt || !late[0]) return trouble;
+    // Code was waiting for this one, and what that goes on to do is cut off with the run.
+    const abandoned = late.find(({ awaited, method }) => awaited && method !== 'send');
+    const remedy = abandoned ? 'it and the function that calls it, and use `for … of` in place of `forEach`' : 'it';
+    const message = `the code returned without waiting for ctx.${(abandoned ?? late[0]).method}; put \`await\` before ${remedy}`;
+    const error = new TroupeError(message, { reason: 'NotAwaited' });
+    return { ...trouble, unseen: abandoned ? [error] : [], doubt: { error } };
   }
 }
