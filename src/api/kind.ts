@@ -1,6 +1,6 @@
 import type { ZodType } from 'zod';
 import { UsageError } from './errors.js';
-import { keyCheck } from './known-keys.js';
+import { checkKeyed, keyCheck } from './known-keys.js';
 import type { Shape } from './shape.js';
 import type { KubeObject, LabelSelector } from './types.js';
 import type { AnyVersion } from './versions.js';
@@ -183,6 +183,7 @@ const checkNames = keyCheck<KindNames & Described>({
 /** @internal Labels that are given without `matchLabels` would otherwise select everything. */
 export function checkSelector(selector: LabelSelector | undefined, subject: string): void {
   checkSelectorKeys(selector, subject);
+  checkKeyed(selector?.matchLabels ?? {}, `${subject}, matchLabels`, () => 'a value for each label');
   for (const expression of selector?.matchExpressions ?? []) checkExpression(expression, subject);
 }
 

@@ -21,6 +21,13 @@ export function suggestion(name: string, known: readonly string[]): string {
   return isNear ? `did you mean ${JSON.stringify(nearest)}?` : `it takes ${known.join(', ') || 'none'}`;
 }
 
+/** @internal A promise, a `Set` and a `Map` have no keys, and so would pass for an object that asks for nothing. */
+export function checkKeyed(given: unknown, subject: string, wanted: () => string): asserts given is object {
+  if (given instanceof Promise) throw new UsageError(`${subject}: this is a promise; put \`await\` before it`);
+  if (typeof given !== 'object' || given === null || Symbol.iterator in given)
+    throw new UsageError(`${subject}: give an object, with ${wanted()}`);
+}
+
 /**
  * Makes a check that refuses an unknown key in an object of options, and suggests the nearest, as Troupe's own
  * functions do. Use it in a library of your own: Troupe loads modules without a type check, so a misspelt key would
@@ -36,9 +43,7 @@ export function suggestion(name: string, known: readonly string[]): string {
 export function keyCheck<T>(known: Record<keyof T, unknown>): KeyCheck {
   return (given, subject) => {
     if (given === undefined) return;
-    if (typeof given !== 'object' || given === null || Array.isArray(given)) {
-      throw new UsageError(`${subject}: give an object, with any of the keys ${Object.keys(known).join(', ')}`);
-    }
+    checkKeyed(given, subject, () => `any of the keys ${Object.keys(known).join(', ')}`);
     const unknown = Object.keys(given).find((key) => !Object.hasOwn(known, key));
     if (unknown === undefined) return;
     throw new UsageError(

@@ -504,3 +504,20 @@ test.serial('after any crashes, moves and outages, each cluster has just the chi
     it.stop();
   }
 });
+
+test.serial('a choice of clusters that is malformed does not mean all of them', async (t) => {
+  const choices = {
+    'unknown key "region"': { selector: { region: 'eu' } },
+    'this is a promise': Promise.resolve([]),
+    'matchLabels: give an object': { selector: { matchLabels: new Map([['region', 'eu']]) } },
+    'clusters: give an object': new Set(),
+    'eachCluster needs': undefined,
+  };
+  const sync = ({ spec }, ctx) => ctx.eachCluster(choices[spec.says], (it) => it.apply(manifest(ConfigMap, 'a')));
+  const it = await fleetScene(t, { sync });
+  for (const says of Object.keys(choices)) {
+    it.thing('a', { says });
+    t.regex((await it.says('a', 'Failed')).message, RegExp(says));
+  }
+  t.deepEqual([...writesIn(it.eu), ...writesIn(it.us)], []);
+});

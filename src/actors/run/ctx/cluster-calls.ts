@@ -8,7 +8,7 @@ import {
 } from '../../../api/clusters.js';
 import type { Wait } from '../../../api/context.js';
 import { isInterruption } from '../../../api/errors.js';
-import type { Kind } from '../../../api/kind.js';
+import { checkSelector, type Kind } from '../../../api/kind.js';
 import { keyCheck } from '../../../api/known-keys.js';
 import type { ObjectRef } from '../../../api/types.js';
 import type { OnOmitted } from '../../../kube/cache/indexes.js';
@@ -94,6 +94,7 @@ export class ClusterCalls {
 
   private select(query: ClusterQuery | undefined): AnyCluster[] {
     checkQuery(query, 'the choice of clusters');
+    checkSelector(query?.selector, 'the selector of clusters');
     return this.needs.members.select(query?.selector).map((it) => this.handleOf(it));
   }
 
@@ -112,7 +113,7 @@ export class ClusterCalls {
   ): Promise<EachResult<unknown>> {
     const { scope, waits, naming } = this.needs;
     const clusters = Array.isArray(which) ? (which as AnyCluster[]) : this.select(which as ClusterQuery);
-    if (typeof work !== 'function' || clusters.some((it) => !it?.apply))
+    if (!which || typeof work !== 'function' || clusters.some((it) => !it?.apply))
       throw new TypeError('ctx.eachCluster needs { selector } or a list from ctx.clusters, and a function');
     const attempt = async (cluster: AnyCluster): Promise<unknown> => {
       const value = await callFor(scope.origin, async () => work(cluster));
