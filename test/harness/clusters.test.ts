@@ -359,7 +359,7 @@ for (const [title, clusters] of [
   });
 }
 
-test.serial('a step that goes from wave to wave keeps its children in the earlier ones', async (t) => {
+test.serial('a step that goes from wave to wave keeps its children in those that it only reads', async (t) => {
   const wave = (cluster, onDone) => ({ invoke: { src: 'deploy', input: cluster, onDone } });
   const states = {
     first: wave('eu', 'second'),
@@ -372,6 +372,7 @@ test.serial('a step that goes from wave to wave keeps its children in the earlie
     chart: setup({}).createMachine({ initial: 'first', states: { ...states, undoing: wave('', 'done') } }),
     steps: {
       async deploy(_, ctx, cluster) {
+        if (cluster === 'us') await ctx.cluster('eu').children(ConfigMap);
         if (cluster) await ctx.cluster(cluster).apply(manifest(ConfigMap, 'a', { data: { value: cluster } }));
         else ctx.prune();
       },

@@ -44,6 +44,8 @@ export class ClusterCalls {
   private readonly sites = new Map<string, Site>();
   /** By cluster. `keep` returns at once, so its children are named when the cluster is visited. */
   private readonly kept = new Map<string, [Kind, ObjectRef][]>();
+  /** The clusters in which the call has applied or ensured a child. */
+  private readonly served = new Set<string>();
   private readonly surveyed = new Map<string, Visit>();
 
   constructor(private readonly needs: Needs) {}
@@ -64,12 +66,13 @@ export class ClusterCalls {
 
   /**
    * A step that goes to one wave of clusters after another means no harm to the earlier ones. So only `ctx.prune` reaches
-   * a cluster that a step has not used. Without that call, a cluster that is out of reach is looked at when it is back.
+   * a cluster that a step has not served, even if it has read there. Without that call, a cluster that is out of reach
+   * is looked at when it is back.
    */
   async unnamed(): Promise<Unnamed[]> {
     const { members, naming, home } = this.needs;
     const prunes = home.children.pruned !== undefined;
-    const names = members.withChildren().filter((name) => prunes || !naming.claim?.step || this.sites.has(name));
+    const names = members.withChildren().filter((name) => prunes || !naming.claim?.step || this.served.has(name));
     const unnamed: Unnamed[] = [];
     await members.inEach(names, async (name) => {
       const visit = await members.survey(name).catch((error: unknown) => {
@@ -159,7 +162,11 @@ export class ClusterCalls {
     if (known) return known;
     const { members, naming, home, scope } = this.needs;
     const { blueprint, reader, writer } = visit;
-    const member = { home: home.children, record: (kind: Kind) => members.declare(name, visit, kind) };
+    const record = (kind: Kind): Promise<void> => {
+      this.served.add(name);
+      return members.declare(name, visit, kind);
+    };
+    const member = { home: home.children, record };
     const output: Naming['output'] = {
       fail: (error) => naming.output.fail(inCluster(name, error)),
       notice: (type, reason, note) => naming.output.notice(type, reason, `in the cluster ${name}: ${note}`),
