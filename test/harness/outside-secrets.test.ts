@@ -342,3 +342,25 @@ test.serial('a Secret that a step has filled is not pruned from under its thing'
   await it.says('a');
   t.regex(tokenIn(it), /^token-of-net-1/);
 });
+
+test.serial('a thing that is left behind keeps its Secret, which serves whoever adopts it', async (t) => {
+  const sync = (ctx, Network) => ctx.manage(Network, 'main', { size: 1, tag: 'a' }, { secret: 'key', adopt: true });
+  const it = await settled(t, withSync(sync));
+  it.annotate('a', { 'troupe.dev/keep': 'true' });
+  await it.removes('a');
+  it.thing('b', {}, { annotations: { 'adopt.troupe.dev/main': 'net-1' } });
+  await it.says('b');
+  t.regex(tokenIn(it), /^token-of-net-1/);
+});
+
+test.serial('a new thing does not replace the values of one that was orphaned, until that is gone', async (t) => {
+  const it = await settled(t, withToken);
+  it.storage.patch(Secret, at('key'), { metadata: { ownerReferences: null } });
+  await it.removes('a');
+  it.thing('a');
+  t.regex((await it.says('a', 'Clash')).message, /only copy of the values of network net-1/);
+  t.regex(tokenIn(it), /^token-of-net-1/);
+  it.cloud.remove('net-1');
+  await it.says('a');
+  t.regex(tokenIn(it), /^token-of-net-2/);
+});

@@ -118,7 +118,7 @@ export class Reconciler {
       const { verdict } = await invoker.call(stored, (ctx) => spec.finalize!(object, Object.assign(ctx, more)));
       if (verdict !== SYNCED || output.failures.size) return verdict;
     }
-    if (!staysOutside) await outside?.things!.removeAll();
+    if (!orphaning) await outside?.things!.removeAll();
     if (!orphaning) await members?.removeAll();
     await this.orphaning.settleChildren(stored, orphaning);
     if (output.failures.size) return FINALIZED;

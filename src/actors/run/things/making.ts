@@ -170,7 +170,7 @@ async function findOrCreate(thing: OwnThing, wish: Wish): Promise<void> {
     thing.checkUnclaimed(id);
     if ((await client.look(id)).value !== undefined) throw clashWith(thing, id);
   }
-  await wish.secret?.checkFree();
+  await wish.secret?.checkFree(async (other) => other !== vanished && (await thing.exists(other)));
   if (vanished && vanished !== id) client.unfollow(vanished);
   if (vanished && !entry!.deleting)
     thing.needs.output.notice('Warning', 'Vanished', `${title} (${vanished}) is gone, and is made again`);

@@ -1,6 +1,12 @@
 import { type TerminalError, TroupeError } from '../../../api/errors.js';
 import type { FullDriver } from '../../../api/external.js';
-import { ENSURED_ANNOTATION, SECRET_OF_ANNOTATION } from '../../../api/identity.js';
+import {
+  CONTROLLER_LABEL,
+  ENSURED_ANNOTATION,
+  OWNER_ANNOTATION,
+  OWNER_LABEL,
+  SECRET_OF_ANNOTATION,
+} from '../../../api/identity.js';
 import type { Kind } from '../../../api/kind.js';
 import type { Secret } from '../../../api/kinds.js';
 import type { KubeObject, Manifest } from '../../../api/types.js';
@@ -22,6 +28,15 @@ interface Needs {
 
 const markOn = ({ metadata }: KubeObject): string | undefined => metadata.annotations?.[SECRET_OF_ANNOTATION];
 
+/** The merge patch after which the Secret is nobody's child, and as if a person had made it. */
+export function settingFree({ metadata }: KubeObject): object {
+  const annotations = { [ENSURED_ANNOTATION]: null, [SECRET_OF_ANNOTATION]: null, [OWNER_ANNOTATION]: null };
+  const labels = { [OWNER_LABEL]: null, [CONTROLLER_LABEL]: null };
+  return {
+    metadata: { annotations, labels, ownerReferences: metadata.ownerReferences?.filter((it) => !it.controller) },
+  };
+}
+
 /** The child Secret for the values that `create` gives only once. */
 export class OnceSecret {
   constructor(private readonly needs: Needs) {
@@ -37,12 +52,17 @@ export class OnceSecret {
     if (other) throw this.clash(`the values of ${titleOfEntry(other)}`);
   }
 
-  /** Call before `create`, whose values would have nowhere to go. */
-  async checkFree(): Promise<void> {
-    const { kind, name, children, reader } = this.needs;
+  /** Call before `create`, whose values would have nowhere to go, or would replace those of a thing that was left. */
+  async checkFree(exists: (id: string) => Promise<boolean>): Promise<void> {
+    const { driver, kind, name, children, reader } = this.needs;
     await children.checkFree(this.manifest({ id: '' }));
     const live = (await reader.lookUp(kind, { name }))?.object;
-    if (live && markOn(live) === undefined) throw this.clash('another child of this object');
+    if (!live) return;
+    const [, maker, id] = /^(\S+) (.*) \S*$/s.exec(markOn(live) ?? '') ?? [];
+    if (id === undefined) throw this.clash('another child of this object');
+    if (maker === driver.name && !(await exists(id))) return;
+    const message = `the Secret ${name} holds the only copy of the values of ${maker} ${id}, which a new ${driver.name} would replace. Adopt or delete that thing, or move the Secret away`;
+    throw new TroupeError(message, { reason: 'Clash' });
   }
 
   async write(source: Source, values: Record<string, string>): Promise<void> {

@@ -145,16 +145,20 @@ export class OwnThing {
     const ids = [...new Set([...known, ...found.map((id) => checkId(id, `the find of ${driver.name}`))])];
     const alive: string[] = [];
     // A search may go on listing what has been deleted.
-    for (const id of ids.slice(0, MAX_FOUND)) {
-      if ((await client.look(id)).value !== undefined) alive.push(id);
-      else if (!known.includes(id)) client.unfollow(id);
-    }
+    for (const id of ids.slice(0, MAX_FOUND)) if (await this.exists(id, known.includes(id))) alive.push(id);
     if (alive.length < 2 && ids.length <= MAX_FOUND) return alive[0];
     const listed = (alive.length < 2 ? ids : alive).slice(0, MAX_FOUND).join(', ');
     throw this.stall(
       'Duplicates',
       `the service has more than one ${title}, with the key ${naming.key}: ${listed}. Troupe deletes none of them; delete all but one`,
     );
+  }
+
+  /** Asks the service. One that is absent is polled no further, unless it `isExpected`. */
+  async exists(id: string, isExpected = false): Promise<boolean> {
+    const { value } = await this.client.look(id);
+    if (value === undefined && !isExpected) this.client.unfollow(id);
+    return value !== undefined;
   }
 
   /** For one that has not been found. Throws if that may be because the credentials are of another account. */

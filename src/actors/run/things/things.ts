@@ -6,6 +6,7 @@ import { keyCheck } from '../../../api/known-keys.js';
 import type { KubeObject } from '../../../api/types.js';
 import { isSecret } from '../../../telemetry/redact.js';
 import { writableKind } from '../../definition/blueprint.js';
+import { ownerOf } from '../../definition/ownership.js';
 import type { Credentials } from '../../external/calls.js';
 import {
   digestOf,
@@ -24,7 +25,7 @@ import { Client, type Visit } from './client.js';
 import { givenCredentials, mayFollow, recordedCredentials } from './credentials.js';
 import { converge } from './drift.js';
 import { ensureThing, type Wish } from './making.js';
-import { OnceSecret } from './once-secret.js';
+import { OnceSecret, settingFree } from './once-secret.js';
 import { RecordStore } from './record-store.js';
 import type { Rehearsal } from './rehearsal.js';
 import { removeThing, reprieve } from './removal.js';
@@ -149,7 +150,8 @@ export class OwnThings {
       (entry: Entry): Unnamed['isOf'] =>
       (kind) =>
         'external' in kind && kind.name === entry.kind;
-    for (const entry of entries) if (!children.pruned?.some(isOf(entry))) this.keepSecret(children, entry);
+    for (const entry of entries)
+      if (this.stays(entry) || !children.pruned?.some(isOf(entry))) this.keepSecret(children, entry);
     return entries.map((entry) => ({
       id: titleOfEntry(entry),
       title: titleOfEntry(entry),
@@ -171,7 +173,8 @@ export class OwnThings {
   private async remove(entry: Entry): Promise<void> {
     const { owner, input, ports, rehearsal } = this.needs;
     const title = titleOfEntry(entry);
-    if (entry.adopted || isKept(owner)) {
+    if (this.stays(entry)) {
+      await this.leaveSecret(entry);
       await this.record.drop(title);
       return ports.origin.log.info(`left ${title} in place`, { id: entry.id });
     }
@@ -186,6 +189,19 @@ export class OwnThings {
     const thing = await this.recorded(entry);
     if (rehearsal) rehearsal.remove(thing);
     else await removeThing(thing);
+  }
+
+  private stays(entry: Entry): boolean {
+    return Boolean(entry.adopted) || isKept(this.needs.owner);
+  }
+
+  /** It has the only copy of what opens the thing, and would go with the object. */
+  private async leaveSecret({ secret: name }: Entry): Promise<void> {
+    const { input, ports } = this.needs;
+    const kind = input.blueprint.owns.find(isSecret);
+    const live = kind && name && (await ports.reader.lookUp(kind, { name }))?.object;
+    if (live && ownerOf(input.blueprint, live) === input.ownerId)
+      await ports.writer.merge(kind, live, settingFree(live));
   }
 
   private name({ children }: Namer, kind: External, name: string): string {
