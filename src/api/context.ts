@@ -521,8 +521,8 @@ export interface Context<
    * if a call on `ctx` failed or was not awaited.
    *
    * A child that holds data goes only if you give its kind. Those are a PersistentVolumeClaim, a PersistentVolume, a
-   * Namespace, a CustomResourceDefinition, and a Secret that `ensure` made. While a child is neither named nor pruned,
-   * the object is `Stalled` with `UnnamedChildren`.
+   * Namespace, a CustomResourceDefinition, a Secret that `ensure` made, and a child that has things outside Kubernetes.
+   * While a child is neither named nor pruned, the object is `Stalled` with `UnnamedChildren`.
    *
    * @example
    * ```ts

@@ -426,3 +426,20 @@ for (const orphans of [false, true]) {
     },
   );
 }
+
+test.serial('a bare prune spares a child that would take its things with it', async (t) => {
+  const spec = (Network) => ({
+    owns: [Network, Thing],
+    async sync({ metadata, spec }, ctx) {
+      if (metadata.name === 'child') return void (await ctx.manage(Network, 'main', { size: 1, tag: 'child' }));
+      if (!spec.drops) await ctx.apply(manifest(Thing, 'child', { spec: {} }));
+      ctx.prune(...(spec.drops === 'by kind' ? [Thing] : []));
+    },
+  });
+  const it = await settled(t, { spec });
+  it.edit('a', { spec: { drops: 'in passing' } });
+  t.regex((await it.says('a', 'UnnamedChildren')).message, /ctx\.prune\(Thing\) to delete them and their data/);
+  t.is(it.cloud.things.length, 1);
+  it.edit('a', { spec: { drops: 'by kind' } });
+  t.true(await it.until(() => !it.cloud.things.length));
+});

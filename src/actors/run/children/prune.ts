@@ -7,6 +7,7 @@ import type { Stub } from '../../../kube/cache/entry.js';
 import { kindId } from '../../../kube/cache/cache.js';
 import { isSelected } from '../../../kube/objects/selector.js';
 import type { Verdict } from '../../../machines/pace.js';
+import { allegedThings } from '../../external/record.js';
 import { type Children, PARALLEL_WRITES } from './children.js';
 import type { RunOutput } from '../../report/output.js';
 import { stepsOf, withoutStepMark } from './step-marks.js';
@@ -66,7 +67,8 @@ interface AfterStep {
 }
 
 function holdsData(child: Stub): boolean {
-  return HOLD_DATA.includes(kindId(child)) || child.metadata.annotations?.[ENSURED_ANNOTATION] !== undefined;
+  const isEnsuredSecret = child.metadata.annotations?.[ENSURED_ANNOTATION] !== undefined;
+  return HOLD_DATA.includes(kindId(child)) || isEnsuredSecret || allegedThings(child).some(({ adopted }) => !adopted);
 }
 
 export function unnamedChildren(children: Children, writer: Pick<Writer, 'delete' | 'merge'>): Unnamed[] {
