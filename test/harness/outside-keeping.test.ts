@@ -267,7 +267,7 @@ test.serial('a kind that the controller has dropped is not left behind in silenc
   const it = await settled(t);
   it.crash();
   await it.clock.restart(1);
-  await it.start(controller({ sync: (_, ctx) => ctx.prune(), finalize() {} }));
+  await it.start(controller({ sync: (_, ctx) => ctx.prune(), formerly: { finalizers: ['troupe.dev/thing'] } }));
   t.regex((await it.says('a', 'UnnamedChildren')).message, /network main/);
   it.storage.delete(Thing, at('a'));
   t.regex((await it.says('a', 'UnnamedChildren')).message, /no longer declares the kind of network main/);

@@ -5,8 +5,9 @@ import { lastViewOf } from '../../chart/view.js';
 import type { Verdict } from '../../machines/pace.js';
 import { finalizersOf } from '../definition/blueprint.js';
 import type { MemberRun } from './clusters/member-run.js';
-import { forgottenClusters } from './clusters/record.js';
+import { clustersKeyOf, forgottenClusters } from './clusters/record.js';
 import type { Invoker } from './ctx/invoker.js';
+import { recordKeyOf } from '../external/record.js';
 import { exchangePause } from '../loops/message-loops.js';
 import type { RunOutput } from '../report/output.js';
 import { Orphaning } from './children/orphaning.js';
@@ -28,6 +29,11 @@ interface Needs {
   members: Pick<MemberRun, 'open' | 'removeAll'> | undefined;
   /** The actor may end with its finalizer, and could send nothing after it. */
   beforeFinalizerGoes(object: KubeObject): Promise<void>;
+}
+
+/** It has things, or children in member clusters, which only a finalizer keeps from being left behind. */
+function hasRecords(identity: string, { metadata: { annotations = {} } }: KubeObject): boolean {
+  return recordKeyOf(identity) in annotations || clustersKeyOf(identity) in annotations;
 }
 
 /** What one run does to bring about its object's wishes: sync and prune, or finalize, or sweep. */
@@ -85,13 +91,14 @@ export class Reconciler {
   }
 
   private async sync(stored: KubeObject): Promise<Verdict> {
-    const { spec, finalizer, formerFinalizers, for: kind } = this.input.blueprint;
+    const { spec, identity, finalizer, formerFinalizers, for: kind } = this.input.blueprint;
     const { writer } = this.ports;
     const { output, invoker, chart, outside, members } = this.needs;
     let object = invoker.parsed(stored, true);
     if (finalizer && !stored.metadata.finalizers?.includes(finalizer))
       this.given = (await writer.addFinalizer(kind, stored, finalizer)).object;
-    if (formerFinalizers.some((name) => stored.metadata.finalizers?.includes(name)))
+    const hasFormer = formerFinalizers.some((name) => stored.metadata.finalizers?.includes(name));
+    if (hasFormer && (finalizer || !hasRecords(identity, stored)))
       this.given = (await writer.removeFinalizers(kind, this.given!, formerFinalizers)).object;
     if (outside) await outside.open(this.given!);
     if (members) await members.open(this.given!);
