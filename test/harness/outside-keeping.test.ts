@@ -443,3 +443,20 @@ test.serial('a bare prune spares a child that would take its things with it', as
   it.edit('a', { spec: { drops: 'by kind' } });
   t.true(await it.until(() => !it.cloud.things.length));
 });
+
+test.serial('a Set in a spec is compared, and its edit is sent', async (t) => {
+  const sent = [];
+  const driver = () => ({
+    spec: z.object({ roles: z.set(z.string()) }),
+    observe: () => ({ roles: new Set(sent.at(-1)) }),
+    create: ({ roles }) => String(sent.push([...roles])),
+    update: (_, { roles }) => sent.push([...roles]),
+  });
+  const spec = (Network) => ({ sync: ({ spec }, ctx) => ctx.manage(Network, 'main', { roles: new Set(spec.roles) }) });
+  const it = await settled(t, { driver, spec }, { roles: ['read', 'write'] });
+  it.edit('a', { spec: { roles: ['read'] } });
+  await it.says('a');
+  sent.push(['drifted']);
+  await it.pass(QUIET);
+  t.deepEqual(sent, [['read', 'write'], ['read'], ['drifted'], ['read']]);
+});

@@ -74,11 +74,13 @@ export function keyOfEntry(ownerId: string, { kind, name, salt }: Pick<Entry, 'k
   return hash('sha256', JSON.stringify([ownerId, kind, name, salt])).slice(0, 24);
 }
 
-/** Of a map's keys, the order does not count. */
+/** Of a map's keys and a set's items, the order does not count. */
 export function digestOf(sealKey: string | undefined, value: unknown): string {
   const sorted = (it: unknown): unknown => {
     if (typeof it !== 'object' || !it || it instanceof Date) return it;
     if (Array.isArray(it)) return it.map(sorted);
+    if (it instanceof Set || it instanceof Map)
+      return { set: [...it].map((item) => formatJson([sorted(item)])).sort() };
     const entries = Object.entries(it).filter(([, item]) => item !== undefined);
     return { map: entries.sort(([a], [b]) => (a < b ? -1 : 1)).map(([key, item]) => [key, sorted(item)]) };
   };

@@ -16,7 +16,8 @@ const MAX_UPDATES = 3;
 function holds(wanted: unknown, found: unknown): boolean {
   if (Array.isArray(wanted))
     return Array.isArray(found) && found.length === wanted.length && wanted.every((it, at) => holds(it, found[at]));
-  if (!isMap(wanted) || wanted instanceof Date) return isDeepStrictEqual(wanted, found);
+  if (!isMap(wanted) || [Date, Set, Map].some((type) => wanted instanceof type))
+    return isDeepStrictEqual(wanted, found);
   const fields = isMap(found) ? found : {};
   return Object.entries(wanted).every(([key, it]) => it === undefined || holds(it, fields[key]));
 }
