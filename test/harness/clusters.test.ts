@@ -522,3 +522,20 @@ test.serial('a choice of clusters that is malformed does not mean all of them', 
   }
   t.deepEqual([...writesIn(it.eu), ...writesIn(it.us)], []);
 });
+
+test.serial('an object that was read in one cluster does not pass for deleted in another', async (t) => {
+  async function sync({ spec: { from, through } }, ctx) {
+    const [reader, writer] = [from, through].map((name) => (name ? ctx.cluster(name) : ctx));
+    const found = await reader.get(ConfigMap, at('old'));
+    if (found) await writer.delete(await reader.patch(found, { data: { going: 'yes' } }));
+  }
+  const it = await fleetScene(t, { owns: [ConfigMap], sync });
+  for (const { storage } of [it, it.eu]) storage.set(manifest(ConfigMap, 'old'));
+  for (const spec of [{ from: 'eu' }, { from: 'eu', through: 'us' }, { from: '', through: 'eu' }]) {
+    it.thing('a', spec);
+    t.regex((await it.says('a', 'Failed')).message, spec.from ? /read in the cluster eu/ : /read in the home cluster/);
+  }
+  it.thing('a', { from: 'eu', through: 'eu' });
+  await it.says('a', 'Synced');
+  t.deepEqual(it.values('old'), {});
+});

@@ -153,8 +153,8 @@ export class ClusterCalls {
       const child = keptChild(blueprintIn(home.blueprint, name, ''), kind, ref);
       this.kept.set(name, [...(this.kept.get(name) ?? []), child]);
     };
-    const reads = readCalls(call, scope, (error) => omit(inCluster(name, error) as typeof error));
-    return { name, labels, ...reads, ...writeCalls(call, scope, naming.ownerId), keep };
+    const reads = readCalls(call, scope, (error) => omit(inCluster(name, error) as typeof error), name);
+    return { name, labels, ...reads, ...writeCalls(call, scope, naming.ownerId, name), keep };
   }
 
   private siteIn(name: string, visit: Visit): Site {

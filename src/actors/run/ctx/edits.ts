@@ -11,6 +11,7 @@ import { type Blueprint, writableKind } from '../../definition/blueprint.js';
 import { ownerOf } from '../../definition/ownership.js';
 import { type Effect, patchEffect, same } from '../../../kube/objects/compare.js';
 import type { Change, Found, ClusterReader, Writer } from '../../ports.js';
+import { checkCluster } from './provenance.js';
 
 /** Where the status is a subresource, the API server drops it from any other write and reports success. */
 function refuseIgnoredStatus(before: KubeObject, patch: object, after: KubeObject): void {
@@ -49,6 +50,7 @@ export class Edits {
 
   /** The object as it is stored, after this run's patches. */
   latest(object: KubeObject): KubeObject {
+    checkCluster(object, this.needs.blueprint.cluster);
     return this.patched.get(object.metadata.uid) ?? storedForm(object);
   }
 

@@ -7,6 +7,7 @@ import type { KubeObject } from '../../../api/types.js';
 import type { OnOmitted } from '../../../kube/cache/indexes.js';
 import { callFor } from '../../definition/origin.js';
 import type { ClusterReader } from '../../ports.js';
+import { noteCluster } from './provenance.js';
 import type { Scope } from './scope.js';
 
 type KindReads = Pick<ClusterReader, 'get' | 'list' | 'discover'> & Partial<Pick<ClusterReader, 'failed'>>;
@@ -23,7 +24,8 @@ interface Needs {
   omit?: OnOmitted;
 }
 
-export function readCalls(call: Call<{ reader: KindReads }>, scope: Scope, omit: OnOmitted): Reader {
+export function readCalls(call: Call<{ reader: KindReads }>, scope: Scope, omit: OnOmitted, cluster?: string): Reader {
+  const handOut = (kind: Kind, object: KubeObject): KubeObject => noteCluster(scope.handOut(kind, object), cluster);
   const failureOf = (kind: Kind, object: KubeObject): TerminalError | undefined =>
     kind.custom && callFor(scope.origin, () => schemaFailure(kind, scope.share(object)));
   return {
@@ -33,14 +35,14 @@ export function readCalls(call: Call<{ reader: KindReads }>, scope: Scope, omit:
         const object = await reader.get(kind, ref);
         const failure = object && failureOf(kind, object);
         if (failure) throw reader.failed?.(failure) ?? failure;
-        return object && scope.handOut(kind, object);
+        return object && handOut(kind, object);
       }),
     list: (kind, where = {}) =>
       call('list', async ({ reader }) =>
         (await reader.list(kind, where, omit)).flatMap((object) => {
           const failure = failureOf(kind, object);
           if (failure) omit(failure);
-          return failure ? [] : [scope.handOut(kind, object)];
+          return failure ? [] : [handOut(kind, object)];
         }),
       ),
     discover: (apiVersion, kind) => call('discover', ({ reader }) => reader.discover(apiVersion, kind)),

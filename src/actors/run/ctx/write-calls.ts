@@ -10,6 +10,7 @@ import type { Origin } from '../../definition/origin.js';
 import type { ClusterReader, Found, Writer } from '../../ports.js';
 import type { Children } from '../children/children.js';
 import { Edits } from './edits.js';
+import { noteCluster } from './provenance.js';
 import type { Call } from './read-context.js';
 import type { Scope } from './scope.js';
 import { Subresources } from './subresources.js';
@@ -49,8 +50,9 @@ export function writeCalls(
   call: Call<Site>,
   scope: Scope,
   ownerId: string,
+  cluster?: string,
 ): Pick<Context<Kind, Kind, Kind, Kind>, Exclude<WriteMethod, 'keep'>> {
-  const handOut = ({ kind, object }: Found): KubeObject => scope.handOut(kind, object);
+  const handOut = ({ kind, object }: Found): KubeObject => noteCluster(scope.handOut(kind, object), cluster);
   return {
     apply: (child, options) => call('apply', ({ children }) => children.apply(child, options).then(handOut)),
     applyAll: (all, options) =>
