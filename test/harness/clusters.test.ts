@@ -539,3 +539,14 @@ test.serial('an object that was read in one cluster does not pass for deleted in
   await it.says('a', 'Synced');
   t.deepEqual(it.values('old'), {});
 });
+
+test.serial('nothing is created in a member with an ownerReference to the object at home', async (t) => {
+  function sync({ apiVersion, kind, metadata: { name, uid } }, ctx) {
+    const metadata = { ownerReferences: [{ apiVersion, kind, name, uid }] };
+    return ctx.cluster('eu').create(manifest(ConfigMap, name, { metadata }));
+  }
+  const it = await fleetScene(t, { sync });
+  it.thing('a');
+  t.regex((await it.says('a', 'Failed')).message, /use cluster\.ensure/);
+  t.deepEqual(writesIn(it.eu), []);
+});

@@ -10,7 +10,7 @@ import type { Wait } from '../../../api/context.js';
 import { isInterruption } from '../../../api/errors.js';
 import { checkSelector, type Kind } from '../../../api/kind.js';
 import { keyCheck } from '../../../api/known-keys.js';
-import type { ObjectRef } from '../../../api/types.js';
+import type { KubeObject, Manifest, ObjectMeta, ObjectRef } from '../../../api/types.js';
 import type { OnOmitted } from '../../../kube/cache/indexes.js';
 import { ClusterDown, missingCluster } from '../../clusters/errors.js';
 import { blueprintIn } from '../../definition/blueprint.js';
@@ -37,6 +37,14 @@ interface Needs {
   omit: OnOmitted;
   /** Those that the controller has made and not yet returned. */
   waits: Wait[];
+}
+
+/** A member's garbage collector would find no such owner, and delete the object at once or never. */
+function checkNoOwnerAtHome({ kind, metadata }: Manifest, owner: KubeObject): void {
+  if (!(metadata as ObjectMeta).ownerReferences?.some(({ uid }) => uid === owner.metadata.uid)) return;
+  throw new TypeError(
+    `a ${kind} in a member cluster can have no ownerReference to an object at home. To have it deleted with that object, use cluster.ensure`,
+  );
 }
 
 /** What one call of a controller does in member clusters. */
@@ -154,7 +162,12 @@ export class ClusterCalls {
       this.kept.set(name, [...(this.kept.get(name) ?? []), child]);
     };
     const reads = readCalls(call, scope, (error) => omit(inCluster(name, error) as typeof error), name);
-    return { name, labels, ...reads, ...writeCalls(call, scope, naming.ownerId, name), keep };
+    const writes = writeCalls(call, scope, naming.ownerId, name);
+    const create: typeof writes.create = (object) => {
+      checkNoOwnerAtHome(object, naming.owner);
+      return writes.create(object);
+    };
+    return { name, labels, ...reads, ...writes, create, keep };
   }
 
   private siteIn(name: string, visit: Visit): Site {
