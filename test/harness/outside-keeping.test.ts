@@ -3,7 +3,7 @@ import test from 'ava';
 import { setup } from 'xstate';
 import { cloudScene, GRACE, once, POLL, QUIET, settled } from './clouds.js';
 import { at, controller, manifest, Thing } from './things.js';
-import { ConfigMap, PodTemplate, step, z } from '../../src/index.js';
+import { ConfigMap, PodTemplate, step, TerminalError, z } from '../../src/index.js';
 
 const drift = (it, spec) => it.cloud.put({ ...it.cloud.things[0], spec });
 const describe = (it, name) => it.ask({ v: 1, type: 'describe', controller: 'thing', ...at(name) });
@@ -300,6 +300,14 @@ test.serial('a wait that the code catches, or does not await, is no success', as
     it.thing('a');
     t.like(await it.says('a', 'NotVisible'), { status: 'False' });
   }
+});
+
+test.serial('a refusal that the code catches is no success either', async (t) => {
+  const driver = () => ({ create: () => Promise.reject(new TerminalError('over quota', { reason: 'Quota' })) });
+  const spec = (Network) => ({ sync: (_, ctx) => ctx.manage(Network, 'main', { size: 1, tag: 'a' }).catch(() => {}) });
+  const it = await cloudScene(t, { driver, spec });
+  it.thing('a');
+  t.like(await it.says('a', 'Quota'), { status: 'False' });
 });
 
 test.serial('an edit whose update loses its reply, and that is undone, is sent back', async (t) => {

@@ -25,7 +25,7 @@ interface Call {
 export interface Trouble {
   /** They fail the run, since the code never saw them. */
   unseen: unknown[];
-  /** The code caught them, but another try may go otherwise. */
+  /** The code caught them, but another try may go otherwise, or they leave an outside thing amiss. */
   passing: unknown[];
   /** Why the code may have decided on less than it needed. Nothing is pruned then. */
   doubt: { error: unknown } | undefined;
@@ -80,7 +80,8 @@ export class CallLog {
       if (!inTime.has(call) || isStale(error)) trouble.unseen.push(error);
       // A message decides nothing, and a controller must be able to work without NATS.
       else if (call.method === 'send') continue;
-      else if (!isDefinite(error)) trouble.passing.push(error);
+      // A thing that was asked for is absent or wrong, whatever the code makes of that.
+      else if (call.method === 'manage' || !isDefinite(error)) trouble.passing.push(error);
       trouble.doubt ??= call.outcome;
     }
     this.calls.clear();
