@@ -75,7 +75,7 @@ test.serial(
   catches,
   CallLog,
   'review',
-  async (_, sound) => ({ ...(await sound()), doubt: undefined }),
+  async (_, sound) => ({ ...(await sound()), doubt: undefined, unseen: [] }),
   /deleted though it was wanted/,
 );
 
