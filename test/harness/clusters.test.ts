@@ -359,7 +359,7 @@ for (const [title, clusters] of [
   });
 }
 
-test.serial('a step that goes from wave to wave keeps its children in the earlier ones', async (t) => {
+test.serial('a step that goes from wave to wave keeps its children in those that it only reads', async (t) => {
   const wave = (cluster, onDone) => ({ invoke: { src: 'deploy', input: cluster, onDone } });
   const states = {
     first: wave('eu', 'second'),
@@ -372,6 +372,7 @@ test.serial('a step that goes from wave to wave keeps its children in the earlie
     chart: setup({}).createMachine({ initial: 'first', states: { ...states, undoing: wave('', 'done') } }),
     steps: {
       async deploy(_, ctx, cluster) {
+        if (cluster === 'us') await ctx.cluster('eu').children(ConfigMap);
         if (cluster) await ctx.cluster(cluster).apply(manifest(ConfigMap, 'a', { data: { value: cluster } }));
         else ctx.prune();
       },
@@ -503,4 +504,49 @@ test.serial('after any crashes, moves and outages, each cluster has just the chi
     }
     it.stop();
   }
+});
+
+test.serial('a choice of clusters that is malformed does not mean all of them', async (t) => {
+  const choices = {
+    'unknown key "region"': { selector: { region: 'eu' } },
+    'this is a promise': Promise.resolve([]),
+    'matchLabels: give an object': { selector: { matchLabels: new Map([['region', 'eu']]) } },
+    'clusters: give an object': new Set(),
+    'eachCluster needs': undefined,
+  };
+  const sync = ({ spec }, ctx) => ctx.eachCluster(choices[spec.says], (it) => it.apply(manifest(ConfigMap, 'a')));
+  const it = await fleetScene(t, { sync });
+  for (const says of Object.keys(choices)) {
+    it.thing('a', { says });
+    t.regex((await it.says('a', 'Failed')).message, RegExp(says));
+  }
+  t.deepEqual([...writesIn(it.eu), ...writesIn(it.us)], []);
+});
+
+test.serial('an object that was read in one cluster does not pass for deleted in another', async (t) => {
+  async function sync({ spec: { from, through } }, ctx) {
+    const [reader, writer] = [from, through].map((name) => (name ? ctx.cluster(name) : ctx));
+    const found = await reader.get(ConfigMap, at('old'));
+    if (found) await writer.delete(await reader.patch(found, { data: { going: 'yes' } }));
+  }
+  const it = await fleetScene(t, { owns: [ConfigMap], sync });
+  for (const { storage } of [it, it.eu]) storage.set(manifest(ConfigMap, 'old'));
+  for (const spec of [{ from: 'eu' }, { from: 'eu', through: 'us' }, { from: '', through: 'eu' }]) {
+    it.thing('a', spec);
+    t.regex((await it.says('a', 'Failed')).message, spec.from ? /read in the cluster eu/ : /read in the home cluster/);
+  }
+  it.thing('a', { from: 'eu', through: 'eu' });
+  await it.says('a', 'Synced');
+  t.deepEqual(it.values('old'), {});
+});
+
+test.serial('nothing is created in a member with an ownerReference to the object at home', async (t) => {
+  function sync({ apiVersion, kind, metadata: { name, uid } }, ctx) {
+    const metadata = { ownerReferences: [{ apiVersion, kind, name, uid }] };
+    return ctx.cluster('eu').create(manifest(ConfigMap, name, { metadata }));
+  }
+  const it = await fleetScene(t, { sync });
+  it.thing('a');
+  t.regex((await it.says('a', 'Failed')).message, /use cluster\.ensure/);
+  t.deepEqual(writesIn(it.eu), []);
 });

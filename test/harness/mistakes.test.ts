@@ -27,6 +27,12 @@ const failing = (code) => (it) => it.network.fail({ name: 'new' }, code);
 const Indexed = Secret.select({ index: ({ data }) => data.missing });
 const Status = defineSubresource({ kind: Thing, name: 'nonesuch', verb: 'get' });
 
+async function readThenApply(ctx) {
+  await ctx.get(ConfigMap, at('old'));
+  await sleep(100);
+  await ctx.apply(child('new')).catch(() => {});
+}
+
 const MISTAKES = {
   'does not await an apply that succeeds': [
     (ctx) => {
@@ -49,6 +55,13 @@ const MISTAKES = {
       ctx.prune();
     },
     ['NotAwaited', /ctx\.apply/],
+  ],
+  'does not await a function that has more to do, and has nothing to prune': [
+    (ctx) => {
+      ctx.keep(ConfigMap, at('old'));
+      void readThenApply(ctx);
+    },
+    ['NotAwaited', /ctx\.get; put `await` before it and the function/],
   ],
   'does not await an apply that has failed by its return': [
     async (ctx) => {
@@ -170,6 +183,10 @@ const SOUND = {
     (ctx) => ctx.send(ctx.self, at('nobody'), 'hi', null).catch(() => ctx.prune()),
     [],
   ],
+  'does not await its last call, and has nothing to prune': [
+    (ctx) => void ctx.apply(manifest(ConfigMap, 'old', { data: { more: 'yes' } })),
+    ['old'],
+  ],
   'awaits its calls together': [
     (ctx) => Promise.all(['b', 'c'].map((name) => ctx.apply(child(name)))).then(() => ctx.prune()),
     ['b', 'c'],
@@ -227,6 +244,7 @@ for (const [what, finalize] of Object.entries({
   'does not return its wait': (_, ctx) => void ctx.wait('InUse', 'still in use'),
   'sets Ready to false and returns': (_, ctx) => ctx.setCondition({ type: 'Ready', status: false, reason: 'Draining' }),
   'does not await a write that fails': (_, ctx) => void ctx.create(child('new')),
+  'does not await a function': (_, ctx) => void readThenApply(ctx),
   'lists by an index that fails for an object': (_, ctx) => ctx.list(Indexed, { indexKey: 'a' }).catch(() => {}),
 })) {
   test.serial(`a finalize that ${what} keeps the finalizer`, async (t) => {
@@ -251,6 +269,7 @@ for (const [what, [mistake, reason]] of Object.entries({
     'Migrating',
   ],
   'does not await a write that fails': [(ctx) => void ctx.apply(child('new')), 'Forbidden'],
+  'does not await a function': [(ctx) => void readThenApply(ctx), 'NotAwaited'],
 })) {
   test.serial(`a step that ${what} does not end`, async (t) => {
     const states = { working: { invoke: { src: 'work', onDone: 'done', onError: 'done' } }, done: { tags: 'ready' } };
@@ -358,3 +377,22 @@ test.serial('a secret value is redacted from the keys of what is logged', async 
   await it.reaches('a', 'ready');
   t.deepEqual(it.logged(/leases/)[0].byToken, { '[redacted]': 1 });
 });
+
+for (const method of ['apply', 'ensure']) {
+  for (const caller of ['sync', 'finalize']) {
+    test.serial(`an ${method} in ${caller} does not tie an orphaned child to its owner again`, async (t) => {
+      const name = async (_, ctx) => void (await ctx[method](child('x')));
+      const it = await scene(t, { owns: [ConfigMap], sync: name, [caller]: name });
+      it.thing('a');
+      await it.reaches('a', 'ready');
+      const catchUp = it.network.stall({ resource: 'things' });
+      it.storage.patch(ConfigMap, at('x'), { metadata: { ownerReferences: null } });
+      it.storage.delete(Thing, at('a'));
+      await it.pass(200);
+      catchUp();
+      await it.pass(1000);
+      t.is(it.storage.get(Thing, at('a')), undefined);
+      t.like(it.storage.get(ConfigMap, at('x')), { metadata: { name: 'x', ownerReferences: undefined } });
+    });
+  }
+}

@@ -3,7 +3,7 @@ import test from 'ava';
 import { setup } from 'xstate';
 import { cloudScene, GRACE, once, POLL, QUIET, settled } from './clouds.js';
 import { at, controller, manifest, Thing } from './things.js';
-import { ConfigMap, step, z } from '../../src/index.js';
+import { ConfigMap, PodTemplate, step, TerminalError, z } from '../../src/index.js';
 
 const drift = (it, spec) => it.cloud.put({ ...it.cloud.things[0], spec });
 const describe = (it, name) => it.ask({ v: 1, type: 'describe', controller: 'thing', ...at(name) });
@@ -267,7 +267,7 @@ test.serial('a kind that the controller has dropped is not left behind in silenc
   const it = await settled(t);
   it.crash();
   await it.clock.restart(1);
-  await it.start(controller({ sync: (_, ctx) => ctx.prune(), finalize() {} }));
+  await it.start(controller({ sync: (_, ctx) => ctx.prune(), formerly: { finalizers: ['troupe.dev/thing'] } }));
   t.regex((await it.says('a', 'UnnamedChildren')).message, /network main/);
   it.storage.delete(Thing, at('a'));
   t.regex((await it.says('a', 'UnnamedChildren')).message, /no longer declares the kind of network main/);
@@ -300,6 +300,14 @@ test.serial('a wait that the code catches, or does not await, is no success', as
     it.thing('a');
     t.like(await it.says('a', 'NotVisible'), { status: 'False' });
   }
+});
+
+test.serial('a refusal that the code catches is no success either', async (t) => {
+  const driver = () => ({ create: () => Promise.reject(new TerminalError('over quota', { reason: 'Quota' })) });
+  const spec = (Network) => ({ sync: (_, ctx) => ctx.manage(Network, 'main', { size: 1, tag: 'a' }).catch(() => {}) });
+  const it = await cloudScene(t, { driver, spec });
+  it.thing('a');
+  t.like(await it.says('a', 'Quota'), { status: 'False' });
 });
 
 test.serial('an edit whose update loses its reply, and that is undone, is sent back', async (t) => {
@@ -402,4 +410,61 @@ test.serial('a message that comes while a thing is on its way reaches the code a
   it.thing('late', { sends: true });
   await it.until(() => read.includes('late'));
   t.deepEqual(read, ['early', 'late']);
+});
+
+for (const orphans of [false, true]) {
+  test.serial(
+    `beside a child that lost its reference, a thing ${orphans ? 'is orphaned' : 'is deleted'}`,
+    async (t) => {
+      const spec = (Network) => ({
+        owns: [Network, ConfigMap],
+        async sync({ status }, ctx) {
+          if (!status) await ctx.apply(manifest(ConfigMap, 'kept'));
+          ctx.keep(ConfigMap, at('kept'));
+          await ctx.manage(Network, 'main', { size: 1, tag: 'a' });
+        },
+      });
+      const it = await settled(t, { spec });
+      const unlink = (object) => it.storage.patch(object, object.metadata, { metadata: { ownerReferences: null } });
+      unlink(manifest(ConfigMap, 'kept'));
+      await it.pass(5000);
+      if (orphans) it.storage.list(PodTemplate).forEach(unlink);
+      await it.removes('a');
+      t.is(it.cloud.things.length, orphans ? 1 : 0);
+    },
+  );
+}
+
+test.serial('a bare prune spares a child that would take its things with it', async (t) => {
+  const spec = (Network) => ({
+    owns: [Network, Thing],
+    async sync({ metadata, spec }, ctx) {
+      if (metadata.name === 'child') return void (await ctx.manage(Network, 'main', { size: 1, tag: 'child' }));
+      if (!spec.drops) await ctx.apply(manifest(Thing, 'child', { spec: {} }));
+      ctx.prune(...(spec.drops === 'by kind' ? [Thing] : []));
+    },
+  });
+  const it = await settled(t, { spec });
+  it.edit('a', { spec: { drops: 'in passing' } });
+  t.regex((await it.says('a', 'UnnamedChildren')).message, /ctx\.prune\(Thing\) to delete them and their data/);
+  t.is(it.cloud.things.length, 1);
+  it.edit('a', { spec: { drops: 'by kind' } });
+  t.true(await it.until(() => !it.cloud.things.length));
+});
+
+test.serial('a Set in a spec is compared, and its edit is sent', async (t) => {
+  const sent = [];
+  const driver = () => ({
+    spec: z.object({ roles: z.set(z.string()) }),
+    observe: () => ({ roles: new Set(sent.at(-1)) }),
+    create: ({ roles }) => String(sent.push([...roles])),
+    update: (_, { roles }) => sent.push([...roles]),
+  });
+  const spec = (Network) => ({ sync: ({ spec }, ctx) => ctx.manage(Network, 'main', { roles: new Set(spec.roles) }) });
+  const it = await settled(t, { driver, spec }, { roles: ['read', 'write'] });
+  it.edit('a', { spec: { roles: ['read'] } });
+  await it.says('a');
+  sent.push(['drifted']);
+  await it.pass(QUIET);
+  t.deepEqual(sent, [['read', 'write'], ['read'], ['drifted'], ['read']]);
 });

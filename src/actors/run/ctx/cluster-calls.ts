@@ -8,9 +8,9 @@ import {
 } from '../../../api/clusters.js';
 import type { Wait } from '../../../api/context.js';
 import { isInterruption } from '../../../api/errors.js';
-import type { Kind } from '../../../api/kind.js';
+import { checkSelector, type Kind } from '../../../api/kind.js';
 import { keyCheck } from '../../../api/known-keys.js';
-import type { ObjectRef } from '../../../api/types.js';
+import type { KubeObject, Manifest, ObjectMeta, ObjectRef } from '../../../api/types.js';
 import type { OnOmitted } from '../../../kube/cache/indexes.js';
 import { ClusterDown, missingCluster } from '../../clusters/errors.js';
 import { blueprintIn } from '../../definition/blueprint.js';
@@ -39,11 +39,21 @@ interface Needs {
   waits: Wait[];
 }
 
+/** A member's garbage collector would find no such owner, and delete the object at once or never. */
+function checkNoOwnerAtHome({ kind, metadata }: Manifest, owner: KubeObject): void {
+  if (!(metadata as ObjectMeta).ownerReferences?.some(({ uid }) => uid === owner.metadata.uid)) return;
+  throw new TypeError(
+    `a ${kind} in a member cluster can have no ownerReference to an object at home. To have it deleted with that object, use cluster.ensure`,
+  );
+}
+
 /** What one call of a controller does in member clusters. */
 export class ClusterCalls {
   private readonly sites = new Map<string, Site>();
   /** By cluster. `keep` returns at once, so its children are named when the cluster is visited. */
   private readonly kept = new Map<string, [Kind, ObjectRef][]>();
+  /** The clusters in which the call has applied or ensured a child. */
+  private readonly served = new Set<string>();
   private readonly surveyed = new Map<string, Visit>();
 
   constructor(private readonly needs: Needs) {}
@@ -64,12 +74,13 @@ export class ClusterCalls {
 
   /**
    * A step that goes to one wave of clusters after another means no harm to the earlier ones. So only `ctx.prune` reaches
-   * a cluster that a step has not used. Without that call, a cluster that is out of reach is looked at when it is back.
+   * a cluster that a step has not served, even if it has read there. Without that call, a cluster that is out of reach
+   * is looked at when it is back.
    */
   async unnamed(): Promise<Unnamed[]> {
     const { members, naming, home } = this.needs;
     const prunes = home.children.pruned !== undefined;
-    const names = members.withChildren().filter((name) => prunes || !naming.claim?.step || this.sites.has(name));
+    const names = members.withChildren().filter((name) => prunes || !naming.claim?.step || this.served.has(name));
     const unnamed: Unnamed[] = [];
     await members.inEach(names, async (name) => {
       const visit = await members.survey(name).catch((error: unknown) => {
@@ -94,6 +105,7 @@ export class ClusterCalls {
 
   private select(query: ClusterQuery | undefined): AnyCluster[] {
     checkQuery(query, 'the choice of clusters');
+    checkSelector(query?.selector, 'the selector of clusters');
     return this.needs.members.select(query?.selector).map((it) => this.handleOf(it));
   }
 
@@ -112,7 +124,7 @@ export class ClusterCalls {
   ): Promise<EachResult<unknown>> {
     const { scope, waits, naming } = this.needs;
     const clusters = Array.isArray(which) ? (which as AnyCluster[]) : this.select(which as ClusterQuery);
-    if (typeof work !== 'function' || clusters.some((it) => !it?.apply))
+    if (!which || typeof work !== 'function' || clusters.some((it) => !it?.apply))
       throw new TypeError('ctx.eachCluster needs { selector } or a list from ctx.clusters, and a function');
     const attempt = async (cluster: AnyCluster): Promise<unknown> => {
       const value = await callFor(scope.origin, async () => work(cluster));
@@ -149,8 +161,13 @@ export class ClusterCalls {
       const child = keptChild(blueprintIn(home.blueprint, name, ''), kind, ref);
       this.kept.set(name, [...(this.kept.get(name) ?? []), child]);
     };
-    const reads = readCalls(call, scope, (error) => omit(inCluster(name, error) as typeof error));
-    return { name, labels, ...reads, ...writeCalls(call, scope, naming.ownerId), keep };
+    const reads = readCalls(call, scope, (error) => omit(inCluster(name, error) as typeof error), name);
+    const writes = writeCalls(call, scope, naming.ownerId, name);
+    const create: typeof writes.create = (object) => {
+      checkNoOwnerAtHome(object, naming.owner);
+      return writes.create(object);
+    };
+    return { name, labels, ...reads, ...writes, create, keep };
   }
 
   private siteIn(name: string, visit: Visit): Site {
@@ -158,7 +175,11 @@ export class ClusterCalls {
     if (known) return known;
     const { members, naming, home, scope } = this.needs;
     const { blueprint, reader, writer } = visit;
-    const member = { home: home.children, record: (kind: Kind) => members.declare(name, visit, kind) };
+    const record = (kind: Kind): Promise<void> => {
+      this.served.add(name);
+      return members.declare(name, visit, kind);
+    };
+    const member = { home: home.children, record };
     const output: Naming['output'] = {
       fail: (error) => naming.output.fail(inCluster(name, error)),
       notice: (type, reason, note) => naming.output.notice(type, reason, `in the cluster ${name}: ${note}`),
