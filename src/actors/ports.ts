@@ -14,7 +14,7 @@ import type { Follower } from './external/follower.js';
 import type { Lifetime } from './time/lifetime.js';
 import type { Origin } from './definition/origin.js';
 import type { ReadBy, Topic } from './read/tracking.js';
-import type { Streaks, Written } from './loops/write-loops.js';
+import type { WriteSummary, Streaks, Written } from './loops/write-loops.js';
 
 export interface Found {
   kind: Kind;
@@ -167,6 +167,10 @@ export interface Observer {
   restarting(message: string): void;
   /** An outside service has admitted the run, which needs no slot from now on. */
   waitsOutside(): void;
+  /** An outside service has accepted a create, an update or a delete. */
+  wroteOutside(write: WriteSummary): void;
+  /** The controller has used its `ctx` after it had returned, which may be long after the run. */
+  usedLate(error: Error): void;
 }
 
 export type Post = (
@@ -274,6 +278,8 @@ export interface RunInput {
   peers: readonly string[];
   /** Why none of the controller's code may be called for this object. */
   stalled: { reason: string; message: string } | undefined;
+  /** From an earlier run's `usedLate`. This run cannot see in time whether its code does the same. */
+  lateUse?: Error | undefined;
 }
 
 export interface RunResult extends Result {

@@ -115,7 +115,7 @@ export interface StatusMessage extends ActorAddress {
   /** How many transitions were left off the start of that list. */
   moreTransitions?: number;
   /**
-   * What the run has changed in Kubernetes since the message before, such as the verb `create` and the object
+   * What the run has changed, in Kubernetes or outside, since the message before, such as the verb `create` and the object
    * `ConfigMap shop/web`. It lists at most 20.
    */
   writes?: { verb: string; object: string }[];

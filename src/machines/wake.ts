@@ -50,8 +50,8 @@ export const wakes = {
   retry: bare('retry', 'backlog'),
   resync: bare('resync', 'backlog'),
   takeover: bare('takeover', 'backlog'),
-  /** Of an object that has come to be held back, or has been let go. */
-  holdChanged: bare('retry', 'direct', 'order'),
+  /** What decides whether a run can succeed has changed, as when its object is held back or let go. */
+  reconsider: bare('retry', 'direct', 'order'),
   /** Of an object that changed while its shard was moving. */
   freshTakeover: bare('takeover', 'direct'),
 };

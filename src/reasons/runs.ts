@@ -142,7 +142,7 @@ export const mistakes: Subject = {
     NotAwaited: {
       seen: ['stalled'],
       meaning:
-        'The code returned before one of its `ctx` calls had ended, or never awaited one. Troupe pruned nothing.',
+        'The code returned before one of its `ctx` calls had ended or begun, or never awaited one. Troupe prunes nothing meanwhile.',
       remedy:
         'Put `await` before the call that the message names, and before each async function that leads to it. `forEach` awaits nothing, so use `for … of` or `Promise.all`.',
     },

@@ -3,7 +3,7 @@ import { Supervisor } from '../actors/controller/supervisor.js';
 import { peersOf } from '../actors/definition/blueprint.js';
 import type { Externals } from '../actors/external/externals.js';
 import type { ObjectActor } from '../actors/object/actor.js';
-import type { Written } from '../actors/loops/write-loops.js';
+import type { WriteSummary } from '../actors/loops/write-loops.js';
 import type { DryRunListener } from '../actors/write/dry-run-writer.js';
 import { restartLimiter } from '../actors/write/restart-limiter.js';
 import type { Post } from '../actors/ports.js';
@@ -337,7 +337,7 @@ export class Replica {
     throw new Error(`cannot ${request.type} ${request.message}: messages between actors need NATS; pass --nats`);
   }
 
-  private announce(actor: ObjectActor, event: string, writes: readonly Written[]): void {
+  private announce(actor: ObjectActor, event: string, writes: readonly WriteSummary[]): void {
     const { host, key, state, context } = actor;
     if (this.log.sink.enabled('debug')) {
       this.log.debug(state, {

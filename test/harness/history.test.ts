@@ -1,7 +1,8 @@
-/** What real actors say has no gap, unless something was lost. */
+/** What real actors say has every write, and no gap unless something was lost. */
 import test from 'ava';
 import { Continuity } from '../../src/bus/history/continuity.js';
 import { unknownEnd } from '../../src/bus/history/past.js';
+import { cloudScene, QUIET } from './clouds.js';
 import { at, controller, emptyScene, Thing } from './things.js';
 
 test.serial('a filter, a deletion and an actor on every replica leave no gap', async (t) => {
@@ -22,4 +23,26 @@ test.serial('a filter, a deletion and an actor on every replica leave no gap', a
   const continuity = new Continuity();
   const record = it.statuses.map((status) => continuity.take(status));
   t.deepEqual(new Set(record.map(({ controller, gap }) => gap ?? controller)), new Set(['each', 'thing']));
+});
+
+test.serial('calls that change an outside thing stand among the writes, in their order', async (t) => {
+  const it = await cloudScene(t);
+  const takeWrites = () =>
+    it.statuses.splice(0).flatMap(({ writes = [] }) => writes.map(({ verb, object }) => `${verb} ${object}`));
+  it.thing('a');
+  await it.pass(QUIET);
+  const made = takeWrites();
+  const created = made.indexOf('create network main');
+  t.deepEqual(made.slice(created - 1, created + 2), [
+    'update Thing home/a',
+    'create network main',
+    'update Thing home/a',
+  ]);
+  const [thing] = it.cloud.things;
+  it.cloud.put({ ...thing, spec: { ...thing.spec, size: 7 } });
+  await it.pass(QUIET);
+  t.is(takeWrites()[0], 'update network main');
+  await it.removes('a');
+  await it.pass(QUIET);
+  t.true(takeWrites().includes('delete network main'));
 });

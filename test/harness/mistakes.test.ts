@@ -173,7 +173,54 @@ for (const [what, [mistake, [reason, message], more]] of Object.entries(MISTAKES
   });
 }
 
+test.serial('work that reaches ctx after the run ends Ready and pruning', async (t) => {
+  async function sync({ spec: { slips, children = [] } }, ctx) {
+    const apply = (name) => ctx.apply(child(name));
+    if (slips) children.forEach((name) => sleep(300).then(() => apply(name).catch(() => {})));
+    else await Promise.all(children.map(apply));
+    if (slips === 'at first') ctx.keep(ConfigMap, at('old'));
+    ctx.prune();
+  }
+  const it = await scene(t, { owns: [ConfigMap], sync });
+  it.thing('a', { children: ['old'] });
+  await it.reaches('a', 'ready');
+  it.thing('a', { slips: 'at first', children: ['old', 'new'] });
+  const { message } = await it.reaches('a', 'waiting', 'NotAwaited');
+  t.regex(message, /called ctx\.apply after it had returned/);
+  it.thing('a', { slips: 'again', children: ['old', 'new'] });
+  await it.pass(60_000);
+  await it.finish(it.ask({ type: 'poke', controller: 'thing', ...at('a') }));
+  await it.pass(60_000);
+  t.deepEqual([it.condition('a').reason, names(it), it.runs('a')], ['NotAwaited', ['old'], 5]);
+});
+
+test.serial('a late call does not keep its object from going, nor disturb one that has gone', async (t) => {
+  const sync = (_, ctx) =>
+    void [300, 5000].map((ms) => sleep(ms).then(() => ctx.get(ConfigMap, at('x')).catch(() => {})));
+  const it = await scene(t, { reads: [ConfigMap], sync, finalize: sync });
+  for (const name of ['stalled', 'early']) it.thing(name);
+  await it.reaches('early', 'ready');
+  it.storage.delete(Thing, at('early'));
+  await it.reaches('stalled', 'waiting', 'NotAwaited');
+  it.storage.delete(Thing, at('stalled'));
+  await it.pass(10_000);
+  t.deepEqual(names(it, Thing), []);
+  t.deepEqual(
+    ['stalled', 'early'].map((name) => it.states(name).at(-1).state),
+    ['gone', 'gone'],
+  );
+});
+
 const SOUND = {
+  'sends an Event after it has returned': [
+    (ctx) => {
+      ctx.keep(ConfigMap, at('old'));
+      sleep(1)
+        .then(() => ctx.event('Normal', 'Late', 'it is lost'))
+        .catch(() => {});
+    },
+    ['old'],
+  ],
   'catches a definite refusal and has nothing to prune': [
     (ctx) => ctx.apply(child('new')).catch(() => ctx.keep(ConfigMap, at('old'))),
     ['old'],

@@ -117,7 +117,7 @@ export class Router {
   holdChanged(key: string): void {
     const entry = this.needs.kinds.entryAt(key);
     if (!entry?.whole) return;
-    if (this.wants(entry.object)) this.actorFor(key)?.wake(wakes.holdChanged);
+    if (this.wants(entry.object)) this.actorFor(key)?.wake(wakes.reconsider);
     else this.needs.actors.get(key)?.step(FILTERED);
   }
 

@@ -3,6 +3,7 @@ import type { Backlog } from '../../kube/cache/prefetch.js';
 import { refOf } from '../../kube/objects/paths.js';
 import type { Result } from '../../machines/object-context.js';
 import { isFailure } from '../../machines/pace.js';
+import { wakes } from '../../machines/wake.js';
 import type { Log } from '../../telemetry/log.js';
 import type { ReconcileResult } from '../../telemetry/metrics.js';
 import { MemberAccess } from '../clusters/access.js';
@@ -21,6 +22,7 @@ import type { Observer, Outside, RunInput } from '../ports.js';
 import { run } from '../run/run.js';
 import { Lifetime } from '../time/lifetime.js';
 import { newOrigin, type Origin } from '../definition/origin.js';
+import { UnannouncedWrites } from './unannounced.js';
 import type { Services } from './services.js';
 import type { RunTrace } from './traces.js';
 
@@ -87,13 +89,13 @@ export class Runs {
     const lifetime = new Lifetime(() => tenure?.check());
     const reader = new CacheReader(kinds, actor, actor, this.needs.backlog);
     const writer = this.writerFor(actor, reader, origin, lifetime);
-    let taken = 0;
+    const unannounced = new UnannouncedWrites(writer.log);
     const active: ActiveRun = {
       topics: reader.topics,
       written: writer.versions,
       startedAt: performance.now(),
       logFields: origin.trace?.logFields,
-      takeWrites: () => writer.log.slice(taken, (taken = writer.log.length)).filter(({ verb }) => verb),
+      takeWrites: () => unannounced.take(),
       cancel: (reason) => lifetime.end(reason),
     };
     const observer: Observer = {
@@ -103,6 +105,12 @@ export class Runs {
       },
       restarting: (message) => actor.step({ type: 'RESTART', message }),
       waitsOutside: () => actor.host.freeSlot(actor),
+      wroteOutside: (write) => unannounced.add(write),
+      usedLate(error) {
+        if (actor.lateUse) return;
+        actor.lateUse = error;
+        actor.wake(wakes.reconsider);
+      },
     };
     const outside = this.outsideFor(actor, origin);
     const members =
@@ -163,7 +171,7 @@ export class Runs {
     }
   }
 
-  private inputOf({ key, uid, ownerId, tenure, context }: ObjectActor): RunInput {
+  private inputOf({ key, uid, ownerId, tenure, context, lateUse }: ObjectActor): RunInput {
     const { blueprint, kinds, services, setup, peersOn, filterFailure } = this.needs;
     const object = uid ? kinds.objectAt(key) : undefined;
     const heldBack = services.holds.reasonFor(blueprint.name, uid);
@@ -180,6 +188,7 @@ export class Runs {
       memory: context.memory ?? {},
       peers: object ? peersOn(object) : [],
       stalled: heldBack === undefined ? object && filterFailure(object) : { reason: 'HeldBack', message: heldBack },
+      lateUse: object?.metadata.deletionTimestamp ? undefined : lateUse,
     };
   }
 

@@ -10,6 +10,8 @@ import type { Service } from './service.js';
 
 export type Verb = 'create' | 'find' | 'observe' | 'update' | 'delete' | 'list';
 
+export const isWrite = (verb: Verb): boolean => verb === 'create' || verb === 'update' || verb === 'delete';
+
 /** Each call that a run makes is published here, before it is sent and when it has ended. */
 export const CALLS_CHANNEL = 'troupe.external';
 const published = channel(CALLS_CHANNEL);
@@ -95,7 +97,7 @@ export class Calls {
       const working = callFor(origin, async () => work(call)).finally(() =>
         published.publish({ kind: driver.name, verb, moment: 'after' } satisfies CallEvent),
       );
-      if (/^(create|update|delete)$/.test(verb)) caller.track(working);
+      if (isWrite(verb)) caller.track(working);
       return working as Promise<Awaited<T>>;
     };
     const send = (): Promise<Reply<Awaited<T>>> => this.send(verb, subject, begin, caller.signal, origin.redactor);

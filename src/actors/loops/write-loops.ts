@@ -4,12 +4,16 @@ import { formatJson } from '../../kube/objects/json.js';
 import type { Verdict } from '../../machines/pace.js';
 import { hasIntent, type Wake } from '../../machines/wake.js';
 
-/** One write that the API server accepted. */
-export interface Written {
+/** A write as a status message tells it. */
+export interface WriteSummary {
   /** Such as `Secret shop/db`. */
   subject: string;
   /** Such as `create`, or `update the status of`. Empty if it changed nothing. */
   verb: string;
+}
+
+/** One write that the API server accepted. */
+export interface Written extends WriteSummary {
   part: 'object' | 'status';
   /** What was asked for, without preconditions. */
   content: unknown;

@@ -9,7 +9,7 @@ import type { Effect } from '../../machines/object.js';
 import type { Priority, Wake } from '../../machines/wake.js';
 import type { Blueprint } from '../definition/blueprint.js';
 import type { Follower } from '../external/follower.js';
-import type { Written } from '../loops/write-loops.js';
+import type { WriteSummary } from '../loops/write-loops.js';
 import type { ReadBy, Topic, Watcher } from '../read/tracking.js';
 
 /** A state that an actor has entered. */
@@ -30,7 +30,7 @@ export interface ActiveRun {
   /** What its log lines have, to find its trace by. */
   readonly logFields?: object;
   /** Gives the writes that have changed something since it was last asked. */
-  takeWrites(): readonly Written[];
+  takeWrites(): readonly WriteSummary[];
   /** It may read, write and track nothing more. */
   cancel(reason: Error): void;
 }
@@ -47,7 +47,7 @@ export interface ActorHost {
   startRun(actor: ObjectActor): ActiveRun;
   reportResult(actor: ObjectActor, result: Result): void;
   /** The actor has entered a state, or its controller's chart has. */
-  announce(actor: ObjectActor, event: string, writes: readonly Written[]): void;
+  announce(actor: ObjectActor, event: string, writes: readonly WriteSummary[]): void;
   /** Something that the actor reads has changed. */
   touched(actor: ObjectActor, topic: Topic, news: News): void;
   /** Hears of every wake, whatever comes of it. */
@@ -57,7 +57,7 @@ export interface ActorHost {
 
 const HISTORY = 16;
 const NO_TOPICS: readonly Topic[] = [];
-const NO_WRITES: readonly Written[] = [];
+const NO_WRITES: readonly WriteSummary[] = [];
 let lastSeq = 0;
 
 /** That of the latest announcement of any actor. */
@@ -83,6 +83,8 @@ export class ObjectActor implements Snapshot, Watcher {
   run: ActiveRun | undefined;
   /** Set by the first run that has to do with things outside Kubernetes. */
   declare follower?: Follower;
+  /** Set once a run's code has used its `ctx` after it had returned. */
+  declare lateUse?: Error;
   private timer: NodeJS.Timeout | undefined;
   /** Set during a step: the events that its effects have sent. */
   private sent: ObjectEvent[] | undefined;

@@ -1,7 +1,7 @@
 /** What a published status message has beyond an actor's state: what has happened since the one before. */
 import type { ChartTransition, StatusMessage } from '../../bus/protocol.js';
 import { rawChartOf, storedOf, type StoredTransition } from '../../chart/stored.js';
-import type { Written } from '../loops/write-loops.js';
+import type { WriteSummary } from '../loops/write-loops.js';
 import type { ObjectActor } from './actor.js';
 import { statusOf } from './describe.js';
 
@@ -29,7 +29,7 @@ function addTransitions(status: StatusMessage, { charted }: ObjectActor): Status
   return status;
 }
 
-export function announcementOf(actor: ObjectActor, replica: string, writes: readonly Written[]): StatusMessage {
+export function announcementOf(actor: ObjectActor, replica: string, writes: readonly WriteSummary[]): StatusMessage {
   const status = statusOf(actor, replica);
   if (writes.length)
     status.writes = writes.slice(0, MAX_WRITES).map(({ verb, subject }) => ({ verb, object: subject }));

@@ -27,6 +27,7 @@ export function run(input: RunInput, ports: RunPorts): Promise<RunResult> {
   const { reader, writer, observer, origin, lifetime } = ports;
   const scope = new Scope(origin);
   const output = new RunOutput();
+  if (input.lateUse) output.fail(input.lateUse);
   const userWork = new InFlight();
   const reporter = new StatusReporter({ input, origin, reader, writer, output });
   const beforeFinalizerGoes = (object: KubeObject): Promise<void> => reporter.sendEvents(object);

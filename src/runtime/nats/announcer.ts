@@ -1,7 +1,7 @@
 import type { Supervisor } from '../../actors/controller/supervisor.js';
 import { latestSeq, type ObjectActor } from '../../actors/object/actor.js';
 import { announcementOf, repetitionOf } from '../../actors/object/announcement.js';
-import type { Written } from '../../actors/loops/write-loops.js';
+import type { WriteSummary } from '../../actors/loops/write-loops.js';
 import type { Logger } from '../../api/types.js';
 import { Bus } from '../../bus/connection.js';
 import { HistoryKeeper } from '../../bus/history/keeper.js';
@@ -62,7 +62,7 @@ export class Announcer {
     return own && (own.connected || performance.now() < this.patienceEnds) ? own : this.needs.bus;
   }
 
-  announce(actor: ObjectActor, writes: readonly Written[]): void {
+  announce(actor: ObjectActor, writes: readonly WriteSummary[]): void {
     const { group, replicaId } = this.needs;
     const status = announcementOf(actor, replicaId(), writes);
     this.bus.publishSoon(statusSubject(group, status), status);

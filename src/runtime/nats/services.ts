@@ -1,5 +1,5 @@
 import type { Supervisor } from '../../actors/controller/supervisor.js';
-import type { Written } from '../../actors/loops/write-loops.js';
+import type { WriteSummary } from '../../actors/loops/write-loops.js';
 import type { ObjectActor } from '../../actors/object/actor.js';
 import type { Bus } from '../../bus/connection.js';
 import type { ReplicaInfo } from '../../bus/protocol.js';
@@ -38,7 +38,7 @@ export class NatsServices {
     reportBusHealth(bus, log);
   }
 
-  announce(actor: ObjectActor, event: string, writes: readonly Written[]): void {
+  announce(actor: ObjectActor, event: string, writes: readonly WriteSummary[]): void {
     this.announcer.announce(actor, writes);
     this.inspection.objectStepped(actor, event);
   }

@@ -114,7 +114,13 @@ async function runIn(
       restartTurn: async () => undefined,
       reporting: new Reporting(blueprint.name, blueprint.for, client, () => 'test'),
     });
-    const observer = { machineEntered: ignore, restarting: ignore, waitsOutside: ignore };
+    const observer = {
+      machineEntered: ignore,
+      restarting: ignore,
+      waitsOutside: ignore,
+      wroteOutside: ignore,
+      usedLate: ignore,
+    };
     const goesOutside = externalsOf(blueprint).length || metadata.annotations?.[recordKeyOf(blueprint.identity)];
     const rival = (claim: string): string | undefined =>
       rivalOf({ blueprint, kinds, sealKey: externals.sealKey }, key, claim);

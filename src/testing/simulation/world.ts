@@ -2,7 +2,7 @@ import type { Holds } from '../../actors/controller/services.js';
 import type { Traces } from '../../actors/controller/traces.js';
 import type { Blueprint } from '../../actors/definition/blueprint.js';
 import type { ObjectActor } from '../../actors/object/actor.js';
-import { statusOf } from '../../actors/object/describe.js';
+import { announcementOf } from '../../actors/object/announcement.js';
 import type { External, FullDriver } from '../../api/external.js';
 import type { LogFields } from '../../api/types.js';
 import type { ActorRequest, StatusMessage } from '../../bus/protocol.js';
@@ -114,7 +114,7 @@ export class World {
         this.replicas.forEach(
           (it) => it !== replica && it.externals.pause(service, milliseconds, 'another replica says so'),
         ),
-      announce: (actor) => statuses?.push(statusOf(actor, id)),
+      announce: (actor, _, writes) => statuses?.push(announcementOf(actor, id, writes)),
       post: (_, request) => this.ask(request as ActorRequest),
     });
     const shards = this.replicas.push(replica) === 1 ? [...this.epochs.keys()] : [];

@@ -111,7 +111,7 @@ export class ClusterCalls {
 
   private named(name: string): AnyCluster {
     const { members, scope, home } = this.needs;
-    scope.lifetime.check();
+    scope.use('cluster');
     if (typeof name !== 'string') throw new TypeError('ctx.cluster needs a name');
     const [found] = members.select({ matchLabels: { [CLUSTER_LABEL]: name } });
     if (!found) throw home.reader.failed(missingCluster(name));
@@ -157,7 +157,7 @@ export class ClusterCalls {
         });
       }) as Promise<never>;
     const keep = (kind: Kind, ref: ObjectRef): void => {
-      scope.lifetime.check();
+      scope.use('keep');
       const child = keptChild(blueprintIn(home.blueprint, name, ''), kind, ref);
       this.kept.set(name, [...(this.kept.get(name) ?? []), child]);
     };

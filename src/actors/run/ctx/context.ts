@@ -96,7 +96,7 @@ export function runContext(parts: ContextParts): AnyContext {
     return parts.outside!.things!;
   };
   const checkStatus = (method: string): void => {
-    scope.lifetime.check();
+    scope.use(method);
     if (!blueprint.writesStatus) throw new TypeError(`ctx.${method} needs a \`for\` kind that is the controller's own`);
   };
   const writes = writeCalls(call, scope, input.ownerId);
@@ -123,12 +123,12 @@ export function runContext(parts: ContextParts): AnyContext {
       return wait;
     },
     keep(kind: Kind | External, ref: ObjectRef) {
-      scope.lifetime.check();
+      scope.use('keep');
       if (isExternal(kind)) return void thingsOf(kind).keep(namer, kind, ref?.name);
       children.keep(...keptChild(blueprint, kind, ref));
     },
     prune(...kinds: (Kind | External)[]) {
-      scope.lifetime.check();
+      scope.use('prune');
       if (kinds.some((kind) => !isExternal(kind) && !kind?.selection))
         throw new TypeError('ctx.prune takes only kinds, such as PersistentVolumeClaim');
       for (const kind of kinds) {
@@ -153,11 +153,11 @@ export function runContext(parts: ContextParts): AnyContext {
       output.removeCondition(type);
     },
     event(type, reason, message) {
-      scope.lifetime.check();
+      scope.use('event');
       output.notice(type, reason, message);
     },
     requeueAfter(milliseconds) {
-      scope.lifetime.check();
+      scope.use('requeueAfter');
       output.requeueAfter(milliseconds);
     },
   };

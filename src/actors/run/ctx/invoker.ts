@@ -1,5 +1,5 @@
 import type { Wait } from '../../../api/context.js';
-import { TerminalError } from '../../../api/errors.js';
+import { TerminalError, TroupeError } from '../../../api/errors.js';
 import { issuesOf } from '../../../api/issues.js';
 import { noteStoredForm } from '../../../api/parsed.js';
 import type { KubeObject } from '../../../api/types.js';
@@ -25,6 +25,9 @@ import { overruled, statusOf } from '../../report/status.js';
 import { siteOf } from './write-calls.js';
 import { SYNCED } from '../../verdict.js';
 
+/** These methods of `ctx` only tell others, so an object is as ready without them. */
+const TELL_ONLY = ['send', 'event'];
+
 interface Needs {
   scope: Scope;
   output: RunOutput;
@@ -49,7 +52,7 @@ export class Invoker {
 
   constructor(
     private readonly input: RunInput,
-    private readonly ports: Omit<RunPorts, 'observer' | 'outside' | 'members'>,
+    private readonly ports: Omit<RunPorts, 'outside' | 'members'>,
     private readonly needs: Needs,
   ) {
     const { blueprint, ownerId } = input;
@@ -88,6 +91,7 @@ export class Invoker {
     // Nothing else stands between a replica that has lost its shard and a call to an outside service.
     lifetime.check();
     scope.lifetime.check();
+    scope.onLateUse = undefined;
     const { streaks } = input.memory;
     const { namespace, generation, deletionTimestamp } = owner.metadata;
     const confirmOwner = (): Promise<void> => confirmLiving(reader, blueprint.for, owner);
@@ -150,10 +154,20 @@ export class Invoker {
     const prunesInWait = waits.some((wait) => wait === result && wait.prune);
     if (prunesInWait) children.prune([]);
     const doubt = trouble.doubt ?? reader.failure;
+    if (succeeded && !doubt && !deletionTimestamp) scope.onLateUse = (method) => this.usedLate(method);
     const unnamed: Prunable['unnamed'] = () => [
       ...(outside?.things?.unnamed({ children }) ?? []),
       ...unnamedChildren(children, writer),
     ];
     return { result, verdict, complete: succeeded || prunesInWait, doubt, children, unnamed, inMembers };
+  }
+
+  /** Work that nothing waited for has reached `ctx` only now, so the call was not done after all. */
+  private usedLate(method: string): void {
+    if (TELL_ONLY.includes(method)) return;
+    const message = `the code called ctx.${method} after it had returned; await the work that leads there, and use \`for … of\` in place of \`forEach\``;
+    const error = new TroupeError(message, { reason: 'NotAwaited' });
+    if (!this.needs.output.failures.size) this.needs.output.fail(error);
+    this.ports.observer.usedLate(error);
   }
 }

@@ -20,11 +20,20 @@ export class Scope {
   private readonly inFlight = new InFlight();
   private readonly calls = new CallLog();
   private count = 0;
+  /** Set while the controller's last call counts as done. It hears of each use of `ctx` from then on. */
+  onLateUse: ((method: string) => void) | undefined;
 
   constructor(readonly origin: Origin) {}
 
+  /** For a method of `ctx` that returns at once. Throws if the run has ended. */
+  use(method: string): void {
+    this.onLateUse?.(method);
+    this.lifetime.check();
+  }
+
   /** Does `work` for the controller. */
   call<T>(method: string, work: () => Promise<T>): Promise<T> {
+    this.onLateUse?.(method);
     const checked = async (): Promise<T> => {
       if (++this.count % CALLS_PER_BREATH === 0) await breathe();
       this.lifetime.check();

@@ -1,9 +1,10 @@
 import { isInterruption, TerminalError } from '../../../api/errors.js';
 import type { DriverCall, FullDriver } from '../../../api/external.js';
 import type { Wake } from '../../../machines/wake.js';
-import { type Caller, type Calls, type Credentials, retryAfterOf, type Verb } from '../../external/calls.js';
+import { type Caller, type Calls, type Credentials, isWrite, retryAfterOf, type Verb } from '../../external/calls.js';
 import type { Observation, Poll } from '../../external/poll.js';
 import { Paused, type Service } from '../../external/service.js';
+import type { WriteSummary } from '../../loops/write-loops.js';
 import type { Outside } from '../../ports.js';
 import { Deferred } from '../../verdict.js';
 
@@ -21,6 +22,7 @@ export interface Visit extends Pick<Outside, 'externals' | 'follower'> {
   /** Set once one of the object's own things is known to be absent, or to differ from its spec. */
   isAmiss?: true;
   freeSlot(): void;
+  wrote(write: WriteSummary): void;
 }
 
 function deferral({ name, isPaused, pauseCause }: Service): Deferred {
@@ -55,7 +57,9 @@ export class Client {
   }
 
   async call<T>(verb: Verb, subject: string, work: (call: DriverCall) => T): Promise<Awaited<T>> {
-    return (await this.admitted(() => this.calls.forRun(this.visit.caller, verb, subject, work))).value;
+    const { value } = await this.admitted(() => this.calls.forRun(this.visit.caller, verb, subject, work));
+    if (isWrite(verb)) this.visit.wrote({ verb, subject });
+    return value;
   }
 
   /** Asks the service now. */

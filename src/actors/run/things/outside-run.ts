@@ -60,9 +60,9 @@ export class OutsideRun {
       track: (call: Promise<unknown>) => void userWork.add(call),
     };
     const { setup, wake } = input;
-    const freeSlot = (): void => ports.observer.waitsOutside();
+    const { waitsOutside: freeSlot, wroteOutside: wrote } = ports.observer;
     const sofar = { begunAt: performance.now(), needed: new Set<Poll>(), handedOut: new Set<Poll>() };
-    this.visit = { externals, follower, caller, setup, wake, freeSlot, ...sofar };
+    this.visit = { externals, follower, caller, setup, wake, freeSlot, wrote, ...sofar };
     this.rehearsal = dryRun && new Rehearsal(dryRun);
     follower.runBegins();
   }
