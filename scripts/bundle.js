@@ -38,9 +38,14 @@ function placed({ path }) {
   return { contents, loader: 'ts' };
 }
 
+/** The chunks' names change with their content, and tsc leaves the declarations of a source that has gone. */
 function removeOld() {
   const files = existsSync('dist') ? readdirSync('dist', { recursive: true }) : [];
-  for (const file of files) if (file.endsWith('.js') && !file.startsWith('inspector/page')) rmSync(`dist/${file}`);
+  const isOld = (file) =>
+    file.endsWith('.d.ts')
+      ? file !== 'models.d.ts' && !existsSync(`src/${file.replace(/\.d\.ts$/, '.ts')}`)
+      : file.endsWith('.js') && !file.startsWith('inspector/page');
+  for (const file of files.filter(isOld)) rmSync(`dist/${file}`);
 }
 
 export function bundlePackage() {

@@ -1,6 +1,7 @@
 import { type Heard, withEarlierStart } from './not-ready.js';
 import { coversIn, type Observer } from './observer.js';
 import type { ActorFilter, StatusMessage } from './protocol.js';
+import { isLater } from './states.js';
 import { actorIdOf, subjects } from './subjects.js';
 
 const RESNAPSHOT_DELAY_MS = 500;
@@ -38,7 +39,7 @@ export function followStatus(
     // It may be of an object that has gone since, and a snapshot follows whatever made it necessary.
     if (message.repeated && !last) return;
     unseen.delete(key);
-    if (stopped || (last && (message.epoch - last.sent.epoch || message.seq - last.sent.seq) <= 0)) return;
+    if (stopped || !isLater(message, last?.sent)) return;
     const told = withEarlierStart(message, last);
     if (message.state === 'gone') latest.delete(key);
     else latest.set(key, { sent: message, told });

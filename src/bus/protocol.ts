@@ -428,13 +428,3 @@ export interface InspectionEvent {
 export function isVersion1<T>(value: unknown, key: keyof T & string): value is T {
   return typeof value === 'object' && value !== null && 'v' in value && value.v === 1 && key in value;
 }
-
-/** Whether no other replica is to go on with the object. */
-export function isOver({ state, reason }: Pick<StatusMessage, 'state' | 'reason'>): boolean {
-  return state === 'gone' || (state === 'released' && reason === 'Filtered');
-}
-
-/** Whether an actor is running, or about to. */
-export function isUnderWay(actor: Pick<StatusMessage, 'state'> | undefined): boolean {
-  return ['pending', 'syncing', 'restarting', 'finalizing'].some((state) => state === actor?.state);
-}

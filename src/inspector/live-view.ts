@@ -1,7 +1,8 @@
 import { EventEmitter } from 'node:events';
 import { followStatus } from '../bus/follow.js';
 import type { Observer } from '../bus/observer.js';
-import { isOver, type ShardMessage, type SnapshotPage, type StatusMessage } from '../bus/protocol.js';
+import type { ShardMessage, SnapshotPage, StatusMessage } from '../bus/protocol.js';
+import { isOver } from '../bus/states.js';
 import { clustersOf } from './clusters.js';
 import { type Link, RollCall } from './roll-call.js';
 import { sightingOf } from './sightings.js';

@@ -1,12 +1,6 @@
 /** One actor's messages as people read them: a line for each run, and what happened between. It runs in the browser too. */
-import {
-  type ChartTransition,
-  type GapReason,
-  isOver,
-  isUnderWay,
-  type RecordedStatus,
-  type StatusMessage,
-} from '../bus/protocol.js';
+import type { ChartTransition, GapReason, RecordedStatus, StatusMessage } from '../bus/protocol.js';
+import { isOver, isUnderWay } from '../bus/states.js';
 import { formatCause, formatReason, restsInChart } from './summary.js';
 
 /** One run from its wake on, or several in a row that changed nothing. */

@@ -3,17 +3,6 @@ import type { ActorState, Cause } from '../api/types.js';
 import type { ActorAddress, ReadRef, StatusMessage, ThingDescription } from '../bus/protocol.js';
 import { restingMessage } from '../chart/states.js';
 
-/** The states in which an actor can be found. */
-export const LIVE_STATES = [
-  'ready',
-  'waiting',
-  'backoff',
-  'pending',
-  'syncing',
-  'restarting',
-  'finalizing',
-] as const satisfies ActorState[];
-
 const SLOW_MS = 60_000;
 
 /** Why an object needs a look, the most urgent first. */

@@ -1,6 +1,7 @@
 import { Continuity } from '../bus/history/continuity.js';
 import { unknownEnd } from '../bus/history/past.js';
-import { type ActorAddress, type Description, isOver, type StatusMessage } from '../bus/protocol.js';
+import type { ActorAddress, Description, StatusMessage } from '../bus/protocol.js';
+import { isLater, isOver } from '../bus/states.js';
 import { storyOf } from './story.js';
 import { actorKey, parsePath, pathOf } from './summary.js';
 import type { Past } from './updates.js';
@@ -12,9 +13,6 @@ const KEPT_GONE = 1000;
 export interface Stored extends Pick<Past, 'begins' | 'problem'> {
   messages: readonly StatusMessage[];
 }
-
-const isLater = (a: StatusMessage, b: StatusMessage | undefined): boolean =>
-  !b || (a.epoch - b.epoch || a.seq - b.seq) > 0;
 
 /** What each object has been through: its history, and then what this process has heard. */
 export class Timelines {

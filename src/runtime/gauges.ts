@@ -1,15 +1,14 @@
 import type { Supervisor } from '../actors/controller/supervisor.js';
 import { notReadySince } from '../actors/object/describe.js';
 import { breathe } from '../actors/time/breathe.js';
-import type { ActorState } from '../api/types.js';
 import type { Bus } from '../bus/connection.js';
 import type { ReplicaInfo } from '../bus/protocol.js';
+import { LIVE_STATES } from '../bus/states.js';
 import { allLeaves, restingMessage } from '../chart/states.js';
 import { chartStateOf } from '../chart/stored.js';
 import type { Cache } from '../kube/cache/cache.js';
 import type { Metrics, Sample } from '../telemetry/metrics.js';
 
-const STATES: ActorState[] = ['pending', 'syncing', 'restarting', 'ready', 'waiting', 'backoff', 'finalizing'];
 const UNKNOWN = '(unknown)';
 const SLICE = 500;
 
@@ -40,7 +39,7 @@ function chartStatesIn(text: string, known: ReadonlyMap<string, unknown>): strin
 
 /** In slices, so that a scrape holds nothing up. */
 async function censusOf({ blueprint: { name, chart }, actors }: Needs['supervisors'][number]): Promise<Census> {
-  const byState = zeros(STATES);
+  const byState = zeros(LIVE_STATES);
   const byChartState = zeros(chart ? [...allLeaves(chart.machine.root), UNKNOWN] : []);
   let oldest = Infinity;
   let seen = 0;

@@ -1,5 +1,6 @@
 /** Makes one account of each object from stored messages: nothing twice, and a mark wherever something may be missing. */
-import { type ChartTransition, type GapReason, isOver, type RecordedStatus, type StatusMessage } from '../protocol.js';
+import type { ChartTransition, GapReason, RecordedStatus, StatusMessage } from '../protocol.js';
+import { isLater, isOver } from '../states.js';
 import { actorIdOf } from '../subjects.js';
 
 /** A replica may repeat an object's last message, so so many objects are remembered after their end. */
@@ -14,7 +15,7 @@ const hasEnded = ({ state }: Pick<Known, 'state'>): boolean => state === 'gone' 
 function isNewer(message: StatusMessage, last: Known): boolean {
   // Epochs start again when a group is installed anew.
   const isNewActor = message.previous === null && message.time > last.time;
-  return isNewActor || (message.epoch - last.epoch || message.seq - last.seq) > 0;
+  return isNewActor || isLater(message, last);
 }
 
 function gapBefore(message: StatusMessage, last: Known | undefined): GapReason | undefined {

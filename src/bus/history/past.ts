@@ -1,4 +1,5 @@
-import { type ActorFilter, isOver, type RecordedStatus, type StatusMessage } from '../protocol.js';
+import type { ActorFilter, RecordedStatus, StatusMessage } from '../protocol.js';
+import { isOver } from '../states.js';
 import { actorIdOf } from '../subjects.js';
 import { Continuity } from './continuity.js';
 import type { HistoryReader } from './reader.js';

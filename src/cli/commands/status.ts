@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import type { ClusterInfo, HistoryInfo } from '../../bus/protocol.js';
+import { LIVE_STATES } from '../../bus/states.js';
 import { clusterProblem } from '../../inspector/clusters.js';
-import { formatAge, formatNotReady, formatReason, LIVE_STATES, pathOf } from '../../inspector/summary.js';
+import { formatAge, formatNotReady, formatReason, pathOf } from '../../inspector/summary.js';
 import { contextFlag, kubeconfigFlag, namespaceFlag, natsFrom } from '../flags.js';
 import { addObserverFlags, noReplicas, type ObserverFlags, observing } from '../observing.js';
 import { isLive, reportFromLeases, reportFromNats, type StatusReport } from '../status-report.js';

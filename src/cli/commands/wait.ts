@@ -4,9 +4,10 @@ import { UsageError } from '../../api/errors.js';
 import { followStatus } from '../../bus/follow.js';
 import type { Observer } from '../../bus/observer.js';
 import type { ActorAddress, StatusMessage } from '../../bus/protocol.js';
+import { LIVE_STATES } from '../../bus/states.js';
 import { Refusal } from '../../bus/requests.js';
 import { isIn } from '../../chart/states.js';
-import { formatDuration, formatReason, LIVE_STATES, pathOf } from '../../inspector/summary.js';
+import { formatDuration, formatReason, pathOf } from '../../inspector/summary.js';
 import { duration, generationOf } from '../flags.js';
 import {
   addObjectArguments,

@@ -3,6 +3,7 @@ import { Bus } from '../../bus/connection.js';
 import { followStatus } from '../../bus/follow.js';
 import { Observer } from '../../bus/observer.js';
 import type { StatusMessage } from '../../bus/protocol.js';
+import { isLater } from '../../bus/states.js';
 import { addressKey } from '../../bus/subjects.js';
 import { poll, type WaitOptions } from '../eventually.js';
 import { matchCheck } from '../requests.js';
@@ -45,8 +46,6 @@ export interface StateOptions extends WaitOptions {
   /** Only a state that was entered after this message of the same object counts. */
   after?: StatusMessage;
 }
-
-const isLater = (a: StatusMessage, b: StatusMessage): boolean => (a.epoch - b.epoch || a.seq - b.seq) > 0;
 
 /** @internal What one group says on NATS. */
 export class StatusRecord {

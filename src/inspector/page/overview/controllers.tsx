@@ -1,7 +1,8 @@
 import type { JSX } from 'preact';
-import { countStates, LIVE_STATES } from '../../summary.js';
+import { countStates } from '../../summary.js';
 import type { TableProps } from '../rows.js';
 import { type ShownState, shownState } from '../words.js';
+import { LIVE_STATES } from '../../../bus/states.js';
 
 const STATES = LIVE_STATES.flatMap((state): ShownState[] =>
   state === 'ready' ? [state, 'resting', 'paused'] : [state],
