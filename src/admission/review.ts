@@ -1,5 +1,6 @@
 /** Answers one admission request with one of a webhook's handlers. */
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
 import type { Origin } from '../actors/definition/origin.js';
@@ -9,6 +10,7 @@ import { Scope } from '../actors/run/ctx/scope.js';
 import { clip, MAX_MESSAGE_BYTES } from '../actors/verdict.js';
 import { messageOf, TerminalError, UsageError } from '../api/errors.js';
 import { keyCheck } from '../api/known-keys.js';
+import { isMap } from '../api/shape.js';
 import type { KubeObject } from '../api/types.js';
 import type { AdmissionContext } from '../api/webhook.js';
 import { findBigint, formatJson, parseJson, textsIn } from '../kube/objects/json.js';
@@ -79,11 +81,33 @@ function revealing(patch: jsonPatch.Operation[], sent: KubeObject, read: Redacto
   return patch.find((operation) => textsIn(operation).some((text) => read.valuesIn(text).some(isNews)));
 }
 
+function holds(object: unknown, part: unknown): boolean {
+  return (
+    isDeepStrictEqual(object, part) ||
+    (typeof object === 'object' && Object.values(object ?? {}).some((it) => holds(it, part)))
+  );
+}
+
+/** An arrow function returns what it has assigned or removed. Any other text or map was meant as a change or a verdict. */
+function isLost(result: unknown, objects: object[]): boolean {
+  if (objects.some((it) => holds(it, result))) return false;
+  if (Array.isArray(result)) return result.some((it) => isLost(it, objects));
+  if (!isMap(result)) return typeof result === 'string' && result !== '';
+  // `Promise.allSettled` gives these, and a logger gives itself.
+  return Object.getPrototypeOf(result) === Object.prototype && result.status !== 'fulfilled';
+}
+
 /** A handler that returns a verdict has meant it, so that must not admit. */
-function refusalIn(result: unknown, phase: Phase, given: unknown): string | undefined {
+function refusalIn(result: unknown, phase: Phase, given: object, sent: object): string | undefined {
   if (result instanceof Error) return `${result.message} (${phase} returned this error; refuse with ctx.deny)`;
   const isNothing = (!result && result !== false) || (Array.isArray(result) && !result.length);
-  if (phase === 'mutate' || isNothing || result === true || result === given) return undefined;
+  if (phase === 'mutate') {
+    const remedy = 'change the one that it is given, refuse with ctx.deny, and return nothing';
+    return isLost(result, [given, sent])
+      ? `mutate returned a value that is no part of the object; ${remedy}`
+      : undefined;
+  }
+  if (isNothing || result === true || result === given) return undefined;
   if (typeof result === 'string') return `${result} (validate returned this text; refuse with ctx.deny)`;
   return `validate returned ${result === false ? 'false' : 'a value'}; refuse with ctx.deny, and return nothing to admit`;
 }
@@ -142,13 +166,10 @@ export async function review(
     }) as AdmissionContext;
     const given = phase === 'validate' ? scope.handOut(hook.for, sent) : structuredClone(sent);
     const result: unknown = await hook.spec[phase]!(given, ctx as never);
-    const refusal = decision.denials.length ? undefined : refusalIn(result, phase, given);
+    const refusal = decision.denials.length ? undefined : refusalIn(result, phase, given, sent);
     if (refusal) refuse(refusal);
     await finish();
     if (phase === 'validate') return;
-    if (result !== given && typeof result === 'object' && result !== null && 'kind' in result && 'metadata' in result) {
-      throw new TypeError('mutate returned another object; change the one that it is given');
-    }
     const patch = patchBetween(sent, parseJson(formatJson(given)));
     const leak = revealing(patch, sent, origin.redactor);
     scope.share(given);

@@ -187,8 +187,8 @@ export interface WebhookSpec<
    * does not know pass through. The API server has not validated the object yet. It may call this again with its own
    * result, so add nothing twice. It is not called for a `DELETE`.
    *
-   * Troupe refuses the request, whatever the `failurePolicy`, if this returns an `Error`, puts a secret value that it
-   * has read into the object, or returns without having awaited one of its reads.
+   * Troupe refuses the request, whatever the `failurePolicy`, if this returns an `Error`, a new object, a patch or a
+   * verdict, puts a secret value that it has read into the object, or returns without having awaited one of its reads.
    *
    * @example
    * ```ts in=webhook

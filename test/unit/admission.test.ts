@@ -81,15 +81,28 @@ test('a patch may not hold a secret value that its caller did not send', async (
   }
 });
 
-test('a mutate that returns a new object, or reads what it has not declared, fails and says so', async (t) => {
-  const hook = (mutate) => defineWebhook({ name: 'w', for: Deployment, mutate });
-  await t.throwsAsync(
-    admit(
-      hook((it) => ({ ...it })),
-      web({}),
-    ),
-    { message: /change the one that it is given/ },
-  );
+test('a mutate that returns its change or a verdict, or reads what it has not declared, does not admit', async (t) => {
+  const hook = (mutate) => defineWebhook({ name: 'w', for: Deployment, failurePolicy: 'Ignore', mutate });
+  const outcome = (mutate) => admit(hook(mutate), web({ ports: [{ port: 80 }] }));
+  for (const mutate of [
+    (it) => ({ ...it, spec: { replicas: 2 } }),
+    () => ({ spec: { replicas: 2 } }),
+    () => [{ op: 'add', path: '/spec/replicas', value: 2 }],
+    ({ spec }) => spec.ports.map((it) => ({ ...it, name: 'http' })),
+    () => ({ allowed: false }),
+    () => 'too many',
+  ])
+    t.regex((await outcome(mutate)).message, /change the one that it is given/, String(mutate));
+  for (const mutate of [
+    (it) => it,
+    ({ spec }) => (spec.name = 'web'),
+    ({ spec }) => (spec.selector ??= { app: 'web' }),
+    ({ spec }) => spec.paused === true && delete spec.paused,
+    ({ spec }) => spec.ports.push({ port: 443 }),
+    ({ spec }) => spec.ports.splice(0, 1),
+    ({ spec }) => Promise.allSettled(spec.ports.map(async (it) => void it.port++)),
+  ])
+    t.true((await outcome(mutate)).allowed, String(mutate));
   await t.throwsAsync(
     admit(
       hook((_, ctx) => ctx.list(Secret)),
