@@ -14,7 +14,9 @@ interface Part {
 
 /** Server-side apply also converts objects with fields left out, so what fails its schema is passed on as it is. */
 function parsed(schema: ZodType, value: unknown): never {
-  return (schema.safeParse(value).data ?? structuredClone(value)) as never;
+  // zod hands on what it does not look into, and a function may change what it is given.
+  const copy = structuredClone(value);
+  return (schema.safeParse(copy).data ?? copy) as never;
 }
 
 function passes(schema: ZodType): Side['isValid'] {

@@ -167,3 +167,13 @@ test('manifests refuse two definitions of one CRD that differ', (t) => {
   t.throws(() => manifestsOf({ spec: z.object({ a: z.int() }) }), { message: /two definitions.*`install: false`/ });
   t.is(manifestsOf({}).filter(({ kind }) => kind === 'CustomResourceDefinition').length, 1);
 });
+
+test('a function that changes what it is given loses nothing', (t) => {
+  const spec = z.object({ config: z.unknown() });
+  const down = (it) => (delete it.config.newer, it);
+  const convert = converterOf(resource({ spec, versions: { v0: { spec, up: (it) => it, down } } }));
+  const box = { apiVersion: 'example.com/v1', kind: 'Box', metadata: { name: 'a' }, spec: { config: { newer: 1 } } };
+  const old = convert(box, 'example.com/v0', t.fail);
+  t.deepEqual(old.spec, { config: {} });
+  t.deepEqual(convert(old, box.apiVersion, t.fail), box);
+});
