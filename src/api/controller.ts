@@ -316,9 +316,9 @@ export interface ControllerSpec<
    * context and timers. Troupe stores them in `status.chart`, so any replica goes on where another stopped. The `for`
    * kind must be the controller's own, and one kind holds one chart.
    *
-   * The object is `Ready` in a state that is tagged `ready` or is top-level final, `Stalled` in one tagged `failed`,
-   * and `Reconciling` in any other. When someone edits the spec, Troupe raises the event `spec.changed`.
-   * `context.object` is always the present object, and is never stored.
+   * The object is `Ready` in a state that is tagged `ready` or is top-level final, `Stalled` in one tagged `failed`
+   * or that ends the chart on a step's error, and `Reconciling` in any other. When someone edits the spec, Troupe raises
+   * the event `spec.changed`. `context.object` is always the present object, and is never stored.
    *
    * @example
    * ```ts

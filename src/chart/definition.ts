@@ -5,6 +5,7 @@ import type { StoredChart } from '../api/chart.js';
 import { UsageError } from '../api/errors.js';
 import { allLeaves, allNodes, pathOf } from './states.js';
 import { refusals } from './refusals.js';
+import { makeStrict, strictImplementations } from './strict.js';
 
 export interface Invocation {
   name: string;
@@ -93,9 +94,10 @@ export function compileChart(given: ChartSource): Chart {
   const actors = Object.fromEntries(Object.keys(steps).map((step) => [step, inert]));
   const machine = createMachine(
     { ...source.config, context: ({ input }: { input: object }) => input },
-    { ...source.implementations, actors },
+    { ...strictImplementations(source.implementations), actors },
   ) as AnyStateMachine;
   const nodes = allNodes(machine.root);
+  nodes.forEach(makeStrict);
   return {
     controller: identity,
     renamedTo: name === identity ? undefined : name,

@@ -8,7 +8,7 @@ import { armed, deadlineOf, type DueStep, type DueTimer, isSameEntry, type Momen
 import { LIVE_ACTIONS, SPEC_CHANGED } from './refusals.js';
 import { compact, initialContext, positionOf, snapshotOf } from './snapshot.js';
 import { withSpecPending } from './spec.js';
-import { activePaths } from './states.js';
+import { activePaths, transitionsOf } from './states.js';
 import { storable } from './storable.js';
 import { FORMAT, type Stored, type StoredStep, type StoredTimer } from './stored.js';
 
@@ -165,8 +165,14 @@ export function takeAlways(chart: Chart, stored: Stored, at: Moment): Transition
 
 const SPEC_EVENT = { type: SPEC_CHANGED };
 
+/** Without `reenter`, XState does not leave a state for itself. Its step and its timer stay those of the old spec. */
+function keepsOldWork({ source, target, reenter }: AnyTransitionDefinition): boolean {
+  const hasWork = source.invoke.length > 0 || (source.type === 'atomic' && source.entry.length > 0);
+  return hasWork && !reenter && target?.[0] === source;
+}
+
 function takesSpec(transition: AnyTransitionDefinition): boolean {
-  return !isCatchAll(transition) || transition.target !== undefined;
+  return !keepsOldWork(transition) && (!isCatchAll(transition) || transition.target !== undefined);
 }
 
 /** Nothing, if the present state does not take `spec.changed`. A transition that does nothing takes it too. */
@@ -222,9 +228,20 @@ export function hasEnded(chart: Chart, { value }: Stored): boolean {
 
 export type Standing = 'failed' | 'ready' | 'moving';
 
+/** Whether a step's error has led to this state, which no step's success leads to. */
+function isEndOfError({ nodes }: Chart, { state, transitions }: Stored): boolean {
+  if (!transitions?.findLast(({ event }) => event !== 'migrate')?.event.startsWith('error.')) return false;
+  const all = [...nodes.values()].flatMap(transitionsOf);
+  return !all.some(
+    ({ eventType, target }) => eventType?.startsWith('xstate.done.') && target?.includes(nodes.get(state)!),
+  );
+}
+
 /** What the state says of the object. A failure outranks an end, so that a final state can be a bad one. */
-export function standingOf(chart: Chart, { value }: Stored): Standing {
-  const snapshot = chart.machine.resolveState({ value, context: {} });
+export function standingOf(chart: Chart, stored: Stored): Standing {
+  const snapshot = chart.machine.resolveState({ value: stored.value, context: {} });
   if (snapshot.hasTag('failed')) return 'failed';
-  return snapshot.hasTag('ready') || snapshot.status === 'done' ? 'ready' : 'moving';
+  if (snapshot.hasTag('ready')) return 'ready';
+  if (snapshot.status !== 'done') return 'moving';
+  return isEndOfError(chart, stored) ? 'failed' : 'ready';
 }

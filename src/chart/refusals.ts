@@ -1,9 +1,9 @@
 /** What a durable chart cannot have, found before it runs. */
-import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
+import type { AnyStateMachine, AnyStateNode } from 'xstate';
 import { nameOf } from '../machines/definition.js';
 import { SELF_METHODS, selfFault } from './macrostep.js';
 import { misspeltKeys } from './misspelt.js';
-import { allNodes, pathOf } from './states.js';
+import { allNodes, pathOf, transitionsOf } from './states.js';
 
 export const SPEC_CHANGED = 'spec.changed';
 
@@ -17,10 +17,6 @@ export const LIVE_ACTIONS: Readonly<Record<string, string>> = {
 
 export function placeOf(state: string): string {
   return state ? `the state ${state}` : "the chart's root";
-}
-
-function transitionsOf(node: AnyStateNode): AnyTransitionDefinition[] {
-  return [...[...node.transitions.values()].flat(), ...(node.always ?? [])];
 }
 
 function actionsOf(node: AnyStateNode): unknown[] {
@@ -49,15 +45,37 @@ function liveUseIn(action: object): string | undefined {
   return method && selfFault(method);
 }
 
-function actionFaults({ implementations: { actions } }: AnyStateMachine, node: AnyStateNode): string[] {
+const TEXTS = /(['"`])(?:\\.|[^\\])*?\1/gs;
+/** A compiler may have made `(0, xstate.assign)(` or `assign2(` of the name. */
+const BUILT_IN_CALL = /(?:(?<![.\w])|xstate\w*\.)(assign|raise)\d*\)?\(\s*(?:\{|\(\s*[{)])/;
+const CHANGE_OF_CONTEXT = /\bcontext(?:\.\w+|\[[^\]]*\])+\s*(?:(?:[-+*]|\?\?|\|\|)?=(?![=>])|\+\+|--|\.push\()/;
+
+/** A plain function runs after the state is stored, so nothing that it does to the chart would count. */
+function idleUseIn(action: object): string | undefined {
+  if ('resolve' in action) return undefined;
+  const source = String(action).replace(TEXTS, "''");
+  const [, name] = BUILT_IN_CALL.exec(source) ?? [];
+  if (name) return `${name} inside a function, where it does nothing: give ${name}(…) itself as the action`;
+  return CHANGE_OF_CONTEXT.test(source)
+    ? 'a function that changes the context in place, which is not stored: use assign'
+    : undefined;
+}
+
+/** An `after` is a delayed `raise` among the entry actions. */
+function unknownDelayIn({ delay }: { delay?: unknown }, delays: object): string | undefined {
+  const isUnknown = typeof delay === 'string' && !Object.hasOwn(delays, delay);
+  return isUnknown ? `the delay ${delay}, which the chart does not implement` : undefined;
+}
+
+function actionFaults({ implementations: { actions, delays } }: AnyStateMachine, node: AnyStateNode): string[] {
   const place = placeOf(pathOf(node));
   return actionsOf(node).flatMap((written) => {
     const name = isName(written) ? nameOf(written) : undefined;
     const action: unknown = name === undefined ? written : Object.hasOwn(actions, name) && actions[name];
     if (typeof action !== 'function') return [`${place} uses the action ${name}, which the chart does not implement`];
-    const live = liveUseIn(action);
-    if (!live) return [];
-    return [name === undefined ? `${place} uses ${live}` : `the action ${name} of ${place} uses ${live}`];
+    const use = liveUseIn(action) ?? idleUseIn(action) ?? unknownDelayIn(action as object, delays);
+    if (!use) return [];
+    return [name === undefined ? `${place} uses ${use}` : `the action ${name} of ${place} uses ${use}`];
   });
 }
 
@@ -69,7 +87,7 @@ function guardNames(guard: unknown): string[] {
 
 function nodeFaults(machine: AnyStateMachine, node: AnyStateNode, steps: object): string[] {
   const place = placeOf(pathOf(node));
-  const { guards, delays } = machine.implementations;
+  const { guards } = machine.implementations;
   const invoked = node.invoke.flatMap(({ src }) => {
     if (typeof src !== 'string' || src.startsWith('xstate.invoke.')) {
       return [`${place} invokes an actor, which cannot be stored: let \`src\` name one of \`steps\``];
@@ -79,15 +97,11 @@ function nodeFaults(machine: AnyStateMachine, node: AnyStateNode, steps: object)
   const unknownGuards = transitionsOf(node)
     .flatMap(({ guard }) => guardNames(guard))
     .filter((name) => !Object.hasOwn(guards, name));
-  const unknownDelays = node.after
-    .map(({ delay }) => delay)
-    .filter((delay) => typeof delay === 'string' && !Object.hasOwn(delays, delay));
   return [
     ...misspeltKeys(node, place),
     ...invoked,
     ...actionFaults(machine, node),
     ...unknownGuards.map((name) => `${place} uses the guard ${name}, which the chart does not implement`),
-    ...unknownDelays.map((name) => `${place} uses the delay ${String(name)}, which the chart does not implement`),
   ];
 }
 

@@ -84,7 +84,11 @@ function carried<T extends { name: string; state?: string }>(
 
 function ask(chart: Chart, stored: Stored): Partial<StoredChart> | undefined {
   try {
-    return chart.migrate?.(structuredClone(stored)) ?? undefined;
+    const given = structuredClone(stored);
+    const answer = chart.migrate?.(given) ?? undefined;
+    const isLost = !isDeepStrictEqual(given.context, stored.context) && !answer?.context;
+    if (isLost || (given.state !== stored.state && !answer)) throw new Error('it must return what it has changed');
+    return answer;
   } catch (error) {
     throw new ChartFault('UnknownState', `migrate threw on the state ${stored.state}: ${messageOf(error)}`, error);
   }
@@ -101,11 +105,22 @@ function refuseUnknownKeys(answer: object, stored: Stored): void {
   }
 }
 
-function migrated(chart: Chart, stored: Stored, now: number): Stored {
+/** A key that is left out would start afresh from today's object. */
+function refuseForgotten(context: object, stored: Stored, defaults: object): void {
+  const forgotten = Object.keys(stored.context).filter(
+    (key) => Object.hasOwn(defaults, key) && !Object.hasOwn(context, key),
+  );
+  if (!forgotten.length) return;
+  const message = `migrate gave a context without ${forgotten.join(', ')}, which the chart still has: spread the stored context into it`;
+  throw new ChartFault('UnknownState', message);
+}
+
+function migrated(chart: Chart, stored: Stored, defaults: object, now: number): Stored {
   const answer = ask(chart, stored);
   if (!answer) return stored;
   refuseUnknownKeys(answer, stored);
   const { state = stored.state, value = stored.value, context = stored.context } = answer;
+  refuseForgotten(context ?? {}, stored, defaults);
   const wanted = state === stored.state ? value : valueOfText(chart, String(state));
   const snapshot = resolve(chart, wanted);
   if (!snapshot) {
@@ -199,7 +214,8 @@ export function revive(chart: Chart, raw: unknown, at: Moment): Revived {
   const found = parse(chart, raw);
   const age = compareVersions(chart, found);
   const outdated = age > 0 || (age === 0 && !isKnown(chart, found));
-  const mapped = outdated ? migrated(chart, found, at.now) : found;
+  const defaults = defaultsOf(chart, at.object);
+  const mapped = outdated ? migrated(chart, found, defaults, at.now) : found;
   if (!isKnown(chart, mapped)) {
     const remedy =
       age < 0 ? `it waits for the version ${found.version} of the chart, which stored it` : 'map it with `migrate`';
@@ -207,7 +223,6 @@ export function revive(chart: Chart, raw: unknown, at: Moment): Revived {
   }
   // What a later version removed, this one must not put back.
   if (age < 0) return { stored: found, changed: false };
-  const defaults = defaultsOf(chart, at.object);
   if (age === 0) refuseUnmigrated(chart, mapped, defaults, at);
   const names = { renamedTo: chart.renamedTo ?? found.renamedTo, version: chart.source.version };
   const stored = compact({ ...guarded(() => completed(chart, mapped, defaults, at)), ...names });

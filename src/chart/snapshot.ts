@@ -5,6 +5,7 @@ import type { Chart } from './definition.js';
 import { pathOf, textOf } from './states.js';
 import { storable } from './storable.js';
 import type { Stored } from './stored.js';
+import { refusePromise } from './strict.js';
 
 type Memory = Pick<Stored, 'context' | 'unset'>;
 
@@ -20,7 +21,8 @@ export function memoryOf({ object: _, ...context }: Record<string, unknown>): Me
 
 export function initialContext(chart: Chart, object: KubeObject): Record<string, unknown> {
   const { context } = chart.source.config;
-  return { ...(typeof context === 'function' ? context({ input: { object } }) : context), object };
+  const initial = typeof context === 'function' ? context({ input: { object } }) : context;
+  return { ...refusePromise(initial, 'the context'), object };
 }
 
 /** A history that names a state which the chart has lost is forgotten, so its default target is entered. */

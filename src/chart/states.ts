@@ -1,5 +1,5 @@
 /** States by their paths, such as `rolling.baking`. Ids are not stored: they change when a machine is renamed. */
-import type { AnyStateNode, StateValue } from 'xstate';
+import type { AnyStateNode, AnyTransitionDefinition, StateValue } from 'xstate';
 
 export function pathOf(node: AnyStateNode): string {
   return node.path.join('.');
@@ -7,6 +7,10 @@ export function pathOf(node: AnyStateNode): string {
 
 export function allNodes(node: AnyStateNode): AnyStateNode[] {
   return [node, ...Object.values<AnyStateNode>(node.states).flatMap(allNodes)];
+}
+
+export function transitionsOf(node: AnyStateNode): AnyTransitionDefinition[] {
+  return [...[...node.transitions.values()].flat(), ...(node.always ?? [])];
 }
 
 export function allLeaves(root: AnyStateNode): string[] {

@@ -30,6 +30,20 @@ test.serial('a state that the chart no longer has stalls the object, and changes
   await it.reaches('a', 'ready');
 });
 
+for (const [mistake, migrate, message] of [
+  ['leaves out a key', () => ({ context: { share: 1 } }), /without weight, which the chart still has/],
+  ['does not return its change', ({ context }) => void (context.share = 1), /must return what it has changed/],
+]) {
+  test.serial(`a migrate that ${mistake} loses nothing`, async (t) => {
+    const it = await resting(t);
+    const context = { weight: 0, share: 0 };
+    await it.replaceWith(charted(waitsIn('baking', { version: '2', context }), { migrate }));
+    await it.rest();
+    t.regex(it.condition('a', 'Stalled').message, message);
+    t.deepEqual(it.stored(), it.before);
+  });
+}
+
 test.serial('migrate maps a state and its context, and the timer keeps its deadline', async (t) => {
   const it = await resting(t);
   await it.pass(HOUR / 2);

@@ -269,3 +269,33 @@ test.serial(
     t.deepEqual(seen, [true, false]);
   },
 );
+
+for (const [onDone, ended, truth] of [
+  ['done', { type: 'final' }, 'Stalled'],
+  ['done', { type: 'final', tags: 'ready' }, 'Ready'],
+  ['ended', { type: 'final' }, 'Ready'],
+]) {
+  test.serial(`an error that ends the chart in ${JSON.stringify(ended)}, beside ${onDone}, is ${truth}`, async (t) => {
+    const config = oneStep({ onDone, onError: 'ended' });
+    const work = () => Promise.reject(new TerminalError('broken'));
+    const it = await chartScene(t, { ...config, states: { ...config.states, ended } }, { steps: { work } });
+    await it.enters('ended');
+    await it.rest();
+    t.deepEqual(truths(it), [truth]);
+  });
+}
+
+test.serial('a transition that keeps the step of the old spec does not take an edit', async (t) => {
+  const keys = new Map();
+  const work = ({ spec }, ctx) => {
+    keys.set(ctx.stepKey, keys.get(ctx.stepKey) ?? spec.size);
+    if (spec.size === 1) return ctx.wait('Busy', 'not yet');
+  };
+  const on = { 'spec.changed': 'working' };
+  const states = { working: { invoke: { src: 'work', onDone: 'done' }, on }, done: { tags: 'ready', on } };
+  const it = await chartScene(t, { initial: 'working', states }, { steps: { work } }, { size: 1 });
+  await it.reaches('a', 'waiting', 'Busy');
+  it.storage.patch(Thing, at('a'), { spec: { size: 2 } });
+  await it.reaches('a', 'ready');
+  t.deepEqual([...keys.values()], [1, 2]);
+});

@@ -8,6 +8,7 @@ import {
   enqueueActions,
   fromPromise,
   not,
+  raise,
   sendTo,
   spawnChild,
   stopChild,
@@ -45,6 +46,10 @@ const refused = [
     /the guard ripe, which the chart does not implement/,
   ],
   [{ chart: withState({ after: { soon: {} } }) }, /the delay soon, which the chart does not implement/],
+  [{ chart: withState({ entry: raise({ type: 'x' }, { delay: '1h' }) }) }, /the delay 1h, which the chart does not/],
+  [{ chart: withState({ entry: ({ event }) => assign({ by: event.by }) }) }, /a\.b uses assign inside a function/],
+  [{ chart: withState({ entry: () => void raise({ type: 'x' }) }) }, /a\.b uses raise inside a function/],
+  [{ chart: withState({ entry: ({ context }) => void context.tries++ }) }, /a\.b uses a function that changes the/],
   [{ chart: withState({ entry: 'notify' }) }, /the action notify, which the chart does not implement/],
   [{ chart: withState({ exit: ({ self }) => self.send({ type: 'x' }) }) }, /a\.b uses self\.send, .*use raise/],
   [{ chart: withState({ entry: assign({ at: ({ self }) => self.getSnapshot().value }) }) }, /uses self\.getSnapshot,/],
@@ -81,6 +86,34 @@ test('what hides from the check at start is refused when it runs', (t) => {
     const chart = compile({ chart: withState({ entry }) });
     t.throws(() => begin(chart, { object: { metadata: {} }, now: 0 }), { message: RegExp(`used ${name},`) });
   }
+});
+
+test('a Promise is no answer, and a delay that is missing does not fire at once', (t) => {
+  const no = async () => false;
+  const later = (delay) => raise({ type: 'x' }, { delay });
+  const mistakes = [
+    [withState({ always: { guard: no } }), /^a guard must not be async/],
+    [withState({ always: { guard: and([() => no()]) } }), /^a guard must not be async/],
+    [withState({ always: { guard: not('no') } }, { guards: { no } }), /^a guard must not be async/],
+    [withState({ entry: assign(async () => ({ a: 1 })) }), /^an assign must not be async/],
+    [withState({ entry: 'more' }, { actions: { more: enqueueActions(no) } }), /^enqueueActions must not be async/],
+    [createMachine({ context: no, initial: 'a', states: { a: {} } }), /^the context must not be async/],
+    [withState({ entry: later(() => undefined) }), /the delay of the event x must give milliseconds/],
+    [withState({ entry: later('soak') }, { delays: { soak: () => undefined } }), /the event x must give milliseconds/],
+  ];
+  for (const [chart, message] of mistakes)
+    t.throws(() => begin(compile({ chart }), { object: { metadata: {} }, now: 0 }), { message });
+});
+
+test('an action that only looks like a change of the context is allowed', (t) => {
+  const entry = [
+    ({ context }) => Object.assign({}, context),
+    ({ context }) => context.tries === 1 || context.tries >= 2,
+    ({ context }) => `context.tries = ${context.tries}`,
+    enqueueActions(({ enqueue }) => enqueue(assign({ tries: 1 }))),
+    async () => {},
+  ];
+  t.notThrows(() => begin(compile({ chart: withState({ entry }) }), { object: { metadata: {} }, now: 0 }));
 });
 
 test('an assign that only has a key named spawn is allowed', (t) => {

@@ -30,7 +30,8 @@ function specNotTaken(chart: Chart, stored: Stored): Verdict {
   const why = hasEnded(chart, stored)
     ? `the chart has ended in the final state ${stored.state}, and takes no edit. ` +
       "Restart the chart, or replace `type: 'final'` with `tags: 'ready'` and a transition for spec.changed"
-    : `the state ${stored.state} does not accept spec.changed. Give it a transition for that event, or, if sync ` +
+    : `the state ${stored.state} does not accept spec.changed. Give it a transition for that event, with ` +
+      '`reenter: true` if that leads to the same state. Or, if sync ' +
       "covers every edit, take it and do nothing with the line on: { 'spec.changed': {} }";
   return { type: 'stalled', reason: 'SpecNotTaken', message: `the spec was edited, but ${why}` };
 }
