@@ -582,7 +582,8 @@ export interface Context<
   /**
    * Sets some fields of an object that is not your child, by server-side apply, and returns it. Its kind must be in
    * `patches`. Each of your objects has a field manager of its own, so a field that it applied before and now omits is
-   * removed. As with `patch`, nothing is written if nothing would change.
+   * removed. So give all the fields of one object in one call. As with `patch`, nothing is written if nothing would
+   * change.
    *
    * @example
    * ```ts
@@ -660,7 +661,8 @@ export interface Context<
   /**
    * Rolls a Deployment, a StatefulSet or a DaemonSet once for each `cause`, after `sync` has returned. Given a Pod, it
    * rolls that Pod's workload. The controller must have `restarts: true`. Troupe stores the cause on the workload, so
-   * do not derive it from a secret value.
+   * do not derive it from a secret value. If one call of `sync` gives several causes for a workload, a change of any of
+   * them rolls it.
    *
    * @example
    * ```ts

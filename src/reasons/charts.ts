@@ -38,13 +38,16 @@ export const charts: Subject = {
     },
     ChartError: {
       seen: ['stalled'],
-      meaning: 'A guard, an `assign` or a delay threw, or the chart used a part of XState that cannot be stored.',
+      meaning:
+        'A guard, an `assign` or a delay threw or was async, or the chart used a part of XState that cannot be stored.',
       remedy: "Read the message, and change the object's spec or the chart's code.",
     },
     TwoContents: {
       seen: ['stalled'],
-      meaning: 'In one state of the chart, the same child was applied with two different contents.',
-      remedy: 'Apply that child in one place only: in `sync`, or in one step.',
+      meaning:
+        'In one state of the chart, the same child was applied with two different contents. Or one run called `ctx.applyFields` twice for an object, with different fields.',
+      remedy:
+        'Apply that child in one place only: in `sync`, or in one step. Give `ctx.applyFields` all the fields in one call.',
     },
     Loop: {
       seen: ['backoff'],

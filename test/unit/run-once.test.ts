@@ -2,6 +2,7 @@
 import test from 'ava';
 import { ConfigMap, defineController, Deployment, Pod, Secret, TerminalError, z } from 'kube-troupe';
 import { runOnce } from 'kube-troupe/testing';
+import { createMachine } from 'xstate';
 import canary, { Canary } from '../../examples/canary.js';
 import database, { Database } from '../../examples/database.js';
 import chores, { Chore } from '../fixtures/chores.js';
@@ -145,6 +146,60 @@ test('patches keep the rest of a list, and are not written twice', async (t) => 
       [],
     );
   }
+});
+
+/** One run that does this to the Deployment. */
+function editing(edit, objects = [deployment]) {
+  const sync = async (_, ctx) => void (await edit(ctx, await ctx.get(Deployment, deployment.metadata)));
+  const declared = { reads: [Deployment], patches: [Deployment], statuses: [Deployment], restarts: true };
+  return runOnce(controller({ ...declared, sync }), chore({ does: 'nothing' }), { objects });
+}
+
+test('a write that would do other than it says is refused', async (t) => {
+  const labels = (it) => ({ metadata: { labels: it } });
+  const mistakes = [
+    [(ctx, it) => ctx.patch(it, (copy) => copy.spec.replicas++), /^ctx.patch: what it was given is a function/],
+    [(ctx, it) => ctx.patch(it, { spec: Promise.resolve({}) }), /^ctx.patch: spec is a Promise/],
+    [(ctx, it) => ctx.patch(it, { spec: { replicas: NaN } }), /^ctx.patch: spec.replicas is NaN/],
+    [(ctx, it) => ctx.applyFields(it, labels(new Map([['a', 'b']]))), /metadata.labels is a Map/],
+    [(ctx, it) => ctx.patchStatus(it, Promise.resolve({})), /^ctx.patchStatus: .* is a Promise/],
+    [(ctx) => ctx.create(manifest(ConfigMap, 'a', { data: Promise.resolve({}) })), /^ctx.create: data is a Promise/],
+    [(ctx, it) => ctx.patch(it, [{ op: 'add', path: '/status', value: { replicas: 2 } }]), /use ctx.patchStatus/],
+  ];
+  for (const [edit, message] of mistakes) {
+    const run = await editing(edit);
+    t.regex(run.message, message);
+    t.deepEqual(run.writes, []);
+  }
+  const twice = (first, second) =>
+    editing((ctx, it) => ctx.applyFields(it, labels(first)).then(() => ctx.applyFields(it, labels(second))));
+  t.like(await twice({ a: '1' }, { b: '1' }), { verdict: 'stalled', reason: 'TwoContents' });
+  t.like(await twice({ a: '1' }, { a: '2', b: '1' }), { verdict: 'ready' });
+});
+
+test('a change of any of the causes for one workload rolls it', async (t) => {
+  let objects = [deployment];
+  async function rolls(...causes) {
+    const run = await editing(
+      (ctx, it) => Promise.all(causes.map((cause) => ctx.restart(it, cause, { baseline: true }))),
+      objects,
+    );
+    ({ objects } = run);
+    return run.writes.filter(({ body }) => body.spec).length;
+  }
+  t.is(await rolls('a1', 'b1'), 0);
+  t.is(await rolls('b1', 'a1'), 0);
+  t.is(await rolls('a2', 'b1'), 1);
+  t.is(await rolls('a2', 'b2'), 1);
+  t.is(await rolls('a2', 'b2'), 0);
+});
+
+test("the causes of a chart's earlier states do not add up", async (t) => {
+  const chart = createMachine({ initial: 'a', states: { a: { invoke: { src: 'work', onDone: 'b' } }, b: {} } });
+  const sync = async (_, ctx) => ctx.restart(await ctx.get(Deployment, deployment.metadata), ctx.chart.state);
+  const charted = controller({ reads: [Deployment], restarts: true, chart, steps: { work() {} }, sync });
+  const run = await runOnce(charted, chore({ does: 'nothing' }), { objects: [deployment] });
+  t.deepEqual((await runOnce(charted, run.object, { objects: run.objects })).writes, []);
 });
 
 test('subresources are served', async (t) => {

@@ -1,23 +1,38 @@
+import jsonPatch, { type Operation } from 'fast-json-patch';
 import type { PatchOperation, PatchOptions } from '../../../api/context.js';
 import { TroupeError } from '../../../api/errors.js';
 import { isBuiltInGroup, type Kind } from '../../../api/kind.js';
 import { keyCheck } from '../../../api/known-keys.js';
 import { storedForm } from '../../../api/parsed.js';
+import { checkSendable } from '../../../api/sendable.js';
+import { isMap, own } from '../../../api/shape.js';
 import type { KubeObject, Manifest, ObjectMeta } from '../../../api/types.js';
 import { kindId } from '../../../kube/cache/cache.js';
 import { managerOf, namesUncached } from '../../../kube/cache/entry.js';
 import { titleOf } from '../../../kube/objects/paths.js';
 import { type Blueprint, writableKind } from '../../definition/blueprint.js';
 import { ownerOf } from '../../definition/ownership.js';
-import { type Effect, patchEffect, same } from '../../../kube/objects/compare.js';
+import { definedKeys, type Effect, patchEffect, same } from '../../../kube/objects/compare.js';
 import type { Change, Found, ClusterReader, Writer } from '../../ports.js';
 import { checkCluster } from './provenance.js';
 
+function wouldChangeStatus(object: KubeObject, patch: object): boolean {
+  if (!Array.isArray(patch)) return patchEffect(own(object, 'status'), own(patch, 'status'), true) === 'change';
+  const operations = (patch as PatchOperation[]).filter(
+    ({ op, path }) => op !== 'test' && /^\/status(\/|$)/.test(path),
+  );
+  if (!operations.length) return false;
+  try {
+    return !same(jsonPatch.applyPatch(structuredClone(object), operations as Operation[]).newDocument, object);
+  } catch {
+    // The cache lacks that part of the status.
+    return false;
+  }
+}
+
 /** Where the status is a subresource, the API server drops it from any other write and reports success. */
 function refuseIgnoredStatus(before: KubeObject, patch: object, after: KubeObject): void {
-  const statusOf = (object: object): unknown => (object as { status?: unknown }).status;
-  if (patchEffect(statusOf(after), statusOf(patch), true) !== 'change' || !same(statusOf(before), statusOf(after)))
-    return;
+  if (!same(own(before, 'status'), own(after, 'status')) || !wouldChangeStatus(after, patch)) return;
   const message = `the status of ${titleOf(before, before.metadata)} was not changed; use ctx.patchStatus, with its kind in \`statuses\``;
   throw new TroupeError(message, { reason: 'StatusIgnored' });
 }
@@ -29,6 +44,13 @@ function marksIn(patch: object): Partial<ObjectMeta> {
     ({ op, path }) => op !== 'test' && /^\/metadata\/ownerReferences(\/[^/]+)?$/.test(path),
   );
   return { ownerReferences: references.flatMap(({ value }) => value ?? []) as ObjectMeta['ownerReferences'] };
+}
+
+/** Whether `wide` names every field that `narrow` does, whatever their values. */
+function namesAll(wide: unknown, narrow: unknown): boolean {
+  if (isMap(narrow)) return definedKeys(narrow).every((key) => namesAll(own(wide, key), narrow[key]));
+  if (!Array.isArray(narrow) || !Array.isArray(wide)) return wide !== undefined;
+  return narrow.every((item) => wide.some((it) => own(it, 'name') === own(item, 'name') && namesAll(it, item)));
 }
 
 const checkOptions = keyCheck<PatchOptions>({ type: true });
@@ -45,6 +67,8 @@ interface Needs {
 export class Edits {
   /** By uid, so that a second patch builds on the first. */
   private readonly patched = new Map<string, KubeObject>();
+  /** By uid, what `applyFields` was last given. */
+  private readonly applied = new Map<string, object>();
 
   constructor(private readonly needs: Needs) {}
 
@@ -55,6 +79,7 @@ export class Edits {
   }
 
   async create(manifest: Manifest): Promise<Found> {
+    checkSendable(manifest, 'ctx.create');
     const kind = writableKind(this.needs.blueprint, manifest, 'owns');
     const namespace = kind.namespaced ? (manifest.metadata.namespace ?? this.needs.namespace) : undefined;
     const placed = { ...manifest, metadata: { ...manifest.metadata, namespace } };
@@ -82,6 +107,7 @@ export class Edits {
 
   async patch(given: KubeObject, patch: object, options: PatchOptions = {}): Promise<Found> {
     checkOptions(options, 'ctx.patch');
+    checkSendable(patch, 'ctx.patch');
     const kind = writableKind(this.needs.blueprint, given, 'patches', 'owns');
     const { type = 'merge' } = options;
     if (Array.isArray(patch)) return this.change(kind, given, { type: 'json', operations: patch });
@@ -93,33 +119,38 @@ export class Edits {
     const current = this.latest(given);
     const effect = this.effectOf(kind, current, patch);
     if (effect === 'none') return { kind, object: current };
-    const found = await this.change(kind, given, { type, patch }, effect === 'change' && type === 'merge');
-    refuseIgnoredStatus(current, patch, found.object);
-    return found;
+    return this.change(kind, given, { type, patch }, effect === 'change' && type === 'merge');
   }
 
   /** Each owner is a manager of its own, or two of one controller would remove each other's fields. */
   async applyFields(given: KubeObject, patch: object, ownerId: string): Promise<Found> {
     const kind = writableKind(this.needs.blueprint, given, 'patches');
-    const current = this.latest(given);
-    const found = await this.change(kind, given, {
+    checkSendable(patch, 'ctx.applyFields');
+    const earlier = this.applied.get(given.metadata.uid) ?? patch;
+    if (!namesAll(patch, earlier) && !namesAll(earlier, patch)) {
+      const message = `ctx.applyFields was called twice for ${titleOf(kind, given.metadata)}, and the second call would remove the fields of the first; give them all in one call`;
+      throw new TroupeError(message, { reason: 'TwoContents' });
+    }
+    this.applied.set(given.metadata.uid, patch);
+    return this.change(kind, given, {
       type: 'apply',
       patch,
       manager: `${managerOf(this.needs.blueprint.identity)}/${ownerId.slice(0, 16)}`,
     });
-    refuseIgnoredStatus(current, patch, found.object);
-    return found;
   }
 
   private async change(kind: Kind, given: KubeObject, change: Change, sure = false): Promise<Found> {
     const { blueprint, writer } = this.needs;
     const current = this.latest(given);
+    const patch = change.type === 'json' ? change.operations : change.patch;
     if (!ownerOf(blueprint, current)) {
-      const { ownerReferences, labels } = marksIn(change.type === 'json' ? change.operations : change.patch);
+      const { ownerReferences, labels } = marksIn(patch);
       const metadata = { ...current.metadata, ownerReferences, labels: { ...current.metadata.labels, ...labels } };
       this.refuseNewChild({ ...current, metadata }, 'this patch', 'apply it with { adopt: true }');
     }
-    return { kind, object: this.note(await writer.change(kind, current, change, sure)) };
+    const object = this.note(await writer.change(kind, current, change, sure));
+    refuseIgnoredStatus(current, patch, object);
+    return { kind, object };
   }
 
   /** No later run would name such a child, so the next prune would delete it. */

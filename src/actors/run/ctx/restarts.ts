@@ -37,10 +37,17 @@ const YIELD_AFTER_MS = 5000;
 
 const checkOptions = keyCheck<RestartOptions>({ annotation: true, baseline: true, unless: true });
 
+function causeOf(causes: ReadonlySet<string>): string {
+  const text = [...causes].sort().join('\n');
+  return causes.size > 1 || text.length > 253 ? hash('sha256', text) : text;
+}
+
 /** The workloads that one run wants rolled. A workload itself records the last cause from each object that asked. */
 export class Restarts {
   private readonly requests = new Map<string, Request>();
-  private readonly baselines = new Map<string, string>();
+  /** The causes that one call of the controller has given for each workload. They count as one. */
+  private readonly causes = new Map<string, Set<string>>();
+  private readonly baselines = new Map<string, Request>();
   private readonly record: string;
 
   constructor(private readonly needs: Needs) {
@@ -51,23 +58,36 @@ export class Restarts {
     return [...this.requests.keys()];
   }
 
+  /** What a chart's next call says of a workload takes the place of what the last one did. */
+  beginCall(): void {
+    this.causes.clear();
+  }
+
   async request(target: KubeObject, given: string, options: RestartOptions = {}): Promise<void> {
     const { origin } = this.needs;
     checkOptions(options, 'ctx.restart');
+    if (typeof given !== 'string') throw new TypeError('ctx.restart needs a text as its cause');
     if (origin.redactor.text(given) !== given)
       throw new TypeError("a restart's cause is stored on the workload, so it must not hold a secret value");
     const found = await this.workloadOf(target);
     if (!found) return;
     const { kind, workload } = found;
     const title = titleOf(kind, workload.metadata);
-    const cause = given.length > 253 ? hash('sha256', given) : given;
+    const isSpared = callFor(origin, () => options.unless?.(frozen(workload)));
+    const earlier = this.causes.get(title);
+    const causes = new Set(earlier).add(given);
+    if (!isSpared) this.causes.set(title, causes);
+    const cause = causeOf(causes);
     const request = { kind, workload, cause, annotation: options.annotation ?? 'troupe.dev/restartedAt' };
-    const recorded = workload.metadata.annotations?.[this.record] ?? this.baselines.get(title);
-    if (recorded === undefined && options.baseline) {
-      this.baselines.set(title, cause);
-      await this.write(request, {});
+    const baseline = this.baselines.get(title);
+    const recorded = workload.metadata.annotations?.[this.record] ?? baseline?.cause;
+    const extendsBaseline = earlier && baseline?.cause === causeOf(earlier) && !isSpared;
+    if (options.baseline && (recorded === undefined || extendsBaseline)) {
+      // A write of the earlier baseline that is still under way must not undo this one.
+      this.baselines.set(title, Object.assign(baseline ?? request, { cause }));
+      await this.write(baseline ?? request, {});
     } else if (recorded === cause) this.requests.delete(title);
-    else if (!callFor(origin, () => options.unless?.(frozen(workload)))) this.requests.set(title, request);
+    else if (!isSpared) this.requests.set(title, request);
   }
 
   /** Returns why the actor must wait, if it must. One workload's failure does not stop the others. */
@@ -103,11 +123,13 @@ export class Restarts {
   }
 
   /** Records the cause, along with `patch`. A failure is left for the end of the run, so that it stops nothing else. */
-  private async write({ kind, workload, cause }: Request, patch: object): Promise<boolean> {
+  private async write(request: Request, patch: object): Promise<boolean> {
+    const { kind, workload } = request;
     const { writer, output } = this.needs;
     for (let attempt = 0; ; attempt++) {
       try {
         const current = await this.read(kind, workload.metadata);
+        const { cause } = request;
         if (!current || current.metadata.annotations?.[this.record] === cause) return false;
         await writer.merge(kind, current, { ...patch, metadata: { annotations: { [this.record]: cause } } });
         return true;

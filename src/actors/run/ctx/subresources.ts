@@ -3,6 +3,7 @@ import { hasCode, Stale } from '../../../api/errors.js';
 import { isBuiltInGroup } from '../../../api/kind.js';
 import { ServiceAccount } from '../../../api/kinds.js';
 import { keyCheck } from '../../../api/known-keys.js';
+import { checkSendable } from '../../../api/sendable.js';
 import type { Subresource } from '../../../api/subresource.js';
 import type { KubeObject, ObjectRef } from '../../../api/types.js';
 import { isAbsent } from '../../../kube/client/client.js';
@@ -78,6 +79,7 @@ export class Subresources {
   async patchStatus(given: KubeObject, status: object): Promise<Found> {
     const { blueprint, edits, writer } = this.needs;
     const patch = declaredSubresource(blueprint, given, { name: 'status', verb: 'patch' }, 'statuses');
+    checkSendable(status, 'ctx.patchStatus');
     const object = edits.latest(given);
     if (edits.effectOf(patch.kind, object, { status }) === 'none') return { kind: patch.kind, object };
     return {
@@ -102,6 +104,7 @@ export class Subresources {
 
   call(subresource: Subresource, object: KubeObject, body: object = {}): Promise<unknown> {
     const { blueprint, edits, writer } = this.needs;
+    checkSendable(body, 'ctx.call');
     return writer.call(declaredSubresource(blueprint, object, subresource, 'subresources'), edits.latest(object), body);
   }
 }
