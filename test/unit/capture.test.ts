@@ -84,6 +84,23 @@ test('a secret value has one stand-in in every form, and in every object', (t) =
   t.deepEqual(copy.data, formsOf('redacted-001'));
 });
 
+test('a password that was taken out of a URL or a file of settings is replaced', (t) => {
+  const [, copy] = replaced(
+    secret('login', {
+      url: 'postgres://app:one%2Fpw@db/shop',
+      json: JSON.stringify({ host: 'db.shop', db: { password: 'two "pw"' }, auth: base64('app:three-pw') }),
+      env: "HOST=db.shop\nAPI_KEY=four-pw\nexport TOKEN='five pw'\n",
+      yaml: 'clientSecret: six-pw\nauth: true\n',
+      query: 'Server=db.shop;Pwd=seven-pw;',
+    }),
+    manifest(ConfigMap, 'copy', {
+      data: { host: 'db.shop true', all: `one/pw two "pw" ${base64('app:three-pw')} four-pw five pw six-pw seven-pw` },
+    }),
+  );
+  t.is(copy.data.host, 'db.shop true');
+  t.regex(copy.data.all, /^(redacted-\d+ ?){7}$/);
+});
+
 test('names stay, and no digest does that could test a guess', (t) => {
   const [line, digest] = ['a line of a private key', hash('sha256', 'salt and hunter2')];
   const data = { name: 'postgres', on: 'true', line, 'checksum/login': digest };

@@ -1,6 +1,7 @@
 /** Replaces secret values, each with the same text wherever it is. A stand-in is a serial number, so it tells nothing. */
 import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
+import { unescape } from 'node:querystring';
 import { CONTROLLER_LABEL, OWNER_ANNOTATION, OWNER_LABEL } from '../../api/identity.js';
 import { isMap, own } from '../../api/shape.js';
 import type { KubeObject } from '../../api/types.js';
@@ -17,6 +18,10 @@ const ALGORITHMS = ['md5', 'sha1', 'sha256', 'sha512'];
 const BOOLEAN = /^(true|false)$/i;
 const DIGEST_KEY = /checksum|digest|hash|^troupe\.dev\/restart-/i;
 const DIGEST = /^(?:\w+:)?([0-9a-f]{12,}|[A-Za-z0-9+/]{22,}={0,2})$/;
+const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/]+)@/g;
+/** In JSON, YAML, a file of variables, a query or a connection string. */
+const NAMED_PASSWORD =
+  /(?:pass(?:word|wd|phrase)?|pwd|secret|token|key|auth)["']?[ \t]*[:=][ \t]*(?:"((?:\\.|[^"\\\n])*)"|'(.*?)'|([^\s"'{[;&,]+))/gi;
 
 const dataOf = (object: KubeObject): Data => (isSecret(object) && (own(object, 'data') as Data)) || {};
 const base64 = (text: string): string => Buffer.from(text).toString('base64');
@@ -42,6 +47,15 @@ function encodingsOf(bytes: Buffer): string[] {
   const plain = [text, text.trim(), JSON.stringify(text).slice(1, -1), encodeURIComponent(text)];
   const asInGo = JSON.stringify(text).replace(/[<>&]/g, (it) => `\\u00${it.charCodeAt(0).toString(16)}`);
   return [...plain, ...urlFormsOf(text), asInGo.slice(1, -1), hex, hex.toUpperCase()];
+}
+
+/** The parts of a value that code may take out, and that are secrets by themselves. */
+function passwordsIn(text: string): string[] {
+  const inUrls = [...text.matchAll(URL_PASSWORD)].map(([, it]) => unescape(it!));
+  const named = [...text.matchAll(NAMED_PASSWORD)].map(
+    ([, quoted, literal, bare]) => quoted?.replace(/\\(["\\/])/g, '$1') ?? literal ?? bare!,
+  );
+  return [...inUrls, ...named];
 }
 
 /** The texts by which objects and their parts find each other. */
@@ -141,7 +155,7 @@ export class StandIns {
         this.noteDigests(whole, standIn);
         this.noteDigests(whole.toString('base64'), base64(standIn));
       }
-      for (const line of linesOf(text)) this.noteValue(Buffer.from(line));
+      for (const part of [...linesOf(text), ...passwordsIn(text)]) this.noteValue(Buffer.from(part));
     }
     this.noteDigests(JSON.stringify(data), JSON.stringify(this.standInsFor(data, base64)));
   }
