@@ -111,6 +111,8 @@ test.serial("another object's status is patched by its subresource, and a plain 
   await it.does({ does: 'patchStatus', status });
   t.deepEqual((await it.get(Pod)).status.conditions.map(({ type }) => type).sort(), ['Ready', 'example.com/gate']);
   t.is((await it.writes()).filter((write) => write.startsWith('pods/status')).length, 1);
+  const nested = await it.does({ does: 'patchStatus', status: { status } }, 'waiting', { reason: 'Invalid' });
+  t.regex(nested.message, /unknown field "status.status"/);
 });
 
 test.serial('a token is made for the declared account alone, and is redacted', async (t) => {

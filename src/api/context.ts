@@ -659,10 +659,10 @@ export interface Context<
    */
   delete(object: ObjectOf<O>): Promise<void>;
   /**
-   * Rolls a Deployment, a StatefulSet or a DaemonSet once for each `cause`, after `sync` has returned. Given a Pod, it
-   * rolls that Pod's workload. The controller must have `restarts: true`. Troupe stores the cause on the workload, so
-   * do not derive it from a secret value. If one call of `sync` gives several causes for a workload, a change of any of
-   * them rolls it.
+   * Rolls a Deployment, a StatefulSet or a DaemonSet once for each `cause`, after `sync` or `finalize` has returned.
+   * Given a Pod, it rolls that Pod's workload. The controller must have `restarts: true`. Troupe stores the cause on the
+   * workload, so do not derive it from a secret value. If one call of `sync` gives several causes for a workload, a
+   * change of any of them rolls it.
    *
    * @example
    * ```ts

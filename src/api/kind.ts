@@ -1,4 +1,4 @@
-import type { ZodType } from 'zod';
+import type { ZodObject, ZodType } from 'zod';
 import { UsageError } from './errors.js';
 import { checkKeyed, keyCheck } from './known-keys.js';
 import type { Shape } from './shape.js';
@@ -135,7 +135,7 @@ export interface CustomResource {
   checkAtAdmission: boolean;
   /** The stored version's own parts, from which `versions` are converted. Every field of the status is optional. */
   spec: ZodType | undefined;
-  status: ZodType;
+  status: ZodObject;
   versions: Readonly<Record<string, AnyVersion>>;
 }
 

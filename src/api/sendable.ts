@@ -8,10 +8,18 @@ function faultOf(value: unknown): string | undefined {
   return typeof value === 'number' && !Number.isFinite(value) ? `${value}, which JSON cannot hold` : undefined;
 }
 
-/** @internal */
-export function checkSendable(value: unknown, subject: string, path: string[] = []): void {
-  const fault = faultOf(value);
-  if (fault) throw new TypeError(`${subject}: ${z.core.toDotPath(path) || 'what it was given'} is ${fault}`);
-  if (typeof value !== 'object' || value === null || 'toJSON' in value) return;
-  for (const [key, item] of Object.entries(value)) checkSendable(item, subject, [...path, key]);
+/** @internal It ends on a value that holds itself, however deep that is. */
+export function checkSendable(given: unknown, subject: string): void {
+  const places = new Map<unknown, [parent: unknown, key: string] | undefined>([[given, undefined]]);
+  for (const value of places.keys()) {
+    const fault = faultOf(value);
+    if (fault) {
+      const path = [];
+      for (let place = places.get(value); place; place = places.get(place[0])) path.unshift(place[1]);
+      throw new TypeError(`${subject}: ${z.core.toDotPath(path) || 'what it was given'} is ${fault}`);
+    }
+    if (typeof value !== 'object' || value === null || 'toJSON' in value) continue;
+    for (const [key, item] of Object.entries(value))
+      if (typeof item !== 'string' && !places.has(item)) places.set(item, [value, key]);
+  }
 }

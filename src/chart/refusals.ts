@@ -48,7 +48,7 @@ function liveUseIn(action: object): string | undefined {
 const TEXTS = /(['"`])(?:\\.|[^\\])*?\1/gs;
 /** A compiler may have made `(0, xstate.assign)(` or `assign2(` of the name. */
 const BUILT_IN_CALL = /(?:(?<![.\w])|xstate\w*\.)(assign|raise)\d*\)?\(\s*(?:\{|\(\s*[{)])/;
-const CHANGE_OF_CONTEXT = /\bcontext(?:\.\w+|\[[^\]]*\])+\s*(?:(?:[-+*]|\?\?|\|\|)?=(?![=>])|\+\+|--|\.push\()/;
+const CHANGE_OF_CONTEXT = /(?<![.\w])context(?:\.\w+|\[[^\]]*\])+\s*(?:(?:[-+*]|\?\?|\|\|)?=(?![=>])|\+\+|--|\.push\()/;
 
 /** A plain function runs after the state is stored, so nothing that it does to the chart would count. */
 function idleUseIn(action: object): string | undefined {

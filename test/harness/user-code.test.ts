@@ -44,7 +44,15 @@ const mistakes = {
     /conditions\[0\] to be an object/,
   ],
   'sets conditions that are no list': [(ctx) => ctx.setStatus({ conditions: 7 }), /`conditions` to be a list/],
-  'sets a field that cannot be read': [(ctx) => ctx.setStatus({ deep: hostile() }), /ctx.setStatus cannot be read/],
+  'sets a field that cannot be read': [(ctx) => ctx.setStatus({ deep: hostile() }), /it was looked at/],
+  'sets a field that it then makes unreadable': [
+    (ctx) => {
+      const deep = {};
+      ctx.setStatus({ deep });
+      Object.assign(deep, { deeper: hostile() });
+    },
+    /ctx.setStatus cannot be read/,
+  ],
   'emits an Event with no message': [(ctx) => ctx.event('Normal', 'Odd'), /ctx.event needs/],
   'throws what cannot become text': [() => Promise.reject(Object.create(null)), /cannot be shown/],
   'throws what cannot be looked at': [() => Promise.reject(hostile()), /cannot be shown/],

@@ -164,6 +164,9 @@ test('a write that would do other than it says is refused', async (t) => {
     [(ctx, it) => ctx.applyFields(it, labels(new Map([['a', 'b']]))), /metadata.labels is a Map/],
     [(ctx, it) => ctx.patchStatus(it, Promise.resolve({})), /^ctx.patchStatus: .* is a Promise/],
     [(ctx) => ctx.create(manifest(ConfigMap, 'a', { data: Promise.resolve({}) })), /^ctx.create: data is a Promise/],
+    [(ctx) => ctx.apply(manifest(ConfigMap, 'a', { data: Promise.resolve({}) })), /ConfigMap a: data is a Promise/],
+    [(ctx) => ctx.setStatus(Promise.resolve({ copies: 1 })), /^ctx.setStatus: .* is a Promise/],
+    [(ctx) => ctx.setStatus({ copeis: 1 }), /no field "copeis"; did you mean "copies"/],
     [(ctx, it) => ctx.patch(it, [{ op: 'add', path: '/status', value: { replicas: 2 } }]), /use ctx.patchStatus/],
   ];
   for (const [edit, message] of mistakes) {
@@ -175,6 +178,27 @@ test('a write that would do other than it says is refused', async (t) => {
     editing((ctx, it) => ctx.applyFields(it, labels(first)).then(() => ctx.applyFields(it, labels(second))));
   t.like(await twice({ a: '1' }, { b: '1' }), { verdict: 'stalled', reason: 'TwoContents' });
   t.like(await twice({ a: '1' }, { a: '2', b: '1' }), { verdict: 'ready' });
+});
+
+test('sync and a step cannot take turns with the fields of one object', async (t) => {
+  const chart = createMachine({ initial: 'a', states: { a: { invoke: { src: 'work', onDone: 'b' } }, b: {} } });
+  const labelling = (labels) => async (_, ctx) =>
+    void (await ctx.applyFields(await ctx.get(Deployment, deployment.metadata), { metadata: { labels } }));
+  const [sync, work] = [labelling({ a: '1' }), labelling({ b: '1' })];
+  const charted = controller({ patches: [Deployment], chart, steps: { work }, sync });
+  const run = await runOnce(charted, chore({ does: 'nothing' }), { objects: [deployment] });
+  t.like(run, { verdict: 'stalled', reason: 'TwoContents' });
+  t.deepEqual(run.get(Deployment, deployment.metadata).metadata.labels, { a: '1' });
+});
+
+test('a restart that finalize asks for is made before the finalizer goes', async (t) => {
+  const finalize = async (_, ctx) => ctx.restart(await ctx.get(Deployment, deployment.metadata), 'gone');
+  const metadata = { finalizers: ['troupe.dev/unit'], deletionTimestamp: '2026-01-01T00:00:00Z' };
+  const going = manifest(Chore, 'chore', { metadata, spec: { does: 'nothing' } });
+  const restarting = controller({ reads: [Deployment], restarts: true, sync() {}, finalize });
+  const run = await runOnce(restarting, going, { objects: [deployment] });
+  t.deepEqual(summary(run), ['patch Deployment target', 'patch Chore chore']);
+  t.truthy(run.writes[0].body.spec.template.metadata.annotations['troupe.dev/restartedAt']);
 });
 
 test('a change of any of the causes for one workload rolls it', async (t) => {

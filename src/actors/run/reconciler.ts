@@ -124,6 +124,8 @@ export class Reconciler {
       const more = { orphaning: orphaning!, ...(chart && { chart: lastViewOf(chart, object) }) };
       const { verdict } = await invoker.call(stored, (ctx) => spec.finalize!(object, Object.assign(ctx, more)));
       if (verdict !== SYNCED || output.failures.size) return verdict;
+      const waiting = await invoker.restarts?.rollAll();
+      if (waiting || output.failures.size) return waiting ?? verdict;
     }
     if (!orphaning) await outside?.things!.removeAll();
     if (!orphaning) await members?.removeAll();

@@ -109,12 +109,22 @@ export function calling({ kind, name, verb }: Subresource, object: KubeObject, c
   if (verb === 'update') {
     return {
       ...write,
-      request: { method: 'PUT', path, body: { ...body, metadata: { ...body.metadata, name: object.metadata.name } } },
+      request: {
+        method: 'PUT',
+        path,
+        query: STRICT,
+        body: { ...body, metadata: { ...body.metadata, name: object.metadata.name } },
+      },
     };
   }
   return {
     ...write,
-    request: { ...write.request, path, contentType: isBuiltInGroup(kind.group) ? STRATEGIC_PATCH : MERGE_PATCH },
+    request: {
+      ...write.request,
+      path,
+      query: STRICT,
+      contentType: isBuiltInGroup(kind.group) ? STRATEGIC_PATCH : MERGE_PATCH,
+    },
   };
 }
 

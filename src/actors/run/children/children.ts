@@ -6,6 +6,7 @@ import { ENSURED_ANNOTATION, ORPHANING_ANNOTATION, SECRET_OF_ANNOTATION } from '
 import type { External } from '../../../api/external.js';
 import type { Kind } from '../../../api/kind.js';
 import { keyCheck } from '../../../api/known-keys.js';
+import { checkSendable } from '../../../api/sendable.js';
 import type { KubeObject, Manifest, ManifestMeta, ObjectMeta, ObjectRef } from '../../../api/types.js';
 import { ChartFault } from '../../../chart/fault.js';
 import { kindId } from '../../../kube/cache/cache.js';
@@ -124,12 +125,16 @@ export class Children {
   /** Set once the call has asked to prune: the kinds that it named for that. */
   pruned: readonly (Kind | External)[] | undefined;
   private readonly named = new Set<string>();
-  /** Without a chart, what each outside thing has been given in this call. */
-  private contents: Claim['contents'] | undefined;
+  private ownContents: Claim['contents'] | undefined;
   /** `undefined` for a child whose earlier agreement no longer counts. */
   private readonly agreed = new Map<string, true | string | undefined>();
 
   constructor(private readonly needs: Needs) {}
+
+  /** What each child, thing or other object has been given: in this call, or in the present state of a chart. */
+  get contents(): Claim['contents'] {
+    return this.needs.claim?.contents ?? (this.ownContents ??= new Map());
+  }
 
   keep(kind: Kind, ref: ObjectRef): void {
     this.name(this.idOf(kind, { name: ref.name, namespace: this.needs.reader.namespaceFor(kind, ref) }));
@@ -156,7 +161,8 @@ export class Children {
 
   /** Otherwise each run would write first the one content and then the other. */
   checkContent(title: string, content: unknown): void {
-    const { step, contents = (this.contents ??= new Map()) } = this.needs.claim ?? {};
+    const { contents } = this;
+    const step = this.needs.claim?.step;
     const by = step ? `the step ${step}` : 'sync';
     const first = contents.get(title);
     if (!first) return void contents.set(title, { content, by });
@@ -265,6 +271,7 @@ export class Children {
     const { blueprint, owner, ownerId, claim, member, reader } = this.needs;
     const kind = writableKind(blueprint, manifest, 'owns');
     const { selector } = kind.selection;
+    checkSendable(manifest, `the child ${manifest.kind} ${manifest.metadata?.name}`);
     checkManifest(manifest, owner);
     this.keep(kind, manifest.metadata);
     const desired = marked(manifest, reader.namespaceFor(kind, manifest.metadata), owner, ownerId, blueprint);

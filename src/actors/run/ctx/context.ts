@@ -12,6 +12,7 @@ import { issuesOf } from '../../../api/issues.js';
 import type { Kind } from '../../../api/kind.js';
 import { keyCheck } from '../../../api/known-keys.js';
 import type { Condition } from '../../../api/resource.js';
+import { checkSendable } from '../../../api/sendable.js';
 import type { ObjectRef } from '../../../api/types.js';
 import type { OnOmitted } from '../../../kube/cache/indexes.js';
 import { kindId } from '../../../kube/cache/cache.js';
@@ -19,6 +20,7 @@ import { declaredExternal, writableKind } from '../../definition/blueprint.js';
 import type { OutsideRun } from '../things/outside-run.js';
 import type { OwnThings } from '../things/things.js';
 import type { RunOutput } from '../../report/output.js';
+import { checkStatusFields } from '../../report/status-fields.js';
 import type { Post, RunInput } from '../../ports.js';
 import { type Call, readContext } from './read-context.js';
 import type { Restarts } from './restarts.js';
@@ -141,6 +143,8 @@ export function runContext(parts: ContextParts): AnyContext {
     setStatus(status: object) {
       checkStatus('setStatus');
       if (blueprint.chart && status && 'chart' in status) throw new TypeError('ctx.setStatus cannot set `chart`');
+      checkSendable(status, 'ctx.setStatus');
+      checkStatusFields(blueprint.for, status);
       output.setStatus(status);
     },
     setCondition(condition) {

@@ -14,6 +14,7 @@ import { type Blueprint, writableKind } from '../../definition/blueprint.js';
 import { ownerOf } from '../../definition/ownership.js';
 import { definedKeys, type Effect, patchEffect, same } from '../../../kube/objects/compare.js';
 import type { Change, Found, ClusterReader, Writer } from '../../ports.js';
+import type { Children } from '../children/children.js';
 import { checkCluster } from './provenance.js';
 
 function wouldChangeStatus(object: KubeObject, patch: object): boolean {
@@ -61,14 +62,13 @@ interface Needs {
   writer: Pick<Writer, 'create' | 'change' | 'delete'>;
   /** That of the run's object. */
   namespace: string | undefined;
+  children: Pick<Children, 'contents'>;
 }
 
 /** One run's writes to objects that are not its children. */
 export class Edits {
   /** By uid, so that a second patch builds on the first. */
   private readonly patched = new Map<string, KubeObject>();
-  /** By uid, what `applyFields` was last given. */
-  private readonly applied = new Map<string, object>();
 
   constructor(private readonly needs: Needs) {}
 
@@ -126,12 +126,13 @@ export class Edits {
   async applyFields(given: KubeObject, patch: object, ownerId: string): Promise<Found> {
     const kind = writableKind(this.needs.blueprint, given, 'patches');
     checkSendable(patch, 'ctx.applyFields');
-    const earlier = this.applied.get(given.metadata.uid) ?? patch;
+    const { contents } = this.needs.children;
+    const earlier = contents.get(given.metadata.uid)?.content ?? patch;
     if (!namesAll(patch, earlier) && !namesAll(earlier, patch)) {
       const message = `ctx.applyFields was called twice for ${titleOf(kind, given.metadata)}, and the second call would remove the fields of the first; give them all in one call`;
       throw new TroupeError(message, { reason: 'TwoContents' });
     }
-    this.applied.set(given.metadata.uid, patch);
+    contents.set(given.metadata.uid, { content: patch, by: 'ctx.applyFields' });
     return this.change(kind, given, {
       type: 'apply',
       patch,

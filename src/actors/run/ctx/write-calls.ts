@@ -32,7 +32,7 @@ interface SiteNeeds extends Pick<Site, 'blueprint' | 'reader' | 'children'> {
 }
 
 export function siteOf({ blueprint, reader, children, writer, origin, namespace }: SiteNeeds): Site {
-  const edits = new Edits({ blueprint, reader, writer, namespace });
+  const edits = new Edits({ blueprint, reader, writer, namespace, children });
   const subresources = new Subresources({ blueprint, namespace, origin, edits, reader, writer });
   return { blueprint, reader, children, edits, subresources };
 }
