@@ -28,7 +28,7 @@ export { type KeyCheck, keyCheck } from './api/known-keys.js';
 export { legalName } from './api/names.js';
 export type { OwnMetrics } from './api/metrics.js';
 export { defineSubresource, type Subresource } from './api/subresource.js';
-export type { FieldMeta, Rule } from './api/field-meta.js';
+export type { FieldMeta, Rule } from './api/resources/field-meta.js';
 export { type AdmissionContext, defineWebhook, type SentKind, type Webhook } from './api/webhook.js';
 export type { ClusterQuery, EachResult, MemberCluster } from './api/clusters.js';
 export type { ClusterOf, ContextOf } from './api/declared.js';
@@ -103,8 +103,8 @@ export {
   VolumeAttributesClass,
 } from './api/kinds.js';
 export type { BuiltIn, Wire } from './api/kinds.js';
-export { defineResource } from './api/resource.js';
-export type { Condition, PrinterColumn, ResourceObject, ResourceSpec, ShapeOutput } from './api/resource.js';
+export { defineResource } from './api/resources/resource.js';
+export type { Condition, PrinterColumn, ResourceObject, ResourceSpec, ShapeOutput } from './api/resources/resource.js';
 export type {
   ActorState,
   Cause,

@@ -1,8 +1,8 @@
 /** Converts a resource's objects between its versions, by way of the stored one, and loses nothing. */
 import type { ZodType } from 'zod';
 import type { Kind } from '../api/kind.js';
-import { outputOf } from '../api/shape-default.js';
-import type { Shape } from '../api/shape.js';
+import { outputOf } from '../api/shapes/default.js';
+import type { Shape } from '../api/shapes/shape.js';
 import type { KubeObject } from '../api/types.js';
 import { formatJson, parseJson } from '../kube/objects/json.js';
 import { cross, type Side } from './versions/crossing.js';

@@ -5,8 +5,8 @@ import { type Blueprint, kindsOf, resolveOptions } from '../actors/definition/bl
 import { UsageError } from '../api/errors.js';
 import type { Kind } from '../api/kind.js';
 import { CustomResourceDefinition } from '../api/kinds.js';
-import { storedForm } from '../api/parsed.js';
-import type { Shape } from '../api/shape.js';
+import { storedForm } from '../api/resources/parsed.js';
+import type { Shape } from '../api/shapes/shape.js';
 import type { KubeObject, LabelSelector, PolicyRule } from '../api/types.js';
 import { type AnyWebhookSpec, checkNested, type Operation, type Webhook } from '../api/webhook.js';
 import { shapesOf } from './conversion.js';

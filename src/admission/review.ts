@@ -10,7 +10,7 @@ import { Scope } from '../actors/run/ctx/scope.js';
 import { clip, MAX_MESSAGE_BYTES } from '../actors/verdict.js';
 import { messageOf, TerminalError, UsageError } from '../api/errors.js';
 import { keyCheck } from '../api/known-keys.js';
-import { isMap } from '../api/shape.js';
+import { isMap } from '../api/shapes/shape.js';
 import type { KubeObject } from '../api/types.js';
 import type { AdmissionContext } from '../api/webhook.js';
 import { findBigint, formatJson, parseJson, textsIn } from '../kube/objects/json.js';

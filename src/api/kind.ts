@@ -1,9 +1,9 @@
 import type { ZodObject, ZodType } from 'zod';
 import { UsageError } from './errors.js';
 import { checkKeyed, keyCheck } from './known-keys.js';
-import type { Shape } from './shape.js';
+import type { Shape } from './shapes/shape.js';
 import type { KubeObject, LabelSelector } from './types.js';
-import type { AnyVersion } from './versions.js';
+import type { AnyVersion } from './resources/versions.js';
 
 /**
  * What `kind.select` takes. It limits which objects of a kind Troupe watches, and how much of each it keeps in memory.

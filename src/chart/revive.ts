@@ -5,7 +5,7 @@ import type { StoredChart } from '../api/chart.js';
 import { messageOf } from '../api/errors.js';
 import { issuesOf } from '../api/issues.js';
 import { keyCheck } from '../api/known-keys.js';
-import { own } from '../api/shape.js';
+import { own } from '../api/shapes/shape.js';
 import type { Chart } from './definition.js';
 import { ChartFault } from './fault.js';
 import { guarded } from './macrostep.js';

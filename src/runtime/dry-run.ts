@@ -1,6 +1,6 @@
 import type { WouldWrite } from '../actors/ports.js';
 import type { DryRunListener } from '../actors/write/dry-run-writer.js';
-import { isMap } from '../api/shape.js';
+import { isMap } from '../api/shapes/shape.js';
 import { declaredPart, same } from '../kube/objects/compare.js';
 import { formatJson } from '../kube/objects/json.js';
 import { placed, titleOf } from '../kube/objects/paths.js';

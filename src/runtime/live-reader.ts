@@ -1,7 +1,7 @@
 import type { DiscoveredKind, ListOptions, Reader } from '../api/context.js';
 import type { Kind } from '../api/kind.js';
 import { keyCheck } from '../api/known-keys.js';
-import { parsedForm, schemaFailure } from '../api/parsed.js';
+import { parsedForm, schemaFailure } from '../api/resources/parsed.js';
 import type { KubeObject, ObjectRef } from '../api/types.js';
 import { KubeClient } from '../kube/client/client.js';
 import { liveGet, liveList } from '../kube/client/live.js';

@@ -1,7 +1,7 @@
 /** What `defineResource` makes of a definition, and what it refuses. */
 import { randomUUID } from 'node:crypto';
 import test from 'ava';
-import { preferredVersion } from '../../src/api/version-extras.js';
+import { preferredVersion } from '../../src/api/resources/version-extras.js';
 import { defineResource, z } from '../../src/index.js';
 
 const resource = (more) =>

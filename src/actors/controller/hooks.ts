@@ -1,6 +1,6 @@
 import type { SetupContext } from '../../api/controller.js';
 import { messageOf } from '../../api/errors.js';
-import { parsedForm } from '../../api/parsed.js';
+import { parsedForm } from '../../api/resources/parsed.js';
 import type { KubeObject, Logger } from '../../api/types.js';
 import { frozen } from '../../kube/cache/entry.js';
 import { keyOf, refOf } from '../../kube/objects/paths.js';

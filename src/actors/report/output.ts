@@ -1,6 +1,6 @@
 import type { NewCondition } from '../../api/context.js';
-import type { Condition } from '../../api/resource.js';
-import { isMap } from '../../api/shape.js';
+import type { Condition } from '../../api/resources/resource.js';
+import { isMap } from '../../api/shapes/shape.js';
 import type { Notice } from '../ports.js';
 import { STANDARD_CONDITIONS } from './status.js';
 

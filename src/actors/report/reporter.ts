@@ -1,5 +1,5 @@
 import { ApiError, isStale, messageOf } from '../../api/errors.js';
-import type { Condition } from '../../api/resource.js';
+import type { Condition } from '../../api/resources/resource.js';
 import type { KubeObject } from '../../api/types.js';
 import { isInvalid } from '../../kube/client/client.js';
 import { titleOf } from '../../kube/objects/paths.js';

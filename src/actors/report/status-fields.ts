@@ -1,7 +1,7 @@
 import { ZodNever } from 'zod';
 import type { Kind } from '../../api/kind.js';
 import { suggestion } from '../../api/known-keys.js';
-import { OVERFLOW_FIELD } from '../../api/versions.js';
+import { OVERFLOW_FIELD } from '../../api/resources/versions.js';
 
 const IN_EVERY_STATUS = ['conditions', 'observedGeneration', OVERFLOW_FIELD];
 

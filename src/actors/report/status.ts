@@ -1,10 +1,10 @@
 /** The status that a verdict calls for. */
 import { hash } from 'node:crypto';
-import type { Condition } from '../../api/resource.js';
+import type { Condition } from '../../api/resources/resource.js';
 import type { KubeObject } from '../../api/types.js';
 import { formatJson } from '../../kube/objects/json.js';
 import type { Verdict } from '../../machines/pace.js';
-import { isMap } from '../../api/shape.js';
+import { isMap } from '../../api/shapes/shape.js';
 import { same } from '../../kube/objects/compare.js';
 import { secondsNow } from '../../kube/objects/time.js';
 

@@ -3,7 +3,7 @@
  * union is kept in another form than the result, it removes fields that the client has just applied.
  */
 import { isDeepStrictEqual } from 'node:util';
-import { isMap, own } from '../../api/shape.js';
+import { isMap, own } from '../../api/shapes/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import { formatJson } from '../../kube/objects/json.js';
 

@@ -1,9 +1,15 @@
 /** Takes one object from one version to the next. The result loses nothing, and the API server accepts it. */
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../api/errors.js';
-import { defaulted, pruned, type Shape } from '../../api/shape.js';
+import { defaulted, pruned, type Shape } from '../../api/shapes/shape.js';
 import type { KubeObject } from '../../api/types.js';
-import { faultOf, type Overflow, OVERFLOW_FIELD, overflowOf, UNCONVERTED_ANNOTATION } from '../../api/versions.js';
+import {
+  faultOf,
+  type Overflow,
+  OVERFLOW_FIELD,
+  overflowOf,
+  UNCONVERTED_ANNOTATION,
+} from '../../api/resources/versions.js';
 import { formatJson, parseJson } from '../../kube/objects/json.js';
 import {
   type Annotations,

@@ -1,9 +1,9 @@
 /** The webhooks that keep a write from harming what an object has in another version. */
 import { isDeepStrictEqual } from 'node:util';
 import type { Kind } from '../../api/kind.js';
-import { storedForm } from '../../api/parsed.js';
+import { storedForm } from '../../api/resources/parsed.js';
 import type { KubeObject } from '../../api/types.js';
-import { faultOf, KEPT_PREFIX, overflowOf } from '../../api/versions.js';
+import { faultOf, KEPT_PREFIX, overflowOf } from '../../api/resources/versions.js';
 import type { AnyWebhookSpec } from '../../api/webhook.js';
 import { converterOf } from '../conversion.js';
 import { losesAppliedFields } from './applied.js';

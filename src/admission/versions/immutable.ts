@@ -1,7 +1,7 @@
 /** The API server checks only the rules of the version that is written, so the others could get round `immutable`. */
 import { isDeepStrictEqual } from 'node:util';
-import { UNCHANGED } from '../../api/crd-rules.js';
-import { isMap, own, type Shape } from '../../api/shape.js';
+import { UNCHANGED } from '../../api/resources/crd-rules.js';
+import { isMap, own, type Shape } from '../../api/shapes/shape.js';
 import { keyOf } from './loss.js';
 
 function isImmutable(shape: Shape): boolean {

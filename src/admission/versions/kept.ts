@@ -1,7 +1,7 @@
 /** Where on an object the fields that a conversion lost are kept. */
 import { z } from 'zod';
-import { own, type Shape } from '../../api/shape.js';
-import { KEPT_PREFIX } from '../../api/versions.js';
+import { own, type Shape } from '../../api/shapes/shape.js';
+import { KEPT_PREFIX } from '../../api/resources/versions.js';
 import { formatJson, parseJson } from '../../kube/objects/json.js';
 import { idOf, type Loss, lossSchema } from './loss.js';
 import { packed, unpacked } from './packed.js';

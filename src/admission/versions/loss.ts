@@ -2,7 +2,7 @@
 import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { fieldShape, isMap, own, type Shape } from '../../api/shape.js';
+import { fieldShape, isMap, own, type Shape } from '../../api/shapes/shape.js';
 
 /**
  * An item of a list: its place, and digests of its content and of its key. Without a key it needs short digests of all

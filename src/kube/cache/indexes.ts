@@ -2,7 +2,7 @@
 import type { ListOptions } from '../../api/context.js';
 import { messageOf, type TerminalError, TroupeError } from '../../api/errors.js';
 import type { Kind } from '../../api/kind.js';
-import { parsedForm } from '../../api/parsed.js';
+import { parsedForm } from '../../api/resources/parsed.js';
 import type { KubeObject, Logger } from '../../api/types.js';
 import { isSecret } from '../../telemetry/redact.js';
 import { frozen, type Stub } from './entry.js';

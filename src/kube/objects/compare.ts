@@ -1,5 +1,5 @@
 /** Decides, without a request, that an apply would change nothing. A "no" may be wrong; a "yes" must not be. */
-import { isMap } from '../../api/shape.js';
+import { isMap } from '../../api/shapes/shape.js';
 import type { KubeObject, Manifest } from '../../api/types.js';
 import { type FieldSet, membersOf } from './field-sets.js';
 import { outlineOf } from './outline.js';

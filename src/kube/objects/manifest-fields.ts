@@ -1,5 +1,5 @@
 /** Walks a manifest beside the field set that the server has recorded for its manager. */
-import { isMap, own } from '../../api/shape.js';
+import { isMap, own } from '../../api/shapes/shape.js';
 import { definedKeys, isItem, placeIn, same } from './compare.js';
 import { type FieldSet, membersOf } from './field-sets.js';
 

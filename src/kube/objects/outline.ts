@@ -5,7 +5,7 @@
  */
 import { hash } from 'node:crypto';
 import { groupOf, isBuiltInGroup } from '../../api/kind.js';
-import { isMap } from '../../api/shape.js';
+import { isMap } from '../../api/shapes/shape.js';
 import type { Manifest } from '../../api/types.js';
 import { type Managed, unionOf } from './field-sets.js';
 

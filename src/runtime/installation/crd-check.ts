@@ -1,4 +1,4 @@
-import { explainCrdRefusal } from '../../api/crd-rules.js';
+import { explainCrdRefusal } from '../../api/resources/crd-rules.js';
 import { hasCode, UsageError } from '../../api/errors.js';
 import { CustomResourceDefinition } from '../../api/kinds.js';
 import { APPLY, type KubeClient } from '../../kube/client/client.js';

@@ -5,7 +5,7 @@ import { hasCode, messageOf } from '../../api/errors.js';
 import { defineKind, type Kind, makeKind } from '../../api/kind.js';
 import { CustomResourceDefinition } from '../../api/kinds.js';
 import type { KubeObject } from '../../api/types.js';
-import { faultOf } from '../../api/versions.js';
+import { faultOf } from '../../api/resources/versions.js';
 import type { KubeClient } from '../../kube/client/client.js';
 import { keyOf } from '../../kube/objects/paths.js';
 

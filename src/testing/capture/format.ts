@@ -2,7 +2,7 @@
 import { Scalar, stringify } from 'yaml';
 import { z } from 'zod';
 import { issuesOf } from '../../api/issues.js';
-import { own } from '../../api/shape.js';
+import { own } from '../../api/shapes/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import type { ReadRef } from '../../bus/protocol.js';
 import { kindId } from '../../kube/cache/cache.js';

@@ -3,7 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
 import { unescape } from 'node:querystring';
 import { CONTROLLER_LABEL, OWNER_ANNOTATION, OWNER_LABEL } from '../../api/identity.js';
-import { isMap, own } from '../../api/shape.js';
+import { isMap, own } from '../../api/shapes/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import { textsIn } from '../../kube/objects/json.js';
 import { managersOf } from '../../kube/objects/field-sets.js';

@@ -1,7 +1,7 @@
 /** The way of a write through the server: patching, pruning, defaults, managers and validation. */
 import type { Operation } from 'fast-json-patch';
 import { withData } from '../../actors/definition/ownership.js';
-import { defaulted, own, pruned } from '../../api/shape.js';
+import { defaulted, own, pruned } from '../../api/shapes/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import { APPLY, JSON_PATCH, STRATEGIC_PATCH } from '../../kube/client/client.js';
 import { same } from '../../kube/objects/compare.js';

@@ -1,5 +1,5 @@
 /** The defaults and the checks of built-in kinds that depend on more than one field, and so fit no shape. */
-import { fieldShape, isMap, own, type Shape } from '../../api/shape.js';
+import { fieldShape, isMap, own, type Shape } from '../../api/shapes/shape.js';
 import type { KubeObject, LabelSelector } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { same } from '../../kube/objects/compare.js';

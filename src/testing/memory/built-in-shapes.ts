@@ -2,8 +2,8 @@
  * What the server in memory knows of the built-in kinds, written as a CRD would have it: the keys of lists, the
  * defaults, and the limits that controllers most often run into. Every other field is kept unchecked.
  */
-import { UNCHANGED } from '../../api/crd-rules.js';
-import { PRESERVE, type Shape } from '../../api/shape.js';
+import { UNCHANGED } from '../../api/resources/crd-rules.js';
+import { PRESERVE, type Shape } from '../../api/shapes/shape.js';
 
 type Fields = Record<string, Shape>;
 

@@ -1,5 +1,5 @@
 /** The garbage collector and the namespace controller. They work through requests, so any server will do. */
-import { own } from '../../api/shape.js';
+import { own } from '../../api/shapes/shape.js';
 import type { KubeObject, OwnerReference } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import type { Admin } from './admin.js';

@@ -1,6 +1,6 @@
 /** The patch formats. None changes its argument. */
 import jsonPatch, { type Operation } from 'fast-json-patch';
-import { fieldShape, isMap, type Shape } from '../../api/shape.js';
+import { fieldShape, isMap, type Shape } from '../../api/shapes/shape.js';
 import { formatJson } from '../../kube/objects/json.js';
 
 type Json = Record<string, unknown>;

@@ -1,5 +1,5 @@
 /** Who manages which fields: what an apply removes, and what a write takes from other managers. */
-import { fieldShape, isMap, own, PRESERVE, type Shape } from '../../api/shape.js';
+import { fieldShape, isMap, own, PRESERVE, type Shape } from '../../api/shapes/shape.js';
 import type { KubeObject } from '../../api/types.js';
 import { same } from '../../kube/objects/compare.js';
 import { type FieldSet, type Managed, managersOf } from '../../kube/objects/field-sets.js';

@@ -1,6 +1,6 @@
 /** How the server in memory serves each kind. */
 import { isBuiltInGroup, type Kind } from '../../api/kind.js';
-import { PRESERVE, type Shape } from '../../api/shape.js';
+import { PRESERVE, type Shape } from '../../api/shapes/shape.js';
 import { crdSchema } from '../../chart/stored.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { builtInShape, metadataShape } from './built-in-shapes.js';

@@ -5,7 +5,7 @@
 import { hash } from 'node:crypto';
 import type { Kind } from '../../api/kind.js';
 import { Namespace } from '../../api/kinds.js';
-import { own } from '../../api/shape.js';
+import { own } from '../../api/shapes/shape.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { APPLY, MERGE_PATCH } from '../../kube/client/client.js';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withData } from '../../actors/definition/ownership.js';
 import { groupOf, isBuiltInGroup, type Kind } from '../../api/kind.js';
-import { own } from '../../api/shape.js';
+import { own } from '../../api/shapes/shape.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import { kindId } from '../../kube/cache/cache.js';
 import { keyOf } from '../../kube/objects/paths.js';

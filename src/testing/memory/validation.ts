@@ -1,8 +1,8 @@
 /** What the API server finds wrong with a value under a schema. */
 import { parse } from '@marcbachmann/cel-js';
-import { UNCHANGED } from '../../api/crd-rules.js';
-import type { Rule } from '../../api/field-meta.js';
-import { fieldShape, isMap, own, PRESERVE, type Shape } from '../../api/shape.js';
+import { UNCHANGED } from '../../api/resources/crd-rules.js';
+import type { Rule } from '../../api/resources/field-meta.js';
+import { fieldShape, isMap, own, PRESERVE, type Shape } from '../../api/shapes/shape.js';
 import { same } from '../../kube/objects/compare.js';
 import { formatJson } from '../../kube/objects/json.js';
 import { membersOf } from './documents.js';

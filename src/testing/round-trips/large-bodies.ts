@@ -1,6 +1,6 @@
 /** Makes an object as large as its schema allows, one list or map at a time. */
 import { hash } from 'node:crypto';
-import { fieldShape, isMap, type Shape } from '../../api/shape.js';
+import { fieldShape, isMap, type Shape } from '../../api/shapes/shape.js';
 import { formatJson } from '../../kube/objects/json.js';
 
 /** Well within what the API server stores. */

@@ -8,7 +8,7 @@ import { issuesOf } from '../../api/issues.js';
 import type { Kind } from '../../api/kind.js';
 import { keyCheck } from '../../api/known-keys.js';
 import type { KubeObject } from '../../api/types.js';
-import { KEPT_PREFIX } from '../../api/versions.js';
+import { KEPT_PREFIX } from '../../api/resources/versions.js';
 import { formatJson } from '../../kube/objects/json.js';
 import { largeBodies } from './large-bodies.js';
 

@@ -1,7 +1,7 @@
 /** What `runOnce` takes and gives. */
 import type { Notice } from '../../actors/ports.js';
 import type { Kind } from '../../api/kind.js';
-import type { Condition } from '../../api/resource.js';
+import type { Condition } from '../../api/resources/resource.js';
 import type { KubeObject, ObjectRef } from '../../api/types.js';
 import type { Document } from '../cluster/objects.js';
 import type { Accepted } from '../memory/cluster.js';

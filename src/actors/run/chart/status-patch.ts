@@ -1,6 +1,6 @@
 /** The two JSON patches that store a chart. Unlike a merge, they keep a `null`. */
 import jsonPatch from 'fast-json-patch';
-import type { Condition } from '../../../api/resource.js';
+import type { Condition } from '../../../api/resources/resource.js';
 import type { KubeObject } from '../../../api/types.js';
 import { storedOf } from '../../../chart/stored.js';
 import { type Status, statusOf } from '../../report/status.js';

@@ -5,7 +5,7 @@
 import jsonPatch from 'fast-json-patch';
 import { hasCode } from '../../../api/errors.js';
 import type { KubeObject } from '../../../api/types.js';
-import { isMap } from '../../../api/shape.js';
+import { isMap } from '../../../api/shapes/shape.js';
 import { isItem, same } from '../../../kube/objects/compare.js';
 import {
   type FieldSet,

@@ -11,7 +11,7 @@ import {
 import { issuesOf } from '../../../api/issues.js';
 import type { Kind } from '../../../api/kind.js';
 import { keyCheck } from '../../../api/known-keys.js';
-import type { Condition } from '../../../api/resource.js';
+import type { Condition } from '../../../api/resources/resource.js';
 import { checkSendable } from '../../../api/sendable.js';
 import type { ObjectRef } from '../../../api/types.js';
 import type { OnOmitted } from '../../../kube/cache/indexes.js';

@@ -1,7 +1,7 @@
 import type { Wait } from '../../../api/context.js';
 import { TerminalError, TroupeError } from '../../../api/errors.js';
 import { issuesOf } from '../../../api/issues.js';
-import { noteStoredForm } from '../../../api/parsed.js';
+import { noteStoredForm } from '../../../api/resources/parsed.js';
 import type { KubeObject } from '../../../api/types.js';
 import type { OnOmitted } from '../../../kube/cache/indexes.js';
 import type { InFlight } from '../../time/in-flight.js';

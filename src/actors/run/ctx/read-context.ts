@@ -2,7 +2,7 @@ import type { ReadContext, Reader } from '../../../api/context.js';
 import type { TerminalError } from '../../../api/errors.js';
 import { isExternal } from '../../../api/external.js';
 import type { Kind } from '../../../api/kind.js';
-import { schemaFailure } from '../../../api/parsed.js';
+import { schemaFailure } from '../../../api/resources/parsed.js';
 import type { KubeObject } from '../../../api/types.js';
 import type { OnOmitted } from '../../../kube/cache/indexes.js';
 import { callFor } from '../../definition/origin.js';

@@ -2,7 +2,7 @@
 import type { Wait } from '../../../api/context.js';
 import { messageOf } from '../../../api/errors.js';
 import type { Verdict } from '../../../machines/pace.js';
-import { isMap } from '../../../api/shape.js';
+import { isMap } from '../../../api/shapes/shape.js';
 import { SYNCED, waits } from '../../verdict.js';
 
 function mistaken(reason: string, message: string): Verdict {

@@ -1,6 +1,6 @@
 import { Timeout } from '../../../api/errors.js';
 import type { Kind } from '../../../api/kind.js';
-import { parsedForm } from '../../../api/parsed.js';
+import { parsedForm } from '../../../api/resources/parsed.js';
 import type { KubeObject } from '../../../api/types.js';
 import { frozen } from '../../../kube/cache/entry.js';
 import { isSecret } from '../../../telemetry/redact.js';

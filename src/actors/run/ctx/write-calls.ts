@@ -3,7 +3,7 @@ import type { WriteMethod } from '../../../api/clusters.js';
 import type { Context, PatchOptions } from '../../../api/context.js';
 import type { Kind } from '../../../api/kind.js';
 import { checkRef } from '../../../api/known-keys.js';
-import { schemaFailure } from '../../../api/parsed.js';
+import { schemaFailure } from '../../../api/resources/parsed.js';
 import type { KubeObject, ObjectRef } from '../../../api/types.js';
 import { type Blueprint, writableKind } from '../../definition/blueprint.js';
 import type { Origin } from '../../definition/origin.js';

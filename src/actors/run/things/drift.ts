@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { TroupeError } from '../../../api/errors.js';
 import type { FullDriver } from '../../../api/external.js';
-import { isMap } from '../../../api/shape.js';
+import { isMap } from '../../../api/shapes/shape.js';
 import type { Observation } from '../../external/poll.js';
 import type { Wish } from './making.js';
 import type { OwnThing } from './thing.js';

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf, TerminalError, TroupeError } from '../../../api/errors.js';
 import type { DriverCall, FullDriver } from '../../../api/external.js';
-import { isMap } from '../../../api/shape.js';
+import { isMap } from '../../../api/shapes/shape.js';
 import { retryAfterOf } from '../../external/calls.js';
 import type { Notes } from '../../external/follower.js';
 import type { Observation } from '../../external/poll.js';

@@ -1,6 +1,6 @@
 /** What a dry run does in place of making, changing and deleting things. It calls nothing but `observe`. */
 import type { Thing } from '../../../api/external.js';
-import { isMap } from '../../../api/shape.js';
+import { isMap } from '../../../api/shapes/shape.js';
 import type { KubeObject } from '../../../api/types.js';
 import type { WouldWrite } from '../../ports.js';
 import { matchesSpec } from './drift.js';

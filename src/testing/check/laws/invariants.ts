@@ -3,7 +3,7 @@ import type { Blueprint } from '../../../actors/definition/blueprint.js';
 import type { Moment } from '../../../api/checks.js';
 import { messageOf } from '../../../api/errors.js';
 import type { Kind } from '../../../api/kind.js';
-import { parsedForm } from '../../../api/parsed.js';
+import { parsedForm } from '../../../api/resources/parsed.js';
 import type { KubeObject } from '../../../api/types.js';
 import { storedOf } from '../../../chart/stored.js';
 import { frozen } from '../../../kube/cache/entry.js';

@@ -1,5 +1,5 @@
 /** What two objects of one kind may share, and what they may not. */
-import { own } from '../../../api/shape.js';
+import { own } from '../../../api/shapes/shape.js';
 import type { KubeObject, LabelSelector } from '../../../api/types.js';
 import { formatJson } from '../../../kube/objects/json.js';
 import { formatSelector, matches } from '../../../kube/objects/selector.js';

@@ -1,5 +1,5 @@
 /** A generated password is another in each play, so it cannot be compared. Where it stands can be. */
-import { isMap, own } from '../../../api/shape.js';
+import { isMap, own } from '../../../api/shapes/shape.js';
 import { formatJson } from '../../../kube/objects/json.js';
 import { isSecret } from '../../../telemetry/redact.js';
 import { type ClusterState, type Item, titleOfItem } from '../state/state.js';

@@ -5,7 +5,7 @@ import { converterOf } from '../../../admission/conversion.js';
 import { UsageError } from '../../../api/errors.js';
 import { issuesOf } from '../../../api/issues.js';
 import { type Kind, makeKind } from '../../../api/kind.js';
-import { isMap, own } from '../../../api/shape.js';
+import { isMap, own } from '../../../api/shapes/shape.js';
 import type { KubeObject, Manifest } from '../../../api/types.js';
 import { kindId } from '../../../kube/cache/cache.js';
 import { placed, titleOf } from '../../../kube/objects/paths.js';

@@ -1,7 +1,7 @@
 /** Values that a JSON Schema admits, and that look like what a person would write. */
 import fc from 'fast-check';
 import { z } from 'zod';
-import { isMap, own } from '../../../api/shape.js';
+import { isMap, own } from '../../../api/shapes/shape.js';
 import { regexOf } from '../../memory/validation.js';
 
 /** From zod or from a CRD. */

@@ -1,5 +1,5 @@
 /** Carries out edits, and puts them into words. */
-import { isMap } from '../../../api/shape.js';
+import { isMap } from '../../../api/shapes/shape.js';
 import type { Manifest } from '../../../api/types.js';
 import { formatJson } from '../../../kube/objects/json.js';
 import { isSecret } from '../../../telemetry/redact.js';

@@ -1,6 +1,6 @@
 /** Valid objects that are one small edit away from a sample. */
 import fc from 'fast-check';
-import { defaulted, isMap, type Shape } from '../../../api/shape.js';
+import { defaulted, isMap, type Shape } from '../../../api/shapes/shape.js';
 import type { Manifest } from '../../../api/types.js';
 import { same } from '../../../kube/objects/compare.js';
 import { formatJson } from '../../../kube/objects/json.js';

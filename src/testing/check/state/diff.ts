@@ -1,6 +1,6 @@
 /** How two states differ. */
 import { STANDARD_CONDITIONS } from '../../../actors/report/status.js';
-import { isMap, own } from '../../../api/shape.js';
+import { isMap, own } from '../../../api/shapes/shape.js';
 import type { KubeObject } from '../../../api/types.js';
 import { isItem, same } from '../../../kube/objects/compare.js';
 import { type FieldSet, managersOf } from '../../../kube/objects/field-sets.js';

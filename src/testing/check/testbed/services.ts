@@ -5,7 +5,7 @@ import type { ObjectActor } from '../../../actors/object/actor.js';
 import { STEPS_ANNOTATION } from '../../../actors/run/children/step-marks.js';
 import { UsageError } from '../../../api/errors.js';
 import type { External, FullDriver, Thing } from '../../../api/external.js';
-import { isMap } from '../../../api/shape.js';
+import { isMap } from '../../../api/shapes/shape.js';
 import type { KubeObject } from '../../../api/types.js';
 import { restingMessage } from '../../../chart/states.js';
 import { chartStateOf } from '../../../chart/stored.js';

@@ -1,4 +1,4 @@
-import { own } from '../../../api/shape.js';
+import { own } from '../../../api/shapes/shape.js';
 import type { KubeObject, Manifest } from '../../../api/types.js';
 import { placed } from '../../../kube/objects/paths.js';
 import type { Answer } from '../../memory/answers.js';

@@ -1,7 +1,7 @@
 /** A CRD gives each field one shape. These make one from the several of a union or an intersection. */
 import { isDeepStrictEqual } from 'node:util';
-import { ENFORCED, refuseChecksIn } from './crd-rules.js';
-import { titleBelow } from './field-meta.js';
+import { ENFORCED, refuseChecksIn } from '../resources/crd-rules.js';
+import { titleBelow } from '../resources/field-meta.js';
 import { PRESERVE, type Shape } from './shape.js';
 
 const INT_OR_STRING = 'x-kubernetes-int-or-string';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { type AnyResource, crdOf } from './crd.js';
-import { type Kind, makeKind } from './kind.js';
+import { type Kind, makeKind } from '../kind.js';
 import { checkResource } from './resource-check.js';
-import type { ObjectMeta } from './types.js';
+import type { ObjectMeta } from '../types.js';
 import type { PrinterColumn, VersionExtras } from './version-extras.js';
 import { faultOf, type Version as OtherVersion } from './versions.js';
 

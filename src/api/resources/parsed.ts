@@ -1,8 +1,8 @@
 /** A custom resource has two forms: as it is stored, and as its schema and so its type have it. */
-import { messageOf, type TerminalError, TroupeError } from './errors.js';
-import { issuesOf } from './issues.js';
-import type { Kind } from './kind.js';
-import type { KubeObject } from './types.js';
+import { messageOf, type TerminalError, TroupeError } from '../errors.js';
+import { issuesOf } from '../issues.js';
+import type { Kind } from '../kind.js';
+import type { KubeObject } from '../types.js';
 
 /** Text says why an object fails its schema. */
 const parsedForms = new WeakMap<object, WeakMap<KubeObject, KubeObject | string>>();

@@ -1,7 +1,7 @@
 /** Turns what `.meta()` says of fields into the checks that the API server makes by itself. */
-import { UsageError } from './errors.js';
+import { UsageError } from '../errors.js';
 import { META_KEYS, type Rule, titleBelow } from './field-meta.js';
-import type { Shape } from './shape.js';
+import type { Shape } from '../shapes/shape.js';
 
 interface Place {
   /** For messages, such as `spec.ports[].name`. */

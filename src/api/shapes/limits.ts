@@ -1,6 +1,6 @@
 /** Those of zod's checks on a text, a number or a list that the API server can make without being any stricter. */
 import { z } from 'zod';
-import { goPattern } from './go-pattern.js';
+import { goPattern } from '../resources/go-pattern.js';
 import type { Shape } from './shape.js';
 
 type Check = (z.core.$ZodChecks['_zod']['def'] | z.core.$ZodCheckOverwriteDef) & {

@@ -1,7 +1,7 @@
 /** Decides whether the API server may fill in a field's default. If not, zod does so before each sync. */
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { UsageError } from './errors.js';
+import { UsageError } from '../errors.js';
 import { isMap, pruned, type Shape } from './shape.js';
 
 const SAMPLES = 24;

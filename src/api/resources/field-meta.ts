@@ -1,7 +1,7 @@
 /** Reads what `.meta()` says of a resource's fields, and refuses what is misspelt there. */
 import { z } from 'zod';
-import { UsageError } from './errors.js';
-import { checkMetaKeys, keyCheck } from './known-keys.js';
+import { UsageError } from '../errors.js';
+import { checkMetaKeys, keyCheck } from '../known-keys.js';
 
 type Schema = z.core.$ZodType;
 

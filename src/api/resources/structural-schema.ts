@@ -4,12 +4,12 @@
  */
 import { z } from 'zod';
 import { addRules, ENFORCED, refuseChecksIn } from './crd-rules.js';
-import { UsageError } from './errors.js';
+import { UsageError } from '../errors.js';
 import { metaOf, titleBelow } from './field-meta.js';
-import { PRESERVE, type Shape } from './shape.js';
-import { outputOf, withDefault } from './shape-default.js';
-import { listLimits, numberShape, textShape } from './shape-limits.js';
-import { both, either, NEVER, NULL, OPEN, opened } from './shape-merge.js';
+import { PRESERVE, type Shape } from '../shapes/shape.js';
+import { outputOf, withDefault } from '../shapes/default.js';
+import { listLimits, numberShape, textShape } from '../shapes/limits.js';
+import { both, either, NEVER, NULL, OPEN, opened } from '../shapes/merge.js';
 
 type Schema = z.core.$ZodType;
 type Def = z.core.$ZodTypes['_zod']['def'];

@@ -1,5 +1,5 @@
 /** A node of a CRD's schema, and what the API server stores of a value under one. */
-import type { FieldMeta, Rule } from './field-meta.js';
+import type { FieldMeta, Rule } from '../resources/field-meta.js';
 
 /** @internal */
 export const PRESERVE = 'x-kubernetes-preserve-unknown-fields';

@@ -1,6 +1,6 @@
 /** `scale`, `columns` and `selectableFields` name fields by path, so each version has its own. */
-import { UsageError } from './errors.js';
-import { fieldShape, PRESERVE, type Shape } from './shape.js';
+import { UsageError } from '../errors.js';
+import { fieldShape, PRESERVE, type Shape } from '../shapes/shape.js';
 
 /**
  * A column that `kubectl get` shows for a resource. List it in the resource's `columns`.

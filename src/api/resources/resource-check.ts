@@ -1,10 +1,10 @@
 /** Refuses a resource's definition that is misspelt or incomplete. Modules are loaded without a type check. */
 import { z } from 'zod';
 import type { AnyResource } from './crd.js';
-import { messageOf, UsageError } from './errors.js';
+import { messageOf, UsageError } from '../errors.js';
 import { checkMetaIn } from './field-meta.js';
-import { keyCheck } from './known-keys.js';
-import { pluralOf } from './names.js';
+import { keyCheck } from '../known-keys.js';
+import { pluralOf } from '../names.js';
 import type { PrinterColumn, Scalable, VersionExtras } from './version-extras.js';
 import type { AnyVersion, StatusConversion } from './versions.js';
 

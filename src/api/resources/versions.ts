@@ -1,6 +1,6 @@
 /** The other versions in which a resource is served. */
 import type { input, output, ZodObject, ZodType } from 'zod';
-import { isMap, own } from './shape.js';
+import { isMap, own } from '../shapes/shape.js';
 import type { VersionExtras } from './version-extras.js';
 
 /**

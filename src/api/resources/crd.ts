@@ -1,8 +1,8 @@
 /** The CustomResourceDefinition of a resource. */
 import { z } from 'zod';
 import { spareEmptySpec } from './crd-rules.js';
-import { messageOf, UsageError } from './errors.js';
-import type { Shape } from './shape.js';
+import { messageOf, UsageError } from '../errors.js';
+import type { Shape } from '../shapes/shape.js';
 import { structuralSchema } from './structural-schema.js';
 import { extrasOf, preferredVersion, type VersionExtras } from './version-extras.js';
 import type { AnyVersion } from './versions.js';
