@@ -6,6 +6,7 @@ import { Slots } from '../../src/actors/controller/slots.js';
 import { ObjectActor } from '../../src/actors/object/actor.js';
 import { Guard } from '../../src/actors/write/guard.js';
 import { CallLog } from '../../src/actors/run/ctx/call-log.js';
+import { Invoker } from '../../src/actors/run/ctx/invoker.js';
 import { sized } from '../support/soak.js';
 
 const FIRST = Number(process.env.FIRST_SEED ?? 1);
@@ -38,14 +39,19 @@ test.serial('a seed plays the same each time', async (t) => {
   t.deepEqual(await trace(7), first);
 });
 
-/** Replaces one method of the product, and expects some early seed to end in this offence. */
-const catches = test.macro(async (t, { prototype }, method, flawed, message) => {
+/** Replaces one method of the product, until the test ends. */
+function plant(t, { prototype }, method, flawed) {
   const sound = prototype[method];
   t.is(typeof sound, 'function');
   prototype[method] = function (...args) {
     return flawed(this, () => sound.apply(this, args), ...args);
   };
   t.teardown(() => (prototype[method] = sound));
+}
+
+/** Expects some early seed to end in this offence, once the flaw is planted. */
+const catches = test.macro(async (t, part, method, flawed, message) => {
+  plant(t, part, method, flawed);
   const playAll = async () => {
     for (let seed = 1; seed <= 2000; seed++) await play(seed);
   };
@@ -70,14 +76,11 @@ test.serial(
   /deleted though it was wanted/,
 );
 
-test.serial(
-  'it catches a prune after a call that was not awaited',
-  catches,
-  CallLog,
-  'review',
-  async (_, sound) => ({ ...(await sound()), doubt: undefined, unseen: [] }),
-  /deleted though it was wanted/,
-);
+test.serial('it catches a prune after a call that was not awaited', (t) => {
+  plant(t, Invoker, 'usedLate', () => {});
+  const trusting = async (_, sound) => ({ ...(await sound()), doubt: undefined, unseen: [] });
+  return catches.exec(t, CallLog, 'review', trusting, /deleted though it was wanted/);
+});
 
 test.serial(
   "it catches an actor that does not hear of a dependency's change during a run",
