@@ -194,6 +194,21 @@ test.serial('work that reaches ctx after the run ends Ready and pruning', async 
   t.deepEqual([it.condition('a').reason, names(it), it.runs('a')], ['NotAwaited', ['old'], 5]);
 });
 
+test.serial('a step that reaches ctx after it has counted as done leaves its chart not Ready', async (t) => {
+  const states = { working: { invoke: { src: 'work', onDone: 'done' } }, done: { tags: 'ready' } };
+  const work = (_, ctx) => void sleep(300).then(() => ctx.apply(child('late')).catch(() => {}));
+  const it = await scene(t, {
+    owns: [ConfigMap],
+    chart: createMachine({ initial: 'working', states }),
+    steps: { work },
+  });
+  it.thing('a');
+  await it.reaches('a', 'ready');
+  await it.pass(60_000);
+  t.like(it.condition('a'), { status: 'False', reason: 'NotAwaited' });
+  t.is(it.runs('a'), 2);
+});
+
 test.serial('a late call does not keep its object from going, nor disturb one that has gone', async (t) => {
   const sync = (_, ctx) =>
     void [300, 5000].map((ms) => sleep(ms).then(() => ctx.get(ConfigMap, at('x')).catch(() => {})));
