@@ -12,7 +12,8 @@ export interface Clock {
 
 export const systemClock: Clock = {
   now: () => performance.now(),
-  setTimeout: (run, milliseconds) => setTimeout(run, milliseconds),
+  // For a moment that has passed, Node 22 and later would print a warning among the log's lines.
+  setTimeout: (run, milliseconds) => setTimeout(run, Math.max(0, milliseconds)),
   clearTimeout: (timer) => clearTimeout(timer as NodeJS.Timeout),
 };
 
