@@ -88,13 +88,16 @@ function holds(object: unknown, part: unknown): boolean {
   );
 }
 
+function isTextOrMap(value: unknown): boolean {
+  if (!isMap(value)) return typeof value === 'string' && value !== '';
+  // `Promise.allSettled` gives these, and a logger gives itself.
+  return Object.getPrototypeOf(value) === Object.prototype && value.status !== 'fulfilled';
+}
+
 /** An arrow function returns what it has assigned or removed. Any other text or map was meant as a change or a verdict. */
 function isLost(result: unknown, objects: object[]): boolean {
-  if (objects.some((it) => holds(it, result))) return false;
-  if (Array.isArray(result)) return result.some((it) => isLost(it, objects));
-  if (!isMap(result)) return typeof result === 'string' && result !== '';
-  // `Promise.allSettled` gives these, and a logger gives itself.
-  return Object.getPrototypeOf(result) === Object.prototype && result.status !== 'fulfilled';
+  if (Array.isArray(result) ? !result.some((it) => isLost(it, objects)) : !isTextOrMap(result)) return false;
+  return !objects.some((it) => holds(it, result));
 }
 
 /** A handler that returns a verdict has meant it, so that must not admit. */

@@ -39,7 +39,6 @@ export class ChartInvoker {
     const { spec } = blueprint;
     this.contents = new Map();
     if (!spec.sync) return SYNCED;
-    invoker.restarts?.beginCall();
     try {
       const claim = { step: undefined, contents: this.contents };
       const invocation = await invoker.call(stored, (ctx) => spec.sync!(object, Object.assign(ctx, { chart })), claim);
@@ -60,7 +59,6 @@ export class ChartInvoker {
     const { name, key: stepKey } = step;
     const steps = blueprint.spec.steps!;
     let invocation: Invocation;
-    invoker.restarts?.beginCall();
     try {
       invocation = await invoker.call(
         stored,

@@ -92,6 +92,7 @@ export class Invoker {
     lifetime.check();
     scope.lifetime.check();
     scope.onLateUse = undefined;
+    restarts?.beginCall();
     const { streaks } = input.memory;
     const { namespace, generation, deletionTimestamp } = owner.metadata;
     const confirmOwner = (): Promise<void> => confirmLiving(reader, blueprint.for, owner);
