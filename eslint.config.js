@@ -59,6 +59,18 @@ function actorRules(folder, index) {
   );
 }
 
+/** V8 makes both of these in its old generation, from where they keep all of a run alive until a full collection. */
+const tenured = [
+  {
+    selector: 'AssignmentExpression[left.type="MemberExpression"] > :function',
+    message: 'A function that is assigned to a property keeps its run in memory. Pass it as an argument.',
+  },
+  {
+    selector: 'ObjectExpression > Property[kind="get"]',
+    message: 'A getter in an object literal keeps its run in memory. Share one, as `withSignal` does.',
+  },
+];
+
 export default ts.config(
   { ignores: ['dist', '**/.cache', 'site/.vitepress/.temp'] },
   js.configs.recommended,
@@ -76,6 +88,7 @@ export default ts.config(
     plugins: { troupe: { rules: { 'no-import-cycle': noImportCycle } } },
     rules: { 'troupe/no-import-cycle': 'error' },
   },
+  { files: ['src/actors/{run,read,write,report}/**'], rules: { 'no-restricted-syntax': ['error', ...tenured] } },
   ...layers.flatMap((folders, row) => folders.map((folder) => importRules(folder, row))),
   ...actorLayers.map(actorRules),
 );

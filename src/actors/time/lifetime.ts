@@ -40,3 +40,20 @@ export class Lifetime {
     return (this.reason ??= new RunEnded('this ctx belongs to a run that has ended'));
   }
 }
+
+const LIFETIME = Symbol('lifetime');
+
+/** One for all objects. A getter of an object's own would keep its whole run in memory until a full collection. */
+const SIGNAL: PropertyDescriptor = {
+  enumerable: true,
+  configurable: true,
+  get(this: { [LIFETIME]: Lifetime }): AbortSignal {
+    return this[LIFETIME].signal;
+  },
+};
+
+/** Gives `object` the lifetime's `signal`, which is made only if it is read. */
+export function withSignal<T extends object>(object: T, lifetime: Lifetime): T & { readonly signal: AbortSignal } {
+  Object.defineProperty(object, LIFETIME, { value: lifetime });
+  return Object.defineProperty(object, 'signal', SIGNAL) as T & { signal: AbortSignal };
+}

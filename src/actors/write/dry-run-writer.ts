@@ -16,14 +16,12 @@ export type DryRunListener = (write: WouldWrite, origin: Origin) => void;
 export class DryRunWriter extends ClusterWriter {
   /** The server refuses whatever builds on a change of owner or manager that it has not stored. */
   private readonly reowned = new Map<string, Entry>();
-  private readonly tell: (write: WouldWrite) => void;
 
   constructor(
     needs: WriterNeeds,
     private readonly listener: DryRunListener,
   ) {
     super(needs);
-    this.tell = (write) => listener({ ...write, cluster: needs.cluster }, needs.origin);
   }
 
   override within(destination: Destination): ClusterWriter {
@@ -73,5 +71,9 @@ export class DryRunWriter extends ClusterWriter {
   protected override async commitDelete(write: Write, before: Stub): Promise<void> {
     await this.send(write, true);
     this.tell({ action: 'delete', before });
+  }
+
+  private tell(write: WouldWrite): void {
+    this.listener({ ...write, cluster: this.needs.cluster }, this.needs.origin);
   }
 }

@@ -39,6 +39,8 @@ interface Listener {
 
 const RESENDS = 3;
 
+const ignore = (): void => undefined;
+
 /** The server turned a stream away unread, as it does with those that cross its GOAWAY. */
 class Unprocessed extends Error {}
 
@@ -98,19 +100,22 @@ export class Transport {
       const response: Listener['response'] = (status, headers, raw) => {
         if (headers.warning) exchange.onWarning?.(headers.warning);
         const body = headers['content-encoding'] === 'gzip' ? raw.pipe(createGunzip()).on('error', fail) : raw;
-        let text = '';
-        const take = status === 200 && onText ? onText : (chunk: string): void => void (text += chunk);
-        const feed = (chunk: string): void => {
+        const onPart = status === 200 ? onText : undefined;
+        const parts: Buffer[] = [];
+        const feed = (part: string | Buffer): void => {
           try {
-            exchange.onLength?.(chunk.length);
-            if (!done) take(chunk);
+            exchange.onLength?.(part.length);
+            if (typeof part !== 'string') parts.push(part);
+            else if (!done) onPart?.(part);
           } catch (error) {
             fail(error as Error);
           }
         };
+        const end = (): void =>
+          resolve({ status, retryAfter: headers['retry-after'], text: Buffer.concat(parts.splice(0)).toString() });
         feed('');
-        body.setEncoding('utf8').on('data', feed);
-        body.on('end', () => finish() && resolve({ status, retryAfter: headers['retry-after'], text }));
+        if (onPart) body.setEncoding('utf8');
+        body.on('data', feed).on('end', () => finish() && end());
       };
       const listener = { response, fail };
       const cancel = session
@@ -148,6 +153,8 @@ export class Transport {
     stream.on('close', () => {
       this.sessions.streamEnded(session);
       if (!whole) fail(lostConnection());
+      // Only a full collection frees a stream. Its listeners would keep the request, and the run that made it, as long.
+      stream.removeAllListeners().on('error', ignore);
     });
     if (body !== undefined) stream.end(body);
     return () => stream.close(constants.NGHTTP2_CANCEL);

@@ -5,13 +5,19 @@ import { Unsettled } from '../../verdict.js';
 /** `await` calls `then` on a subclass, which it does not on a plain promise. */
 class Watched<T> extends Promise<T> {
   static override readonly [Symbol.species] = Promise;
-  onAwait: (() => void) | undefined;
+
+  constructor(
+    executor: ConstructorParameters<typeof Promise<T>>[0],
+    private readonly onAwait: () => void,
+  ) {
+    super(executor);
+  }
 
   override then<A = T, B = never>(
     fulfilled?: ((value: T) => A | PromiseLike<A>) | null,
     rejected?: ((error: unknown) => B | PromiseLike<B>) | null,
   ): Promise<A | B> {
-    this.onAwait?.();
+    this.onAwait();
     return super.then(fulfilled, rejected);
   }
 }
@@ -40,31 +46,46 @@ function isDefinite(error: unknown): boolean {
 
 const ignore = (): void => undefined;
 
+/** These methods only tell others, so an object is as ready without them. */
+const TELL_ONLY = ['send', 'event'];
+const NO_FOR_EACH = 'and use `for … of` in place of `forEach`';
+
+const notAwaited = (what: string): TerminalError => new TroupeError(`the code ${what}`, { reason: 'NotAwaited' });
+
+/** Work that nothing waited for has reached `ctx` only now. Gives the error, if the call was then not done after all. */
+export function lateUseOf(method: string): TerminalError | undefined {
+  if (TELL_ONLY.includes(method)) return undefined;
+  return notAwaited(`called ctx.${method} after it had returned; await the work that leads there, ${NO_FOR_EACH}`);
+}
+
 export class CallLog {
   /** A call leaves once it has been both awaited and fulfilled. */
   private readonly calls = new Set<Call>();
 
   watch<T>(method: string, work: Promise<T>): Promise<T> {
     const call: Call = { method, awaited: false, outcome: undefined };
-    const note = (news: Partial<Call>): void => {
-      if (Object.assign(call, news).awaited && call.outcome === 'fulfilled') this.calls.delete(call);
+    const leaveIfDone = (): void => {
+      if (call.awaited && call.outcome === 'fulfilled') this.calls.delete(call);
     };
-    this.calls.add(call);
-    const watched = new Watched<T>((resolve, reject) => {
-      work.then(
+    const follow = (resolve: (value: T) => void, reject: (error: unknown) => void): void =>
+      void work.then(
         (value) => {
-          note({ outcome: 'fulfilled' });
+          call.outcome = 'fulfilled';
+          leaveIfDone();
           resolve(value);
         },
         (error: unknown) => {
-          note({ outcome: { error } });
+          call.outcome = { error };
           // The run reports it, so it is no unhandled rejection.
           Promise.prototype.then.call(watched, undefined, ignore);
           reject(error);
         },
       );
+    const watched = new Watched<T>(follow, () => {
+      call.awaited = true;
+      leaveIfDone();
     });
-    watched.onAwait = () => note({ awaited: true });
+    this.calls.add(call);
     return watched;
   }
 
@@ -79,7 +100,7 @@ export class CallLog {
       const { error } = call.outcome;
       if (!inTime.has(call) || isStale(error)) trouble.unseen.push(error);
       // A message decides nothing, and a controller must be able to work without NATS.
-      else if (call.method === 'send') continue;
+      else if (TELL_ONLY.includes(call.method)) continue;
       // A thing that was asked for is absent or wrong, whatever the code makes of that.
       else if (call.method === 'manage' || !isDefinite(error)) trouble.passing.push(error);
       trouble.doubt ??= call.outcome;
@@ -88,10 +109,10 @@ export class CallLog {
     // A failure explains calls that are left over, as those of a `Promise.all` are.
     if (trouble.doubt || !late[0]) return trouble;
     // Code was waiting for this one, and what that goes on to do is cut off with the run.
-    const abandoned = late.find(({ awaited, method }) => awaited && method !== 'send');
-    const remedy = abandoned ? 'it and the function that calls it, and use `for … of` in place of `forEach`' : 'it';
-    const message = `the code returned without waiting for ctx.${(abandoned ?? late[0]).method}; put \`await\` before ${remedy}`;
-    const error = new TroupeError(message, { reason: 'NotAwaited' });
+    const abandoned = late.find(({ awaited, method }) => awaited && !TELL_ONLY.includes(method));
+    const remedy = abandoned ? `it and the function that calls it, ${NO_FOR_EACH}` : 'it';
+    const { method } = abandoned ?? late[0];
+    const error = notAwaited(`returned without waiting for ctx.${method}; put \`await\` before ${remedy}`);
     return { ...trouble, unseen: abandoned ? [error] : [], doubt: { error } };
   }
 }

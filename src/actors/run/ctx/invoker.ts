@@ -1,5 +1,5 @@
 import type { Wait } from '../../../api/context.js';
-import { TerminalError, TroupeError } from '../../../api/errors.js';
+import { TerminalError } from '../../../api/errors.js';
 import { issuesOf } from '../../../api/issues.js';
 import { noteStoredForm } from '../../../api/resources/parsed.js';
 import type { KubeObject } from '../../../api/types.js';
@@ -24,9 +24,6 @@ import type { Scope } from './scope.js';
 import { overruled, statusOf } from '../../report/status.js';
 import { siteOf } from './write-calls.js';
 import { SYNCED } from '../../verdict.js';
-
-/** These methods of `ctx` only tell others, so an object is as ready without them. */
-const TELL_ONLY = ['send', 'event'];
 
 interface Needs {
   scope: Scope;
@@ -91,7 +88,7 @@ export class Invoker {
     // Nothing else stands between a replica that has lost its shard and a call to an outside service.
     lifetime.check();
     scope.lifetime.check();
-    scope.onLateUse = undefined;
+    scope.hearLateUse(undefined);
     restarts?.beginCall();
     const { streaks } = input.memory;
     const { namespace, generation, deletionTimestamp } = owner.metadata;
@@ -155,7 +152,7 @@ export class Invoker {
     const prunesInWait = waits.some((wait) => wait === result && wait.prune);
     if (prunesInWait) children.prune([]);
     const doubt = trouble.doubt ?? reader.failure;
-    if (succeeded && !doubt && !deletionTimestamp) scope.onLateUse = (method) => this.usedLate(method);
+    if (succeeded && !doubt && !deletionTimestamp) scope.hearLateUse((error) => this.usedLate(error));
     const unnamed: Prunable['unnamed'] = () => [
       ...(outside?.things?.unnamed({ children }) ?? []),
       ...unnamedChildren(children, writer),
@@ -163,11 +160,7 @@ export class Invoker {
     return { result, verdict, complete: succeeded || prunesInWait, doubt, children, unnamed, inMembers };
   }
 
-  /** Work that nothing waited for has reached `ctx` only now, so the call was not done after all. */
-  private usedLate(method: string): void {
-    if (TELL_ONLY.includes(method)) return;
-    const message = `the code called ctx.${method} after it had returned; await the work that leads there, and use \`for … of\` in place of \`forEach\``;
-    const error = new TroupeError(message, { reason: 'NotAwaited' });
+  private usedLate(error: Error): void {
     if (!this.needs.output.failures.size) this.needs.output.fail(error);
     this.ports.observer.usedLate(error);
   }

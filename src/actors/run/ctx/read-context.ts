@@ -7,6 +7,7 @@ import type { KubeObject } from '../../../api/types.js';
 import type { OnOmitted } from '../../../kube/cache/indexes.js';
 import { callFor } from '../../definition/origin.js';
 import type { ClusterReader } from '../../ports.js';
+import { withSignal } from '../../time/lifetime.js';
 import { noteCluster } from './provenance.js';
 import type { Scope } from './scope.js';
 
@@ -55,13 +56,10 @@ export function readContext(needs: Needs): ReadContext {
   const { log, redactor } = scope.origin;
   const call: Call<Needs> = (method, work) => scope.call(method, () => work(needs)) as Promise<never>;
   const { get, list, discover } = readCalls(call, scope, needs.omit ?? (({ message }) => log.warn(message)));
-  return {
+  const reading = {
     options,
     setup,
     log,
-    get signal(): AbortSignal {
-      return scope.lifetime.signal;
-    },
     get,
     list,
     discover,
@@ -74,4 +72,5 @@ export function readContext(needs: Needs): ReadContext {
       return text;
     },
   };
+  return withSignal(reading, scope.lifetime);
 }

@@ -8,7 +8,7 @@ import { breathe } from '../../time/breathe.js';
 import { InFlight } from '../../time/in-flight.js';
 import { Lifetime } from '../../time/lifetime.js';
 import { callFor, type Origin } from '../../definition/origin.js';
-import { CallLog, type Trouble } from './call-log.js';
+import { CallLog, lateUseOf, type Trouble } from './call-log.js';
 
 /** A loop of calls that the cache answers would never let a timer fire, not even the one for its own timeout. */
 const CALLS_PER_BREATH = 256;
@@ -20,20 +20,24 @@ export class Scope {
   private readonly inFlight = new InFlight();
   private readonly calls = new CallLog();
   private count = 0;
-  /** Set while the controller's last call counts as done. It hears of each use of `ctx` from then on. */
-  onLateUse: ((method: string) => void) | undefined;
+  private onLateUse: ((error: Error) => void) | undefined;
 
   constructor(readonly origin: Origin) {}
 
+  /** Give a listener while the controller's last call counts as done. It hears of each use of `ctx` from then on. */
+  hearLateUse(listener: ((error: Error) => void) | undefined): void {
+    this.onLateUse = listener;
+  }
+
   /** For a method of `ctx` that returns at once. Throws if the run has ended. */
   use(method: string): void {
-    this.onLateUse?.(method);
+    this.noteUse(method);
     this.lifetime.check();
   }
 
   /** Does `work` for the controller. */
   call<T>(method: string, work: () => Promise<T>): Promise<T> {
-    this.onLateUse?.(method);
+    this.noteUse(method);
     const checked = async (): Promise<T> => {
       if (++this.count % CALLS_PER_BREATH === 0) await breathe();
       this.lifetime.check();
@@ -76,5 +80,10 @@ export class Scope {
   close(reason?: Error): void {
     // The controller may be listening for the signal.
     callFor(this.origin, () => this.lifetime.end(reason));
+  }
+
+  private noteUse(method: string): void {
+    const error = this.onLateUse && lateUseOf(method);
+    if (error) this.onLateUse!(error);
   }
 }

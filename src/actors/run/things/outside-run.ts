@@ -8,7 +8,7 @@ import { titleOfEntry } from '../../external/record.js';
 import type { Outside, RunInput, RunPorts } from '../../ports.js';
 import type { RunOutput } from '../../report/output.js';
 import type { InFlight } from '../../time/in-flight.js';
-import type { Lifetime } from '../../time/lifetime.js';
+import { type Lifetime, withSignal } from '../../time/lifetime.js';
 import { clip, waits } from '../../verdict.js';
 import { Client, type Visit } from './client.js';
 import { givenCredentials } from './credentials.js';
@@ -50,15 +50,8 @@ export class OutsideRun {
       ports.lifetime.check();
       lifetime.check();
     };
-    const caller = {
-      origin: ports.origin,
-      get signal(): AbortSignal {
-        return lifetime.signal;
-      },
-      waitFor: offTheClock,
-      check,
-      track: (call: Promise<unknown>) => void userWork.add(call),
-    };
+    const track = (call: Promise<unknown>): void => void userWork.add(call);
+    const caller = withSignal({ origin: ports.origin, waitFor: offTheClock, check, track }, lifetime);
     const { setup, wake } = input;
     const { waitsOutside: freeSlot, wroteOutside: wrote } = ports.observer;
     const sofar = { begunAt: performance.now(), needed: new Set<Poll>(), handedOut: new Set<Poll>() };
