@@ -3,6 +3,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { build } from 'esbuild';
+import { withSharedShapes } from './shapes.js';
 
 const { name, bin, exports, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
@@ -31,7 +32,7 @@ function entryPoints() {
 function placed({ path }) {
   const place = relative('src', path).replace(/\.ts$/, '.js');
   const url = `new URL('dist/${place}', import.meta.resolve('${name}/package.json')).href`;
-  const contents = readFileSync(path, 'utf8')
+  const contents = withSharedShapes(readFileSync(path, 'utf8'))
     .replace(/import\.meta\.(?:url|resolve\(('\.[^']+')\))/g, (_, to) => (to ? `new URL(${to}, ${url}).href` : url))
     // esbuild finds the files of such an import by their names on disk.
     .replace(/(import\(`[^`]+)\.js`/g, '$1.ts`');
