@@ -10,16 +10,17 @@ function faultOf(value: unknown): string | undefined {
 
 /** @internal It ends on a value that holds itself, however deep that is. */
 export function checkSendable(given: unknown, subject: string): void {
-  const places = new Map<unknown, [parent: unknown, key: string] | undefined>([[given, undefined]]);
-  for (const value of places.keys()) {
+  const parents = new Map<unknown, object | undefined>([[given, undefined]]);
+  for (const value of parents.keys()) {
     const fault = faultOf(value);
     if (fault) {
       const path = [];
-      for (let place = places.get(value); place; place = places.get(place[0])) path.unshift(place[1]);
+      for (let part = value, parent; (parent = parents.get(part)); part = parent)
+        path.unshift(Object.entries(parent).find(([, item]) => Object.is(item, part))?.[0] ?? '');
       throw new TypeError(`${subject}: ${z.core.toDotPath(path) || 'what it was given'} is ${fault}`);
     }
     if (typeof value !== 'object' || value === null || 'toJSON' in value) continue;
-    for (const [key, item] of Object.entries(value))
-      if (typeof item !== 'string' && !places.has(item)) places.set(item, [value, key]);
+    for (const item of Object.values(value))
+      if (typeof item !== 'string' && !parents.has(item)) parents.set(item, value);
   }
 }

@@ -11,8 +11,8 @@ function controllerOf({ metadata }: Stub): OwnerReference | undefined {
   return metadata.ownerReferences?.find((reference) => reference.controller);
 }
 
-/** The id of the object of this controller whose child this is. Names decide and uids do not, so backups restore. */
-export function ownerOf(blueprint: Blueprint, child: Stub): string | undefined {
+/** The object of this controller whose child this is: by name, or by id if only labels say so. */
+function claimedOwner(blueprint: Blueprint, child: Stub): ObjectRef | string | undefined {
   const { labels, namespace } = child.metadata;
   const kind = blueprint.for;
   const labelled = labels?.[CONTROLLER_LABEL];
@@ -22,19 +22,21 @@ export function ownerOf(blueprint: Blueprint, child: Stub): string | undefined {
   if (!reference) return labelled && labels?.[OWNER_LABEL];
   if (reference.kind !== kind.kind || groupOf(reference.apiVersion) !== kind.group) return undefined;
   if (labelled === undefined && !blueprint.writesStatus) return undefined;
-  return ownerIdOf(blueprint.identity, kind, {
-    name: reference.name,
-    namespace: kind.namespaced ? namespace : undefined,
-  });
+  return { name: reference.name, namespace: kind.namespaced ? namespace : undefined };
 }
 
-/** The name of that object, unless the child has lost its link to it. */
+/** The id of that object. Names decide and uids do not, so backups restore. */
+export function ownerOf(blueprint: Blueprint, child: Stub): string | undefined {
+  const owner = claimedOwner(blueprint, child);
+  return typeof owner === 'object' ? ownerIdOf(blueprint.identity, blueprint.for, owner) : owner;
+}
+
+/** Its name, unless the child has lost its link to it. */
 export function ownerRefOf(blueprint: Blueprint, child: Stub): ObjectRef | undefined {
-  if (!ownerOf(blueprint, child)) return undefined;
-  const { namespace, annotations } = child.metadata;
-  const name = controllerOf(child)?.name;
-  if (name) return { name, namespace: blueprint.for.namespaced ? namespace : undefined };
-  return annotations?.[OWNER_ANNOTATION] ? refOf(annotations[OWNER_ANNOTATION]) : undefined;
+  const owner = claimedOwner(blueprint, child);
+  if (typeof owner === 'object') return owner;
+  const key = owner && child.metadata.annotations?.[OWNER_ANNOTATION];
+  return key ? refOf(key) : undefined;
 }
 
 /** Whether no controller has it, of Troupe's or any other. */

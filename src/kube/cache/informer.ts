@@ -234,10 +234,9 @@ export class Informer implements WatchEffects {
       const { distrusted } = this;
       const listed = await stream.list(this.kind, request, (object) => {
         this.impatience?.refresh();
+        if (!this.wants(object)) return undefined;
         // At once, so that a long list never has every body in memory.
-        return this.wants(object)
-          ? this.store.kept(keyOf(object.metadata), metadataOnly ? stubOf(object) : this.entryOf(object))
-          : undefined;
+        return metadataOnly ? stubOf(object) : this.cachedOf(keyOf(object.metadata), object);
       });
       if (!listed.resourceVersion) throw new Error('its lists have no resourceVersion, so it cannot be watched');
       const { fault } = this;
@@ -352,9 +351,17 @@ export class Informer implements WatchEffects {
     if (type !== 'BOOKMARK') {
       const key = keyOf(metadata);
       if (type === 'DELETED' || !this.wants(object)) this.store.remove(key, metadata);
-      else if (!this.store.hasSeen(key, metadata)) this.store.put(key, this.entryOf(object));
+      else if (!this.store.hasSeen(key, metadata)) this.store.put(key, this.cachedOf(key, object));
     }
     this.store.position = metadata.resourceVersion;
+  }
+
+  /** What the store is to hold of an object. Most of a divided cache's are stubs, which need no whole entry first. */
+  private cachedOf(key: string, raw: KubeObject): Cached {
+    const indexed = this.options.indexes?.any ? this.entryOf(raw) : undefined;
+    const indexKeys = indexed?.indexKeys;
+    if (!this.store.keepsBody(key, { object: raw, indexKeys })) return stubOf(raw, indexKeys);
+    return indexed ?? this.entryOf(raw);
   }
 
   private wants(object: KubeObject): boolean {

@@ -46,7 +46,7 @@ export class Store {
 
   constructor(
     private readonly onChange: (change: StoreChange) => void,
-    private readonly keepsBody: (key: string, entry: Entry) => boolean = () => true,
+    readonly keepsBody: (key: string, entry: Pick<Entry, 'object' | 'indexKeys'>) => boolean = () => true,
     /** Objects are cut down to some fields, so that a new version may hold no change. */
     private readonly projected = false,
   ) {}
@@ -166,8 +166,7 @@ export class Store {
     if (entry?.whole) this.hold(key, this.kept(key, entry));
   }
 
-  /** The entry as it would be held. */
-  kept(key: string, entry: Cached): Cached {
+  private kept(key: string, entry: Cached): Cached {
     return entry.whole && !this.keepsBody(key, entry) ? stubOf(entry.object, entry.indexKeys) : entry;
   }
 

@@ -73,7 +73,7 @@ export class Topics<Source> {
   }
 
   /** Whether the object is in the answer to any topic. */
-  cover(key: string, { object, indexKeys }: Entry): boolean {
+  cover(key: string, { object, indexKeys }: Pick<Entry, 'object' | 'indexKeys'>): boolean {
     return this.objects.has(key) || (this.lists.size > 0 && this.listsOf(object, indexKeys).length > 0);
   }
 

@@ -23,12 +23,17 @@ export function same(a: unknown, b: unknown): boolean {
 export function isItem(member: string): (item: unknown) => boolean {
   const key: unknown = JSON.parse(member.slice(2));
   if (member[0] === 'v') return (item) => same(item, key);
-  return (item) => isMap(item) && Object.entries(key as Json).every(([name, value]) => item[name] === value);
+  const names = Object.keys(key as Json);
+  return (item) => {
+    if (!isMap(item)) return false;
+    for (const name of names) if (item[name] !== (key as Json)[name]) return false;
+    return true;
+  };
 }
 
 /** The server fills in a part of a key that was left out, such as a port's protocol. */
-export function placeIn(desired: unknown[], member: string): number {
-  const exact = desired.findIndex(isItem(member));
+export function placeIn(desired: unknown[], member: string, isIt = isItem(member)): number {
+  const exact = desired.findIndex(isIt);
   if (exact >= 0 || member[0] === 'v') return exact;
   const key = Object.entries(JSON.parse(member.slice(2)) as Json);
   return desired.findIndex((item) => isMap(item) && key.every(([name, value]) => (item[name] ?? value) === value));
@@ -39,8 +44,8 @@ function holdsList(desired: unknown[], live: unknown, managed: FieldSet, exact: 
   if (!Array.isArray(live) || members.length !== desired.length) return false;
   const positions: number[] = [];
   for (const member of members) {
-    const wanted = placeIn(desired, member);
     const isIt = isItem(member);
+    const wanted = placeIn(desired, member, isIt);
     const found = live.findIndex(isIt);
     // A create may have stored two items with one key.
     if (wanted < 0 || found < 0 || found !== live.findLastIndex(isIt) || wanted in positions) return false;
@@ -59,8 +64,12 @@ function holds(desired: unknown, live: unknown, managed: FieldSet, exact: boolea
   if (Array.isArray(desired)) return members[0]![0] !== 'f' && holdsList(desired, live, managed, exact);
   if (!isMap(desired) || !isMap(live)) return false;
   const keys = definedKeys(desired);
-  if (exact && (keys.length !== members.length || !keys.every((key) => managed[`f:${key}`]))) return false;
-  return keys.every((key) => holds(desired[key], live[key], managed[`f:${key}`] ?? {}, exact));
+  if (exact && keys.length !== members.length) return false;
+  for (const key of keys) {
+    const below = managed[`f:${key}`];
+    if ((exact && !below) || !holds(desired[key], live[key], below ?? {}, exact)) return false;
+  }
+  return true;
 }
 
 /** An object, and what its manager has in it. */

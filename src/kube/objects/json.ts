@@ -3,8 +3,8 @@ import * as lossless from 'lossless-json';
 import { messageOf } from '../../api/errors.js';
 import { formatDeepJson } from './deep-json.js';
 
-/** Also matches inside strings, which only costs time. */
-const LONG_INTEGER = /[:,[]-?\d{16}/;
+/** Also matches inside strings, which only costs time. With the digits spelt out and first, the search can skip ahead. */
+const LONG_INTEGER = RegExp(`${'\\d'.repeat(16)}(?<=[:,[]-?\\d{16})`);
 
 function exactNumber(digits: string): number | bigint {
   const number = Number(digits);
