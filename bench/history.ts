@@ -1,12 +1,11 @@
 /** `npm run bench:history`: what history costs a replica, and how long one object's takes to read from a large stream. */
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { delimiter, dirname } from 'node:path';
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { ConfigMap, type StatusMessage } from 'kube-troupe';
-import { findNats } from '../scripts/nats.js';
+import { useFromDebian } from '../scripts/debian.js';
 import { Bus } from '../src/bus/connection.js';
 import { HistoryReader } from '../src/bus/history/reader.js';
 import { statusSubject } from '../src/bus/subjects.js';
@@ -79,8 +78,7 @@ async function reads(bus: Bus, sample: StatusMessage, shape: string) {
   return { shape, count: cold[0].count, cold: timesOf(cold), warm: timesOf(warm) };
 }
 
-const server = await findNats(flags.nats);
-process.env.PATH = dirname(server) + delimiter + process.env.PATH;
+const server = await useFromDebian('nats-server', flags.nats);
 const arena = new Arena();
 await arena.open('troupe', { history: true });
 const bus = await Bus.connect({ servers: arena.cluster.natsUrl });

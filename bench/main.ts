@@ -1,6 +1,7 @@
 /** `npm run bench`. docs/performance.md describes the method. */
 import { cpus, totalmem } from 'node:os';
 import { Command } from 'commander';
+import { useFromDebian } from '../scripts/debian.js';
 import { numberFrom } from '../test/support/flags.js';
 import { Arena } from './arena.js';
 import { dividedHeap, rollingRestart } from './division.js';
@@ -36,10 +37,11 @@ const command: Command = new Command('npm run bench --')
   .option('--parts <names>', 'with commas', someOf(PARTS), PARTS)
   .option('--contenders <names>', 'also troupe-1-slot and bare', someOf([...USUAL, 'troupe-1-slot', 'bare']), USUAL)
   .option('--rounds <count>', 'of each race', numberFrom(1), 5)
-  .option('--size <count>', 'which the other sizes follow', numberFrom(1000), 10_000);
-const { parts, contenders, rounds, size } = command
+  .option('--size <count>', 'which the other sizes follow', numberFrom(1000), 10_000)
+  .option('--etcd <release>', 'of Debian, whose etcd is used', 'trixie');
+const { parts, contenders, rounds, size, etcd } = command
   .parse()
-  .opts<{ parts: string[]; contenders: string[]; rounds: number; size: number }>();
+  .opts<{ parts: string[]; contenders: string[]; rounds: number; size: number; etcd: string }>();
 const TIME = 'seconds from launch';
 const CPU = 'CPU ms per object';
 const targets: Target[] = [];
@@ -87,6 +89,10 @@ function among<T>(namespaces: number, part: (arena: Arena) => Promise<T>): (aren
   return (arena) => arena.growTo(namespaces).then(() => part(arena));
 }
 
+// With the tests' etcd 3.4, the API server would read every list from etcd, which no current cluster does.
+await useFromDebian('etcd', etcd);
+// The test kit lets Go's heap grow fivefold between collections, to 12 GB over 20,000 operator objects.
+process.env.GOMEMLIMIT ??= String(Math.round(totalmem() / 3));
 console.log(`${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`);
 if (parts.includes('step')) chartSteps();
 

@@ -1,18 +1,19 @@
-// Runs the main tests on other versions of Kubernetes, Node and NATS. `npm test` has 1.34, and the system's Node and NATS.
+// Runs the main tests on other versions of Kubernetes, etcd, Node and NATS. `npm test` has 1.34 on etcd 3.4, and the
+// system's Node and NATS.
 //   npm run test:matrix
-//   npm run test:matrix -- --kubernetes 1.32 --node 22 --nats trixie test/fence.test.ts
+//   npm run test:matrix -- --kubernetes 1.32 --node 22 --nats trixie --etcd trixie test/fence.test.ts
 import { spawnSync } from 'node:child_process';
 import { delimiter, dirname } from 'node:path';
 import { parseArgs } from 'node:util';
 import { findProgram } from '../dist/internals.js';
-import { findNats } from './nats.js';
+import { findInDebian } from './debian.js';
 import { findNode, NODES } from './nodes.js';
 
-/** `nats` is a release of Debian. */
+/** `nats` and `etcd` are releases of Debian. With their etcd 3.5, the API server answers lists from its watch cache. */
 const CELLS = [
   { kubernetes: '1.30', node: '20' },
-  { kubernetes: '1.34', node: '22', nats: 'trixie' },
-  { kubernetes: '1.34', node: '24', nats: 'forky' },
+  { kubernetes: '1.34', node: '22', nats: 'trixie', etcd: 'trixie' },
+  { kubernetes: '1.34', node: '24', nats: 'forky', etcd: 'forky' },
 ];
 
 /** Those that depend most on the API server, on NATS, or on Node's HTTP/2, TLS and threads. */
@@ -24,16 +25,24 @@ const MAIN = [
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { kubernetes: { type: 'string' }, node: { type: 'string' }, nats: { type: 'string' } },
+  options: {
+    kubernetes: { type: 'string' },
+    node: { type: 'string' },
+    nats: { type: 'string' },
+    etcd: { type: 'string' },
+  },
 });
 const cells = Object.keys(values).length ? [{ kubernetes: '1.34', node: '20', ...values }] : CELLS;
 
 const verdicts = [];
-for (const { kubernetes, node, nats } of cells) {
-  const name = `Kubernetes ${kubernetes} on Node ${NODES[node] ?? node}${nats ? `, with the NATS of Debian ${nats}` : ''}`;
+for (const { kubernetes, node, nats, etcd } of cells) {
+  const servers = Object.entries({ 'nats-server': nats, etcd }).filter(([, release]) => release);
+  const versions = servers.map(([server, release]) => `${server} of Debian ${release}`);
+  const name = [`Kubernetes ${kubernetes}`, `Node ${NODES[node] ?? node}`, ...versions].join(', ');
   console.log(`\n${name}`);
   const program = await findNode(node);
-  const chosen = [program, ...(nats ? [await findNats(nats)] : [])];
+  const chosen = [program];
+  for (const [server, release] of servers) chosen.push(await findInDebian(server, release));
   for (const it of ['kube-apiserver', 'kubectl']) await findProgram(it, console.log, kubernetes);
   const env = {
     ...process.env,
