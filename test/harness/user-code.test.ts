@@ -38,6 +38,23 @@ test.serial('a machine that runs inside sync holds up the next run and the drain
   t.is(outside.now, 0);
 });
 
+test.serial("ctx.signal is its own run's, also on a copy of ctx and on an heir", async (t) => {
+  const signals = {};
+  async function sync({ metadata: { name }, spec }, ctx) {
+    await sleep(spec.after);
+    signals[name] = [ctx, { ...ctx }, Object.create(ctx), new Proxy(ctx, {})].map(({ signal }) => signal);
+    await sleep(60_000);
+  }
+  const it = await scene(t, { timeout: 1000, backoff: { initial: 60_000 }, sync });
+  const aborted = (name) => signals[name].map((signal) => signal.aborted && isTimeout(signal.reason));
+  it.thing('early', { after: 0 });
+  await it.pass(600);
+  it.thing('late', { after: 10 });
+  await it.reaches('early', 'backoff');
+  t.deepEqual(aborted('early'), [true, true, true, true]);
+  t.deepEqual(aborted('late'), [false, false, false, false]);
+});
+
 const mistakes = {
   'sets a condition that is undefined': [
     (ctx) => ctx.setStatus({ conditions: [undefined] }),

@@ -161,6 +161,7 @@ test('a write that would do other than it says is refused', async (t) => {
     [(ctx, it) => ctx.patch(it, (copy) => copy.spec.replicas++), /^ctx.patch: what it was given is a function/],
     [(ctx, it) => ctx.patch(it, { spec: Promise.resolve({}) }), /^ctx.patch: spec is a Promise/],
     [(ctx, it) => ctx.patch(it, { spec: { replicas: NaN } }), /^ctx.patch: spec.replicas is NaN/],
+    [(ctx, it) => ctx.patch(it, { spec: { list: [1, { a: 1, b: NaN }] } }), /^ctx.patch: spec.list.1.b is NaN/],
     [(ctx, it) => ctx.applyFields(it, labels(new Map([['a', 'b']]))), /metadata.labels is a Map/],
     [(ctx, it) => ctx.patchStatus(it, Promise.resolve({})), /^ctx.patchStatus: .* is a Promise/],
     [(ctx) => ctx.create(manifest(ConfigMap, 'a', { data: Promise.resolve({}) })), /^ctx.create: data is a Promise/],

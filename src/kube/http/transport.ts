@@ -100,22 +100,19 @@ export class Transport {
       const response: Listener['response'] = (status, headers, raw) => {
         if (headers.warning) exchange.onWarning?.(headers.warning);
         const body = headers['content-encoding'] === 'gzip' ? raw.pipe(createGunzip()).on('error', fail) : raw;
-        const onPart = status === 200 ? onText : undefined;
-        const parts: Buffer[] = [];
-        const feed = (part: string | Buffer): void => {
+        let text = '';
+        const take = status === 200 && onText ? onText : (chunk: string): void => void (text += chunk);
+        const feed = (chunk: string): void => {
           try {
-            exchange.onLength?.(part.length);
-            if (typeof part !== 'string') parts.push(part);
-            else if (!done) onPart?.(part);
+            exchange.onLength?.(chunk.length);
+            if (!done) take(chunk);
           } catch (error) {
             fail(error as Error);
           }
         };
-        const end = (): void =>
-          resolve({ status, retryAfter: headers['retry-after'], text: Buffer.concat(parts.splice(0)).toString() });
         feed('');
-        if (onPart) body.setEncoding('utf8');
-        body.on('data', feed).on('end', () => finish() && end());
+        body.setEncoding('utf8').on('data', feed);
+        body.on('end', () => finish() && resolve({ status, retryAfter: headers['retry-after'], text }));
       };
       const listener = { response, fail };
       const cancel = session
