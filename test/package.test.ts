@@ -112,7 +112,7 @@ test('an install from a git URL builds itself once, and has types, subpaths, the
     cpSync(path, join(repository, path), { recursive: true });
   }
   // npm installs every devDependency to build a git dependency. These have no part in the build, and take longest.
-  const checkers = /^(ava|ajv|globals|playwright-core|publint|typescript|@ava\/.*|@microsoft\/.*|.*eslint.*)$/;
+  const checkers = /^(ava|ajv|globals|playwright-core|publint|@ava\/.*|@microsoft\/.*|.*eslint.*)$/;
   const builders = Object.entries(own.devDependencies).filter(([name]) => !checkers.test(name));
   writeFileSync(
     join(repository, 'package.json'),
