@@ -89,7 +89,7 @@ function among<T>(namespaces: number, part: (arena: Arena) => Promise<T>): (aren
   return (arena) => arena.growTo(namespaces).then(() => part(arena));
 }
 
-// With the tests' etcd 3.4, the API server would read every list from etcd, which no current cluster does.
+// With the tests' etcd 3.4, the API server would read consistent lists from etcd, and not from its watch cache.
 await useFromDebian('etcd', etcd);
 // The test kit lets Go's heap grow fivefold between collections, to 12 GB over 20,000 operator objects.
 process.env.GOMEMLIMIT ??= String(Math.round(totalmem() / 3));
